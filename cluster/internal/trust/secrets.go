@@ -1,0 +1,139 @@
+package trust
+
+import (
+	"crypto/ed25519"
+	"crypto/hkdf"
+	"crypto/rand"
+	"crypto/sha256"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+)
+
+const (
+	minSecretBytes = 16
+	// keyPurpose is part of the peer protocol: another text gives other keys.
+	keyPurpose   = "heliograph site peer key v1"
+	secretAdvice = `make one with "heliograph secret"`
+)
+
+// ErrWrongSecret ends a handshake with a peer that proved none of our secrets.
+var ErrWrongSecret = errors.New("the peer's secret is not one of this node's")
+
+// NewSecret returns 256 random bits as text, fit for a secret or a token.
+func NewSecret() string {
+	var secret [32]byte
+	rand.Read(secret[:])
+	return hex.EncodeToString(secret[:])
+}
+
+// Secrets are the secrets of a site. They are safe for concurrent use.
+type Secrets struct{ source *source[keyring] }
+
+// Key is the public key that stands for one secret.
+type Key [ed25519.PublicKeySize]byte
+
+type keyring struct {
+	keys []Key
+	// certificate proves keys[0].
+	certificate tls.Certificate
+}
+
+// SecretsFromFile follows a file that has one secret on each line.
+func SecretsFromFile(path string, logger *slog.Logger) (*Secrets, error) {
+	source, err := follow("secret file", []string{path}, logger, func(contents [][]byte) (*keyring, error) {
+		ring := &keyring{}
+		for number, line := range lines(contents[0]) {
+			if err := ring.add([]byte(line)); err != nil {
+				return nil, fmt.Errorf("secret file %q, line %d: %w", path, number, err)
+			}
+		}
+		if len(ring.keys) == 0 {
+			return nil, fmt.Errorf("secret file %q holds no secret: %s", path, secretAdvice)
+		}
+		return ring, nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return &Secrets{source}, nil
+}
+
+// SecretsFromBytes returns secrets that never change. It keeps none of the slices.
+func SecretsFromBytes(secrets [][]byte) (*Secrets, error) {
+	if len(secrets) == 0 {
+		return nil, errors.New("no secret was given: " + secretAdvice)
+	}
+	ring := &keyring{}
+	for i, secret := range secrets {
+		if err := ring.add(secret); err != nil {
+			return nil, fmt.Errorf("secret %d: %w", i+1, err)
+		}
+	}
+	return &Secrets{fixed(ring)}, nil
+}
+
+func (r *keyring) add(secret []byte) error {
+	if len(secret) < minSecretBytes {
+		return fmt.Errorf("a secret needs at least %d bytes: %s", minSecretBytes, secretAdvice)
+	}
+	seed, err := hkdf.Key(sha256.New, secret, nil, keyPurpose, ed25519.SeedSize)
+	if err != nil {
+		return fmt.Errorf("derive a key: %w", err)
+	}
+	private := ed25519.NewKeyFromSeed(seed)
+	if len(r.keys) == 0 {
+		// The certificate only carries the key: nobody reads its names or dates.
+		blank := &x509.Certificate{}
+		der, err := x509.CreateCertificate(rand.Reader, blank, blank, private.Public(), private)
+		if err != nil {
+			return fmt.Errorf("make a certificate: %w", err)
+		}
+		r.certificate = tls.Certificate{Certificate: [][]byte{der}, PrivateKey: private}
+	}
+	r.keys = append(r.keys, Key(private.Public().(ed25519.PublicKey)))
+	return nil
+}
+
+// Own returns the key of the first secret, which new connections prove.
+func (s *Secrets) Own() Key { return s.source.current().keys[0] }
+
+// Accepts reports whether the secret behind a key is still among these.
+func (s *Secrets) Accepts(key Key) bool { return slices.Contains(s.source.current().keys, key) }
+
+// PeerTLS returns the configuration for either end of one connection between
+// peers, and the key that this end will prove.
+func (s *Secrets) PeerTLS() (*tls.Config, Key) {
+	ring := s.source.current()
+	return &tls.Config{
+		MinVersion:   tls.VersionTLS13,
+		Certificates: []tls.Certificate{ring.certificate},
+		ClientAuth:   tls.RequireAnyClientCert,
+		// This skips only the chain and the host name. TLS still checks that the
+		// peer holds the private half of the key that VerifyConnection pins.
+		InsecureSkipVerify: true,
+		VerifyConnection: func(state tls.ConnectionState) error {
+			if !slices.Contains(ring.keys, PeerKey(state)) {
+				return ErrWrongSecret
+			}
+			return nil
+		},
+		// A resumed session would prove nothing anew.
+		SessionTicketsDisabled:      true,
+		DynamicRecordSizingDisabled: true,
+	}, ring.keys[0]
+}
+
+// PeerKey returns the key that the other end showed, or else the zero Key.
+func PeerKey(state tls.ConnectionState) Key {
+	if len(state.PeerCertificates) > 0 {
+		if public, ok := state.PeerCertificates[0].PublicKey.(ed25519.PublicKey); ok {
+			return Key(public)
+		}
+	}
+	return Key{}
+}

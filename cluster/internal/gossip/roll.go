@@ -1,0 +1,50 @@
+package gossip
+
+import (
+	"maps"
+	"sync"
+
+	"github.com/hashicorp/memberlist"
+)
+
+// roll is a copy of memberlist's living members, fed by its events: its own
+// Members races with updates.
+type roll struct {
+	changed chan<- struct{}
+
+	mu      sync.Mutex
+	members map[member]struct{}
+}
+
+func (r *roll) NotifyJoin(node *memberlist.Node)  { r.mark(node, true) }
+func (r *roll) NotifyLeave(node *memberlist.Node) { r.mark(node, false) }
+func (r *roll) NotifyUpdate(*memberlist.Node)     {}
+
+func (r *roll) mark(node *memberlist.Node, alive bool) {
+	m, err := parseName(node.Name)
+	if err != nil {
+		return
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if alive {
+		r.members[m] = struct{}{}
+	} else {
+		delete(r.members, m)
+	}
+	signal(r.changed)
+}
+
+func (r *roll) living() map[member]struct{} {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return maps.Clone(r.members)
+}
+
+// signal leaves a token in a channel with room for one.
+func signal(ch chan<- struct{}) {
+	select {
+	case ch <- struct{}{}:
+	default:
+	}
+}

@@ -1,0 +1,41 @@
+package transport
+
+import (
+	"net"
+	"slices"
+
+	"github.com/heliograph-kv/heliograph/cluster/internal/trust"
+)
+
+// conn is a connection to a peer. Its handshake fills in the fields, and after
+// that they never change.
+type conn struct {
+	// Conn is the socket, or TLS on top of it.
+	net.Conn
+	socket   *socket
+	registry *registry
+
+	peerID          uint64
+	ownKey, peerKey trust.Key
+}
+
+// Close skips TLS's own farewell, which could block on a peer that hangs.
+func (c *conn) Close() error {
+	c.registry.remove(c)
+	return c.socket.Close()
+}
+
+// writeAll writes p with as few system calls as keep the buffers small.
+func (c *conn) writeAll(p []byte) (err error) {
+	for chunk := range slices.Chunk(p, writeBytes) {
+		if c.Conn == net.Conn(c.socket) {
+			_, err = c.Write(chunk)
+		} else {
+			err = c.socket.writeThrough(c.Conn, chunk)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}

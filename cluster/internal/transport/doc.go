@@ -1,0 +1,40 @@
+// Package transport carries messages and streams between the nodes of a site,
+// all through one port on each.
+//
+// # Lanes
+//
+// Each address that is sent to gets two lanes, each a bounded queue with a
+// one-way connection. Appends, calls and replies take the bulk lane and all else
+// the control lane, so no amount of data delays a heartbeat. Within a lane,
+// messages arrive in order and at most once, but any may be lost: to a full
+// queue, a failed dial or a broken connection. Snapshots and gossip exchanges
+// get connections of their own from [Transport.Open].
+//
+// A bulk message is written only to the node whose id it names. A witness may
+// have taken over a mirror's address, and must never be sent a user's data.
+//
+// # Failures
+//
+// A killed process is noticed with no timer: its kernel closes the control
+// connection, the lane dials again at once, and [Handler.Refused] reports the
+// answer. A connection that merely goes quiet is another matter, for TCP would
+// retry it at ever longer intervals and so prolong a partition that has healed.
+// The accepting end therefore reports how many bytes it has read, and the
+// dialler gives up after three timeouts in which that count lags and stands
+// still. A link that moves at all is never cut.
+//
+// # The wire
+//
+// With secrets, a connection begins with TLS (see package trust) and nothing
+// else is parsed until that is done. Then the dialler and the acceptor each send
+//
+//	"HLGR\r\n" | length u16 | messages.Hello
+//
+// On a stream the rest is the caller's. On a lane the dialler sends frames,
+//
+//	sequence u32 | length u32 | CRC-32C of the body u32 | messages.PeerMessage
+//
+// numbered from 0, and a length of 0xFFFFFFFF with no body says goodbye. The
+// acceptor sends receipts: each a u64 count of all the bytes that it has read
+// from the socket, beneath any TLS. Integers are big-endian.
+package transport

@@ -1,0 +1,301 @@
+package transport
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"net"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/heliograph-kv/heliograph/cluster/internal/trust"
+	"github.com/heliograph-kv/heliograph/messages"
+)
+
+// Kind says what a connection carries. The numbers are part of the protocol.
+type Kind uint32
+
+const (
+	kindControl Kind = 1
+	kindBulk    Kind = 2
+	// KindSnapshot is a stream that carries a snapshot.
+	KindSnapshot Kind = 3
+	// KindGossip is a stream on which two nodes compare their lists of members.
+	KindGossip Kind = 4
+)
+
+func (k Kind) isLane() bool   { return k == kindControl || k == kindBulk }
+func (k Kind) isStream() bool { return k == KindSnapshot || k == KindGossip }
+
+// raftAppend is the number of raft's MsgApp.
+const raftAppend = 3
+
+func laneKind(m *messages.PeerMessage) Kind {
+	if m.GetRaft().GetType() == raftAppend || m.GetCall() != nil || m.GetReply() != nil {
+		return kindBulk
+	}
+	return kindControl
+}
+
+// Config describes a Transport.
+type Config struct {
+	// ID is this node's id.
+	ID uint64
+	// Secrets are what peers must prove. Nil means plaintext, open to anyone.
+	Secrets *trust.Secrets
+	// Heartbeat is the longest pause between dials of a peer that is down.
+	// The default is 100 ms.
+	Heartbeat time.Duration
+	// Timeout is the site's heartbeat timeout. A dial gets two, and a connection
+	// that makes no progress three. The default is 500 ms.
+	Timeout time.Duration
+	// Logger gets the log. The default discards it.
+	Logger *slog.Logger
+	// Dial makes connections. The default is TCP, resolving names at each dial.
+	Dial func(ctx context.Context, address string) (net.Conn, error)
+}
+
+// Handler is told what arrives and what fails. Its methods are called from many
+// goroutines at once, and only Stream may block for long.
+type Handler interface {
+	// Message delivers a message, which the handler may keep. Its fields share
+	// one buffer, so keeping any of them keeps all of it.
+	Message(*messages.PeerMessage)
+	// Refused follows each dial of the control lane that is refused or reset.
+	Refused(address string)
+	// Dropped says that bulk messages for a node were, or may have been, lost.
+	// When a queue is full it is called from within Send.
+	Dropped(address string, to uint64)
+	// Untrusted follows each dial of a lane whose handshake showed a wrong or
+	// missing secret, or another protocol.
+	Untrusted(address string, err error)
+	// Stream serves a stream on a goroutine of its own, and must see that conn
+	// gets closed. Close closes conn too, and waits for Stream to return.
+	Stream(kind Kind, from uint64, conn net.Conn)
+}
+
+// discard stands in for a nil Handler.
+type discard struct{}
+
+func (discard) Message(*messages.PeerMessage)          {}
+func (discard) Refused(string)                         {}
+func (discard) Dropped(string, uint64)                 {}
+func (discard) Untrusted(string, error)                {}
+func (discard) Stream(_ Kind, _ uint64, conn net.Conn) { conn.Close() }
+
+// Transport is one node's end of the network. It is safe for concurrent use.
+type Transport struct {
+	config  Config
+	limits  limits
+	current atomic.Pointer[Handler]
+	conns   *registry
+	// complainedAt is when a rejected connection was last logged.
+	complainedAt atomic.Pointer[time.Time]
+
+	// closing asks the lanes to flush and leave; ctx ends once they have had
+	// their chance.
+	closing    chan struct{}
+	ctx        context.Context
+	cancel     context.CancelFunc
+	closeOnce  sync.Once
+	laneGroup  sync.WaitGroup
+	otherGroup sync.WaitGroup
+
+	// mu guards lanes and the closing of closing, so that no goroutine starts
+	// while Close waits.
+	mu    sync.RWMutex
+	lanes map[laneKey]*lane
+}
+
+// New returns a Transport with no handler. It opens no port: see Serve.
+func New(config Config) *Transport { return newTransport(config, defaultLimits()) }
+
+func newTransport(config Config, limits limits) *Transport {
+	if config.Heartbeat <= 0 {
+		config.Heartbeat = 100 * time.Millisecond
+	}
+	if config.Timeout <= 0 {
+		config.Timeout = 500 * time.Millisecond
+	}
+	if config.Logger == nil {
+		config.Logger = slog.New(slog.DiscardHandler)
+	}
+	if config.Dial == nil {
+		config.Dial = func(ctx context.Context, address string) (net.Conn, error) {
+			return new(net.Dialer).DialContext(ctx, "tcp", address)
+		}
+	}
+	t := &Transport{
+		config:  config,
+		limits:  limits,
+		conns:   newRegistry(limits),
+		closing: make(chan struct{}),
+		lanes:   map[laneKey]*lane{},
+	}
+	t.ctx, t.cancel = context.WithCancel(context.Background())
+	t.SetHandler(nil)
+	t.otherGroup.Go(t.sweep)
+	return t
+}
+
+// SetHandler replaces the handler; calls to the old one may still be under way.
+// With nil, messages are dropped and streams closed.
+func (t *Transport) SetHandler(handler Handler) {
+	if handler == nil {
+		handler = discard{}
+	}
+	t.current.Store(&handler)
+}
+
+func (t *Transport) handler() Handler { return *t.current.Load() }
+
+// Serve takes over an accepted connection, and returns at once.
+func (t *Transport) Serve(raw net.Conn) {
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	if t.isClosing() {
+		raw.Close()
+		return
+	}
+	if c, err := t.conns.add(raw, unproven); err == nil {
+		t.otherGroup.Go(func() { t.accept(c) })
+	}
+}
+
+// Send queues a message, and never blocks. The message is encoded later, so
+// nobody may change it from now on.
+func (t *Transport) Send(address string, m *messages.PeerMessage) {
+	key := laneKey{address, laneKind(m)}
+	size := m.SizeVT()
+	if size > maxMessageBytes {
+		t.config.Logger.Error("dropped a message that is too large", "address", address, "bytes", size, "limit", maxMessageBytes)
+	} else if t.enqueue(key, parcel{m, size}) {
+		return
+	}
+	if key.kind == kindBulk && !t.isClosing() {
+		t.handler().Dropped(address, m.To)
+	}
+}
+
+// enqueue holds mu throughout, so that a lane cannot expire under a message.
+func (t *Transport) enqueue(key laneKey, p parcel) bool {
+	t.mu.RLock()
+	if l := t.lanes[key]; l != nil {
+		defer t.mu.RUnlock()
+		return l.queue.push(p)
+	}
+	t.mu.RUnlock()
+
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	l := t.lanes[key]
+	if l == nil {
+		if t.isClosing() || len(t.lanes) >= t.limits.lanes {
+			return false
+		}
+		l = newLane(t, key)
+		t.lanes[key] = l
+		defer t.laneGroup.Go(l.run)
+	}
+	return l.queue.push(p)
+}
+
+// expire removes a lane, if it is unused or the transport is closing.
+func (t *Transport) expire(l *lane) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if !l.unused() && (!t.isClosing() || !l.queue.empty()) {
+		return false
+	}
+	delete(t.lanes, l.laneKey)
+	return true
+}
+
+// hurryLanes ends the pause of every lane that waits to dial again. A hello
+// does not say at which address its sender listens, and a spare dial is cheap.
+func (t *Transport) hurryLanes() {
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	for _, l := range t.lanes {
+		signal(l.hurry)
+	}
+}
+
+// Open makes a stream to the node at an address, which must have the id to,
+// unless that is 0. The context covers only the opening; deadlines on the
+// stream are the caller's business.
+func (t *Transport) Open(ctx context.Context, address string, to uint64, kind Kind) (net.Conn, error) {
+	ctx, cancel := context.WithTimeout(ctx, t.generousPatience())
+	defer cancel()
+	defer context.AfterFunc(t.ctx, cancel)()
+	c, err := t.dial(ctx, address, &messages.Hello{Kind: uint32(kind), To: to})
+	if err != nil {
+		return nil, fmt.Errorf("open a stream to %q: %w", address, err)
+	}
+	t.conns.assign(c, openedStream)
+	return c, nil
+}
+
+// Close gives queued messages a moment to leave, closes every connection, and
+// waits for every goroutine. It must not be called from the handler.
+func (t *Transport) Close() {
+	t.closeOnce.Do(func() {
+		t.mu.Lock()
+		close(t.closing)
+		t.mu.Unlock()
+
+		impatience := time.AfterFunc(t.limits.flush, t.cancel)
+		t.laneGroup.Wait()
+		impatience.Stop()
+		t.cancel()
+		t.otherGroup.Wait()
+	})
+}
+
+func (t *Transport) isClosing() bool {
+	select {
+	case <-t.closing:
+		return true
+	default:
+		return false
+	}
+}
+
+// sweep closes the connections that have outstayed their welcome, and in the
+// end all of them.
+func (t *Transport) sweep() {
+	defer t.conns.closeAll()
+	ticker := time.NewTicker(t.checkInterval())
+	defer ticker.Stop()
+	for {
+		select {
+		case <-t.ctx.Done():
+			return
+		case <-ticker.C:
+		}
+		for _, c := range t.conns.list(accepted) {
+			if t.revoked(c) || c.socket.silence() > t.limits.silence {
+				c.Close()
+			}
+		}
+		for _, c := range t.conns.list(openedStream) {
+			if t.revoked(c) {
+				c.Close()
+			}
+		}
+	}
+}
+
+// revoked reports whether the secret that a peer proved has left the file.
+func (t *Transport) revoked(c *conn) bool {
+	return t.config.Secrets != nil && !t.config.Secrets.Accepts(c.peerKey)
+}
+
+// signal leaves a token in a channel with room for one.
+func signal(ch chan<- struct{}) {
+	select {
+	case ch <- struct{}{}:
+	default:
+	}
+}

@@ -1,0 +1,123 @@
+package kv
+
+import "time"
+
+// Status is one node's view of its site. Its JSON form is the body of
+// GET /v1/status.
+type Status struct {
+	// Name is the node that answered.
+	Name string `json:"name"`
+	Site string `json:"site"`
+	Role Role   `json:"role"`
+	// Term rises with each election.
+	Term uint64 `json:"term"`
+	// Primary is empty while the node is in touch with none.
+	Primary string `json:"primary"`
+	Health  Health `json:"health"`
+	// Reason says why Health is not HealthProtected or HealthSingle.
+	Reason string `json:"reason"`
+	// Ready is true when the node is caught up and in touch with a primary, so
+	// that a rolling restart may go on to the next node.
+	Ready bool `json:"ready"`
+	// Warnings name what an operator should mend, though it harms no write yet.
+	Warnings []string `json:"warnings"`
+	// Members lists every member, the answering node included, by name.
+	Members []Member `json:"members"`
+}
+
+// Member is one node of a site.
+type Member struct {
+	Name string `json:"name"`
+	// ID names the member's data directory. It tells two members apart while
+	// one replaces the other under the same name.
+	ID string `json:"id"`
+	// Address is the member's peer address.
+	Address string      `json:"address"`
+	Role    Role        `json:"role"`
+	State   MemberState `json:"state"`
+	// Version is the release of Heliograph that the member runs.
+	Version string `json:"version"`
+	// LagWrites counts the writes that the member lacks. It is nil if unknown.
+	LagWrites *uint64 `json:"lag_writes"`
+	// LagMillis is the age of the oldest write that the member lacks, or else
+	// how long its last one took to reach it. It is nil if unknown.
+	LagMillis *uint64 `json:"lag_ms"`
+	// LastUpdate is when the answering node last heard from the member; nil if never.
+	LastUpdate *time.Time `json:"last_update"`
+	Alert      Alert      `json:"alert"`
+	// Seeding is set while a snapshot travels to the member.
+	Seeding *Seeding `json:"seeding,omitempty"`
+}
+
+// Seeding is the progress of a snapshot.
+type Seeding struct {
+	SentBytes uint64 `json:"sent_bytes"`
+	// Percent is an estimate.
+	Percent int `json:"percent"`
+}
+
+// Role is what a node does in its site.
+type Role string
+
+const (
+	// RolePrimary orders the site's writes.
+	RolePrimary Role = "primary"
+	// RoleMirror syncs each write before it is acknowledged, and can be elected.
+	RoleMirror Role = "mirror"
+	// RoleWitness votes, and holds no data.
+	RoleWitness Role = "witness"
+	// RoleReplica holds a copy and serves reads, but has no vote.
+	RoleReplica Role = "replica"
+	// RoleStandby is a witness with no vote.
+	RoleStandby Role = "standby"
+	// RoleJoining is a node that is not yet a member of a site.
+	RoleJoining Role = "joining"
+)
+
+// Health says how safe a site's writes are.
+type Health string
+
+const (
+	// HealthUnavailable means that no write can be acknowledged.
+	HealthUnavailable Health = "unavailable"
+	// HealthSingle is a site with one voter.
+	HealthSingle Health = "single"
+	// HealthExposed means that some acknowledged writes have, or would have,
+	// fewer copies than promised.
+	HealthExposed Health = "exposed"
+	// HealthDegraded means that writes get all their copies, but a voter is
+	// missing or behind, or there are only two.
+	HealthDegraded Health = "degraded"
+	// HealthProtected means that any minority of the voters may fail now.
+	HealthProtected Health = "protected"
+)
+
+// MemberState is one node's opinion of another.
+type MemberState string
+
+const (
+	// StateActive is a member whose heartbeats arrive.
+	StateActive MemberState = "active"
+	// StateSuspected is a member that has been silent for the heartbeat
+	// timeout, or that refuses connections.
+	StateSuspected MemberState = "suspected"
+	// StateFailed is a member that gossip has declared dead, or that has been
+	// silent for three timeouts.
+	StateFailed MemberState = "failed"
+	// StateRecovering is a member that is new, back or far behind, and not yet in sync.
+	StateRecovering MemberState = "recovering"
+)
+
+// Alert grades a member's lag. Writes younger than the heartbeat timeout raise none.
+type Alert string
+
+const (
+	// AlertNone is a member that keeps up.
+	AlertNone Alert = "none"
+	// AlertWarning is a member that lacks more than 100 writes.
+	AlertWarning Alert = "warning"
+	// AlertCritical is a member that lacks more than 1,000 writes.
+	AlertCritical Alert = "critical"
+	// AlertSlow is a member that has been over a second behind for five seconds.
+	AlertSlow Alert = "slow"
+)

@@ -1,0 +1,211 @@
+package client
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/heliograph-kv/heliograph/cluster/internal/rpc"
+	"github.com/heliograph-kv/heliograph/cluster/internal/session"
+	"github.com/heliograph-kv/heliograph/messages"
+)
+
+// dialSettleTime is how long Dial, once it could return, waits for the other
+// endpoints in case one of them is the primary.
+const dialSettleTime = 150 * time.Millisecond
+
+// Config is kv.ClientConfig.
+type Config struct {
+	Endpoints []string
+	Token     string
+	TLS       *tls.Config
+}
+
+// Client implements [session.Backend].
+type Client struct {
+	pool              *pool
+	reads, staleReads *session.Merger[*messages.ReadKey, *messages.KeyValue]
+}
+
+// Dial returns a client once a node has answered.
+func Dial(ctx context.Context, config Config) (*Client, error) {
+	if err := config.validate(); err != nil {
+		return nil, fmt.Errorf("%w: %w", session.ErrInvalid, err)
+	}
+	c := &Client{pool: newPool(newDialer(config), slices.Compact(slices.Sorted(slices.Values(config.Endpoints))))}
+	c.reads, c.staleReads = session.NewMerger(c.reader(false)), session.NewMerger(c.reader(true))
+	var (
+		firstVerdict time.Time
+		reached      bool
+	)
+	err := session.Poll(ctx, func(time.Time) error {
+		contact := c.pool.contact(ctx)
+		reached = contact.reached
+		if !reached && contact.mismatch == nil {
+			return contact.trouble
+		}
+		if firstVerdict.IsZero() {
+			firstVerdict = time.Now()
+		}
+		switch {
+		case !contact.final && time.Since(firstVerdict) < dialSettleTime:
+			return contact.trouble
+		case reached:
+			return nil
+		}
+		return contact.mismatch
+	})
+	if err != nil && !reached {
+		c.Close()
+		return nil, err
+	}
+	return c, nil
+}
+
+func (config Config) validate() error {
+	if len(config.Endpoints) == 0 {
+		return errors.New("no endpoints; give the HOST:PORT of at least one node's API")
+	}
+	for _, address := range config.Endpoints {
+		host, port, err := net.SplitHostPort(address)
+		number, portErr := strconv.ParseUint(port, 10, 16)
+		if err != nil || portErr != nil || number == 0 || host == "" || strings.ContainsAny(host, "/@?#, \t\r\n") {
+			return fmt.Errorf("endpoint %q is not HOST:PORT, such as 127.0.0.1:7400", address)
+		}
+	}
+	if strings.ContainsFunc(config.Token, func(r rune) bool { return unicode.IsControl(r) || unicode.IsSpace(r) }) {
+		return errors.New("the token has a space or a control character in it")
+	}
+	return nil
+}
+
+// Close ends every attempt and closes every connection.
+func (c *Client) Close() {
+	c.pool.close()
+	c.reads.Close()
+	c.staleReads.Close()
+}
+
+// Clock implements [session.Backend].
+func (c *Client) Clock() uint64 { return c.pool.clock.Load() }
+
+// Call implements [session.Backend].
+func (c *Client) Call(ctx context.Context, call *messages.Call) (*messages.Reply, error) {
+	var (
+		method  rpc.Method
+		request rpc.Message
+	)
+	switch call := call.Request.(type) {
+	case *messages.Call_Batch:
+		method, request = rpc.Write, call.Batch
+	case *messages.Call_Failover:
+		method, request = rpc.Failover, call.Failover
+	case *messages.Call_MemberChange:
+		method, request = rpc.Member, call.MemberChange
+	default:
+		method = rpc.Read // A read of no keys is a barrier.
+	}
+	answer, err := c.exchange(ctx, method, request)
+	if reason, ok := errors.AsType[unanswered](err); ok {
+		return &messages.Reply{Code: messages.Code_UNKNOWN_OUTCOME, Reason: string(reason)}, nil
+	}
+	if reason, ok := errors.AsType[session.Transient](err); ok {
+		return &messages.Reply{Code: messages.Code_NO_PRIMARY, Reason: string(reason)}, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	if answer.Reply == nil {
+		return &messages.Reply{}, nil
+	}
+	return answer.Reply, nil
+}
+
+// Get implements [session.Backend].
+func (c *Client) Get(ctx context.Context, by time.Time, key *messages.ReadKey, stale bool) (*messages.KeyValue, error) {
+	reads := c.reads
+	if stale {
+		reads = c.staleReads
+	}
+	entry, err := reads.Do(ctx, by, key)
+	if entry.GetTime() == 0 {
+		return nil, err
+	}
+	return entry, nil
+}
+
+func (c *Client) reader(stale bool) func(context.Context, []*messages.ReadKey) ([]*messages.KeyValue, error) {
+	return func(ctx context.Context, keys []*messages.ReadKey) ([]*messages.KeyValue, error) {
+		answer, err := c.exchange(ctx, rpc.Read, &messages.ReadRequest{Keys: keys, Stale: stale})
+		return answer.GetEntries(), readError(answer, err)
+	}
+}
+
+// Trees implements [session.Backend].
+func (c *Client) Trees(ctx context.Context, by time.Time) ([]*messages.TreeInfo, error) {
+	ctx, cancel := context.WithDeadline(ctx, by)
+	defer cancel()
+	answer, err := c.exchange(ctx, rpc.Trees, nil)
+	return answer.GetTrees(), readError(answer, err)
+}
+
+// Status implements [session.Backend]. It asks a witness if no data node answers.
+func (c *Client) Status(ctx context.Context, by time.Time) ([]byte, error) {
+	ctx, cancel := context.WithDeadline(ctx, by)
+	defer cancel()
+	answer, err := c.exchange(ctx, rpc.Status, nil)
+	if err != nil {
+		if witnessAnswer := c.askWitness(ctx); witnessAnswer != nil {
+			answer, err = witnessAnswer, nil
+		}
+	}
+	return answer.GetStatusJson(), readError(answer, err)
+}
+
+// askWitness returns a witness's status if only a witness answers, or else nil.
+func (c *Client) askWitness(ctx context.Context) *messages.ClientAnswer {
+	address := c.pool.loneWitness()
+	if address == "" {
+		return nil
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(c.pool.life, cancel)()
+	link, err := c.pool.dialer.dial(ctx, address)
+	if err != nil {
+		return nil
+	}
+	defer link.close()
+	answer, _ := link.ask(ctx, rpc.Status, nil)
+	return answer
+}
+
+// exchange makes one attempt at a request that has a single answer.
+func (c *Client) exchange(ctx context.Context, method rpc.Method, request rpc.Message) (*messages.ClientAnswer, error) {
+	a, err := c.pool.begin(ctx)
+	if err != nil {
+		return nil, err
+	}
+	answer, err := a.conn.ask(a.ctx, method, request)
+	err = a.answered(answer, err)
+	a.end(err == nil)
+	return answer, err
+}
+
+// readError is the error of a request that is safe to repeat.
+func readError(answer *messages.ClientAnswer, err error) error {
+	if reason, ok := errors.AsType[unanswered](err); ok {
+		return session.Transient(reason)
+	}
+	if err != nil {
+		return err
+	}
+	return session.ReplyError(answer.Reply)
+}

@@ -1,0 +1,15 @@
+// Package client is the [session.Backend] that reaches a site over the network.
+// It is not for import: kv.Dial is its public face.
+//
+// It makes single attempts, and decides where each one goes. An address says
+// little about that, since a load balancer may stand behind it, so every new
+// connection begins with a hello that tells which node it leads to. One that
+// leads to a witness is dropped; the others are pooled by node. Every answer
+// repeats the hello, and requests go to the node with the best one: the primary
+// of the highest term, or else a node that can forward to it.
+//
+// A killed node resets its connections, but a frozen one is only silent. So while
+// an attempt is slow, the client surveys the other nodes, and gives the attempt
+// up as soon as one of them knows a newer primary. Dials and surveys run in the
+// background, and no caller waits on any one of them.
+package client

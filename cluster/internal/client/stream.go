@@ -1,0 +1,81 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"io"
+	"time"
+
+	"github.com/heliograph-kv/heliograph/cluster/internal/rpc"
+	"github.com/heliograph-kv/heliograph/cluster/internal/session"
+	"github.com/heliograph-kv/heliograph/messages"
+)
+
+// streamSilence is how long a stream waits for its next part.
+const streamSilence = 30 * time.Second
+
+// Scan implements [session.Backend].
+func (c *Client) Scan(ctx context.Context, by time.Time, request *messages.ScanRequest, page func([]*messages.KeyValue) bool) error {
+	return c.stream(ctx, by, rpc.Scan, request, func(part *messages.StreamPart) bool { return page(part.Entries) })
+}
+
+// Backup implements [session.Backend].
+func (c *Client) Backup(ctx context.Context, by time.Time, w io.Writer) error {
+	var writeErr error
+	err := c.stream(ctx, by, rpc.Backup, nil, func(part *messages.StreamPart) bool {
+		_, writeErr = w.Write(part.Data)
+		return writeErr == nil
+	})
+	return errors.Join(err, writeErr)
+}
+
+// stream passes on parts until the last, or until use returns false.
+func (c *Client) stream(ctx context.Context, by time.Time, method rpc.Method, request rpc.Message, use func(*messages.StreamPart) bool) error {
+	a, err := c.pool.begin(ctx)
+	if err != nil {
+		return err
+	}
+	reusable := false
+	defer func() { a.end(reusable) }()
+	silence := time.AfterFunc(time.Until(by), func() { a.cancel(errSilent) })
+	defer silence.Stop()
+
+	answer, body, err := a.conn.open(a.ctx, method, request)
+	if err = a.answered(answer, err); err != nil {
+		return readError(nil, err)
+	}
+	defer body.Close()
+	if refusal := session.ReplyError(answer.Reply); refusal != nil {
+		reusable = atEnd(body)
+		return refusal
+	}
+	for begun := false; ; begun = true {
+		var part messages.StreamPart
+		silence.Reset(streamSilence)
+		err := rpc.ReadFrame(body, &part)
+		if err == nil && part.Last {
+			reusable = atEnd(body)
+			if part.Failure == "" {
+				return nil
+			}
+			err = errors.New(part.Failure)
+		}
+		silence.Stop()
+		// Parts that had arrived can still be read after the attempt was ended.
+		if cause := context.Cause(a.ctx); cause != nil {
+			err = cause
+		}
+		switch {
+		case err != nil && !begun:
+			return session.Transient(a.conn.address + ": " + err.Error())
+		case ctx.Err() != nil:
+			return session.CutShort(ctx.Err())
+		case errors.Is(err, io.EOF):
+			return session.CutShort(io.ErrUnexpectedEOF)
+		case err != nil:
+			return session.CutShort(err)
+		case !use(&part):
+			return nil
+		}
+	}
+}

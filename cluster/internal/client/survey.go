@@ -1,0 +1,238 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/heliograph-kv/heliograph/cluster/internal/rpc"
+	"github.com/heliograph-kv/heliograph/cluster/internal/session"
+	"github.com/heliograph-kv/heliograph/messages"
+)
+
+const (
+	// The least time between surveys: while no primary is known, while an attempt
+	// is slow, and while requests are being forwarded.
+	urgentSurveyGap    = 5 * time.Millisecond
+	slowSurveyGap      = 15 * time.Millisecond
+	leisurelySurveyGap = 250 * time.Millisecond
+
+	// probeTimeout covers a dial, a TLS handshake and a hello.
+	probeTimeout = 3 * time.Second
+	// The least time between dials of an endpoint that failed, and of one that has
+	// only ever led to a witness.
+	failedDialGap  = 5 * time.Millisecond
+	witnessDialGap = time.Second
+	// lostConnAge is when a connection to a node that knows no primary is closed.
+	// Through a load balancer, the next may lead to one that does.
+	lostConnAge = 250 * time.Millisecond
+)
+
+var (
+	errWitness = errors.New("it is a witness, which holds no data")
+	errStopped = errors.New("the node has stopped")
+)
+
+// silent reports whether the node has left a hello unanswered for too long.
+func (n *node) silent() bool {
+	return !n.probedAt.IsZero() && time.Since(n.probedAt) > n.slowAfter()
+}
+
+// survey asks each known node for its route, and dials each endpoint that has
+// none to ask. It needs the lock, and does not wait.
+func (p *pool) survey(gap time.Duration) {
+	if time.Since(p.lastSurvey) < gap || p.life.Err() != nil {
+		return
+	}
+	p.lastSurvey = time.Now()
+	for _, e := range p.endpoints {
+		asked := false
+		for _, n := range slices.Clone(p.nodes) {
+			if n.endpoint != e {
+				continue
+			}
+			// The last connection to the preferred node is left for requests.
+			spared := n == p.preferred && len(n.idle) == 1
+			if n.probedAt.IsZero() && !spared {
+				if c := p.takeIdle(n); c != nil {
+					n.probedAt = time.Now()
+					p.probes.Go(func() { p.probe(c) })
+				}
+			}
+			asked = asked || !n.probedAt.IsZero() && !n.silent()
+		}
+		if !asked {
+			p.dial(e)
+		}
+	}
+}
+
+// probe repeats the hello on a connection.
+func (p *pool) probe(c *conn) {
+	ctx, cancel := context.WithTimeout(p.life, probeTimeout)
+	defer cancel()
+	answer, err := c.ask(ctx, rpc.Hello, nil)
+
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	n := c.node
+	roundTrip := time.Since(n.probedAt)
+	n.probedAt = time.Time{}
+	if err != nil {
+		p.forget(n)
+	} else {
+		n.roundTrip = min(n.roundTrip, roundTrip)
+		p.learn(n, answer.Route)
+	}
+	if !n.route.KnowsPrimary && time.Since(c.opened) > lostConnAge {
+		c.close()
+	}
+	p.release(c)
+	p.abandonOutdated()
+}
+
+// dial starts a new connection to e, unless it is too soon. It needs the lock.
+func (p *pool) dial(e *endpoint) {
+	var gap time.Duration
+	switch {
+	case e.dialing > 0:
+		// An earlier dial may have met a frozen node behind a load balancer. With
+		// probeTimeout, the doubling bounds how many are open at once.
+		gap = slowAfter << (e.dialing - 1)
+	case errors.Is(e.trouble, errWitness) && e.lastNode == 0 && len(p.nodes) > 0:
+		gap = witnessDialGap
+	case e.trouble != nil:
+		gap = failedDialGap
+	}
+	if time.Since(e.lastDial) < gap || p.life.Err() != nil {
+		return
+	}
+	e.dialing++
+	e.lastDial = time.Now()
+	p.probes.Go(func() {
+		link, route, roundTrip, err := p.greet(e.address)
+
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		defer p.announce()
+		e.dialing--
+		e.trouble = err
+		switch {
+		case err != nil:
+			p.forgetBehind(e)
+		case p.life.Err() != nil:
+			link.close()
+		default:
+			p.adopt(e, link, route, roundTrip)
+		}
+	})
+}
+
+// greet returns a new link to a data node.
+func (p *pool) greet(address string) (*link, *messages.NodeRoute, time.Duration, error) {
+	ctx, cancel := context.WithTimeout(p.life, probeTimeout)
+	defer cancel()
+	link, err := p.dialer.dial(ctx, address)
+	if err != nil {
+		return nil, nil, 0, err
+	}
+	sent := time.Now()
+	answer, err := link.ask(ctx, rpc.Hello, nil)
+	switch {
+	case err != nil && ctx.Err() != nil:
+		err = errSilent
+	case err != nil:
+	case answer.Route.Witness:
+		err = errWitness
+	case answer.Route.Stopped:
+		err = errStopped
+	default:
+		return link, answer.Route, time.Since(sent), nil
+	}
+	link.close()
+	return nil, nil, 0, err
+}
+
+// forgetBehind drops the nodes that can only be reached by dialling e, which has
+// just failed. Those with open connections speak for themselves.
+func (p *pool) forgetBehind(e *endpoint) {
+	for _, n := range slices.Clone(p.nodes) {
+		busy := !n.probedAt.IsZero()
+		for a := range p.attempts {
+			busy = busy || a.conn.node == n
+		}
+		if n.endpoint == e && len(n.idle) == 0 && !busy {
+			p.forget(n)
+		}
+	}
+}
+
+// adopt adds a new link to the pool.
+func (p *pool) adopt(e *endpoint, link *link, route *messages.NodeRoute, roundTrip time.Duration) {
+	e.balanced = e.balanced || e.lastNode != 0 && e.lastNode != route.NodeId
+	e.lastNode = route.NodeId
+	i := slices.IndexFunc(p.nodes, func(n *node) bool { return n.route.NodeId == route.NodeId })
+	if i < 0 {
+		i = len(p.nodes)
+		p.nodes = append(p.nodes, &node{route: route, roundTrip: roundTrip})
+	}
+	n := p.nodes[i]
+	n.endpoint, n.roundTrip = e, min(n.roundTrip, roundTrip)
+	p.learn(n, route)
+	p.release(&conn{link: link, node: n, opened: time.Now()})
+	p.abandonOutdated()
+}
+
+// contact is what the endpoints have shown so far.
+type contact struct {
+	// reached is set if any node has answered, even a witness.
+	reached bool
+	// final is set if waiting longer would show nothing better.
+	final bool
+	// mismatch is from an endpoint that will never accept this client.
+	mismatch error
+	trouble  session.Transient
+}
+
+// contact surveys the endpoints, and reports after the next result or a moment.
+func (p *pool) contact(ctx context.Context) contact {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	c := p.contactSoFar()
+	if !c.final || !c.reached && c.mismatch == nil {
+		if len(p.nodes) == 0 {
+			p.survey(urgentSurveyGap)
+		}
+		p.await(ctx, time.After(connWait))
+		c = p.contactSoFar()
+	}
+	return c
+}
+
+func (p *pool) contactSoFar() contact {
+	c := contact{reached: len(p.nodes) > 0, final: true, trouble: p.trouble()}
+	for _, e := range p.endpoints {
+		c.final = c.final && (e.trouble != nil || e.lastNode != 0)
+		c.reached = c.reached || errors.Is(e.trouble, errWitness)
+		_, misconfigured := errors.AsType[*mismatch](e.trouble)
+		if misconfigured || errors.Is(e.trouble, session.ErrUnauthorized) || errors.Is(e.trouble, session.ErrForbidden) {
+			c.mismatch = fmt.Errorf("%s: %w", e.address, e.trouble)
+		}
+	}
+	c.final = c.final || p.preferred != nil && p.preferred.route.Primary
+	return c
+}
+
+// loneWitness returns the address of a witness if no data node answers.
+func (p *pool) loneWitness() string {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, e := range p.endpoints {
+		if len(p.nodes) == 0 && errors.Is(e.trouble, errWitness) {
+			return e.address
+		}
+	}
+	return ""
+}

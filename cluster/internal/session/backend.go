@@ -1,0 +1,74 @@
+package session
+
+import (
+	"context"
+	"io"
+	"time"
+
+	"github.com/heliograph-kv/heliograph/messages"
+)
+
+// Backend makes single attempts on a site. Its methods are called concurrently.
+//
+// A read returns [Transient] if another attempt is worth making, which includes
+// having no answer at the time given as by. Once a stream has begun, by no
+// longer counts and no error is Transient.
+type Backend interface {
+	// Call returns the site's reply: NO_PRIMARY if the call could not be sent,
+	// UNKNOWN_OUTCOME if it went unanswered. An error means that this attempt
+	// changed nothing, and that another would fare no better.
+	Call(ctx context.Context, call *messages.Call) (*messages.Reply, error)
+	// Clock returns the latest reading of the site's clock, without waiting.
+	Clock() uint64
+	// Get returns nil for an absent key.
+	Get(ctx context.Context, by time.Time, key *messages.ReadKey, stale bool) (*messages.KeyValue, error)
+	// Scan passes on pages until there are no more, or page returns false.
+	Scan(ctx context.Context, by time.Time, request *messages.ScanRequest, page func([]*messages.KeyValue) bool) error
+	Trees(ctx context.Context, by time.Time) ([]*messages.TreeInfo, error)
+	Backup(ctx context.Context, by time.Time, w io.Writer) error
+	// Status returns the JSON form of kv.Status, a type that this package
+	// cannot name.
+	Status(ctx context.Context, by time.Time) ([]byte, error)
+	// Close ends the attempts in progress.
+	Close()
+}
+
+// Site is what a node offers to the code in its own process.
+type Site interface {
+	// Call makes one attempt, forwarding to the primary if need be, and never
+	// returns nil. With no primary it answers NO_PRIMARY at once; if ctx ends or
+	// the primary changes midway, UNKNOWN_OUTCOME. It does not validate a batch,
+	// which may be sent again but must never be changed.
+	Call(ctx context.Context, call *messages.Call) *messages.Reply
+	// Get reads the node's own copy, and returns nil for an absent key. An error
+	// from it, Scan or Trees says why the node is not serving.
+	Get(tree string, key []byte) (*messages.KeyValue, error)
+	Scan(keys *messages.KeyRange) (Cursor, error)
+	Trees() ([]*messages.TreeInfo, error)
+	// Backup streams the node's own copy.
+	Backup(w io.Writer) error
+	// Route is cheap enough to call for each request.
+	Route() Route
+}
+
+// Cursor reads a range of keys as of one moment.
+type Cursor interface {
+	// Next returns a page that the caller owns, or an empty one at the end.
+	Next() ([]*messages.KeyValue, error)
+	Close()
+}
+
+// Route is what a caller must know of a node to decide what to send it.
+type Route struct {
+	NodeID  uint64
+	Witness bool
+	// Primary is set only once the node serves.
+	Primary bool
+	// KnowsPrimary is set while the node is in touch with the primary of Term.
+	KnowsPrimary bool
+	// Stopped is for good: callers do not wait for such a node.
+	Stopped bool
+	Term    uint64
+	Clock   uint64
+	SiteID  uint64
+}

@@ -1,0 +1,28 @@
+// Package session turns calls on a tree into attempts on a site, and the site's
+// answers into results and errors. It is not for import.
+//
+// A [Session] runs over a [Backend], which makes single attempts: a node in
+// this process ([Local]), or connections to a site. Merging, waiting and
+// retrying are here, so they are the same for both.
+//
+// # Writes
+//
+// Writes wait in a queue. A few lanes each take what is waiting, send it as one
+// batch, and take more when that is answered. A lane has a random id and numbers
+// its batches, and the site remembers each lane's latest result, so a batch may
+// be sent any number of times and takes effect once.
+//
+// What a caller is told depends on the attempts made for its write:
+//
+//   - While every attempt was refused, the write is certainly not applied. It
+//     goes back to the queue, and a caller that gives up takes it out.
+//   - Once an attempt has gone unanswered, the batch is frozen. It is sent again
+//     as it is until the site gives its result or its last caller has gone. A
+//     refusal now says nothing about the earlier attempt, so the only error left
+//     is [ErrUnknownOutcome].
+//
+// # Reads
+//
+// A linearizable read is a barrier, then a read of a node's own copy. A
+// [Merger] lets all the reads that began before a barrier was sent share it.
+package session

@@ -1,0 +1,107 @@
+package session
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/heliograph-kv/heliograph/messages"
+)
+
+// Package kv exports and explains these.
+var (
+	ErrNotFound            = errors.New("key not found")
+	ErrConditionFailed     = errors.New("condition failed")
+	ErrUnavailable         = errors.New("unavailable")
+	ErrUnknownOutcome      = errors.New("outcome unknown")
+	ErrInvalid             = errors.New("invalid request")
+	ErrTooLarge            = errors.New("too large")
+	ErrNoSpace             = errors.New("no space")
+	ErrOverloaded          = errors.New("overloaded")
+	ErrIdempotencyMismatch = errors.New("the idempotency key was used for a different write")
+	ErrUnauthorized        = errors.New("unauthorized")
+	ErrForbidden           = errors.New("forbidden")
+	ErrRefused             = errors.New("refused")
+	ErrNoSuchMember        = errors.New("no such member")
+	ErrClosed              = errors.New("the node or client is closed")
+)
+
+// ErrClosedUnavailable is the answer to a call that a closed backend never sent.
+var ErrClosedUnavailable = fmt.Errorf("%w: %w", ErrUnavailable, ErrClosed)
+
+// Transient says why an attempt failed that is worth making again soon.
+type Transient string
+
+func (t Transient) Error() string { return string(t) }
+
+// NoAnswer is the failure of an attempt that ran out of time.
+const NoAnswer Transient = "the site did not answer in time"
+
+// FailedOp is the index of the op whose condition did not hold.
+type FailedOp int
+
+func (f FailedOp) Error() string { return fmt.Sprintf("the condition of operation %d failed", int(f)) }
+
+// ReplyError returns the error in a reply, or nil. It counts an unknown outcome
+// as [Transient], so whoever sends a change must look for that first.
+func ReplyError(reply *messages.Reply) error {
+	reason := reasonOf(reply)
+	kind := ErrUnavailable
+	switch reply.GetCode() {
+	case messages.Code_OK:
+		return nil
+	case messages.Code_NO_PRIMARY, messages.Code_NOT_SERVING, messages.Code_UNKNOWN_OUTCOME, messages.Code_FORGOTTEN:
+		return Transient(reason)
+	case messages.Code_IDEMPOTENCY_MISMATCH:
+		return ErrIdempotencyMismatch
+	case messages.Code_TOO_MANY_TREES:
+		return fmt.Errorf("%w: a site holds at most %d trees", ErrTooLarge, MaxTrees)
+	case messages.Code_OVERLOADED:
+		kind = ErrOverloaded
+	case messages.Code_NO_SPACE:
+		kind = ErrNoSpace
+	case messages.Code_INVALID:
+		kind = ErrInvalid
+	case messages.Code_TOO_LARGE:
+		kind = ErrTooLarge
+	case messages.Code_REFUSED:
+		kind = ErrRefused
+	case messages.Code_NO_SUCH_MEMBER:
+		kind = ErrNoSuchMember
+	}
+	return fmt.Errorf("%w: %s", kind, reason)
+}
+
+func reasonOf(reply *messages.Reply) string {
+	if reason := reply.GetReason(); reason != "" {
+		return reason
+	}
+	return "the site answered " + reply.GetCode().String()
+}
+
+// abandoned is the error for a caller that stopped waiting because of cause. The
+// last reason is text, not a wrapped error, so that an unknown outcome never
+// also matches a certain refusal.
+type abandoned struct {
+	kind   error
+	reason string
+	cause  error
+}
+
+func gaveUp(kind error, reason string, cause error) error { return &abandoned{kind, reason, cause} }
+
+func (a *abandoned) Unwrap() []error { return []error{a.kind, a.cause} }
+
+func (a *abandoned) Error() string {
+	if a.reason == "" {
+		return fmt.Sprintf("%v: %v", a.kind, a.cause)
+	}
+	return fmt.Sprintf("%v: %s (%v)", a.kind, a.reason, a.cause)
+}
+
+// unknownAfter is the error when err ends the retries of an unanswered attempt.
+func unknownAfter(err error) error {
+	if errors.Is(err, ErrClosed) {
+		return gaveUp(ErrUnknownOutcome, "", ErrClosed)
+	}
+	return fmt.Errorf("%w: an attempt went unanswered, and then: %s", ErrUnknownOutcome, err.Error())
+}

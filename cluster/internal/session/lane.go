@@ -1,0 +1,97 @@
+package session
+
+import (
+	"context"
+	"errors"
+	"math/rand/v2"
+
+	"github.com/heliograph-kv/heliograph/messages"
+)
+
+// runLane sends the queue's batches, one at a time, until the queue is closed.
+func (q *queue) runLane() {
+	s := q.session
+	lane := rand.Uint64() | 1
+	for sequence := uint64(1); ; sequence++ {
+		f := q.take()
+		if f == nil {
+			return
+		}
+		q.send(f, &messages.Batch{
+			Lane:      lane,
+			Sequence:  sequence,
+			After:     max(s.clock.Load(), s.backend.Clock()),
+			Writes:    f.writes,
+			MinCopies: q.minCopies,
+		})
+		f.cancel()
+	}
+}
+
+// send makes attempts until the flight is finished or back in the queue.
+func (q *queue) send(f *flight, batch *messages.Batch) {
+	var pauses backoff
+	patience := firstPatience
+	for {
+		ctx, cancel := context.WithTimeout(f.ctx, patience)
+		reply, err := q.session.backend.Call(ctx, &messages.Call{Request: &messages.Call_Batch{Batch: batch}})
+		if ctx.Err() != nil {
+			patience = min(2*patience, longestPatience)
+		}
+		cancel()
+		q.session.observeClock(reply.GetClock())
+
+		code := reply.GetCode()
+		switch {
+		case err != nil && f.unknown:
+			q.fail(f, unknownAfter(err))
+		case err != nil:
+			q.fail(f, err)
+		case code == messages.Code_OK:
+			q.finish(f, outcomes(batch, reply))
+		case code == messages.Code_FORGOTTEN && f.unknown:
+			q.fail(f, unknownAfter(errors.New("the site had dropped its record of that time")))
+		case code == messages.Code_UNKNOWN_OUTCOME || f.unknown:
+			q.freeze(f, reasonOf(reply))
+			if sleep(f.ctx, pauses.next()) {
+				continue
+			}
+			// Either every caller has gone and nobody sees this, or it is true.
+			q.fail(f, unknownAfter(ErrClosed))
+		default:
+			refusal := ReplyError(reply)
+			if reason, again := errors.AsType[Transient](refusal); again {
+				q.putBack(f, string(reason))
+			} else {
+				q.fail(f, refusal)
+			}
+		}
+		return
+	}
+}
+
+// outcomes reads each write's outcome from the reply to a batch that was applied.
+func outcomes(batch *messages.Batch, reply *messages.Reply) func(write int) outcome {
+	result := reply.GetResult()
+	var exceptions map[int]*messages.WriteException
+	if listed := result.GetExceptions(); len(listed) > 0 {
+		exceptions = make(map[int]*messages.WriteException, len(listed))
+		for _, e := range listed {
+			exceptions[int(e.Write)] = e
+		}
+	}
+	copies := int(reply.Copies)
+	return func(write int) outcome {
+		e := exceptions[write]
+		switch {
+		case e == nil:
+			return outcome{result: Result{result.GetFirstTime() + uint64(write), result.GetWriter(), copies}}
+		case e.Code == messages.Code_OK:
+			return outcome{result: Result{e.Version.GetTime(), e.Version.GetWriter(), copies}}
+		case e.Code == messages.Code_CONDITION_FAILED:
+			return outcome{err: FailedOp(min(int(e.Op), len(batch.Writes[write].Ops)-1))}
+		default:
+			return outcome{err: ReplyError(&messages.Reply{Code: e.Code})}
+		}
+	}
+}

@@ -1,0 +1,127 @@
+package session
+
+import (
+	"context"
+	"io"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/heliograph-kv/heliograph/messages"
+)
+
+// DefaultPendingBytes caps the waiting writes of a session that is given no cap.
+const DefaultPendingBytes = 64 << 20
+
+// Session is the way to a site for any number of goroutines.
+type Session struct {
+	backend Backend
+	// life ends at Close.
+	life  context.Context
+	end   context.CancelFunc
+	lanes sync.WaitGroup
+
+	// The primary refuses a batch whole, for too few copies or, unless it stores
+	// nothing, for want of space. So writes that differ in those two ways travel
+	// apart: the indexes are the copies asked for, and whether a value is stored.
+	queues          [MaxCopies + 1][2]queue
+	waiters         sync.Pool
+	pendingBytes    atomic.Int64
+	maxPendingBytes int64
+	// clock is the highest reading of the site's clock in any reply.
+	clock atomic.Uint64
+}
+
+// New returns a session that owns backend. Once the writes that wait in it hold
+// maxPendingBytes, more are refused.
+func New(backend Backend, maxPendingBytes int64) *Session {
+	if maxPendingBytes <= 0 {
+		maxPendingBytes = DefaultPendingBytes
+	}
+	s := &Session{backend: backend, maxPendingBytes: maxPendingBytes}
+	s.life, s.end = context.WithCancel(context.Background())
+	s.waiters.New = func() any { return newWaiter() }
+	for i := range s.queues {
+		for j := range s.queues[i] {
+			q := &s.queues[i][j]
+			q.session, q.minCopies, q.wake.L = s, uint32(i), &q.mu
+		}
+	}
+	return s
+}
+
+// Close ends the calls in progress, and waits for the session's goroutines.
+func (s *Session) Close() {
+	s.end()
+	for i := range s.queues {
+		for j := range s.queues[i] {
+			s.queues[i][j].close()
+		}
+	}
+	s.backend.Close()
+	s.lanes.Wait()
+}
+
+// Get returns a key's entry, or [ErrNotFound].
+func (s *Session) Get(ctx context.Context, key *messages.ReadKey, stale bool) (entry *messages.KeyValue, err error) {
+	if err := ValidateRead(key); err != nil {
+		return nil, err
+	}
+	err = s.poll(ctx, func(by time.Time) (err error) {
+		entry, err = s.backend.Get(ctx, by, key, stale)
+		return err
+	})
+	if err == nil && entry == nil {
+		return nil, ErrNotFound
+	}
+	return entry, err
+}
+
+// Scan passes on pages until there are no more, or page returns false.
+func (s *Session) Scan(ctx context.Context, request *messages.ScanRequest, page func([]*messages.KeyValue) bool) error {
+	if err := ValidateRange(request.Range); err != nil {
+		return err
+	}
+	return s.poll(ctx, func(by time.Time) error { return s.backend.Scan(ctx, by, request, page) })
+}
+
+// Trees lists the trees that have been written to.
+func (s *Session) Trees(ctx context.Context) (trees []*messages.TreeInfo, err error) {
+	err = s.poll(ctx, func(by time.Time) (err error) {
+		trees, err = s.backend.Trees(ctx, by)
+		return err
+	})
+	return trees, err
+}
+
+// Backup streams a backup that holds every write acknowledged before the call.
+func (s *Session) Backup(ctx context.Context, w io.Writer) error {
+	return s.poll(ctx, func(by time.Time) error { return s.backend.Backup(ctx, by, w) })
+}
+
+// Status returns the JSON form of a node's status.
+func (s *Session) Status(ctx context.Context) (status []byte, err error) {
+	err = s.poll(ctx, func(by time.Time) (err error) {
+		status, err = s.backend.Status(ctx, by)
+		return err
+	})
+	return status, err
+}
+
+func (s *Session) poll(ctx context.Context, attempt func(by time.Time) error) error {
+	return Poll(ctx, func(by time.Time) error {
+		if s.life.Err() != nil {
+			return ErrClosedUnavailable
+		}
+		return attempt(by)
+	})
+}
+
+func (s *Session) observeClock(reading uint64) {
+	for {
+		known := s.clock.Load()
+		if reading <= known || s.clock.CompareAndSwap(known, reading) {
+			return
+		}
+	}
+}

@@ -1,0 +1,112 @@
+package session
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/heliograph-kv/heliograph/messages"
+)
+
+// opOverheadBytes is roughly what an op takes in memory beyond its encoding. It
+// also keeps a merged batch within MaxBatchOps.
+const opOverheadBytes = 128
+
+// Result describes a write that took effect.
+type Result struct {
+	Time, Writer uint64
+	Copies       int
+}
+
+type outcome struct {
+	result Result
+	err    error
+}
+
+// waiter is a write and the caller that waits for it.
+type waiter struct {
+	done  chan outcome
+	timer *time.Timer
+	standing
+}
+
+// standing is the part of a waiter that its queue's lock guards.
+type standing struct {
+	write     *messages.Write
+	costBytes int64
+	// flight is nil while the write is queued.
+	flight *flight
+	// leaving is why the caller waits only for the attempt in progress.
+	leaving error
+	// settled is set once the caller has its outcome, or has gone.
+	settled bool
+}
+
+func newWaiter() *waiter {
+	w := &waiter{done: make(chan outcome, 1), timer: time.NewTimer(DefaultWait)}
+	w.timer.Stop()
+	return w
+}
+
+// settle hands over the outcome. The waiter may serve another write at once.
+func (w *waiter) settle(o outcome) {
+	if !w.settled {
+		w.settled = true
+		w.done <- o
+	}
+}
+
+// Write applies write, which must never be changed again: it may be in use after
+// the call. minCopies is 0 for the site's own setting. A failed condition is a
+// [FailedOp].
+func (s *Session) Write(ctx context.Context, write *messages.Write, minCopies int) (Result, error) {
+	if err := ValidateWrite(write); err != nil {
+		return Result{}, err
+	}
+	if minCopies != 0 {
+		if err := ValidateCopies(minCopies); err != nil {
+			return Result{}, err
+		}
+	}
+	if err := ctx.Err(); err != nil {
+		return Result{}, gaveUp(ErrUnavailable, "", err)
+	}
+	cost := int64(write.SizeVT() + opOverheadBytes*len(write.Ops))
+	if s.pendingBytes.Add(cost) > s.maxPendingBytes {
+		s.pendingBytes.Add(-cost)
+		return Result{}, fmt.Errorf("%w: the writes that wait here are at their limit of %d bytes; slow down and try again", ErrOverloaded, s.maxPendingBytes)
+	}
+
+	w := s.waiters.Get().(*waiter)
+	w.standing = standing{write: write, costBytes: cost}
+	q := s.queueFor(write, minCopies)
+	q.add(w)
+
+	// A reused timer, since a derived context would double a write's allocations.
+	var expired <-chan time.Time
+	if _, ok := ctx.Deadline(); !ok {
+		w.timer.Reset(DefaultWait)
+		expired = w.timer.C
+	}
+	var o outcome
+	select {
+	case o = <-w.done:
+		w.timer.Stop()
+		w.standing = standing{}
+		s.waiters.Put(w)
+	case <-ctx.Done():
+		o = q.leave(w, ctx.Err())
+	case <-expired:
+		o = q.leave(w, context.DeadlineExceeded)
+	}
+	return o.result, o.err
+}
+
+func (s *Session) queueFor(write *messages.Write, minCopies int) *queue {
+	for _, op := range write.Ops {
+		if op.Kind == messages.Op_PUT {
+			return &s.queues[minCopies][1]
+		}
+	}
+	return &s.queues[minCopies][0]
+}

@@ -1,0 +1,143 @@
+package kv
+
+import (
+	"context"
+	"crypto/tls"
+	"encoding/json"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/heliograph-kv/heliograph/cluster/internal/client"
+	"github.com/heliograph-kv/heliograph/cluster/internal/session"
+	"github.com/heliograph-kv/heliograph/messages"
+)
+
+// ClientConfig says how to reach a site.
+type ClientConfig struct {
+	// Endpoints are the HOST:PORT API addresses of the site's nodes, or of a TCP
+	// load balancer before them. The client uses the primary if it is among them,
+	// and else a node that forwards. A witness may be listed: it is never sent a
+	// key, a value or a tree's name.
+	Endpoints []string
+	// Token is the bearer token, if the site has tokens.
+	Token string
+	// TLS is needed if the API is behind TLS. An empty config trusts the
+	// system's roots.
+	TLS *tls.Config
+}
+
+// Client is a connection to a site, made by [Dial]. Share one within a program:
+// it merges concurrent calls into few requests, and follows failovers by itself.
+type Client session.Session
+
+// TreeInfo describes a tree that has been written to.
+type TreeInfo struct {
+	Name string `json:"name"`
+	Mode Mode   `json:"mode"`
+}
+
+// Mode is how a tree merges writes.
+type Mode string
+
+// ModeLWW is a tree of plain values, in which the last write wins.
+const ModeLWW Mode = "lww"
+
+// Dial returns a client as soon as a node has answered; the site need not have a
+// primary yet. While no endpoint answers it keeps trying, until ctx ends or for
+// 5 seconds if that has no deadline, and then returns [ErrUnavailable]. A bad
+// config, a refused token or a TLS mismatch fails at once.
+//
+// ctx covers dialling only. Close the client when done.
+func Dial(ctx context.Context, config ClientConfig) (*Client, error) {
+	backend, err := client.Dial(ctx, client.Config{Endpoints: config.Endpoints, Token: config.Token, TLS: config.TLS})
+	if err != nil {
+		return nil, fmt.Errorf("dial: %w", err)
+	}
+	return (*Client)(session.New(backend, session.DefaultPendingBytes)), nil
+}
+
+func (c *Client) session() *session.Session { return (*session.Session)(c) }
+
+// Tree returns the tree with the given name, 1 to 128 of A-Za-z0-9._-. A bad
+// name is reported by the tree's methods.
+func (c *Client) Tree(name string) *Tree { return &Tree{session: c.session(), name: name} }
+
+// Trees lists the trees that have been written to, by name.
+func (c *Client) Trees(ctx context.Context) ([]TreeInfo, error) {
+	found, err := c.session().Trees(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("list trees: %w", err)
+	}
+	trees := make([]TreeInfo, len(found))
+	for i, tree := range found {
+		trees[i] = TreeInfo{Name: tree.Name, Mode: Mode(strings.ToLower(tree.Mode.String()))}
+	}
+	return trees, nil
+}
+
+// Status returns one node's view of the site: the primary's if it can be
+// reached. An unhealthy site is no error.
+func (c *Client) Status(ctx context.Context) (Status, error) {
+	var status Status
+	encoded, err := c.session().Status(ctx)
+	if err == nil {
+		err = json.Unmarshal(encoded, &status)
+	}
+	if err != nil {
+		return Status{}, fmt.Errorf("get the status: %w", err)
+	}
+	return status, nil
+}
+
+// Failover makes the named mirror the primary, or the best mirror if to is
+// empty, and returns its name once it serves. Naming the primary does nothing.
+// A witness, a replica or a failed node is [ErrRefused]. If ctx has no deadline,
+// the handover gets 15 seconds.
+func (c *Client) Failover(ctx context.Context, to string) (newPrimary string, err error) {
+	newPrimary, err = c.session().Failover(ctx, to)
+	if err != nil {
+		return "", fmt.Errorf("fail over: %w", err)
+	}
+	return newPrimary, nil
+}
+
+// RemoveMember takes a member out of the site. A change that would cost the site
+// its majority or its last in-sync copy is [ErrRefused].
+func (c *Client) RemoveMember(ctx context.Context, name string) error {
+	return c.changeMember(ctx, messages.MemberChange_REMOVE, name)
+}
+
+// PromoteMember gives a replica or a standby witness a vote.
+func (c *Client) PromoteMember(ctx context.Context, name string) error {
+	return c.changeMember(ctx, messages.MemberChange_PROMOTE, name)
+}
+
+// DemoteMember takes a member's vote, under the same rule as [Client.RemoveMember].
+func (c *Client) DemoteMember(ctx context.Context, name string) error {
+	return c.changeMember(ctx, messages.MemberChange_DEMOTE, name)
+}
+
+func (c *Client) changeMember(ctx context.Context, action messages.MemberChange_Action, name string) error {
+	if err := c.session().ChangeMember(ctx, action, name); err != nil {
+		return fmt.Errorf("%s member %q: %w", strings.ToLower(action.String()), name, err)
+	}
+	return nil
+}
+
+// Backup streams a checksummed copy of the whole site to w while writes go on.
+// It is of one moment, and holds every write acknowledged before the call. After
+// an error, discard what was written.
+func (c *Client) Backup(ctx context.Context, w io.Writer) error {
+	if err := c.session().Backup(ctx, w); err != nil {
+		return fmt.Errorf("back up: %w", err)
+	}
+	return nil
+}
+
+// Close ends the calls in progress with [ErrClosed], and closes the client's
+// connections. It may be called more than once.
+func (c *Client) Close() error {
+	c.session().Close()
+	return nil
+}

@@ -1,0 +1,21 @@
+package kv
+
+import "github.com/heliograph-kv/heliograph/cluster/internal/session"
+
+// A request beyond one of these limits is refused whole.
+const (
+	// MaxTreeNameBytes is the longest name of a tree: 128 of A-Za-z0-9._-.
+	MaxTreeNameBytes = session.MaxTreeNameBytes
+	// MaxKeyBytes is the longest key, 4 KiB. A key is any bytes, at least one.
+	MaxKeyBytes = session.MaxKeyBytes
+	// MaxValueBytes is the largest value, 1 MiB. A value may be empty.
+	MaxValueBytes = session.MaxValueBytes
+	// MaxBatchBytes bounds the sum of a batch's keys and values at 4 MiB.
+	MaxBatchBytes = session.MaxBatchBytes
+	// MaxBatchOps is the most operations in a batch, 10,000.
+	MaxBatchOps = session.MaxBatchOps
+	// MaxIdempotencyKeyBytes is the longest [IdempotencyKey], 256 bytes.
+	MaxIdempotencyKeyBytes = session.MaxIdempotencyKeyBytes
+	// MaxTrees is the most trees in a site, 10,000.
+	MaxTrees = session.MaxTrees
+)

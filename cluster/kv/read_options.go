@@ -1,0 +1,75 @@
+package kv
+
+import "fmt"
+
+// GetOption is an option of [Tree.Get]: a [ReadOption].
+type GetOption interface{ applyToGet(*read) }
+
+// ScanOption is an option of [Tree.Scan]: a [KeyRange], [Limit], [Reverse] or a
+// [ReadOption].
+type ScanOption interface{ applyToScan(*scan) }
+
+type read struct{ stale bool }
+
+type scan struct {
+	read
+	keys    KeyRange
+	limit   uint64
+	reverse bool
+	// err is from a bad option.
+	err error
+}
+
+// ReadOption is an option of any read.
+type ReadOption struct{ stale bool }
+
+// Stale reads one node's own copy without asking the primary, so it works when
+// there is none. The copy may lack writes that were acknowledged.
+func Stale() ReadOption { return ReadOption{stale: true} }
+
+func (o ReadOption) applyToGet(r *read)  { r.stale = r.stale || o.stale }
+func (o ReadOption) applyToScan(s *scan) { o.applyToGet(&s.read) }
+
+// KeyRange selects keys by their byte order. The zero KeyRange selects all. A
+// scan that is given several yields the keys that are in each of them.
+type KeyRange struct{ start, end string }
+
+// Range selects the keys from start up to, but not including, end. An empty end
+// means no upper bound. The first key after k is k+"\x00".
+func Range(start, end string) KeyRange { return KeyRange{start, end} }
+
+// Prefix selects the keys that begin with prefix.
+func Prefix(prefix string) KeyRange {
+	for i := len(prefix) - 1; i >= 0; i-- {
+		if prefix[i] != 0xff {
+			return KeyRange{prefix, prefix[:i] + string([]byte{prefix[i] + 1})}
+		}
+	}
+	return KeyRange{start: prefix}
+}
+
+func (r KeyRange) applyToScan(s *scan) {
+	s.keys.start = max(s.keys.start, r.start)
+	if r.end != "" && (s.keys.end == "" || r.end < s.keys.end) {
+		s.keys.end = r.end
+	}
+}
+
+type scanOption func(*scan)
+
+func (o scanOption) applyToScan(s *scan) { o(s) }
+
+// Limit ends a scan after n entries. 0 means no limit.
+func Limit(n int) ScanOption {
+	return scanOption(func(s *scan) {
+		if n < 0 {
+			s.err = fmt.Errorf("%w: the limit is %d; it cannot be negative", ErrInvalid, n)
+		}
+		s.limit = uint64(n)
+	})
+}
+
+// Reverse scans from the last key to the first.
+func Reverse() ScanOption {
+	return scanOption(func(s *scan) { s.reverse = true })
+}

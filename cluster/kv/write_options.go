@@ -1,0 +1,113 @@
+package kv
+
+import (
+	"fmt"
+
+	"github.com/heliograph-kv/heliograph/cluster/internal/session"
+	"github.com/heliograph-kv/heliograph/messages"
+)
+
+// PutOption is an option of [Tree.Put]: a [Condition] or a [WriteOption].
+type PutOption interface{ applyToPut(*singleWrite) }
+
+// DeleteOption is an option of [Tree.Delete]: a [Condition] or a [WriteOption].
+type DeleteOption interface{ applyToDelete(*singleWrite) }
+
+// ApplyOption is an option of [Tree.Apply]: a [WriteOption].
+type ApplyOption interface{ applyToBatch(*write) }
+
+// BatchPutOption is an option of [Batch.Put]: a [Condition].
+type BatchPutOption interface{ applyToOp(*messages.Op) error }
+
+// write is a call's message and settings, as its options leave them.
+type write struct {
+	message   messages.Write
+	minCopies int
+	// err is from a bad option.
+	err error
+}
+
+// singleWrite is a write of one op, laid out to take one allocation.
+type singleWrite struct {
+	write
+	op  messages.Op
+	ops [1]*messages.Op
+}
+
+// Condition is what must be true of a key for a write to take effect. Otherwise
+// the write returns a [*ConditionError] and changes nothing.
+type Condition struct {
+	absent, present bool
+	version         Version
+}
+
+// IfVersion requires the key to have the given version. The zero Version is
+// refused: use [IfAbsent].
+func IfVersion(version Version) Condition { return Condition{version: version} }
+
+// IfAbsent requires the key not to exist.
+func IfAbsent() Condition { return Condition{absent: true} }
+
+// IfPresent requires the key to exist, with any version.
+func IfPresent() Condition { return Condition{present: true} }
+
+func (c Condition) applyToOp(op *messages.Op) error {
+	switch {
+	case c.absent:
+		op.IfAbsent = true
+	case c.present:
+		op.IfPresent = true
+	case op.IfVersion != nil:
+		return fmt.Errorf("%w: one operation can require only one version", ErrInvalid)
+	default:
+		op.IfVersion = &messages.Version{Time: c.version.time, Writer: c.version.writer}
+	}
+	return nil
+}
+
+func (c Condition) applyToPut(w *singleWrite) {
+	if err := c.applyToOp(&w.op); err != nil {
+		w.err = err
+	}
+}
+
+func (c Condition) applyToDelete(w *singleWrite) { c.applyToPut(w) }
+
+// WriteOption is an option of any write.
+type WriteOption struct {
+	minCopies      int
+	idempotencyKey string
+	err            error
+}
+
+// MinCopies has the write acknowledged only once n data nodes hold it, from 1 to
+// 7. While the site cannot make that many copies, the write is refused with
+// [ErrUnavailable]. It cannot lower the site's own setting.
+func MinCopies(n int) WriteOption {
+	return WriteOption{minCopies: n, err: session.ValidateCopies(n)}
+}
+
+// IdempotencyKey makes a write safe to repeat, from any process. For 10 minutes,
+// the same write with the same key in the same tree changes nothing and gets the
+// first one's version or failed condition; a different write gets
+// [ErrIdempotencyMismatch]. The retries within one call need no key.
+func IdempotencyKey(key string) WriteOption {
+	if key == "" {
+		return WriteOption{err: fmt.Errorf("%w: the idempotency key is empty", ErrInvalid)}
+	}
+	return WriteOption{idempotencyKey: key}
+}
+
+func (o WriteOption) applyToBatch(w *write) {
+	switch {
+	case o.err != nil:
+		w.err = o.err
+	case o.idempotencyKey != "":
+		w.message.IdempotencyKey = []byte(o.idempotencyKey)
+	default:
+		w.minCopies = max(w.minCopies, o.minCopies)
+	}
+}
+
+func (o WriteOption) applyToPut(w *singleWrite)    { o.applyToBatch(&w.write) }
+func (o WriteOption) applyToDelete(w *singleWrite) { o.applyToBatch(&w.write) }

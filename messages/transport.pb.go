@@ -36,9 +36,11 @@ type Hello struct {
 	Lane    uint64 `protobuf:"fixed64,5,opt,name=lane,proto3" json:"lane,omitempty"`
 	Attempt uint64 `protobuf:"varint,6,opt,name=attempt,proto3" json:"attempt,omitempty"`
 	// The whole answer to a dialler that did not begin with TLS, and had to.
-	NeedsSecret   bool `protobuf:"varint,7,opt,name=needs_secret,json=needsSecret,proto3" json:"needs_secret,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	NeedsSecret bool `protobuf:"varint,7,opt,name=needs_secret,json=needsSecret,proto3" json:"needs_secret,omitempty"`
+	// How often a lane wants receipts. The acceptor's own timings may be slower.
+	ReceiptIntervalMs uint32 `protobuf:"varint,8,opt,name=receipt_interval_ms,json=receiptIntervalMs,proto3" json:"receipt_interval_ms,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
 }
 
 func (x *Hello) Reset() {
@@ -120,12 +122,19 @@ func (x *Hello) GetNeedsSecret() bool {
 	return false
 }
 
+func (x *Hello) GetReceiptIntervalMs() uint32 {
+	if x != nil {
+		return x.ReceiptIntervalMs
+	}
+	return 0
+}
+
 var File_transport_proto protoreflect.FileDescriptor
 
 const file_transport_proto_rawDesc = "" +
 	"\n" +
 	"\x0ftransport.proto\x12\n" +
-	"heliograph\"\xa8\x01\n" +
+	"heliograph\"\xd8\x01\n" +
 	"\x05Hello\x12\x1a\n" +
 	"\bprotocol\x18\x01 \x01(\rR\bprotocol\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\x06R\x02id\x12\x12\n" +
@@ -133,7 +142,8 @@ const file_transport_proto_rawDesc = "" +
 	"\x02to\x18\x04 \x01(\x06R\x02to\x12\x12\n" +
 	"\x04lane\x18\x05 \x01(\x06R\x04lane\x12\x18\n" +
 	"\aattempt\x18\x06 \x01(\x04R\aattempt\x12!\n" +
-	"\fneeds_secret\x18\a \x01(\bR\vneedsSecretB.Z,github.com/heliograph-kv/heliograph/messagesb\x06proto3"
+	"\fneeds_secret\x18\a \x01(\bR\vneedsSecret\x12.\n" +
+	"\x13receipt_interval_ms\x18\b \x01(\rR\x11receiptIntervalMsB.Z,github.com/heliograph-kv/heliograph/messagesb\x06proto3"
 
 var (
 	file_transport_proto_rawDescOnce sync.Once

@@ -49,6 +49,11 @@ func (m *Hello) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
+	if m.ReceiptIntervalMs != 0 {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.ReceiptIntervalMs))
+		i--
+		dAtA[i] = 0x40
+	}
 	if m.NeedsSecret {
 		i--
 		if m.NeedsSecret {
@@ -121,6 +126,9 @@ func (m *Hello) SizeVT() (n int) {
 	}
 	if m.NeedsSecret {
 		n += 2
+	}
+	if m.ReceiptIntervalMs != 0 {
+		n += 1 + protohelpers.SizeOfVarint(uint64(m.ReceiptIntervalMs))
 	}
 	n += len(m.unknownFields)
 	return n
@@ -262,6 +270,25 @@ func (m *Hello) UnmarshalVT(dAtA []byte) error {
 				}
 			}
 			m.NeedsSecret = bool(v != 0)
+		case 8:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field ReceiptIntervalMs", wireType)
+			}
+			m.ReceiptIntervalMs = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.ReceiptIntervalMs |= uint32(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])
@@ -420,6 +447,25 @@ func (m *Hello) UnmarshalVTUnsafe(dAtA []byte) error {
 				}
 			}
 			m.NeedsSecret = bool(v != 0)
+		case 8:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field ReceiptIntervalMs", wireType)
+			}
+			m.ReceiptIntervalMs = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.ReceiptIntervalMs |= uint32(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])

@@ -102,7 +102,12 @@ func (l *lane) dial() (*conn, error) {
 	ctx, cancel := context.WithTimeout(t.ctx, patience)
 	defer cancel()
 	l.attempts++
-	c, err := t.dial(ctx, l.address, &messages.Hello{Kind: uint32(l.kind), Lane: l.id, Attempt: l.attempts})
+	c, err := t.dial(ctx, l.address, &messages.Hello{
+		Kind:              uint32(l.kind),
+		Lane:              l.id,
+		Attempt:           l.attempts,
+		ReceiptIntervalMs: uint32(t.checkInterval().Milliseconds()),
+	})
 	lookup, ok := errors.AsType[*net.DNSError](err)
 	l.slowResolver = ok && lookup.IsTimeout
 	return c, err

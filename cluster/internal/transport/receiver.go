@@ -2,6 +2,7 @@ package transport
 
 import (
 	"bufio"
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"sync"
@@ -39,7 +40,8 @@ func (t *Transport) receive(c *conn, hello *messages.Hello) {
 	if t.answer(c, Kind(hello.Kind)) != nil {
 		return
 	}
-	receipts.Go(func() { r.sendReceipts(t.checkInterval()) })
+	interval := cmp.Or(time.Duration(hello.ReceiptIntervalMs)*time.Millisecond, t.checkInterval())
+	receipts.Go(func() { r.sendReceipts(interval) })
 
 	c.socket.source = bufio.NewReaderSize(meter{c.socket}, readBytes)
 	frames := decoder{reader: c.Conn}

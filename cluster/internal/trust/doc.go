@@ -9,8 +9,8 @@
 // the public key and test guesses against it at leisure, so a secret should
 // come from [NewSecret].
 //
-// Rotation takes three edits, each made on every node before the next begins:
-// add the new secret below the old, move it to the top, remove the old.
+// Rotation takes three edits, each made on every node some seconds before the
+// next: add the new secret below the old, move it to the top, remove the old.
 //
 // # Files
 //

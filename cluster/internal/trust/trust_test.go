@@ -1,0 +1,245 @@
+package trust
+
+import (
+	"bytes"
+	"crypto/ed25519"
+	"crypto/rand"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/hex"
+	"encoding/pem"
+	"errors"
+	"log/slog"
+	"math/big"
+	"net"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"go.uber.org/goleak"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func write(t *testing.T, path, content string) string {
+	t.Helper()
+	if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+func newFile(t *testing.T, content string) string {
+	t.Helper()
+	return write(t, filepath.Join(t.TempDir(), "file"), content)
+}
+
+func eventually(t *testing.T, what string, condition func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(20 * time.Second); !condition(); time.Sleep(5 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("gave up waiting until %s", what)
+		}
+	}
+}
+
+func secretsOf(texts ...string) *Secrets {
+	var secrets [][]byte
+	for _, text := range texts {
+		secrets = append(secrets, []byte(text))
+	}
+	return must(SecretsFromBytes(secrets))
+}
+
+// shake runs a TLS handshake over loopback, and returns what the client saw.
+func shake(t *testing.T, client, server *tls.Config) (state tls.ConnectionState, clientErr, serverErr error) {
+	t.Helper()
+	listener := must(net.Listen("tcp", "127.0.0.1:0"))
+	defer listener.Close()
+	near := tls.Client(must(net.Dial("tcp", listener.Addr().String())), client)
+	defer near.Close()
+	far := tls.Server(must(listener.Accept()), server)
+	defer far.Close()
+	served := make(chan error)
+	go func() { served <- far.Handshake() }()
+	clientErr = near.Handshake()
+	return near.ConnectionState(), clientErr, <-served
+}
+
+func TestPeersMustEachAcceptTheOthersFirstSecret(t *testing.T) {
+	a, b := NewSecret(), NewSecret()
+	for _, test := range []struct {
+		name                         string
+		client, server               *Secrets
+		clientRefuses, serverRefuses bool
+	}{
+		{name: "same", client: secretsOf(a), server: secretsOf(a)},
+		{name: "new one added", client: secretsOf(a, b), server: secretsOf(a)},
+		{name: "new one first on one side", client: secretsOf(b, a), server: secretsOf(a, b)},
+		{name: "old one removed", client: secretsOf(b), server: secretsOf(b, a)},
+		{name: "different", client: secretsOf(a), server: secretsOf(b), clientRefuses: true},
+		{name: "client ahead", client: secretsOf(b, a), server: secretsOf(a), serverRefuses: true},
+	} {
+		t.Run(test.name, func(t *testing.T) {
+			client, _ := test.client.PeerTLS()
+			server, serverKey := test.server.PeerTLS()
+			state, clientErr, serverErr := shake(t, client, server)
+			if errors.Is(clientErr, ErrWrongSecret) != test.clientRefuses || errors.Is(serverErr, ErrWrongSecret) != test.serverRefuses {
+				t.Fatalf("client: %v; server: %v", clientErr, serverErr)
+			}
+			if !test.clientRefuses && !test.serverRefuses && (clientErr != nil || serverErr != nil || PeerKey(state) != serverKey) {
+				t.Fatalf("client: %v; server: %v; key %x, want %x", clientErr, serverErr, PeerKey(state), serverKey)
+			}
+		})
+	}
+}
+
+func TestACertificateWithoutItsSecretProvesNothing(t *testing.T) {
+	server, _ := secretsOf(NewSecret()).PeerTLS()
+	client, _ := secretsOf(NewSecret()).PeerTLS()
+	client.VerifyConnection = nil
+	client.Certificates[0].Certificate = server.Certificates[0].Certificate
+	if _, _, err := shake(t, client, server); err == nil {
+		t.Error("the server accepted a copied certificate")
+	}
+	client.Certificates = nil
+	if _, _, err := shake(t, client, server); err == nil {
+		t.Error("the server accepted a client with no certificate")
+	}
+}
+
+// Nodes of two releases must derive the same key. This one is from OpenSSL.
+func TestTheKeyOfASecretNeverChanges(t *testing.T) {
+	const want = "20dea1ef2bd1bc37bc7145f0bf311b7f6e2ba8e047f24d50aa828a8a7d57285b"
+	if key := secretsOf("0123456789abcdef").Own(); hex.EncodeToString(key[:]) != want {
+		t.Errorf("got %x, want %s", key, want)
+	}
+}
+
+func TestUntidyFilesReadLikeCleanOnes(t *testing.T) {
+	a, b := NewSecret(), NewSecret()
+	secrets := must(SecretsFromFile(newFile(t, "\uFEFF"+a+"\r\n\r\n# the old one\r\n  "+b+" "), nil))
+	if secrets.Own() != secretsOf(a).Own() || !secrets.Accepts(secretsOf(b).Own()) {
+		t.Error("the secrets differ from the file's")
+	}
+	tokens := must(TokensFromFile(newFile(t, "\uFEFF# staff\r\nread r\r\n\r\n write\tw \r\nadmin a"), nil))
+	for token, want := range map[string]Access{"r": Read, "w": Write, "a": Admin, "": None, "admin": None, "staff": None} {
+		if got := tokens.Access(token); got != want {
+			t.Errorf("token %q allows %v, want %v", token, got, want)
+		}
+	}
+}
+
+func TestBadInputIsExplainedAndNeverQuoted(t *testing.T) {
+	const private = "hunter2"
+	errorOf := func(_ any, err error) error { return err }
+	for _, test := range []struct {
+		want string
+		err  error
+	}{
+		{"no such file", errorOf(SecretsFromFile(filepath.Join(t.TempDir(), "absent"), nil))},
+		{"is a directory", errorOf(SecretsFromFile(t.TempDir(), nil))},
+		{"holds no secret", errorOf(SecretsFromFile(newFile(t, "# none\n"), nil))},
+		{"line 2: a secret needs at least 16 bytes", errorOf(SecretsFromFile(newFile(t, "\n"+private), nil))},
+		{"larger than 1 MiB", errorOf(SecretsFromFile(newFile(t, strings.Repeat(private, 1<<18)), nil))},
+		{"no secret was given", errorOf(SecretsFromBytes(nil))},
+		{"secret 1: a secret needs", errorOf(SecretsFromBytes([][]byte{[]byte(private)}))},
+		{"holds no token", errorOf(TokensFromFile(newFile(t, ""), nil))},
+		{"line 1: want", errorOf(TokensFromFile(newFile(t, private), nil))},
+		{"line 1: the level must be", errorOf(TokensFromFile(newFile(t, private+" admin"), nil))},
+		{`line 2: the token is already listed as "read"`, errorOf(TokensFromFile(newFile(t, "read "+private+"\nadmin "+private), nil))},
+		{"no token was given", errorOf(TokensFromMap(nil))},
+		{"the level must be", errorOf(TokensFromMap(map[string]string{"admin": private}))},
+		{"printable ASCII", errorOf(TokensFromMap(map[string]string{"": "admin"}))},
+		{"printable ASCII", errorOf(TokensFromMap(map[string]string{private + "\n": "admin"}))},
+		{"TLS certificate", errorOf(TLSFromFiles(newFile(t, private), newFile(t, private), nil))},
+	} {
+		if test.err == nil || !strings.Contains(test.err.Error(), test.want) || strings.Contains(test.err.Error(), private) {
+			t.Errorf("got %v, want an error with %q that quotes nothing private", test.err, test.want)
+		}
+	}
+}
+
+func TestTokensFollowTheirFileAndOutlastABrokenOne(t *testing.T) {
+	var log bytes.Buffer
+	path := newFile(t, "admin token-one")
+	tokens := must(TokensFromFile(path, slog.New(slog.NewTextHandler(&log, nil))))
+
+	write(t, path, "token-two admin")
+	for range 3 {
+		readAt := tokens.source.readAt
+		eventually(t, "the file is read again", func() bool {
+			if tokens.Access("token-one") != Admin {
+				t.Fatal("a broken file displaced the good one")
+			}
+			return tokens.source.readAt.After(readAt)
+		})
+	}
+	if strings.Count(log.String(), "keeping the previous token file") != 1 {
+		t.Errorf("want one complaint, got:\n%s", &log)
+	}
+
+	write(t, path, "admin token-two")
+	eventually(t, "the new token works", func() bool { return tokens.Access("token-two") == Admin })
+	if tokens.Access("token-one") != None {
+		t.Error("the old token still works")
+	}
+	if strings.Contains(log.String(), "token-") {
+		t.Errorf("the log holds a token:\n%s", &log)
+	}
+}
+
+func TestSecretsOutlastTheirFile(t *testing.T) {
+	var log bytes.Buffer
+	old, next := NewSecret(), NewSecret()
+	path := newFile(t, old)
+	secrets := must(SecretsFromFile(path, slog.New(slog.NewTextHandler(&log, nil))))
+	oldKey := secrets.Own()
+	if err := os.Remove(path); err != nil {
+		t.Fatal(err)
+	}
+	eventually(t, "the loss is logged", func() bool { return secrets.Accepts(oldKey) && log.Len() > 0 })
+	write(t, path, next)
+	eventually(t, "the old secret is gone", func() bool { return !secrets.Accepts(oldKey) })
+	if secrets.Own() != secretsOf(next).Own() {
+		t.Error("the new secret is not in use")
+	}
+}
+
+func TestTheCertificateRotatesOneFileAtATime(t *testing.T) {
+	roots := x509.NewCertPool()
+	issue := func(serial int64) (cert, key string) {
+		private := ed25519.NewKeyFromSeed([]byte(NewSecret()[:ed25519.SeedSize]))
+		template := &x509.Certificate{SerialNumber: big.NewInt(serial), DNSNames: []string{"localhost"}, NotAfter: time.Now().Add(time.Hour)}
+		der := must(x509.CreateCertificate(rand.Reader, template, template, private.Public(), private))
+		roots.AddCert(must(x509.ParseCertificate(der)))
+		return string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der})),
+			string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: must(x509.MarshalPKCS8PrivateKey(private))}))
+	}
+	var log bytes.Buffer
+	cert, key := issue(1)
+	certPath, keyPath := newFile(t, cert), newFile(t, key)
+	server := must(TLSFromFiles(certPath, keyPath, slog.New(slog.NewTextHandler(&log, nil))))
+	served := func() int64 {
+		state, clientErr, serverErr := shake(t, &tls.Config{RootCAs: roots, ServerName: "localhost"}, server)
+		if err := errors.Join(clientErr, serverErr); err != nil {
+			t.Fatal(err)
+		}
+		return state.PeerCertificates[0].SerialNumber.Int64()
+	}
+
+	cert, key = issue(2)
+	write(t, certPath, cert)
+	eventually(t, "the mismatch is logged while the old pair serves", func() bool { return served() == 1 && log.Len() > 0 })
+	write(t, keyPath, key)
+	eventually(t, "the new pair serves", func() bool { return served() == 2 })
+}

@@ -21,6 +21,165 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+type PeerNews_Kind int32
+
+const (
+	// A dial of the address was refused or reset.
+	PeerNews_REFUSED PeerNews_Kind = 0
+	// Bulk messages to the peer may have been lost.
+	PeerNews_DROPPED PeerNews_Kind = 1
+	// The address does not share our secret.
+	PeerNews_UNTRUSTED    PeerNews_Kind = 2
+	PeerNews_GOSSIP_ALIVE PeerNews_Kind = 3
+	PeerNews_GOSSIP_DEAD  PeerNews_Kind = 4
+)
+
+// Enum value maps for PeerNews_Kind.
+var (
+	PeerNews_Kind_name = map[int32]string{
+		0: "REFUSED",
+		1: "DROPPED",
+		2: "UNTRUSTED",
+		3: "GOSSIP_ALIVE",
+		4: "GOSSIP_DEAD",
+	}
+	PeerNews_Kind_value = map[string]int32{
+		"REFUSED":      0,
+		"DROPPED":      1,
+		"UNTRUSTED":    2,
+		"GOSSIP_ALIVE": 3,
+		"GOSSIP_DEAD":  4,
+	}
+)
+
+func (x PeerNews_Kind) Enum() *PeerNews_Kind {
+	p := new(PeerNews_Kind)
+	*p = x
+	return p
+}
+
+func (x PeerNews_Kind) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (PeerNews_Kind) Descriptor() protoreflect.EnumDescriptor {
+	return file_actors_proto_enumTypes[0].Descriptor()
+}
+
+func (PeerNews_Kind) Type() protoreflect.EnumType {
+	return &file_actors_proto_enumTypes[0]
+}
+
+func (x PeerNews_Kind) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use PeerNews_Kind.Descriptor instead.
+func (PeerNews_Kind) EnumDescriptor() ([]byte, []int) {
+	return file_actors_proto_rawDescGZIP(), []int{2, 0}
+}
+
+type SnapshotProgress_Stage int32
+
+const (
+	SnapshotProgress_SENDING   SnapshotProgress_Stage = 0
+	SnapshotProgress_DELIVERED SnapshotProgress_Stage = 1
+	SnapshotProgress_FAILED    SnapshotProgress_Stage = 2
+)
+
+// Enum value maps for SnapshotProgress_Stage.
+var (
+	SnapshotProgress_Stage_name = map[int32]string{
+		0: "SENDING",
+		1: "DELIVERED",
+		2: "FAILED",
+	}
+	SnapshotProgress_Stage_value = map[string]int32{
+		"SENDING":   0,
+		"DELIVERED": 1,
+		"FAILED":    2,
+	}
+)
+
+func (x SnapshotProgress_Stage) Enum() *SnapshotProgress_Stage {
+	p := new(SnapshotProgress_Stage)
+	*p = x
+	return p
+}
+
+func (x SnapshotProgress_Stage) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (SnapshotProgress_Stage) Descriptor() protoreflect.EnumDescriptor {
+	return file_actors_proto_enumTypes[1].Descriptor()
+}
+
+func (SnapshotProgress_Stage) Type() protoreflect.EnumType {
+	return &file_actors_proto_enumTypes[1]
+}
+
+func (x SnapshotProgress_Stage) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use SnapshotProgress_Stage.Descriptor instead.
+func (SnapshotProgress_Stage) EnumDescriptor() ([]byte, []int) {
+	return file_actors_proto_rawDescGZIP(), []int{17, 0}
+}
+
+type Halt_Kind int32
+
+const (
+	// For good; the reason says why.
+	Halt_STOP Halt_Kind = 0
+	// The directory is of no use, and a live primary can seed a new one.
+	Halt_REPAIR Halt_Kind = 1
+	// The node is now a member of the site in the roster.
+	Halt_ADMITTED Halt_Kind = 2
+)
+
+// Enum value maps for Halt_Kind.
+var (
+	Halt_Kind_name = map[int32]string{
+		0: "STOP",
+		1: "REPAIR",
+		2: "ADMITTED",
+	}
+	Halt_Kind_value = map[string]int32{
+		"STOP":     0,
+		"REPAIR":   1,
+		"ADMITTED": 2,
+	}
+)
+
+func (x Halt_Kind) Enum() *Halt_Kind {
+	p := new(Halt_Kind)
+	*p = x
+	return p
+}
+
+func (x Halt_Kind) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Halt_Kind) Descriptor() protoreflect.EnumDescriptor {
+	return file_actors_proto_enumTypes[2].Descriptor()
+}
+
+func (Halt_Kind) Type() protoreflect.EnumType {
+	return &file_actors_proto_enumTypes[2]
+}
+
+func (x Halt_Kind) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Halt_Kind.Descriptor instead.
+func (Halt_Kind) EnumDescriptor() ([]byte, []int) {
+	return file_actors_proto_rawDescGZIP(), []int{22, 0}
+}
+
 // ProposalResult is what applying one Proposal did.
 type ProposalResult struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -99,6 +258,1517 @@ func (x *ProposalResult) GetIndex() uint64 {
 	return 0
 }
 
+// Tick wakes an actor at the deadline that its rules asked for.
+type Tick struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Tick) Reset() {
+	*x = Tick{}
+	mi := &file_actors_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Tick) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Tick) ProtoMessage() {}
+
+func (x *Tick) ProtoReflect() protoreflect.Message {
+	mi := &file_actors_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Tick.ProtoReflect.Descriptor instead.
+func (*Tick) Descriptor() ([]byte, []int) {
+	return file_actors_proto_rawDescGZIP(), []int{1}
+}
+
+// PeerNews is what the transport or gossip has learnt about a node.
+type PeerNews struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Kind          PeerNews_Kind          `protobuf:"varint,1,opt,name=kind,proto3,enum=heliograph.PeerNews_Kind" json:"kind,omitempty"`
+	Peer          *Peer                  `protobuf:"bytes,2,opt,name=peer,proto3" json:"peer,omitempty"`
+	Detail        string                 `protobuf:"bytes,3,opt,name=detail,proto3" json:"detail,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PeerNews) Reset() {
+	*x = PeerNews{}
+	mi := &file_actors_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PeerNews) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PeerNews) ProtoMessage() {}
+
+func (x *PeerNews) ProtoReflect() protoreflect.Message {
+	mi := &file_actors_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PeerNews.ProtoReflect.Descriptor instead.
+func (*PeerNews) Descriptor() ([]byte, []int) {
+	return file_actors_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *PeerNews) GetKind() PeerNews_Kind {
+	if x != nil {
+		return x.Kind
+	}
+	return PeerNews_REFUSED
+}
+
+func (x *PeerNews) GetPeer() *Peer {
+	if x != nil {
+		return x.Peer
+	}
+	return nil
+}
+
+func (x *PeerNews) GetDetail() string {
+	if x != nil {
+		return x.Detail
+	}
+	return ""
+}
+
+// LogWrite asks the log writer for one write and one sync.
+type LogWrite struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// If set, the log is first emptied, and continues after this entry.
+	RestartAfter  *EntryID   `protobuf:"bytes,1,opt,name=restart_after,json=restartAfter,proto3" json:"restart_after,omitempty"`
+	Entries       []*Entry   `protobuf:"bytes,2,rep,name=entries,proto3" json:"entries,omitempty"`
+	Hard          *HardState `protobuf:"bytes,3,opt,name=hard,proto3" json:"hard,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LogWrite) Reset() {
+	*x = LogWrite{}
+	mi := &file_actors_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LogWrite) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LogWrite) ProtoMessage() {}
+
+func (x *LogWrite) ProtoReflect() protoreflect.Message {
+	mi := &file_actors_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LogWrite.ProtoReflect.Descriptor instead.
+func (*LogWrite) Descriptor() ([]byte, []int) {
+	return file_actors_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *LogWrite) GetRestartAfter() *EntryID {
+	if x != nil {
+		return x.RestartAfter
+	}
+	return nil
+}
+
+func (x *LogWrite) GetEntries() []*Entry {
+	if x != nil {
+		return x.Entries
+	}
+	return nil
+}
+
+func (x *LogWrite) GetHard() *HardState {
+	if x != nil {
+		return x.Hard
+	}
+	return nil
+}
+
+// LogSynced answers a LogWrite.
+type LogSynced struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Bytes int64                  `protobuf:"varint,1,opt,name=bytes,proto3" json:"bytes,omitempty"`
+	// Trimming through this index would bring the log within its bound.
+	Excess        uint64 `protobuf:"varint,2,opt,name=excess,proto3" json:"excess,omitempty"`
+	DiskLow       bool   `protobuf:"varint,3,opt,name=disk_low,json=diskLow,proto3" json:"disk_low,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LogSynced) Reset() {
+	*x = LogSynced{}
+	mi := &file_actors_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LogSynced) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LogSynced) ProtoMessage() {}
+
+func (x *LogSynced) ProtoReflect() protoreflect.Message {
+	mi := &file_actors_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LogSynced.ProtoReflect.Descriptor instead.
+func (*LogSynced) Descriptor() ([]byte, []int) {
+	return file_actors_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *LogSynced) GetBytes() int64 {
+	if x != nil {
+		return x.Bytes
+	}
+	return 0
+}
+
+func (x *LogSynced) GetExcess() uint64 {
+	if x != nil {
+		return x.Excess
+	}
+	return 0
+}
+
+func (x *LogSynced) GetDiskLow() bool {
+	if x != nil {
+		return x.DiskLow
+	}
+	return false
+}
+
+// TrimLog lets the log writer drop entries.
+type TrimLog struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Through       uint64                 `protobuf:"varint,1,opt,name=through,proto3" json:"through,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TrimLog) Reset() {
+	*x = TrimLog{}
+	mi := &file_actors_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TrimLog) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TrimLog) ProtoMessage() {}
+
+func (x *TrimLog) ProtoReflect() protoreflect.Message {
+	mi := &file_actors_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TrimLog.ProtoReflect.Descriptor instead.
+func (*TrimLog) Descriptor() ([]byte, []int) {
+	return file_actors_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *TrimLog) GetThrough() uint64 {
+	if x != nil {
+		return x.Through
+	}
+	return 0
+}
+
+// Apply gives the applier committed entries.
+type Apply struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Entries []*Entry               `protobuf:"bytes,1,rep,name=entries,proto3" json:"entries,omitempty"`
+	// The roster after them, if they change it.
+	Membership    *Membership `protobuf:"bytes,2,opt,name=membership,proto3" json:"membership,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Apply) Reset() {
+	*x = Apply{}
+	mi := &file_actors_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Apply) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Apply) ProtoMessage() {}
+
+func (x *Apply) ProtoReflect() protoreflect.Message {
+	mi := &file_actors_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Apply.ProtoReflect.Descriptor instead.
+func (*Apply) Descriptor() ([]byte, []int) {
+	return file_actors_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *Apply) GetEntries() []*Entry {
+	if x != nil {
+		return x.Entries
+	}
+	return nil
+}
+
+func (x *Apply) GetMembership() *Membership {
+	if x != nil {
+		return x.Membership
+	}
+	return nil
+}
+
+// Install has the applier replace the state with a snapshot.
+type Install struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// 0 on a witness, whose snapshot has no rows.
+	Stage         uint64     `protobuf:"varint,1,opt,name=stage,proto3" json:"stage,omitempty"`
+	Meta          *StateMeta `protobuf:"bytes,2,opt,name=meta,proto3" json:"meta,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Install) Reset() {
+	*x = Install{}
+	mi := &file_actors_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Install) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Install) ProtoMessage() {}
+
+func (x *Install) ProtoReflect() protoreflect.Message {
+	mi := &file_actors_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Install.ProtoReflect.Descriptor instead.
+func (*Install) Descriptor() ([]byte, []int) {
+	return file_actors_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *Install) GetStage() uint64 {
+	if x != nil {
+		return x.Stage
+	}
+	return 0
+}
+
+func (x *Install) GetMeta() *StateMeta {
+	if x != nil {
+		return x.Meta
+	}
+	return nil
+}
+
+// Applied answers an Apply or an Install.
+type Applied struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Meta          *StateMeta             `protobuf:"bytes,1,opt,name=meta,proto3" json:"meta,omitempty"`
+	Results       []*ProposalResult      `protobuf:"bytes,2,rep,name=results,proto3" json:"results,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Applied) Reset() {
+	*x = Applied{}
+	mi := &file_actors_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Applied) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Applied) ProtoMessage() {}
+
+func (x *Applied) ProtoReflect() protoreflect.Message {
+	mi := &file_actors_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Applied.ProtoReflect.Descriptor instead.
+func (*Applied) Descriptor() ([]byte, []int) {
+	return file_actors_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *Applied) GetMeta() *StateMeta {
+	if x != nil {
+		return x.Meta
+	}
+	return nil
+}
+
+func (x *Applied) GetResults() []*ProposalResult {
+	if x != nil {
+		return x.Results
+	}
+	return nil
+}
+
+// SyncState asks the applier to get the state onto disk through an index.
+type SyncState struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Through       uint64                 `protobuf:"varint,1,opt,name=through,proto3" json:"through,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SyncState) Reset() {
+	*x = SyncState{}
+	mi := &file_actors_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SyncState) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SyncState) ProtoMessage() {}
+
+func (x *SyncState) ProtoReflect() protoreflect.Message {
+	mi := &file_actors_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SyncState.ProtoReflect.Descriptor instead.
+func (*SyncState) Descriptor() ([]byte, []int) {
+	return file_actors_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *SyncState) GetThrough() uint64 {
+	if x != nil {
+		return x.Through
+	}
+	return 0
+}
+
+// StateSynced answers a SyncState at once, with what is on disk so far.
+type StateSynced struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Through       uint64                 `protobuf:"varint,1,opt,name=through,proto3" json:"through,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *StateSynced) Reset() {
+	*x = StateSynced{}
+	mi := &file_actors_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *StateSynced) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*StateSynced) ProtoMessage() {}
+
+func (x *StateSynced) ProtoReflect() protoreflect.Message {
+	mi := &file_actors_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use StateSynced.ProtoReflect.Descriptor instead.
+func (*StateSynced) Descriptor() ([]byte, []int) {
+	return file_actors_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *StateSynced) GetThrough() uint64 {
+	if x != nil {
+		return x.Through
+	}
+	return 0
+}
+
+// Propose asks the election actor to append an entry.
+type Propose struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Term  uint64                 `protobuf:"varint,1,opt,name=term,proto3" json:"term,omitempty"`
+	Id    uint64                 `protobuf:"varint,2,opt,name=id,proto3" json:"id,omitempty"`
+	// An encoded Proposal.
+	Data          []byte `protobuf:"bytes,3,opt,name=data,proto3" json:"data,omitempty"`
+	Writes        uint64 `protobuf:"varint,4,opt,name=writes,proto3" json:"writes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Propose) Reset() {
+	*x = Propose{}
+	mi := &file_actors_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Propose) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Propose) ProtoMessage() {}
+
+func (x *Propose) ProtoReflect() protoreflect.Message {
+	mi := &file_actors_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Propose.ProtoReflect.Descriptor instead.
+func (*Propose) Descriptor() ([]byte, []int) {
+	return file_actors_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *Propose) GetTerm() uint64 {
+	if x != nil {
+		return x.Term
+	}
+	return 0
+}
+
+func (x *Propose) GetId() uint64 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
+func (x *Propose) GetData() []byte {
+	if x != nil {
+		return x.Data
+	}
+	return nil
+}
+
+func (x *Propose) GetWrites() uint64 {
+	if x != nil {
+		return x.Writes
+	}
+	return 0
+}
+
+// ProposalDropped says that a proposal never entered the log.
+type ProposalDropped struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Term          uint64                 `protobuf:"varint,1,opt,name=term,proto3" json:"term,omitempty"`
+	Id            uint64                 `protobuf:"varint,2,opt,name=id,proto3" json:"id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ProposalDropped) Reset() {
+	*x = ProposalDropped{}
+	mi := &file_actors_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ProposalDropped) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ProposalDropped) ProtoMessage() {}
+
+func (x *ProposalDropped) ProtoReflect() protoreflect.Message {
+	mi := &file_actors_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ProposalDropped.ProtoReflect.Descriptor instead.
+func (*ProposalDropped) Descriptor() ([]byte, []int) {
+	return file_actors_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *ProposalDropped) GetTerm() uint64 {
+	if x != nil {
+		return x.Term
+	}
+	return 0
+}
+
+func (x *ProposalDropped) GetId() uint64 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
+// Progress tells a primary's role actor what it may acknowledge.
+type Progress struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Term    uint64                 `protobuf:"varint,1,opt,name=term,proto3" json:"term,omitempty"`
+	Results []*ProposalResult      `protobuf:"bytes,2,rep,name=results,proto3" json:"results,omitempty"`
+	// How far each voting data node has synced.
+	Held          []uint64 `protobuf:"varint,3,rep,packed,name=held,proto3" json:"held,omitempty"`
+	Clock         uint64   `protobuf:"fixed64,4,opt,name=clock,proto3" json:"clock,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Progress) Reset() {
+	*x = Progress{}
+	mi := &file_actors_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Progress) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Progress) ProtoMessage() {}
+
+func (x *Progress) ProtoReflect() protoreflect.Message {
+	mi := &file_actors_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Progress.ProtoReflect.Descriptor instead.
+func (*Progress) Descriptor() ([]byte, []int) {
+	return file_actors_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *Progress) GetTerm() uint64 {
+	if x != nil {
+		return x.Term
+	}
+	return 0
+}
+
+func (x *Progress) GetResults() []*ProposalResult {
+	if x != nil {
+		return x.Results
+	}
+	return nil
+}
+
+func (x *Progress) GetHeld() []uint64 {
+	if x != nil {
+		return x.Held
+	}
+	return nil
+}
+
+func (x *Progress) GetClock() uint64 {
+	if x != nil {
+		return x.Clock
+	}
+	return 0
+}
+
+// Announcement tells the role actor, and the host, what part to play.
+type Announcement struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Term  uint64                 `protobuf:"varint,1,opt,name=term,proto3" json:"term,omitempty"`
+	// This node is primary, and has applied an entry of its term.
+	Serving bool `protobuf:"varint,2,opt,name=serving,proto3" json:"serving,omitempty"`
+	// Another node that serves, and that this one can reach.
+	Primary *Peer `protobuf:"bytes,3,opt,name=primary,proto3" json:"primary,omitempty"`
+	// Why nobody serves.
+	Reason string `protobuf:"bytes,4,opt,name=reason,proto3" json:"reason,omitempty"`
+	// In-sync voting data nodes.
+	Copies uint32 `protobuf:"varint,5,opt,name=copies,proto3" json:"copies,omitempty"`
+	// Names the voting data nodes that are not among those.
+	Missing string `protobuf:"bytes,6,opt,name=missing,proto3" json:"missing,omitempty"`
+	// Why only deletes are taken.
+	NoSpace string `protobuf:"bytes,7,opt,name=no_space,json=noSpace,proto3" json:"no_space,omitempty"`
+	// A handover is under way: hold new writes.
+	Paused bool `protobuf:"varint,8,opt,name=paused,proto3" json:"paused,omitempty"`
+	// 0 for no limit.
+	BytesPerSecond uint64 `protobuf:"varint,9,opt,name=bytes_per_second,json=bytesPerSecond,proto3" json:"bytes_per_second,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
+}
+
+func (x *Announcement) Reset() {
+	*x = Announcement{}
+	mi := &file_actors_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Announcement) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Announcement) ProtoMessage() {}
+
+func (x *Announcement) ProtoReflect() protoreflect.Message {
+	mi := &file_actors_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Announcement.ProtoReflect.Descriptor instead.
+func (*Announcement) Descriptor() ([]byte, []int) {
+	return file_actors_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *Announcement) GetTerm() uint64 {
+	if x != nil {
+		return x.Term
+	}
+	return 0
+}
+
+func (x *Announcement) GetServing() bool {
+	if x != nil {
+		return x.Serving
+	}
+	return false
+}
+
+func (x *Announcement) GetPrimary() *Peer {
+	if x != nil {
+		return x.Primary
+	}
+	return nil
+}
+
+func (x *Announcement) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *Announcement) GetCopies() uint32 {
+	if x != nil {
+		return x.Copies
+	}
+	return 0
+}
+
+func (x *Announcement) GetMissing() string {
+	if x != nil {
+		return x.Missing
+	}
+	return ""
+}
+
+func (x *Announcement) GetNoSpace() string {
+	if x != nil {
+		return x.NoSpace
+	}
+	return ""
+}
+
+func (x *Announcement) GetPaused() bool {
+	if x != nil {
+		return x.Paused
+	}
+	return false
+}
+
+func (x *Announcement) GetBytesPerSecond() uint64 {
+	if x != nil {
+		return x.BytesPerSecond
+	}
+	return 0
+}
+
+// SendSnapshot asks the host to stream the state to a member.
+type SendSnapshot struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Id            uint64                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
+	To            *Peer                  `protobuf:"bytes,2,opt,name=to,proto3" json:"to,omitempty"`
+	Term          uint64                 `protobuf:"varint,3,opt,name=term,proto3" json:"term,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SendSnapshot) Reset() {
+	*x = SendSnapshot{}
+	mi := &file_actors_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SendSnapshot) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SendSnapshot) ProtoMessage() {}
+
+func (x *SendSnapshot) ProtoReflect() protoreflect.Message {
+	mi := &file_actors_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SendSnapshot.ProtoReflect.Descriptor instead.
+func (*SendSnapshot) Descriptor() ([]byte, []int) {
+	return file_actors_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *SendSnapshot) GetId() uint64 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
+func (x *SendSnapshot) GetTo() *Peer {
+	if x != nil {
+		return x.To
+	}
+	return nil
+}
+
+func (x *SendSnapshot) GetTerm() uint64 {
+	if x != nil {
+		return x.Term
+	}
+	return 0
+}
+
+// CancelSnapshot ends a SendSnapshot early.
+type CancelSnapshot struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Id            uint64                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CancelSnapshot) Reset() {
+	*x = CancelSnapshot{}
+	mi := &file_actors_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CancelSnapshot) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CancelSnapshot) ProtoMessage() {}
+
+func (x *CancelSnapshot) ProtoReflect() protoreflect.Message {
+	mi := &file_actors_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CancelSnapshot.ProtoReflect.Descriptor instead.
+func (*CancelSnapshot) Descriptor() ([]byte, []int) {
+	return file_actors_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *CancelSnapshot) GetId() uint64 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
+// SnapshotProgress reports on a SendSnapshot.
+type SnapshotProgress struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Id            uint64                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
+	Stage         SnapshotProgress_Stage `protobuf:"varint,2,opt,name=stage,proto3,enum=heliograph.SnapshotProgress_Stage" json:"stage,omitempty"`
+	Seeding       *Seeding               `protobuf:"bytes,3,opt,name=seeding,proto3" json:"seeding,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SnapshotProgress) Reset() {
+	*x = SnapshotProgress{}
+	mi := &file_actors_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SnapshotProgress) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SnapshotProgress) ProtoMessage() {}
+
+func (x *SnapshotProgress) ProtoReflect() protoreflect.Message {
+	mi := &file_actors_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SnapshotProgress.ProtoReflect.Descriptor instead.
+func (*SnapshotProgress) Descriptor() ([]byte, []int) {
+	return file_actors_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *SnapshotProgress) GetId() uint64 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
+func (x *SnapshotProgress) GetStage() SnapshotProgress_Stage {
+	if x != nil {
+		return x.Stage
+	}
+	return SnapshotProgress_SENDING
+}
+
+func (x *SnapshotProgress) GetSeeding() *Seeding {
+	if x != nil {
+		return x.Seeding
+	}
+	return nil
+}
+
+// SnapshotStaged says that a whole snapshot lies beside the state. An Install
+// or a DiscardStage follows.
+type SnapshotStaged struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Stage         uint64                 `protobuf:"varint,1,opt,name=stage,proto3" json:"stage,omitempty"`
+	Offer         *SnapshotOffer         `protobuf:"bytes,2,opt,name=offer,proto3" json:"offer,omitempty"`
+	Meta          *StateMeta             `protobuf:"bytes,3,opt,name=meta,proto3" json:"meta,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SnapshotStaged) Reset() {
+	*x = SnapshotStaged{}
+	mi := &file_actors_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SnapshotStaged) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SnapshotStaged) ProtoMessage() {}
+
+func (x *SnapshotStaged) ProtoReflect() protoreflect.Message {
+	mi := &file_actors_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SnapshotStaged.ProtoReflect.Descriptor instead.
+func (*SnapshotStaged) Descriptor() ([]byte, []int) {
+	return file_actors_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *SnapshotStaged) GetStage() uint64 {
+	if x != nil {
+		return x.Stage
+	}
+	return 0
+}
+
+func (x *SnapshotStaged) GetOffer() *SnapshotOffer {
+	if x != nil {
+		return x.Offer
+	}
+	return nil
+}
+
+func (x *SnapshotStaged) GetMeta() *StateMeta {
+	if x != nil {
+		return x.Meta
+	}
+	return nil
+}
+
+// DiscardStage drops a snapshot that is no longer needed.
+type DiscardStage struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Stage         uint64                 `protobuf:"varint,1,opt,name=stage,proto3" json:"stage,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DiscardStage) Reset() {
+	*x = DiscardStage{}
+	mi := &file_actors_proto_msgTypes[19]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DiscardStage) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DiscardStage) ProtoMessage() {}
+
+func (x *DiscardStage) ProtoReflect() protoreflect.Message {
+	mi := &file_actors_proto_msgTypes[19]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DiscardStage.ProtoReflect.Descriptor instead.
+func (*DiscardStage) Descriptor() ([]byte, []int) {
+	return file_actors_proto_rawDescGZIP(), []int{19}
+}
+
+func (x *DiscardStage) GetStage() uint64 {
+	if x != nil {
+		return x.Stage
+	}
+	return 0
+}
+
+// Retire asks a node that is closing to hand over first.
+type Retire struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Retire) Reset() {
+	*x = Retire{}
+	mi := &file_actors_proto_msgTypes[20]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Retire) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Retire) ProtoMessage() {}
+
+func (x *Retire) ProtoReflect() protoreflect.Message {
+	mi := &file_actors_proto_msgTypes[20]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Retire.ProtoReflect.Descriptor instead.
+func (*Retire) Descriptor() ([]byte, []int) {
+	return file_actors_proto_rawDescGZIP(), []int{20}
+}
+
+// Retired answers a Retire.
+type Retired struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Retired) Reset() {
+	*x = Retired{}
+	mi := &file_actors_proto_msgTypes[21]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Retired) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Retired) ProtoMessage() {}
+
+func (x *Retired) ProtoReflect() protoreflect.Message {
+	mi := &file_actors_proto_msgTypes[21]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Retired.ProtoReflect.Descriptor instead.
+func (*Retired) Descriptor() ([]byte, []int) {
+	return file_actors_proto_rawDescGZIP(), []int{21}
+}
+
+// Halt ends a node's present life.
+type Halt struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Kind          Halt_Kind              `protobuf:"varint,1,opt,name=kind,proto3,enum=heliograph.Halt_Kind" json:"kind,omitempty"`
+	Reason        string                 `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
+	Roster        *Membership            `protobuf:"bytes,3,opt,name=roster,proto3" json:"roster,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Halt) Reset() {
+	*x = Halt{}
+	mi := &file_actors_proto_msgTypes[22]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Halt) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Halt) ProtoMessage() {}
+
+func (x *Halt) ProtoReflect() protoreflect.Message {
+	mi := &file_actors_proto_msgTypes[22]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Halt.ProtoReflect.Descriptor instead.
+func (*Halt) Descriptor() ([]byte, []int) {
+	return file_actors_proto_rawDescGZIP(), []int{22}
+}
+
+func (x *Halt) GetKind() Halt_Kind {
+	if x != nil {
+		return x.Kind
+	}
+	return Halt_STOP
+}
+
+func (x *Halt) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *Halt) GetRoster() *Membership {
+	if x != nil {
+		return x.Roster
+	}
+	return nil
+}
+
+// StatusQuery asks for a fresh Report.
+type StatusQuery struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Id            uint64                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *StatusQuery) Reset() {
+	*x = StatusQuery{}
+	mi := &file_actors_proto_msgTypes[23]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *StatusQuery) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*StatusQuery) ProtoMessage() {}
+
+func (x *StatusQuery) ProtoReflect() protoreflect.Message {
+	mi := &file_actors_proto_msgTypes[23]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use StatusQuery.ProtoReflect.Descriptor instead.
+func (*StatusQuery) Descriptor() ([]byte, []int) {
+	return file_actors_proto_rawDescGZIP(), []int{23}
+}
+
+func (x *StatusQuery) GetId() uint64 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
+// Report is a node's view of its site.
+type Report struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The StatusQuery that it answers, if any.
+	Query    uint64          `protobuf:"varint,1,opt,name=query,proto3" json:"query,omitempty"`
+	Name     string          `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	Site     string          `protobuf:"bytes,3,opt,name=site,proto3" json:"site,omitempty"`
+	Role     Role            `protobuf:"varint,4,opt,name=role,proto3,enum=heliograph.Role" json:"role,omitempty"`
+	Term     uint64          `protobuf:"varint,5,opt,name=term,proto3" json:"term,omitempty"`
+	Primary  string          `protobuf:"bytes,6,opt,name=primary,proto3" json:"primary,omitempty"`
+	Health   Health          `protobuf:"varint,7,opt,name=health,proto3,enum=heliograph.Health" json:"health,omitempty"`
+	Reason   string          `protobuf:"bytes,8,opt,name=reason,proto3" json:"reason,omitempty"`
+	Ready    bool            `protobuf:"varint,9,opt,name=ready,proto3" json:"ready,omitempty"`
+	Warnings []string        `protobuf:"bytes,10,rep,name=warnings,proto3" json:"warnings,omitempty"`
+	Members  []*MemberReport `protobuf:"bytes,11,rep,name=members,proto3" json:"members,omitempty"`
+	GateOpen bool            `protobuf:"varint,12,opt,name=gate_open,json=gateOpen,proto3" json:"gate_open,omitempty"`
+	LogBytes int64           `protobuf:"varint,13,opt,name=log_bytes,json=logBytes,proto3" json:"log_bytes,omitempty"`
+	// 0 unless writes are being slowed.
+	BytesPerSecond uint64 `protobuf:"varint,14,opt,name=bytes_per_second,json=bytesPerSecond,proto3" json:"bytes_per_second,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
+}
+
+func (x *Report) Reset() {
+	*x = Report{}
+	mi := &file_actors_proto_msgTypes[24]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Report) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Report) ProtoMessage() {}
+
+func (x *Report) ProtoReflect() protoreflect.Message {
+	mi := &file_actors_proto_msgTypes[24]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Report.ProtoReflect.Descriptor instead.
+func (*Report) Descriptor() ([]byte, []int) {
+	return file_actors_proto_rawDescGZIP(), []int{24}
+}
+
+func (x *Report) GetQuery() uint64 {
+	if x != nil {
+		return x.Query
+	}
+	return 0
+}
+
+func (x *Report) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Report) GetSite() string {
+	if x != nil {
+		return x.Site
+	}
+	return ""
+}
+
+func (x *Report) GetRole() Role {
+	if x != nil {
+		return x.Role
+	}
+	return Role_ROLE_JOINING
+}
+
+func (x *Report) GetTerm() uint64 {
+	if x != nil {
+		return x.Term
+	}
+	return 0
+}
+
+func (x *Report) GetPrimary() string {
+	if x != nil {
+		return x.Primary
+	}
+	return ""
+}
+
+func (x *Report) GetHealth() Health {
+	if x != nil {
+		return x.Health
+	}
+	return Health_HEALTH_UNAVAILABLE
+}
+
+func (x *Report) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *Report) GetReady() bool {
+	if x != nil {
+		return x.Ready
+	}
+	return false
+}
+
+func (x *Report) GetWarnings() []string {
+	if x != nil {
+		return x.Warnings
+	}
+	return nil
+}
+
+func (x *Report) GetMembers() []*MemberReport {
+	if x != nil {
+		return x.Members
+	}
+	return nil
+}
+
+func (x *Report) GetGateOpen() bool {
+	if x != nil {
+		return x.GateOpen
+	}
+	return false
+}
+
+func (x *Report) GetLogBytes() int64 {
+	if x != nil {
+		return x.LogBytes
+	}
+	return 0
+}
+
+func (x *Report) GetBytesPerSecond() uint64 {
+	if x != nil {
+		return x.BytesPerSecond
+	}
+	return 0
+}
+
+// MemberReport is a Report's row for one member.
+type MemberReport struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Member   *Member                `protobuf:"bytes,1,opt,name=member,proto3" json:"member,omitempty"`
+	Role     Role                   `protobuf:"varint,2,opt,name=role,proto3,enum=heliograph.Role" json:"role,omitempty"`
+	Standing *Standing              `protobuf:"bytes,3,opt,name=standing,proto3" json:"standing,omitempty"`
+	Version  string                 `protobuf:"bytes,4,opt,name=version,proto3" json:"version,omitempty"`
+	// In nanoseconds since 1970; 0 if never.
+	LastHeard     int64 `protobuf:"varint,5,opt,name=last_heard,json=lastHeard,proto3" json:"last_heard,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *MemberReport) Reset() {
+	*x = MemberReport{}
+	mi := &file_actors_proto_msgTypes[25]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *MemberReport) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*MemberReport) ProtoMessage() {}
+
+func (x *MemberReport) ProtoReflect() protoreflect.Message {
+	mi := &file_actors_proto_msgTypes[25]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use MemberReport.ProtoReflect.Descriptor instead.
+func (*MemberReport) Descriptor() ([]byte, []int) {
+	return file_actors_proto_rawDescGZIP(), []int{25}
+}
+
+func (x *MemberReport) GetMember() *Member {
+	if x != nil {
+		return x.Member
+	}
+	return nil
+}
+
+func (x *MemberReport) GetRole() Role {
+	if x != nil {
+		return x.Role
+	}
+	return Role_ROLE_JOINING
+}
+
+func (x *MemberReport) GetStanding() *Standing {
+	if x != nil {
+		return x.Standing
+	}
+	return nil
+}
+
+func (x *MemberReport) GetVersion() string {
+	if x != nil {
+		return x.Version
+	}
+	return ""
+}
+
+func (x *MemberReport) GetLastHeard() int64 {
+	if x != nil {
+		return x.LastHeard
+	}
+	return 0
+}
+
 var File_actors_proto protoreflect.FileDescriptor
 
 const file_actors_proto_rawDesc = "" +
@@ -107,13 +1777,129 @@ const file_actors_proto_rawDesc = "" +
 	"heliograph\x1a\n" +
 	"call.proto\x1a\n" +
 	"peer.proto\x1a\n" +
-	"site.proto\"\xa5\x01\n" +
+	"site.proto\x1a\vstate.proto\"\xa5\x01\n" +
 	"\x0eProposalResult\x12\x12\n" +
 	"\x04term\x18\x01 \x01(\x04R\x04term\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\x04R\x02id\x121\n" +
 	"\aresults\x18\x03 \x03(\v2\x17.heliograph.BatchResultR\aresults\x12&\n" +
 	"\x05codes\x18\x04 \x03(\x0e2\x10.heliograph.CodeR\x05codes\x12\x14\n" +
-	"\x05index\x18\x05 \x01(\x04R\x05indexB.Z,github.com/heliograph-kv/heliograph/messagesb\x06proto3"
+	"\x05index\x18\x05 \x01(\x04R\x05index\"\x06\n" +
+	"\x04Tick\"\xcb\x01\n" +
+	"\bPeerNews\x12-\n" +
+	"\x04kind\x18\x01 \x01(\x0e2\x19.heliograph.PeerNews.KindR\x04kind\x12$\n" +
+	"\x04peer\x18\x02 \x01(\v2\x10.heliograph.PeerR\x04peer\x12\x16\n" +
+	"\x06detail\x18\x03 \x01(\tR\x06detail\"R\n" +
+	"\x04Kind\x12\v\n" +
+	"\aREFUSED\x10\x00\x12\v\n" +
+	"\aDROPPED\x10\x01\x12\r\n" +
+	"\tUNTRUSTED\x10\x02\x12\x10\n" +
+	"\fGOSSIP_ALIVE\x10\x03\x12\x0f\n" +
+	"\vGOSSIP_DEAD\x10\x04\"\x9c\x01\n" +
+	"\bLogWrite\x128\n" +
+	"\rrestart_after\x18\x01 \x01(\v2\x13.heliograph.EntryIDR\frestartAfter\x12+\n" +
+	"\aentries\x18\x02 \x03(\v2\x11.heliograph.EntryR\aentries\x12)\n" +
+	"\x04hard\x18\x03 \x01(\v2\x15.heliograph.HardStateR\x04hard\"T\n" +
+	"\tLogSynced\x12\x14\n" +
+	"\x05bytes\x18\x01 \x01(\x03R\x05bytes\x12\x16\n" +
+	"\x06excess\x18\x02 \x01(\x04R\x06excess\x12\x19\n" +
+	"\bdisk_low\x18\x03 \x01(\bR\adiskLow\"#\n" +
+	"\aTrimLog\x12\x18\n" +
+	"\athrough\x18\x01 \x01(\x04R\athrough\"l\n" +
+	"\x05Apply\x12+\n" +
+	"\aentries\x18\x01 \x03(\v2\x11.heliograph.EntryR\aentries\x126\n" +
+	"\n" +
+	"membership\x18\x02 \x01(\v2\x16.heliograph.MembershipR\n" +
+	"membership\"J\n" +
+	"\aInstall\x12\x14\n" +
+	"\x05stage\x18\x01 \x01(\x04R\x05stage\x12)\n" +
+	"\x04meta\x18\x02 \x01(\v2\x15.heliograph.StateMetaR\x04meta\"j\n" +
+	"\aApplied\x12)\n" +
+	"\x04meta\x18\x01 \x01(\v2\x15.heliograph.StateMetaR\x04meta\x124\n" +
+	"\aresults\x18\x02 \x03(\v2\x1a.heliograph.ProposalResultR\aresults\"%\n" +
+	"\tSyncState\x12\x18\n" +
+	"\athrough\x18\x01 \x01(\x04R\athrough\"'\n" +
+	"\vStateSynced\x12\x18\n" +
+	"\athrough\x18\x01 \x01(\x04R\athrough\"Y\n" +
+	"\aPropose\x12\x12\n" +
+	"\x04term\x18\x01 \x01(\x04R\x04term\x12\x0e\n" +
+	"\x02id\x18\x02 \x01(\x04R\x02id\x12\x12\n" +
+	"\x04data\x18\x03 \x01(\fR\x04data\x12\x16\n" +
+	"\x06writes\x18\x04 \x01(\x04R\x06writes\"5\n" +
+	"\x0fProposalDropped\x12\x12\n" +
+	"\x04term\x18\x01 \x01(\x04R\x04term\x12\x0e\n" +
+	"\x02id\x18\x02 \x01(\x04R\x02id\"~\n" +
+	"\bProgress\x12\x12\n" +
+	"\x04term\x18\x01 \x01(\x04R\x04term\x124\n" +
+	"\aresults\x18\x02 \x03(\v2\x1a.heliograph.ProposalResultR\aresults\x12\x12\n" +
+	"\x04held\x18\x03 \x03(\x04R\x04held\x12\x14\n" +
+	"\x05clock\x18\x04 \x01(\x06R\x05clock\"\x8f\x02\n" +
+	"\fAnnouncement\x12\x12\n" +
+	"\x04term\x18\x01 \x01(\x04R\x04term\x12\x18\n" +
+	"\aserving\x18\x02 \x01(\bR\aserving\x12*\n" +
+	"\aprimary\x18\x03 \x01(\v2\x10.heliograph.PeerR\aprimary\x12\x16\n" +
+	"\x06reason\x18\x04 \x01(\tR\x06reason\x12\x16\n" +
+	"\x06copies\x18\x05 \x01(\rR\x06copies\x12\x18\n" +
+	"\amissing\x18\x06 \x01(\tR\amissing\x12\x19\n" +
+	"\bno_space\x18\a \x01(\tR\anoSpace\x12\x16\n" +
+	"\x06paused\x18\b \x01(\bR\x06paused\x12(\n" +
+	"\x10bytes_per_second\x18\t \x01(\x04R\x0ebytesPerSecond\"T\n" +
+	"\fSendSnapshot\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\x04R\x02id\x12 \n" +
+	"\x02to\x18\x02 \x01(\v2\x10.heliograph.PeerR\x02to\x12\x12\n" +
+	"\x04term\x18\x03 \x01(\x04R\x04term\" \n" +
+	"\x0eCancelSnapshot\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\x04R\x02id\"\xbc\x01\n" +
+	"\x10SnapshotProgress\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\x04R\x02id\x128\n" +
+	"\x05stage\x18\x02 \x01(\x0e2\".heliograph.SnapshotProgress.StageR\x05stage\x12-\n" +
+	"\aseeding\x18\x03 \x01(\v2\x13.heliograph.SeedingR\aseeding\"/\n" +
+	"\x05Stage\x12\v\n" +
+	"\aSENDING\x10\x00\x12\r\n" +
+	"\tDELIVERED\x10\x01\x12\n" +
+	"\n" +
+	"\x06FAILED\x10\x02\"\x82\x01\n" +
+	"\x0eSnapshotStaged\x12\x14\n" +
+	"\x05stage\x18\x01 \x01(\x04R\x05stage\x12/\n" +
+	"\x05offer\x18\x02 \x01(\v2\x19.heliograph.SnapshotOfferR\x05offer\x12)\n" +
+	"\x04meta\x18\x03 \x01(\v2\x15.heliograph.StateMetaR\x04meta\"$\n" +
+	"\fDiscardStage\x12\x14\n" +
+	"\x05stage\x18\x01 \x01(\x04R\x05stage\"\b\n" +
+	"\x06Retire\"\t\n" +
+	"\aRetired\"\xa5\x01\n" +
+	"\x04Halt\x12)\n" +
+	"\x04kind\x18\x01 \x01(\x0e2\x15.heliograph.Halt.KindR\x04kind\x12\x16\n" +
+	"\x06reason\x18\x02 \x01(\tR\x06reason\x12.\n" +
+	"\x06roster\x18\x03 \x01(\v2\x16.heliograph.MembershipR\x06roster\"*\n" +
+	"\x04Kind\x12\b\n" +
+	"\x04STOP\x10\x00\x12\n" +
+	"\n" +
+	"\x06REPAIR\x10\x01\x12\f\n" +
+	"\bADMITTED\x10\x02\"\x1d\n" +
+	"\vStatusQuery\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\x04R\x02id\"\xa8\x03\n" +
+	"\x06Report\x12\x14\n" +
+	"\x05query\x18\x01 \x01(\x04R\x05query\x12\x12\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\x12\x12\n" +
+	"\x04site\x18\x03 \x01(\tR\x04site\x12$\n" +
+	"\x04role\x18\x04 \x01(\x0e2\x10.heliograph.RoleR\x04role\x12\x12\n" +
+	"\x04term\x18\x05 \x01(\x04R\x04term\x12\x18\n" +
+	"\aprimary\x18\x06 \x01(\tR\aprimary\x12*\n" +
+	"\x06health\x18\a \x01(\x0e2\x12.heliograph.HealthR\x06health\x12\x16\n" +
+	"\x06reason\x18\b \x01(\tR\x06reason\x12\x14\n" +
+	"\x05ready\x18\t \x01(\bR\x05ready\x12\x1a\n" +
+	"\bwarnings\x18\n" +
+	" \x03(\tR\bwarnings\x122\n" +
+	"\amembers\x18\v \x03(\v2\x18.heliograph.MemberReportR\amembers\x12\x1b\n" +
+	"\tgate_open\x18\f \x01(\bR\bgateOpen\x12\x1b\n" +
+	"\tlog_bytes\x18\r \x01(\x03R\blogBytes\x12(\n" +
+	"\x10bytes_per_second\x18\x0e \x01(\x04R\x0ebytesPerSecond\"\xcb\x01\n" +
+	"\fMemberReport\x12*\n" +
+	"\x06member\x18\x01 \x01(\v2\x12.heliograph.MemberR\x06member\x12$\n" +
+	"\x04role\x18\x02 \x01(\x0e2\x10.heliograph.RoleR\x04role\x120\n" +
+	"\bstanding\x18\x03 \x01(\v2\x14.heliograph.StandingR\bstanding\x12\x18\n" +
+	"\aversion\x18\x04 \x01(\tR\aversion\x12\x1d\n" +
+	"\n" +
+	"last_heard\x18\x05 \x01(\x03R\tlastHeardB.Z,github.com/heliograph-kv/heliograph/messagesb\x06proto3"
 
 var (
 	file_actors_proto_rawDescOnce sync.Once
@@ -127,20 +1913,86 @@ func file_actors_proto_rawDescGZIP() []byte {
 	return file_actors_proto_rawDescData
 }
 
-var file_actors_proto_msgTypes = make([]protoimpl.MessageInfo, 1)
+var file_actors_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
+var file_actors_proto_msgTypes = make([]protoimpl.MessageInfo, 26)
 var file_actors_proto_goTypes = []any{
-	(*ProposalResult)(nil), // 0: heliograph.ProposalResult
-	(*BatchResult)(nil),    // 1: heliograph.BatchResult
-	(Code)(0),              // 2: heliograph.Code
+	(PeerNews_Kind)(0),          // 0: heliograph.PeerNews.Kind
+	(SnapshotProgress_Stage)(0), // 1: heliograph.SnapshotProgress.Stage
+	(Halt_Kind)(0),              // 2: heliograph.Halt.Kind
+	(*ProposalResult)(nil),      // 3: heliograph.ProposalResult
+	(*Tick)(nil),                // 4: heliograph.Tick
+	(*PeerNews)(nil),            // 5: heliograph.PeerNews
+	(*LogWrite)(nil),            // 6: heliograph.LogWrite
+	(*LogSynced)(nil),           // 7: heliograph.LogSynced
+	(*TrimLog)(nil),             // 8: heliograph.TrimLog
+	(*Apply)(nil),               // 9: heliograph.Apply
+	(*Install)(nil),             // 10: heliograph.Install
+	(*Applied)(nil),             // 11: heliograph.Applied
+	(*SyncState)(nil),           // 12: heliograph.SyncState
+	(*StateSynced)(nil),         // 13: heliograph.StateSynced
+	(*Propose)(nil),             // 14: heliograph.Propose
+	(*ProposalDropped)(nil),     // 15: heliograph.ProposalDropped
+	(*Progress)(nil),            // 16: heliograph.Progress
+	(*Announcement)(nil),        // 17: heliograph.Announcement
+	(*SendSnapshot)(nil),        // 18: heliograph.SendSnapshot
+	(*CancelSnapshot)(nil),      // 19: heliograph.CancelSnapshot
+	(*SnapshotProgress)(nil),    // 20: heliograph.SnapshotProgress
+	(*SnapshotStaged)(nil),      // 21: heliograph.SnapshotStaged
+	(*DiscardStage)(nil),        // 22: heliograph.DiscardStage
+	(*Retire)(nil),              // 23: heliograph.Retire
+	(*Retired)(nil),             // 24: heliograph.Retired
+	(*Halt)(nil),                // 25: heliograph.Halt
+	(*StatusQuery)(nil),         // 26: heliograph.StatusQuery
+	(*Report)(nil),              // 27: heliograph.Report
+	(*MemberReport)(nil),        // 28: heliograph.MemberReport
+	(*BatchResult)(nil),         // 29: heliograph.BatchResult
+	(Code)(0),                   // 30: heliograph.Code
+	(*Peer)(nil),                // 31: heliograph.Peer
+	(*EntryID)(nil),             // 32: heliograph.EntryID
+	(*Entry)(nil),               // 33: heliograph.Entry
+	(*HardState)(nil),           // 34: heliograph.HardState
+	(*Membership)(nil),          // 35: heliograph.Membership
+	(*StateMeta)(nil),           // 36: heliograph.StateMeta
+	(*Seeding)(nil),             // 37: heliograph.Seeding
+	(*SnapshotOffer)(nil),       // 38: heliograph.SnapshotOffer
+	(Role)(0),                   // 39: heliograph.Role
+	(Health)(0),                 // 40: heliograph.Health
+	(*Member)(nil),              // 41: heliograph.Member
+	(*Standing)(nil),            // 42: heliograph.Standing
 }
 var file_actors_proto_depIdxs = []int32{
-	1, // 0: heliograph.ProposalResult.results:type_name -> heliograph.BatchResult
-	2, // 1: heliograph.ProposalResult.codes:type_name -> heliograph.Code
-	2, // [2:2] is the sub-list for method output_type
-	2, // [2:2] is the sub-list for method input_type
-	2, // [2:2] is the sub-list for extension type_name
-	2, // [2:2] is the sub-list for extension extendee
-	0, // [0:2] is the sub-list for field type_name
+	29, // 0: heliograph.ProposalResult.results:type_name -> heliograph.BatchResult
+	30, // 1: heliograph.ProposalResult.codes:type_name -> heliograph.Code
+	0,  // 2: heliograph.PeerNews.kind:type_name -> heliograph.PeerNews.Kind
+	31, // 3: heliograph.PeerNews.peer:type_name -> heliograph.Peer
+	32, // 4: heliograph.LogWrite.restart_after:type_name -> heliograph.EntryID
+	33, // 5: heliograph.LogWrite.entries:type_name -> heliograph.Entry
+	34, // 6: heliograph.LogWrite.hard:type_name -> heliograph.HardState
+	33, // 7: heliograph.Apply.entries:type_name -> heliograph.Entry
+	35, // 8: heliograph.Apply.membership:type_name -> heliograph.Membership
+	36, // 9: heliograph.Install.meta:type_name -> heliograph.StateMeta
+	36, // 10: heliograph.Applied.meta:type_name -> heliograph.StateMeta
+	3,  // 11: heliograph.Applied.results:type_name -> heliograph.ProposalResult
+	3,  // 12: heliograph.Progress.results:type_name -> heliograph.ProposalResult
+	31, // 13: heliograph.Announcement.primary:type_name -> heliograph.Peer
+	31, // 14: heliograph.SendSnapshot.to:type_name -> heliograph.Peer
+	1,  // 15: heliograph.SnapshotProgress.stage:type_name -> heliograph.SnapshotProgress.Stage
+	37, // 16: heliograph.SnapshotProgress.seeding:type_name -> heliograph.Seeding
+	38, // 17: heliograph.SnapshotStaged.offer:type_name -> heliograph.SnapshotOffer
+	36, // 18: heliograph.SnapshotStaged.meta:type_name -> heliograph.StateMeta
+	2,  // 19: heliograph.Halt.kind:type_name -> heliograph.Halt.Kind
+	35, // 20: heliograph.Halt.roster:type_name -> heliograph.Membership
+	39, // 21: heliograph.Report.role:type_name -> heliograph.Role
+	40, // 22: heliograph.Report.health:type_name -> heliograph.Health
+	28, // 23: heliograph.Report.members:type_name -> heliograph.MemberReport
+	41, // 24: heliograph.MemberReport.member:type_name -> heliograph.Member
+	39, // 25: heliograph.MemberReport.role:type_name -> heliograph.Role
+	42, // 26: heliograph.MemberReport.standing:type_name -> heliograph.Standing
+	27, // [27:27] is the sub-list for method output_type
+	27, // [27:27] is the sub-list for method input_type
+	27, // [27:27] is the sub-list for extension type_name
+	27, // [27:27] is the sub-list for extension extendee
+	0,  // [0:27] is the sub-list for field type_name
 }
 
 func init() { file_actors_proto_init() }
@@ -151,18 +2003,20 @@ func file_actors_proto_init() {
 	file_call_proto_init()
 	file_peer_proto_init()
 	file_site_proto_init()
+	file_state_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_actors_proto_rawDesc), len(file_actors_proto_rawDesc)),
-			NumEnums:      0,
-			NumMessages:   1,
+			NumEnums:      3,
+			NumMessages:   26,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
 		GoTypes:           file_actors_proto_goTypes,
 		DependencyIndexes: file_actors_proto_depIdxs,
+		EnumInfos:         file_actors_proto_enumTypes,
 		MessageInfos:      file_actors_proto_msgTypes,
 	}.Build()
 	File_actors_proto = out.File

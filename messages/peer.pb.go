@@ -582,10 +582,11 @@ type Heartbeat struct {
 	MinCopies uint32 `protobuf:"varint,13,opt,name=min_copies,json=minCopies,proto3" json:"min_copies,omitempty"`
 	// The primary that the sender follows.
 	Primary *Peer `protobuf:"bytes,14,opt,name=primary,proto3" json:"primary,omitempty"`
-	// The sender suspects the receiver, so their link works one way at most.
-	SuspectsYou bool `protobuf:"varint,15,opt,name=suspects_you,json=suspectsYou,proto3" json:"suspects_you,omitempty"`
-	DiskStalled bool `protobuf:"varint,16,opt,name=disk_stalled,json=diskStalled,proto3" json:"disk_stalled,omitempty"`
-	DiskLow     bool `protobuf:"varint,17,opt,name=disk_low,json=diskLow,proto3" json:"disk_low,omitempty"`
+	// The members that the sender suspects. It shows the primary a link that is
+	// cut, or that works one way only.
+	Suspects    []uint64 `protobuf:"fixed64,15,rep,packed,name=suspects,proto3" json:"suspects,omitempty"`
+	DiskStalled bool     `protobuf:"varint,16,opt,name=disk_stalled,json=diskStalled,proto3" json:"disk_stalled,omitempty"`
+	DiskLow     bool     `protobuf:"varint,17,opt,name=disk_low,json=diskLow,proto3" json:"disk_low,omitempty"`
 	// The sender's directory is unreadable, and it takes no part in raft.
 	Damaged bool `protobuf:"varint,18,opt,name=damaged,proto3" json:"damaged,omitempty"`
 	// The name under which the sender's roster lists the receiver.
@@ -597,7 +598,9 @@ type Heartbeat struct {
 	// An answer to a stranger, which must not be answered in turn.
 	Answer bool `protobuf:"varint,22,opt,name=answer,proto3" json:"answer,omitempty"`
 	// The sender is shutting down, and must not be handed the site.
-	Retiring      bool `protobuf:"varint,23,opt,name=retiring,proto3" json:"retiring,omitempty"`
+	Retiring bool `protobuf:"varint,23,opt,name=retiring,proto3" json:"retiring,omitempty"`
+	// Membership.index of the sender's roster. Whoever has a later one sends it.
+	Roster        uint64 `protobuf:"varint,24,opt,name=roster,proto3" json:"roster,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -730,11 +733,11 @@ func (x *Heartbeat) GetPrimary() *Peer {
 	return nil
 }
 
-func (x *Heartbeat) GetSuspectsYou() bool {
+func (x *Heartbeat) GetSuspects() []uint64 {
 	if x != nil {
-		return x.SuspectsYou
+		return x.Suspects
 	}
-	return false
+	return nil
 }
 
 func (x *Heartbeat) GetDiskStalled() bool {
@@ -791,6 +794,13 @@ func (x *Heartbeat) GetRetiring() bool {
 		return x.Retiring
 	}
 	return false
+}
+
+func (x *Heartbeat) GetRoster() uint64 {
+	if x != nil {
+		return x.Roster
+	}
+	return 0
 }
 
 // Verdict is the primary's judgement of its site.
@@ -1180,7 +1190,7 @@ const file_peer_proto_rawDesc = "" +
 	" \x01(\v2\x13.heliograph.EntryIDR\bsnapshot\x126\n" +
 	"\n" +
 	"membership\x18\v \x01(\v2\x16.heliograph.MembershipR\n" +
-	"membership\"\xca\x05\n" +
+	"membership\"\xdb\x05\n" +
 	"\tHeartbeat\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04site\x18\x02 \x01(\tR\x04site\x12\x18\n" +
@@ -1197,8 +1207,8 @@ const file_peer_proto_rawDesc = "" +
 	"\bpriority\x18\f \x01(\x11R\bpriority\x12\x1d\n" +
 	"\n" +
 	"min_copies\x18\r \x01(\rR\tminCopies\x12*\n" +
-	"\aprimary\x18\x0e \x01(\v2\x10.heliograph.PeerR\aprimary\x12!\n" +
-	"\fsuspects_you\x18\x0f \x01(\bR\vsuspectsYou\x12!\n" +
+	"\aprimary\x18\x0e \x01(\v2\x10.heliograph.PeerR\aprimary\x12\x1a\n" +
+	"\bsuspects\x18\x0f \x03(\x06R\bsuspects\x12!\n" +
 	"\fdisk_stalled\x18\x10 \x01(\bR\vdiskStalled\x12\x19\n" +
 	"\bdisk_low\x18\x11 \x01(\bR\adiskLow\x12\x18\n" +
 	"\adamaged\x18\x12 \x01(\bR\adamaged\x12\x1b\n" +
@@ -1206,7 +1216,8 @@ const file_peer_proto_rawDesc = "" +
 	"\averdict\x18\x14 \x01(\v2\x13.heliograph.VerdictR\averdict\x129\n" +
 	"\vapplication\x18\x15 \x01(\v2\x17.heliograph.ApplicationR\vapplication\x12\x16\n" +
 	"\x06answer\x18\x16 \x01(\bR\x06answer\x12\x1a\n" +
-	"\bretiring\x18\x17 \x01(\bR\bretiring\"\xb8\x01\n" +
+	"\bretiring\x18\x17 \x01(\bR\bretiring\x12\x16\n" +
+	"\x06roster\x18\x18 \x01(\x04R\x06roster\"\xb8\x01\n" +
 	"\aVerdict\x12*\n" +
 	"\x06health\x18\x01 \x01(\x0e2\x12.heliograph.HealthR\x06health\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\x122\n" +

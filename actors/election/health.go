@@ -1,0 +1,188 @@
+package election
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/heliograph-kv/heliograph/messages"
+)
+
+// servingPeer returns the primary that this node follows, if that one serves.
+func (c *Core) servingPeer() *peer {
+	if p := c.peer(c.lead); p != nil && p.beat.GetVerdict() != nil && p.beat.Term == c.term && !p.suspected {
+		return p
+	}
+	return nil
+}
+
+// assess returns the site's health as this node sees it.
+func (c *Core) assess() (messages.Health, string) {
+	if c.serving() {
+		return c.assessAsPrimary()
+	}
+	lead := c.servingPeer()
+	if lead == nil {
+		return messages.Health_HEALTH_UNAVAILABLE, c.whyNoPrimary()
+	}
+	verdict := lead.beat.Verdict
+	if verdict.Health == messages.Health_HEALTH_PROTECTED {
+		if lost := c.namesOf(func(p *peer) bool { return p.Voter && p.suspected }); c.self.Voter && len(lost) > 0 {
+			return messages.Health_HEALTH_DEGRADED, fmt.Sprintf("%s cannot reach %s", c.cfg.Name, listNames(lost))
+		}
+	}
+	return verdict.Health, verdict.Reason
+}
+
+func (c *Core) assessAsPrimary() (messages.Health, string) {
+	pri := c.primary
+	voters, promised, copies := Voters(c.agreed), majority(c.agreed), c.inSyncCopies()
+	var troubles []string
+	inSync, holders := 1, 1
+	for _, p := range c.peers {
+		if !p.Voter {
+			continue
+		}
+		if p.inSync {
+			inSync++
+		}
+		if !p.Witness && p.match >= pri.gate.exposedThrough {
+			holders++
+		}
+		if !p.inSync || p.match < pri.barrier() {
+			troubles = append(troubles, c.trouble(p))
+		}
+	}
+	because := func(consequence string) string { return strings.Join(append(troubles, consequence), "; ") }
+
+	switch noSpace := c.noSpace(); {
+	case c.stalled():
+		return messages.Health_HEALTH_UNAVAILABLE, fmt.Sprintf("the disk of %s has stalled", c.cfg.Name)
+	case inSync < promised:
+		return messages.Health_HEALTH_UNAVAILABLE, because("writes wait for a majority")
+	case copies < int(c.cfg.MinCopies):
+		return messages.Health_HEALTH_UNAVAILABLE, because(fmt.Sprintf("writes need %d copies (min-copies) and can get %d", c.cfg.MinCopies, copies))
+	case noSpace != "":
+		return messages.Health_HEALTH_UNAVAILABLE, noSpace
+	case voters == 1:
+		return messages.Health_HEALTH_SINGLE, ""
+	case pri.gate.open:
+		return messages.Health_HEALTH_EXPOSED, because(fmt.Sprintf("writes get %d of %d copies", copies, promised))
+	case holders < promised:
+		return messages.Health_HEALTH_EXPOSED, because(fmt.Sprintf("some writes still have fewer than %d copies", promised))
+	case len(troubles) > 0:
+		return messages.Health_HEALTH_DEGRADED, strings.Join(troubles, "; ")
+	case voters == 2:
+		return messages.Health_HEALTH_DEGRADED, "with two voters, losing either stops the site: add a witness"
+	case pri.change.at != 0:
+		return messages.Health_HEALTH_DEGRADED, "a change of membership is under way"
+	}
+	if cut := c.cutLink(); cut != "" {
+		return messages.Health_HEALTH_DEGRADED, cut
+	}
+	return messages.Health_HEALTH_PROTECTED, ""
+}
+
+// trouble says why a follower is not to be counted on.
+func (c *Core) trouble(p *peer) string {
+	switch {
+	case p.beat.GetDamaged() && !p.failed():
+		return fmt.Sprintf("the directory of %s is damaged", p.Name)
+	case p.suspected:
+		return p.Name + " is unreachable"
+	case p.beat.GetDiskStalled():
+		return fmt.Sprintf("the disk of %s has stalled", p.Name)
+	case !c.responsive(p):
+		return fmt.Sprintf("%s cannot hear %s", p.Name, c.cfg.Name)
+	case p.beat.GetRetiring():
+		return p.Name + " is shutting down"
+	case p.seeding.id != 0:
+		return p.Name + " is being seeded"
+	default:
+		return p.Name + " is catching up"
+	}
+}
+
+// cutLink names two followers that could not elect one another.
+func (c *Core) cutLink() string {
+	for _, p := range c.peers {
+		for _, id := range p.beat.GetSuspects() {
+			if other := c.peer(id); p.Voter && other != nil && other.Voter {
+				return fmt.Sprintf("%s cannot reach %s", p.Name, other.Name)
+			}
+		}
+	}
+	return ""
+}
+
+// noSpace says why the site takes only deletes, or "". A voter that ran out of
+// space would stop, so writes stop first.
+func (c *Core) noSpace() string {
+	low := c.namesOf(func(p *peer) bool { return isDataVoter(p.Member) && !p.suspected && p.beat.GetDiskLow() })
+	if c.disk.usage.GetDiskLow() {
+		low = append(low, c.cfg.Name)
+	}
+	if len(low) == 0 {
+		return ""
+	}
+	return fmt.Sprintf("the disk of %s is nearly full: only deletes are taken until space is freed", listNames(low))
+}
+
+// whyNoPrimary says whom the site waits for.
+func (c *Core) whyNoPrimary() string {
+	if !c.removedAt.IsZero() {
+		return Removed(c.cfg.Name, c.roster)
+	}
+	if c.stalled() {
+		return fmt.Sprintf("the disk of %s has stalled", c.cfg.Name)
+	}
+	if c.primary != nil {
+		return c.cfg.Name + " has been elected, and waits for a majority to sync its first entry"
+	}
+	if lead := c.peer(c.lead); lead != nil {
+		return lead.Name + " has been elected, and is about to serve"
+	}
+	for _, p := range c.peers {
+		if lead := c.peer(p.beat.GetPrimary().GetId()); !p.suspected && lead != nil && lead.suspected {
+			return fmt.Sprintf("%s cannot reach the primary, %s, which %s still follows", c.cfg.Name, lead.Name, p.Name)
+		}
+	}
+
+	absent := func(p *peer) bool { return p.Voter && (p.suspected || p.beat == nil || p.beat.DiskStalled) }
+	lost := c.namesOf(absent)
+	if Voters(c.roster)-len(lost) < majority(c.roster) {
+		return fmt.Sprintf("no majority: waiting for %s", listNames(lost))
+	}
+	if lostData := c.namesOf(func(p *peer) bool { return absent(p) && !p.Witness }); len(lostData) > 0 && c.electable(absent) == 0 {
+		return fmt.Sprintf("waiting for %s: electing another node could lose acknowledged writes", listNames(lostData))
+	}
+	return "an election is under way"
+}
+
+// electable counts the present data voters that a majority could vote for.
+func (c *Core) electable(absent func(*peer) bool) int {
+	var logs, dataLogs []*messages.EntryID
+	present := func(m *messages.Member, last *messages.EntryID) {
+		if m.Voter {
+			logs = append(logs, last)
+		}
+		if isDataVoter(m) {
+			dataLogs = append(dataLogs, last)
+		}
+	}
+	present(c.self, c.log.lastID())
+	for _, p := range c.peers {
+		if !absent(p) {
+			present(p.Member, p.beat.GetLast())
+		}
+	}
+	slices.SortFunc(logs, compareLogs)
+	needed := logs[majority(c.roster)-1]
+	return len(slices.DeleteFunc(dataLogs, func(last *messages.EntryID) bool { return compareLogs(last, needed) < 0 }))
+}
+
+// compareLogs orders logs by how complete they are, given their last entries.
+func compareLogs(a, b *messages.EntryID) int {
+	return cmp.Or(cmp.Compare(a.GetTerm(), b.GetTerm()), cmp.Compare(a.GetIndex(), b.GetIndex()))
+}

@@ -1,0 +1,94 @@
+package actors
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"slices"
+	"strings"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/heliograph-kv/heliograph/messages"
+)
+
+// Observer is given each report, for metrics.
+type Observer interface {
+	Observe(*messages.Report)
+}
+
+// Word returns the lower-case word by which users know a role, health, member
+// state or alert: "primary" for ROLE_PRIMARY.
+func Word(value fmt.Stringer) string {
+	_, word, _ := strings.Cut(value.String(), "_")
+	return strings.ToLower(word)
+}
+
+// monitor logs each change in the node's view of its site, once. It is an actor
+// of its own so that a slow log handler delays no heartbeat.
+type monitor struct {
+	reactive
+	logger   *slog.Logger
+	observer Observer
+	last     *messages.Report
+}
+
+func (m *monitor) Step(_ time.Time, message proto.Message) {
+	now, ok := message.(*messages.Report)
+	if !ok {
+		return
+	}
+	before := m.last
+	m.last = now
+	m.observer.Observe(now)
+
+	if now.Role != before.GetRole() || now.Primary != before.GetPrimary() {
+		m.logger.Info("role", "role", Word(now.Role), "term", now.Term, "primary", now.Primary)
+	}
+	if before == nil || now.Health != before.Health || now.Reason != before.Reason {
+		if now.Reason == "" {
+			m.logger.Info("health", "health", Word(now.Health))
+		} else {
+			m.logger.Warn("health", "health", Word(now.Health), "reason", now.Reason)
+		}
+	}
+	for _, warning := range now.Warnings {
+		if !slices.Contains(before.GetWarnings(), warning) {
+			m.logger.Warn("warning", "text", warning)
+		}
+	}
+	// The primary's word on members is everyone's, so it alone logs it.
+	if now.Role == messages.Role_ROLE_PRIMARY {
+		m.logMembers(before.GetMembers(), now.Members)
+	}
+}
+
+func (m *monitor) logMembers(before, now []*messages.MemberReport) {
+	find := func(rows []*messages.MemberReport, id uint64) *messages.MemberReport {
+		for _, row := range rows {
+			if row.Member.Id == id {
+				return row
+			}
+		}
+		return nil
+	}
+	for _, row := range now {
+		old, standing := find(before, row.Member.Id), row.Standing
+		if old != nil && old.Role == row.Role && old.Standing.State == standing.State &&
+			old.Standing.Alert == standing.Alert && (old.Standing.Seeding == nil) == (standing.Seeding == nil) {
+			continue
+		}
+		level := slog.LevelInfo
+		if standing.Alert != messages.Alert_ALERT_NONE || standing.State == messages.MemberState_STATE_FAILED {
+			level = slog.LevelWarn
+		}
+		m.logger.Log(context.Background(), level, "member", "member", row.Member.Name, "role", Word(row.Role),
+			"state", Word(standing.State), "alert", Word(standing.Alert), "seeding", standing.Seeding != nil)
+	}
+	for _, old := range before {
+		if find(now, old.Member.Id) == nil {
+			m.logger.Info("member removed", "member", old.Member.Name)
+		}
+	}
+}

@@ -1,0 +1,164 @@
+package actors
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/asynkron/protoactor-go/actor"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/heliograph-kv/heliograph/actors/rules"
+	"github.com/heliograph-kv/heliograph/messages"
+)
+
+// Network carries messages to other nodes. Send never blocks, and may drop.
+type Network interface {
+	Send(address string, m *messages.PeerMessage)
+}
+
+// Host is the node around the actors. Neither method may block.
+type Host interface {
+	// Handle takes the effects addressed to rules.Host.
+	Handle(proto.Message)
+	// Fail says why an actor has stopped.
+	Fail(error)
+}
+
+// Parts is what a node's actors are made of. Log and State are nil on a node that
+// is not yet a member.
+type Parts struct {
+	Election, Role rules.Machine
+
+	Log      Log
+	State    State
+	Network  Network
+	Host     Host
+	Observer Observer
+	Logger   *slog.Logger
+}
+
+// Node is one node's running actors.
+type Node struct {
+	system     *actor.ActorSystem
+	host       Host
+	supervisor *actor.PID
+	local      [rules.Host]*actor.PID
+
+	stop    chan struct{}
+	running sync.WaitGroup
+}
+
+// Start spawns the actors.
+func Start(parts Parts) *Node {
+	// The system's own log would print dead letters, with users' data in them.
+	config := actor.NewConfig()
+	config.LoggerFactory = func(*actor.ActorSystem) *slog.Logger { return slog.New(slog.DiscardHandler) }
+	// Each dead letter's throttle starts a goroutine that lives this long.
+	config.DeadLetterThrottleInterval = time.Microsecond
+	n := &Node{system: actor.NewActorSystemWithConfig(config), host: parts.Host, stop: make(chan struct{})}
+	n.system.ProcessRegistry.RegisterAddressResolver(func(*actor.PID) (actor.Process, bool) {
+		return remote{parts.Network}, true
+	})
+
+	sup := &supervisor{node: n, spawned: make(chan struct{}), machines: [rules.Host]rules.Machine{
+		rules.Election:  parts.Election,
+		rules.Role:      parts.Role,
+		rules.LogWriter: &logWriter{log: parts.Log},
+		rules.Applier:   &applier{state: parts.State},
+		rules.Monitor:   &monitor{logger: parts.Logger, observer: parts.Observer},
+	}}
+	n.supervisor = n.system.Root.Spawn(actor.PropsFromProducer(func() actor.Actor { return sup }, n.ownGoroutine()))
+	<-sup.spawned
+	n.Tell(rules.Election, new(messages.Tick))
+	return n
+}
+
+func (n *Node) ownGoroutine() actor.PropsOption {
+	d := dispatcher{work: make(chan func(), 1), stop: n.stop}
+	n.running.Go(d.run)
+	return actor.WithDispatcher(d)
+}
+
+// Tell sends a message to one of this node's actors.
+func (n *Node) Tell(to rules.Target, message proto.Message) {
+	n.system.Root.Send(n.local[to], message)
+}
+
+// Receive routes a message from another node. It reaches only the actor that
+// expects its kind, whatever the sender would like.
+func (n *Node) Receive(m *messages.PeerMessage) {
+	if m.GetCall() != nil || m.GetReply() != nil {
+		n.Tell(rules.Role, m)
+	} else {
+		n.Tell(rules.Election, m)
+	}
+}
+
+func (n *Node) perform(effect rules.Effect) {
+	switch effect.To {
+	case rules.Host:
+		n.host.Handle(effect.Message)
+	case rules.Peer:
+		n.system.Root.Send(actor.NewPID(effect.Address, ""), effect.Message)
+	default:
+		n.Tell(effect.To, effect.Message)
+	}
+}
+
+// Stop stops the actors, and waits until they have or ctx ends. Only one that is
+// stuck in a disk takes long. Call it once.
+func (n *Node) Stop(ctx context.Context) error {
+	n.system.Root.Stop(n.supervisor)
+	stopped := make(chan struct{})
+	go func() {
+		n.running.Wait()
+		close(stopped)
+	}()
+	select {
+	case <-stopped:
+		return nil
+	case <-ctx.Done():
+		return fmt.Errorf("a write to the disk has not returned: %w", context.Cause(ctx))
+	}
+}
+
+// supervisor is the root of a node's actors.
+type supervisor struct {
+	node     *Node
+	machines [rules.Host]rules.Machine
+	spawned  chan struct{}
+}
+
+func (s *supervisor) Receive(ctx actor.Context) {
+	switch ctx.Message().(type) {
+	case *actor.Started:
+		for target, machine := range s.machines {
+			child := &shell{node: s.node, target: rules.Target(target), machine: machine, mailbox: actor.Unbounded()()}
+			s.node.local[target] = ctx.Spawn(actor.PropsFromProducer(func() actor.Actor { return child },
+				actor.WithMailbox(func() actor.Mailbox { return child.mailbox }), s.node.ownGoroutine()))
+		}
+		close(s.spawned)
+	case *actor.Stopped:
+		close(s.node.stop)
+	}
+}
+
+// HandleFailure implements actor.SupervisorStrategy.
+func (s *supervisor) HandleFailure(_ *actor.ActorSystem, parent actor.Supervisor, child *actor.PID, _ *actor.RestartStatistics, reason, _ any) {
+	parent.StopChildren(child)
+	s.node.host.Fail(explain(reason))
+}
+
+// remote stands for the actors of every other node. A PID's address is the node's.
+type remote struct{ network Network }
+
+func (r remote) SendUserMessage(to *actor.PID, message any) {
+	r.network.Send(to.Address, message.(*messages.PeerMessage))
+}
+
+// No node may watch or stop another's actors.
+func (remote) SendSystemMessage(*actor.PID, any) {}
+func (remote) Stop(*actor.PID)                   {}

@@ -1,0 +1,92 @@
+// Package rules says how a node's decisions are kept apart from its I/O. It is
+// not for import.
+//
+// A [Machine] takes messages and the time, and returns [Effect] values. It owns
+// no goroutine, clock or socket, so an actor can drive it in production and a
+// single loop can drive a whole site of them in a test.
+package rules
+
+import (
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/heliograph-kv/heliograph/messages"
+)
+
+// Machine is the rules of one actor.
+type Machine interface {
+	// Step takes one message. Its effects wait for Flush, so that whatever
+	// arrives together is handled together.
+	Step(now time.Time, message proto.Message)
+	// Flush acts on the messages so far and on the time. The slice that it
+	// returns is valid until the next call of either method.
+	Flush(now time.Time) []Effect
+	// Deadline is when Flush must next be called, or zero for no such time.
+	Deadline() time.Time
+}
+
+// Target is whom an effect is for.
+type Target int
+
+// A node's actors, the node around them, and the network.
+const (
+	Election Target = iota
+	Role
+	LogWriter
+	Applier
+	Monitor
+	Host
+	Peer
+)
+
+// Effect is a message to deliver.
+type Effect struct {
+	To Target
+	// Address is set when To is Peer.
+	Address string
+	Message proto.Message
+}
+
+// Outbox gathers a machine's effects.
+type Outbox struct {
+	gathering, taken []Effect
+}
+
+// Tell adds a message for a part of this node.
+func (o *Outbox) Tell(to Target, message proto.Message) {
+	o.gathering = append(o.gathering, Effect{To: to, Message: message})
+}
+
+// Send adds a message for another node.
+func (o *Outbox) Send(address string, message *messages.PeerMessage) {
+	o.gathering = append(o.gathering, Effect{To: Peer, Address: address, Message: message})
+}
+
+// Answer adds the reply to a call, for the host or for the node that forwarded it.
+func (o *Outbox) Answer(siteID, self uint64, call *messages.Call, reply *messages.Reply) {
+	reply.Id = call.Id
+	if call.Origin == nil {
+		o.Tell(Host, reply)
+		return
+	}
+	o.Send(call.Origin.Address, &messages.PeerMessage{
+		SiteId: siteID, From: self, To: call.Origin.Id,
+		Body: &messages.PeerMessage_Reply{Reply: reply},
+	})
+}
+
+// Take returns the effects gathered since it was last called.
+func (o *Outbox) Take() []Effect {
+	clear(o.taken)
+	o.gathering, o.taken = o.taken[:0], o.gathering
+	return o.taken
+}
+
+// Earliest returns the earlier of two deadlines, where zero means none.
+func Earliest(a, b time.Time) time.Time {
+	if a.IsZero() || (!b.IsZero() && b.Before(a)) {
+		return b
+	}
+	return a
+}

@@ -1,0 +1,58 @@
+package store
+
+// StartSync begins to put all that has been applied on disk, and does not wait.
+func (s *Store) StartSync() error {
+	if err := s.usable(); err != nil {
+		return err
+	}
+	signal(s.syncWanted)
+	return nil
+}
+
+// Durable returns the applied index that a crash now would leave, at the least.
+// It rises after StartSync, and whenever a full memtable is flushed.
+func (s *Store) Durable() uint64 { return s.durable.Load() }
+
+// syncOnDemand serves StartSync and keeps Durable current, until the store ends.
+func (s *Store) syncOnDemand() error {
+	for {
+		var err error
+		select {
+		case <-s.closing:
+			return nil
+		case <-s.flushEnded:
+			err = s.use(s.refreshDurable)
+		case <-s.syncWanted:
+			if s.Durable() != s.Meta().Applied.Index {
+				err = s.use(s.flush)
+			}
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+// flush returns once all that has been applied is on disk.
+func (s *Store) flush() error {
+	flushed, err := s.db.AsyncFlush()
+	if err != nil {
+		return err
+	}
+	select {
+	case <-flushed:
+		return s.refreshDurable()
+	case <-s.failed:
+		return s.failure
+	}
+}
+
+func (s *Store) refreshDurable() error {
+	s.durableMu.Lock()
+	defer s.durableMu.Unlock()
+	meta, err := readMeta(s.db, true)
+	if err == nil {
+		s.durable.Store(meta.Applied.Index)
+	}
+	return err
+}

@@ -1,0 +1,93 @@
+package store
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2"
+	"github.com/cockroachdb/pebble/v2/bloom"
+)
+
+const (
+	// engineFormat is pinned, so that a newer Pebble does not upgrade a directory
+	// beyond the release before. It is the first to checksum a table's footer.
+	engineFormat = pebble.FormatTableFormatV6
+
+	minCacheBytes    = 1 << 20
+	maxMemTableBytes = 64 << 20
+	// retryPause slows Pebble, which retries failed background work at once.
+	retryPause = 20 * time.Millisecond
+)
+
+func (s *Store) engineOptions(cacheBytes int64) *pebble.Options {
+	cacheBytes = max(cacheBytes, minCacheBytes)
+	options := &pebble.Options{
+		FS:                 s.fs,
+		FormatMajorVersion: engineFormat,
+		DisableWAL:         true,
+		// Pebble charges memtables to the cache, so this bounds both.
+		CacheSize:                   cacheBytes,
+		MemTableSize:                uint64(min(cacheBytes/4, maxMemTableBytes)),
+		MemTableStopWritesThreshold: 3,
+		// Fewer and larger compactions; the filters keep reads of a deep L0 cheap.
+		L0CompactionThreshold:      4,
+		L0StopWritesThreshold:      48,
+		LBaseMaxBytes:              256 << 20,
+		CompactionConcurrencyRange: func() (int, int) { return 1, 2 },
+		Logger:                     engineLogger{s},
+		EventListener: &pebble.EventListener{
+			BackgroundError: s.backgroundError,
+			DataCorruption:  func(info pebble.DataCorruptionInfo) { _ = s.fail(info.Details) },
+			FlushEnd:        func(pebble.FlushInfo) { signal(s.flushEnded) },
+		},
+	}
+	options.TargetFileSizes[0] = 8 << 20
+	options.Levels[0].BlockSize = 16 << 10
+	options.Levels[0].FilterPolicy = bloom.FilterPolicy(10)
+	options.ApplyCompressionSettings(func() pebble.DBCompressionSettings { return pebble.DBCompressionFastest })
+	// Such an ingestion is only as durable as Pebble's own log, which is off.
+	options.Experimental.DisableIngestAsFlushable = func() bool { return true }
+	options.EnsureDefaults()
+	return options
+}
+
+func (s *Store) backgroundError(err error) {
+	_ = s.fail(err)
+	if s.abandoned.Load() {
+		select {} // The only way to end the retries of a Pebble that cannot be closed.
+	}
+	time.Sleep(retryPause)
+}
+
+// engineLogger is a pebble.Logger.
+type engineLogger struct{ store *Store }
+
+func (l engineLogger) Infof(format string, args ...any) { l.log(slog.LevelDebug, format, args) }
+
+func (l engineLogger) Errorf(format string, args ...any) { l.log(slog.LevelWarn, format, args) }
+
+// Fatalf must not return, since Pebble would go on from a broken state, and must
+// not end the process, which is not ours.
+func (l engineLogger) Fatalf(format string, args ...any) {
+	_ = l.store.fail(fatalError(format, args))
+	l.store.wedge()
+	select {}
+}
+
+func (l engineLogger) log(level slog.Level, format string, args []any) {
+	if ctx := context.Background(); l.store.logger.Enabled(ctx, level) {
+		l.store.logger.Log(ctx, level, "storage engine", "detail", fmt.Sprintf(format, args...))
+	}
+}
+
+// fatalError keeps the cause, where there is one, for errors.Is.
+func fatalError(format string, args []any) error {
+	for _, arg := range args {
+		if cause, ok := arg.(error); ok {
+			return fmt.Errorf("the storage engine gave up: %w", cause)
+		}
+	}
+	return fmt.Errorf("the storage engine gave up: %s", fmt.Sprintf(format, args...))
+}

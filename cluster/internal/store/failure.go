@@ -1,0 +1,113 @@
+package store
+
+import (
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/cockroachdb/pebble/v2"
+
+	"github.com/heliograph-kv/heliograph/cluster/internal/datadir"
+)
+
+// ErrClosed is returned by a Store, a Cursor or a Dump that has been closed.
+var ErrClosed = errors.New("the store is closed")
+
+// fail stops the store for good, unless err is nil or ErrClosed. It returns the
+// error to give the caller.
+func (s *Store) fail(err error) error {
+	if err == nil || errors.Is(err, ErrClosed) {
+		return err
+	}
+	// No one else removes files here, so a missing one is damage too.
+	if !errors.Is(err, datadir.ErrCorrupt) && (pebble.IsCorruptionError(err) || errors.Is(err, os.ErrNotExist)) {
+		err = fmt.Errorf("%w: %w", datadir.ErrCorrupt, err)
+	}
+	s.failureMu.Lock()
+	defer s.failureMu.Unlock()
+	if s.failure == nil {
+		s.failure = fmt.Errorf("the state in %q: %w", s.dir, err)
+		// Before any caller can see the error, so that the owner knows the cause first.
+		if s.report != nil {
+			s.report(s.failure)
+		}
+		close(s.failed)
+	}
+	return s.failure
+}
+
+// reportTo sets who hears of a failure, or returns the one that came too early.
+func (s *Store) reportTo(report func(error)) error {
+	s.failureMu.Lock()
+	defer s.failureMu.Unlock()
+	s.report = report
+	return s.failure
+}
+
+// usable returns why the store takes no more calls, if that is so.
+func (s *Store) usable() error {
+	switch {
+	case isClosed(s.closing):
+		return ErrClosed
+	case isClosed(s.failed):
+		return s.failure
+	}
+	return nil
+}
+
+// use runs work while Pebble is certain to stay open. An error from it fails the store.
+func (s *Store) use(work func() error) error {
+	// Checked first as well, because an abandoned Close keeps the lock.
+	if err := s.usable(); err != nil {
+		return err
+	}
+	s.engineMu.RLock()
+	defer s.engineMu.RUnlock()
+	if err := s.usable(); err != nil {
+		return err
+	}
+	return s.fail(work())
+}
+
+// useOrGiveUp is use for work that may wait on Pebble's background jobs, which
+// never finish once the disk has failed. After an error, work may still be running.
+func (s *Store) useOrGiveUp(work func() error) error {
+	done := s.detach(func() error { return s.use(work) })
+	select {
+	case err := <-done:
+		return err
+	case <-s.failed:
+		return s.usable()
+	}
+}
+
+// detach runs work on a goroutine of its own, where a panic fails the store.
+func (s *Store) detach(work func() error) <-chan error {
+	done := make(chan error, 1)
+	go func() {
+		defer func() {
+			if cause := recover(); cause != nil {
+				done <- s.fail(fmt.Errorf("panic: %v", cause))
+			}
+		}()
+		done <- work()
+	}()
+	return done
+}
+
+func isClosed(c <-chan struct{}) bool {
+	select {
+	case <-c:
+		return true
+	default:
+		return false
+	}
+}
+
+// signal leaves one pending wake-up on a channel with room for one.
+func signal(c chan<- struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}

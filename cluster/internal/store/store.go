@@ -1,0 +1,191 @@
+package store
+
+import (
+	"cmp"
+	"errors"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2"
+	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"github.com/heliograph-kv/heliograph/cluster/internal/datadir"
+	"github.com/heliograph-kv/heliograph/messages"
+)
+
+// closeGrace is how long Close waits for a Pebble that has failed.
+const closeGrace = 2 * time.Second
+
+// Options says where a store lives and what it may use.
+type Options struct {
+	FS  vfs.FS
+	Dir string
+	// CacheBytes is the memory for the block cache and the memtables together.
+	// It is raised to 1 MiB if it is less.
+	CacheBytes int64
+	// Logger, if set, gets Pebble's messages.
+	Logger *slog.Logger
+	// Failed, if set, gets the first disk error or corruption (datadir.ErrCorrupt)
+	// after Open has succeeded. It may be called on any goroutine, and must
+	// neither block nor call the store.
+	Failed func(error)
+}
+
+// Store is an open state. Apply, Install and Rebase belong to one goroutine; the
+// other methods are safe on any.
+type Store struct {
+	fs      *fencedFS
+	dir     string
+	logger  *slog.Logger
+	options *pebble.Options
+
+	// engineMu is held to use db, and exclusively to close it.
+	engineMu sync.RWMutex
+	db       *pebble.DB
+	meta     atomic.Pointer[messages.StateMeta]
+	applier  *applier
+	stagings atomic.Uint64
+
+	momentsMu sync.Mutex
+	moments   map[*moment]struct{}
+
+	durableMu  sync.Mutex // Keeps an older reading from overwriting a newer one.
+	durable    atomic.Uint64
+	syncWanted chan struct{}
+	flushEnded chan struct{}
+	syncerDone <-chan error
+
+	failureMu sync.Mutex
+	report    func(error)
+	failure   error // Set once, before failed is closed.
+	failed    chan struct{}
+	// wedged is closed when Pebble has stopped for good, perhaps with its lock held.
+	wedged    chan struct{}
+	wedge     func()
+	abandoned atomic.Bool
+
+	closeOnce sync.Once
+	closing   chan struct{}
+}
+
+// Open opens the state in a directory, or makes an empty one. Damage is reported
+// as datadir.ErrCorrupt.
+func Open(options Options) (*Store, error) {
+	s := &Store{
+		fs:         &fencedFS{FS: options.FS},
+		dir:        options.Dir,
+		logger:     cmp.Or(options.Logger, slog.New(slog.DiscardHandler)),
+		moments:    make(map[*moment]struct{}),
+		syncWanted: make(chan struct{}, 1),
+		flushEnded: make(chan struct{}, 1),
+		failed:     make(chan struct{}),
+		wedged:     make(chan struct{}),
+		closing:    make(chan struct{}),
+	}
+	s.wedge = sync.OnceFunc(func() { close(s.wedged) })
+	s.options = s.engineOptions(options.CacheBytes)
+
+	err := s.useOrGiveUp(s.openEngine)
+	if err == nil {
+		err = s.reportTo(options.Failed)
+	}
+	if err != nil {
+		_ = s.Close()
+		return nil, err
+	}
+	s.syncerDone = s.detach(s.syncOnDemand)
+	return s, nil
+}
+
+func (s *Store) openEngine() (err error) {
+	if err := datadir.MakeDir(s.fs, s.dir); err != nil {
+		return err
+	}
+	if s.db, err = pebble.Open(s.dir, s.options); err != nil {
+		return err
+	}
+	if err := s.fs.RemoveAll(s.stagingDir()); err != nil {
+		return err
+	}
+	return s.load()
+}
+
+// load reads what the store keeps in memory from a state that is all on disk.
+func (s *Store) load() error {
+	meta, err := readMeta(s.db, false)
+	if err != nil {
+		return err
+	}
+	if s.applier, err = newApplier(s.db); err != nil {
+		return err
+	}
+	s.meta.Store(meta)
+	return s.refreshDurable()
+}
+
+// Meta describes the state as of the last Apply, Install or Rebase. The caller
+// must not change it.
+func (s *Store) Meta() *messages.StateMeta { return s.meta.Load() }
+
+// Size returns the bytes that the state takes on disk, or 0 once the store has
+// failed or is closed.
+func (s *Store) Size() uint64 {
+	var size atomic.Uint64
+	_ = s.useOrGiveUp(func() error {
+		size.Store(s.db.Metrics().DiskSpaceUsage())
+		return nil
+	})
+	return size.Load()
+}
+
+// Close flushes the state, unless the store has failed, and ends all cursors and
+// dumps. It returns an error only for a failure that happens while it runs.
+// Closing again does nothing.
+func (s *Store) Close() (err error) {
+	s.closeOnce.Do(func() {
+		failedBefore := isClosed(s.failed)
+		close(s.closing)
+		s.awaitShutdown(s.detach(s.shutDown))
+		s.fs.fence()
+		if !failedBefore && isClosed(s.failed) {
+			err = s.failure
+		}
+	})
+	return err
+}
+
+func (s *Store) awaitShutdown(done <-chan error) {
+	select {
+	case <-done:
+		return
+	case <-s.failed:
+	}
+	select {
+	case <-done:
+		return
+	case <-s.wedged:
+	case <-time.After(closeGrace): // A write is stalled behind a flush that cannot succeed.
+	}
+	s.abandoned.Store(true)
+}
+
+func (s *Store) shutDown() error {
+	if s.syncerDone != nil {
+		<-s.syncerDone
+	}
+	s.engineMu.Lock()
+	defer s.engineMu.Unlock()
+	if s.db == nil {
+		return nil
+	}
+	var err error
+	for m := range s.moments {
+		err = errors.Join(err, m.snapshot.Close())
+	}
+	if !isClosed(s.failed) {
+		_ = s.fail(s.flush())
+	}
+	return s.fail(errors.Join(err, s.db.Close()))
+}

@@ -51,8 +51,19 @@ func (s *Store) refreshDurable() error {
 	s.durableMu.Lock()
 	defer s.durableMu.Unlock()
 	meta, err := readMeta(s.db, true)
-	if err == nil {
-		s.durable.Store(meta.Applied.Index)
+	if err != nil {
+		return err
 	}
-	return err
+	if err := s.floor.set(meta.Applied.Index); err != nil {
+		return err
+	}
+	s.durable.Store(meta.Applied.Index)
+	return nil
+}
+
+func (s *Store) suspendFloor(suspended bool) error {
+	s.durableMu.Lock()
+	s.floor.suspended = suspended
+	s.durableMu.Unlock()
+	return s.refreshDurable()
 }

@@ -2,12 +2,17 @@ package store
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
+	"strings"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/bloom"
+	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"github.com/heliograph-kv/heliograph/cluster/internal/datadir"
 )
 
 const (
@@ -24,7 +29,7 @@ const (
 func (s *Store) engineOptions(cacheBytes int64) *pebble.Options {
 	cacheBytes = max(cacheBytes, minCacheBytes)
 	options := &pebble.Options{
-		FS:                 s.fs,
+		FS:                 &engineFS{FS: s.fs, halt: s.halt},
 		FormatMajorVersion: engineFormat,
 		DisableWAL:         true,
 		// Pebble charges memtables to the cache, so this bounds both.
@@ -53,6 +58,35 @@ func (s *Store) engineOptions(cacheBytes int64) *pebble.Options {
 	return options
 }
 
+// openPebble is pebble.Open, but names the damage that Pebble leaves unmarked.
+func openPebble(dir string, options *pebble.Options) (*pebble.DB, error) {
+	db, err := pebble.Open(dir, options)
+	if err != nil && (errors.Is(err, pebble.ErrDBDoesNotExist) || strings.Contains(err.Error(), "object size mismatch")) {
+		return nil, fmt.Errorf("%w: %w", datadir.ErrCorrupt, err)
+	}
+	return db, err
+}
+
+// removeOptionsFiles removes Pebble's notes of its last settings. They have no
+// checksum and tell us nothing, yet a damaged one would keep a sound state shut.
+func removeOptionsFiles(fs vfs.FS, dir string) error {
+	names, err := fs.List(dir)
+	for _, name := range names {
+		if strings.HasPrefix(name, "OPTIONS-") {
+			err = errors.Join(err, fs.Remove(fs.PathJoin(dir, name)))
+		}
+	}
+	return err
+}
+
+// halt fails the store and parks the calling goroutine, where Pebble would
+// otherwise end the process, which is not ours, or go on from a broken state.
+func (s *Store) halt(err error) {
+	_ = s.fail(err)
+	s.wedge()
+	select {}
+}
+
 func (s *Store) backgroundError(err error) {
 	_ = s.fail(err)
 	if s.abandoned.Load() {
@@ -68,13 +102,7 @@ func (l engineLogger) Infof(format string, args ...any) { l.log(slog.LevelDebug,
 
 func (l engineLogger) Errorf(format string, args ...any) { l.log(slog.LevelWarn, format, args) }
 
-// Fatalf must not return, since Pebble would go on from a broken state, and must
-// not end the process, which is not ours.
-func (l engineLogger) Fatalf(format string, args ...any) {
-	_ = l.store.fail(fatalError(format, args))
-	l.store.wedge()
-	select {}
-}
+func (l engineLogger) Fatalf(format string, args ...any) { l.store.halt(fatalError(format, args)) }
 
 func (l engineLogger) log(level slog.Level, format string, args []any) {
 	if ctx := context.Background(); l.store.logger.Enabled(ctx, level) {

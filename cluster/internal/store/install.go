@@ -37,6 +37,9 @@ func (s *Store) Install(staged *Staged, meta *messages.StateMeta) (err error) {
 		if err := staged.endTable(); err != nil {
 			return err
 		}
+		if err := s.suspendFloor(true); err != nil {
+			return err
+		}
 		// The ingestion would flush too, but would wait for ever if that failed.
 		if err := s.flush(); err != nil {
 			return err
@@ -59,6 +62,9 @@ func (s *Store) Rebase(meta *messages.StateMeta) error {
 		return err
 	}
 	return s.useOrGiveUp(func() error {
+		if err := s.suspendFloor(true); err != nil {
+			return err
+		}
 		if err := s.db.Set(metaKey(), row, pebble.NoSync); err != nil {
 			return err
 		}

@@ -51,7 +51,8 @@ type Store struct {
 	momentsMu sync.Mutex
 	moments   map[*moment]struct{}
 
-	durableMu  sync.Mutex // Keeps an older reading from overwriting a newer one.
+	durableMu  sync.Mutex // Guards floor, and keeps an older reading from replacing a newer.
+	floor      *floor
 	durable    atomic.Uint64
 	syncWanted chan struct{}
 	flushEnded chan struct{}
@@ -103,7 +104,13 @@ func (s *Store) openEngine() (err error) {
 	if err := datadir.MakeDir(s.fs, s.dir); err != nil {
 		return err
 	}
-	if s.db, err = pebble.Open(s.dir, s.options); err != nil {
+	if err := removeOptionsFiles(s.fs, s.dir); err != nil {
+		return err
+	}
+	if s.floor, err = openFloor(s.dir, s.options); err != nil {
+		return err
+	}
+	if s.db, err = openPebble(s.dir, s.options); err != nil {
 		return err
 	}
 	if err := s.fs.RemoveAll(s.stagingDir()); err != nil {
@@ -122,7 +129,7 @@ func (s *Store) load() error {
 		return err
 	}
 	s.meta.Store(meta)
-	return s.refreshDurable()
+	return s.suspendFloor(false)
 }
 
 // Meta describes the state as of the last Apply, Install or Rebase. The caller
@@ -177,6 +184,9 @@ func (s *Store) shutDown() error {
 	}
 	s.engineMu.Lock()
 	defer s.engineMu.Unlock()
+	if s.floor != nil {
+		defer s.floor.marker.Close()
+	}
 	if s.db == nil {
 		return nil
 	}

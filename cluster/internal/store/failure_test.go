@@ -1,0 +1,211 @@
+package store
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"syscall"
+	"testing"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
+	"go.uber.org/goleak"
+
+	"github.com/heliograph-kv/heliograph/cluster/internal/crashfs"
+	"github.com/heliograph-kv/heliograph/cluster/internal/datadir"
+)
+
+func failWrites(pathPart string) *errorfs.Toggle {
+	return &errorfs.Toggle{Injector: errorfs.InjectorFunc(func(op errorfs.Op) error {
+		if op.Kind == errorfs.OpFileWrite && strings.Contains(op.Path, pathPart) {
+			return syscall.ENOSPC
+		}
+		return nil
+	})}
+}
+
+func (s *subject) wantFailure(cause error) {
+	s.t.Helper()
+	if len(s.failures) != 1 {
+		s.t.Fatalf("Failed was called %d times", len(s.failures))
+	}
+	reported := <-s.failures
+	if !errors.Is(reported, cause) || errors.Is(reported, datadir.ErrCorrupt) != errors.Is(cause, datadir.ErrCorrupt) {
+		s.t.Fatalf("Failed got %v, want %v", reported, cause)
+	}
+	if _, err := s.Get("t", []byte("k")); !errors.Is(err, cause) {
+		s.t.Fatalf("a failed store's Get returned %v", err)
+	}
+}
+
+func TestFullDiskStopsOnlyTheStore(t *testing.T) {
+	for _, pathPart := range []string{".sst", "MANIFEST"} {
+		t.Run(pathPart, func(t *testing.T) {
+			full := failWrites(pathPart)
+			s := open(t, errorfs.Wrap(vfs.NewMem(), full))
+			s.write(start, in("t", put("k", "kept")))
+			check(t, s.StartSync())
+			waitFor(t, "the sync", func() bool { return s.Durable() == 1 })
+
+			full.On()
+			write := noise(newRNG(t), 50, 1000)
+			var err error
+			for err == nil {
+				_, err = s.trySend(start, s.nextBatch(write))
+			}
+			s.wantFailure(syscall.ENOSPC)
+			wantEqual(t, s.Durable(), 1)
+			check(t, s.Close())
+
+			full.Off()
+			wantEqual(t, open(t, s.disk).value("k"), "kept")
+		})
+	}
+}
+
+func TestFailedFlushLeavesNoGoroutine(t *testing.T) {
+	defer goleak.VerifyNone(t, goleak.IgnoreCurrent())
+	full := failWrites(".sst")
+	s := open(t, errorfs.Wrap(vfs.NewMem(), full))
+	s.write(start, in("t", put("k", "v")))
+	full.On()
+	if err := s.Close(); !errors.Is(err, syscall.ENOSPC) {
+		t.Errorf("Close returned %v", err)
+	}
+}
+
+// The disk dies for good at each operation of a store's life in turn.
+func TestDiskDiesAtEveryOperation(t *testing.T) {
+	source := open(t, vfs.NewMem())
+	whole := [][]byte{source.dump()}
+	source.write(start, in("t", put("k", "1")))
+	whole = append(whole, source.dump())
+	source.write(start, in("t", put("k", "2")))
+	snapshot := source.dump()
+	source.reseed()
+	whole = append(whole, source.dump())
+
+	for diesAt := int64(1); ; diesAt++ {
+		disk := vfs.NewMem()
+		var operations atomic.Int64
+		s, err := tryOpen(t, errorfs.Wrap(disk, errorfs.InjectorFunc(func(errorfs.Op) error {
+			if operations.Add(1) >= diesAt {
+				return syscall.EIO
+			}
+			return nil
+		})))
+		if err == nil {
+			if _, err = s.trySend(start, s.nextBatch(in("t", put("k", "1")))); err == nil {
+				err = s.installDump(snapshot)
+			}
+			if err != nil {
+				s.wantFailure(syscall.EIO)
+			}
+			err = errors.Join(err, s.Close())
+		}
+		if err != nil && (!errors.Is(err, syscall.EIO) || errors.Is(err, datadir.ErrCorrupt)) {
+			t.Fatalf("operation %d: %v", diesAt, err)
+		}
+
+		recovered := open(t, disk)
+		got := recovered.dump()
+		if !slices.ContainsFunc(whole, func(state []byte) bool { return bytes.Equal(state, got) }) {
+			t.Fatalf("operation %d left a mixture, with meta %v", diesAt, recovered.Meta())
+		}
+		check(t, recovered.Close())
+		if operations.Load() < diesAt {
+			wantEqual(t, got, whole[2])
+			return
+		}
+	}
+}
+
+// closedState returns a disk with a state in one table, and the state's dump.
+func closedState(t *testing.T, keys int) (disk *vfs.MemFS, dump []byte) {
+	disk = vfs.NewMem()
+	s := open(t, disk)
+	s.write(start, noise(newRNG(t), keys, 100))
+	dump = s.dump()
+	check(t, s.Close())
+	return disk, dump
+}
+
+func findFile(t *testing.T, disk vfs.FS, pathPart string) string {
+	for _, name := range slices.Backward(crashfs.List(t, disk, "state")) {
+		if strings.Contains(name, pathPart) && !strings.HasPrefix(name, "marker") {
+			return "state/" + name
+		}
+	}
+	t.Fatalf("no file is named like %q", pathPart)
+	return ""
+}
+
+func cloneState(t *testing.T, disk vfs.FS) vfs.FS {
+	copied := vfs.NewMem()
+	_, err := vfs.Clone(disk, copied, "state", "state")
+	check(t, err)
+	return copied
+}
+
+func TestFlippedBitIsNeverServed(t *testing.T) {
+	disk, want := closedState(t, 2)
+	for _, pathPart := range []string{".sst", "MANIFEST", "OPTIONS"} {
+		path, found := findFile(t, disk, pathPart), 0
+		size := len(crashfs.ReadFile(t, disk, path))
+		for offset := 0; offset < size; offset += 1 + size/100 {
+			damaged := cloneState(t, disk)
+			crashfs.FlipBit(t, damaged, path, offset)
+			s, err := tryOpen(t, damaged)
+			if err == nil {
+				var got []byte
+				if got, err = s.tryDump(); err != nil {
+					s.wantFailure(datadir.ErrCorrupt)
+				} else if !bytes.Equal(got, want) {
+					t.Fatalf("%s, byte %d: a changed state was served, with meta %v", path, offset, s.Meta())
+				}
+				_ = s.Close()
+			}
+			if err != nil && !errors.Is(err, datadir.ErrCorrupt) {
+				t.Fatalf("%s, byte %d: %v", path, offset, err)
+			}
+			if err != nil {
+				found++
+				findFile(t, damaged, ".sst") // What is left may be the only copy.
+			}
+		}
+		if (found > 0) != (pathPart != "OPTIONS") {
+			t.Errorf("%d flips in %s were noticed", found, path)
+		}
+	}
+}
+
+func TestDamageFoundByAReadIsReported(t *testing.T) {
+	disk, _ := closedState(t, 500)
+	path := findFile(t, disk, ".sst")
+	crashfs.FlipBit(t, disk, path, len(crashfs.ReadFile(t, disk, path))/2)
+	s := open(t, disk)
+	var err error
+	for i := 0; i < 500 && err == nil; i++ {
+		_, err = s.Get("t", fmt.Appendf(nil, "%05d", i))
+	}
+	if !errors.Is(err, datadir.ErrCorrupt) {
+		t.Errorf("Get returned %v", err)
+	}
+	s.wantFailure(datadir.ErrCorrupt)
+}
+
+func TestLostOrShortTableIsCorruption(t *testing.T) {
+	disk, _ := closedState(t, 2)
+	path := findFile(t, disk, ".sst")
+	lost, short := cloneState(t, disk), cloneState(t, disk)
+	check(t, lost.Remove(path))
+	crashfs.WriteFile(t, short, path, crashfs.ReadFile(t, disk, path)[:100])
+	for _, damaged := range []vfs.FS{lost, short} {
+		if _, err := tryOpen(t, damaged); !errors.Is(err, datadir.ErrCorrupt) {
+			t.Errorf("Open returned %v", err)
+		}
+	}
+}

@@ -1,0 +1,248 @@
+package store
+
+import (
+	"bytes"
+	"fmt"
+	"math/rand/v2"
+	"testing"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"github.com/heliograph-kv/heliograph/messages"
+)
+
+const (
+	minute = uint64(time.Minute)
+	// start is the first instant of an epoch.
+	start       = 3_000_000 * epochNanos
+	incarnation = 77
+)
+
+var roster = &messages.Membership{SiteId: 5, Site: "east", Incarnation: incarnation, Index: 1}
+
+func check(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func newRNG(t testing.TB) *rand.Rand {
+	seed := rand.Uint64()
+	t.Logf("seed %d", seed)
+	return rand.New(rand.NewPCG(seed, 0))
+}
+
+func waitFor(t *testing.T, what string, condition func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(30 * time.Second); !condition(); time.Sleep(time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("gave up waiting for %s", what)
+		}
+	}
+}
+
+// subject is a store under test.
+type subject struct {
+	*Store
+	t        testing.TB
+	disk     vfs.FS
+	failures chan error
+	sequence uint64
+}
+
+func tryOpen(t testing.TB, fs vfs.FS) (*subject, error) {
+	failures := make(chan error, 10)
+	store, err := Open(Options{FS: fs, Dir: "state", Failed: func(err error) { failures <- err }})
+	if err != nil {
+		if len(failures) > 0 {
+			t.Errorf("Failed was called though Open returned %v", err)
+		}
+		return nil, err
+	}
+	t.Cleanup(func() { _ = store.Close() })
+	return &subject{Store: store, t: t, disk: fs, failures: failures}, nil
+}
+
+func open(t testing.TB, fs vfs.FS) *subject {
+	t.Helper()
+	s, err := tryOpen(t, fs)
+	check(t, err)
+	return s
+}
+
+func (s *subject) restart() {
+	check(s.t, s.Close())
+	s.Store = open(s.t, s.disk).Store
+}
+
+// reseed replaces the store with a new one that is filled from its dump.
+func (s *subject) reseed() {
+	next := open(s.t, vfs.NewMem())
+	check(s.t, next.installDump(s.dump()))
+	check(s.t, s.Close())
+	s.Store, s.disk = next.Store, next.disk
+}
+
+func (s *subject) installDump(dump []byte) error {
+	staged, err := s.Stage(bytes.NewReader(dump))
+	if err != nil {
+		return err
+	}
+	return s.Install(staged, staged.Summary().Meta)
+}
+
+func (s *subject) tryDump() ([]byte, error) {
+	dump, err := s.Dump()
+	if err != nil {
+		return nil, err
+	}
+	defer dump.Close()
+	var out bytes.Buffer
+	err = dump.Stream(&out, nil)
+	return out.Bytes(), err
+}
+
+func (s *subject) dump() []byte {
+	s.t.Helper()
+	dump, err := s.tryDump()
+	check(s.t, err)
+	return dump
+}
+
+func newEntry(t testing.TB, index, stamp uint64, batches ...*messages.Batch) *messages.Entry {
+	data, err := (&messages.Proposal{Id: index + 100, Stamp: stamp, Batches: batches}).MarshalVT()
+	check(t, err)
+	return &messages.Entry{Index: index, Term: 2, Data: data}
+}
+
+func (s *subject) trySend(stamp uint64, batch *messages.Batch) ([]*messages.ProposalResult, error) {
+	return s.Apply([]*messages.Entry{newEntry(s.t, s.Meta().Applied.Index+1, stamp, batch)}, roster)
+}
+
+func (s *subject) send(stamp uint64, batch *messages.Batch) (*messages.BatchResult, messages.Code) {
+	s.t.Helper()
+	results, err := s.trySend(stamp, batch)
+	check(s.t, err)
+	return results[0].Results[0], results[0].Codes[0]
+}
+
+func (s *subject) nextBatch(writes ...*messages.Write) *messages.Batch {
+	s.sequence++
+	return &messages.Batch{Lane: 1000, Sequence: s.sequence, After: s.Meta().Clock, Writes: writes}
+}
+
+// write applies writes as a new batch.
+func (s *subject) write(stamp uint64, writes ...*messages.Write) *messages.BatchResult {
+	s.t.Helper()
+	result, code := s.send(stamp, s.nextBatch(writes...))
+	if code != messages.Code_OK {
+		s.t.Fatalf("a new batch got %v", code)
+	}
+	return result
+}
+
+// value returns what tree "t" has under key, or "absent".
+func (s *subject) value(key string) string {
+	s.t.Helper()
+	found, err := s.Get("t", []byte(key))
+	check(s.t, err)
+	if found == nil {
+		return "absent"
+	}
+	return string(found.Value)
+}
+
+func drain(t testing.TB, cursor *Cursor) (all []*messages.KeyValue) {
+	t.Helper()
+	defer cursor.Close()
+	for {
+		page, err := cursor.Next()
+		check(t, err)
+		if len(page) == 0 {
+			return all
+		}
+		all = append(all, page...)
+	}
+}
+
+func (s *subject) scan(keys *messages.KeyRange) []*messages.KeyValue {
+	s.t.Helper()
+	cursor, err := s.Scan(keys)
+	check(s.t, err)
+	return drain(s.t, cursor)
+}
+
+func put(key, value string) *messages.Op {
+	return &messages.Op{Key: []byte(key), Value: []byte(value)}
+}
+
+func del(key string) *messages.Op { return &messages.Op{Kind: messages.Op_DELETE, Key: []byte(key)} }
+
+func in(tree string, ops ...*messages.Op) *messages.Write {
+	return &messages.Write{Tree: tree, Ops: ops}
+}
+
+// noise is a write of count keys to tree "t", with values that do not compress.
+func noise(rng *rand.Rand, count, valueBytes int) *messages.Write {
+	write := in("t")
+	for i := range count {
+		value := make([]byte, valueBytes)
+		for j := range value {
+			value[j] = byte(rng.Uint32())
+		}
+		write.Ops = append(write.Ops, &messages.Op{Key: fmt.Appendf(nil, "%05d", i), Value: value})
+	}
+	return write
+}
+
+// randomLog returns entries from index 1 with much contention, many retries and
+// a clock that jumps both ways.
+func randomLog(t testing.TB, rng *rand.Rand, length int) []*messages.Entry {
+	var entries []*messages.Entry
+	var sent []*messages.Batch
+	now := start
+	for index := uint64(1); index <= uint64(length); index++ {
+		if rng.IntN(15) == 0 {
+			entries = append(entries, &messages.Entry{Index: index, Term: 2})
+			continue
+		}
+		after := now - minute
+		switch rng.IntN(25) {
+		case 0:
+			now += 30 * minute
+		case 1, 2:
+			now += epochNanos - now%epochNanos - 2 // A batch will straddle the edge.
+		default:
+			now += rng.Uint64N(3*minute) - minute
+		}
+		var batches []*messages.Batch
+		for range 1 + rng.IntN(3) {
+			batch := &messages.Batch{Lane: rng.Uint64N(8), Sequence: uint64(len(sent)), After: after}
+			for range rng.IntN(5) {
+				batch.Writes = append(batch.Writes, randomWrite(rng))
+			}
+			if len(sent) > 0 && rng.IntN(3) == 0 {
+				batch = sent[len(sent)-1-rng.IntN(min(len(sent), 1<<rng.IntN(7)))]
+			}
+			sent, batches = append(sent, batch), append(batches, batch)
+		}
+		entries = append(entries, newEntry(t, index, now, batches...))
+	}
+	return entries
+}
+
+func randomWrite(rng *rand.Rand) *messages.Write {
+	write := in([]string{"t", "u"}[rng.IntN(2)])
+	for range 1 + rng.IntN(2) {
+		op := put(fmt.Sprint(rng.IntN(4)), fmt.Sprint(rng.IntN(2)))
+		op.Kind = messages.Op_Kind(rng.IntN(5) % 3)
+		op.IfAbsent, op.IfPresent = rng.IntN(12) == 0, rng.IntN(12) == 0
+		write.Ops = append(write.Ops, op)
+	}
+	if rng.IntN(6) == 0 {
+		write.IdempotencyKey = []byte{byte(rng.IntN(4))}
+	}
+	return write
+}

@@ -1,0 +1,121 @@
+package httpapi
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"io"
+	"net/http"
+	"regexp"
+	"strings"
+	"unicode/utf8"
+)
+
+// jsonKey is a key as text, or in base64 if it is not UTF-8.
+type jsonKey struct {
+	Key       *string `json:"key,omitzero"`
+	KeyBase64 []byte  `json:"key_base64,omitzero"`
+}
+
+// jsonValue is the same for a value.
+type jsonValue struct {
+	Value       *string `json:"value,omitzero"`
+	ValueBase64 []byte  `json:"value_base64,omitzero"`
+}
+
+func keyJSON(key string) jsonKey {
+	if utf8.ValidString(key) {
+		return jsonKey{Key: &key}
+	}
+	return jsonKey{KeyBase64: []byte(key)}
+}
+
+func valueJSON(value []byte) jsonValue {
+	if utf8.Valid(value) {
+		return jsonValue{Value: new(string(value))}
+	}
+	return jsonValue{ValueBase64: value}
+}
+
+// eitherForm returns the bytes of a field that must be given in just one form.
+func eitherForm(name string, text *string, decoded []byte) ([]byte, error) {
+	if (text == nil) == (decoded == nil) {
+		return nil, invalid("give either %q or %q", name, name+"_base64")
+	}
+	if text != nil {
+		return []byte(*text), nil
+	}
+	return decoded, nil
+}
+
+func (a *api) sendJSON(w http.ResponseWriter, value any) error {
+	body, err := json.Marshal(value)
+	if err != nil {
+		return err
+	}
+	return a.send(w, "application/json", append(body, '\n'))
+}
+
+// readJSON reads a body that holds one JSON object, with no field that into lacks.
+// An empty body is an empty object.
+func (a *api) readJSON(w http.ResponseWriter, r *request, limit int64, into any) error {
+	body, err := a.readBody(w, r, "the request's body", limit)
+	if err != nil || len(bytes.TrimSpace(body)) == 0 {
+		return err
+	}
+	body = bytes.TrimPrefix(body, []byte("\ufeff"))
+	// The decoder would store U+FFFD in place of either.
+	if !utf8.Valid(body) || hasLoneSurrogate(body) {
+		return invalid("the body is not valid Unicode text; send other bytes as key_base64 or value_base64")
+	}
+	decoder := strictDecoder(body)
+	if err := decoder.Decode(into); err != nil {
+		return badJSON(err)
+	}
+	if _, err := decoder.Token(); !errors.Is(err, io.EOF) {
+		return invalid("the body has more after its JSON object")
+	}
+	return nil
+}
+
+func strictDecoder(text []byte) *json.Decoder {
+	decoder := json.NewDecoder(bytes.NewReader(text))
+	decoder.DisallowUnknownFields()
+	return decoder
+}
+
+// badJSON rewords a decoder's error, leaving out the names of Go types.
+func badJSON(err error) error {
+	wrong, ok := errors.AsType[*json.UnmarshalTypeError](err)
+	switch {
+	case !ok:
+		return invalid("bad JSON: %.200s", strings.TrimPrefix(err.Error(), "json: "))
+	case wrong.Field == "":
+		return invalid("bad JSON: expected an object, not %.40s", wrong.Value)
+	}
+	field := wrong.Field[strings.LastIndex(wrong.Field, ".")+1:]
+	return invalid("bad JSON: the field %q cannot hold a value of type %.40s", field, wrong.Value)
+}
+
+// surrogates matches an escaped pair, or with its group, half of one.
+var surrogates = regexp.MustCompile(`(?i)^\\u(?:d[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(d[89a-f][0-9a-f]{2}))`)
+
+func hasLoneSurrogate(text []byte) bool {
+	for {
+		i := bytes.IndexByte(text, '\\')
+		if i < 0 || i+2 >= len(text) {
+			return false
+		}
+		text = text[i:]
+		escapeBytes := 2
+		if text[1] == 'u' && text[2]|0x20 == 'd' {
+			if match := surrogates.FindSubmatch(text[:min(len(text), 12)]); match != nil {
+				if match[1] != nil {
+					return true
+				}
+				escapeBytes = len(match[0])
+			}
+		}
+		text = text[escapeBytes:]
+	}
+}

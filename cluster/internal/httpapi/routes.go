@@ -1,0 +1,101 @@
+package httpapi
+
+import (
+	"maps"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/heliograph-kv/heliograph/cluster/internal/rpc"
+	"github.com/heliograph-kv/heliograph/cluster/internal/trust"
+)
+
+type route struct {
+	serve      func(*api, http.ResponseWriter, *request) error
+	access     trust.Access
+	parameters []string
+	onWitness  bool
+}
+
+const (
+	treesPrefix = "/v1/trees/"
+
+	get  = http.MethodGet
+	put  = http.MethodPut
+	post = http.MethodPost
+	del  = http.MethodDelete
+)
+
+// routes is by pattern, then method. It stands in for http.ServeMux, which would
+// redirect a key that holds "//" or "..".
+var routes = map[string]map[string]route{
+	"/v1/trees/{tree}/keys/{key}": {
+		get: {serve: (*api).getKey, access: trust.Read, parameters: []string{"stale"}},
+		put: {serve: (*api).putKey, access: trust.Write, parameters: []string{"min_copies"}},
+		del: {serve: (*api).deleteKey, access: trust.Write, parameters: []string{"min_copies"}},
+	},
+	"/v1/trees/{tree}/keys": {get: {
+		serve: (*api).listKeys, access: trust.Read,
+		parameters: []string{"prefix", "start", "end", "start_after", "limit", "reverse", "stale"},
+	}},
+	"/v1/trees/{tree}/batch": {post: {serve: (*api).applyBatch, access: trust.Write, parameters: []string{"min_copies"}}},
+	"/v1/trees":              {get: {serve: (*api).listTrees, access: trust.Read}},
+
+	"/healthz":   {get: {serve: (*api).alive, access: trust.None, onWitness: true}},
+	"/readyz":    {get: {serve: (*api).ready, access: trust.None, onWitness: true, parameters: []string{"role"}}},
+	"/metrics":   {get: {serve: (*api).metrics, access: trust.Read, onWitness: true}},
+	"/v1/status": {get: {serve: (*api).status, access: trust.Read, onWitness: true}},
+
+	"/v1/failover": {post: {serve: (*api).failover, access: trust.Admin}},
+	"/v1/backup":   {post: {serve: (*api).backup, access: trust.Admin}},
+	"/v1/members": {
+		get:  {serve: (*api).listMembers, access: trust.Read},
+		post: {serve: (*api).changeMember, access: trust.Admin},
+	},
+
+	rpc.Prefix + string(rpc.Hello):    {post: {serve: (*api).rpcHello, access: trust.Read, onWitness: true}},
+	rpc.Prefix + string(rpc.Status):   {post: {serve: (*api).rpcStatus, access: trust.Read, onWitness: true}},
+	rpc.Prefix + string(rpc.Read):     {post: {serve: (*api).rpcRead, access: trust.Read}},
+	rpc.Prefix + string(rpc.Scan):     {post: {serve: (*api).rpcScan, access: trust.Read}},
+	rpc.Prefix + string(rpc.Trees):    {post: {serve: (*api).rpcTrees, access: trust.Read}},
+	rpc.Prefix + string(rpc.Write):    {post: {serve: (*api).rpcWrite, access: trust.Write}},
+	rpc.Prefix + string(rpc.Backup):   {post: {serve: (*api).rpcBackup, access: trust.Admin}},
+	rpc.Prefix + string(rpc.Failover): {post: {serve: (*api).rpcFailover, access: trust.Admin}},
+	rpc.Prefix + string(rpc.Member):   {post: {serve: (*api).rpcMember, access: trust.Admin}},
+}
+
+// findRoute also fills in the request's tree and key.
+func findRoute(w http.ResponseWriter, r *request) (route, error) {
+	pattern := r.URL.EscapedPath()
+	if !strings.HasPrefix(pattern, "/") {
+		// http.StripPrefix took the slash too.
+		pattern = "/" + pattern
+	}
+	if rest, ok := strings.CutPrefix(pattern, treesPrefix); ok {
+		tree, rest, _ := strings.Cut(rest, "/")
+		collection, key, hasKey := strings.Cut(rest, "/")
+		pattern = treesPrefix + "{tree}/" + collection
+		if hasKey {
+			pattern += "/{key}"
+		}
+		// EscapedPath's result always unescapes.
+		r.tree, _ = url.PathUnescape(tree)
+		r.key, _ = url.PathUnescape(key)
+	}
+	methods, ok := routes[pattern]
+	if !ok {
+		return route{}, &problem{Status: http.StatusNotFound, Code: "no_such_route", Detail: "there is no such route; try /v1/status, or /v1/trees/{tree}/keys/{key}"}
+	}
+	method := r.Method
+	if method == http.MethodHead {
+		method = get
+	}
+	found, ok := methods[method]
+	if !ok {
+		allowed := strings.Join(slices.Sorted(maps.Keys(methods)), ", ")
+		w.Header().Set("Allow", allowed)
+		return route{}, &problem{Status: http.StatusMethodNotAllowed, Code: "method_not_allowed", Detail: "this route takes " + allowed}
+	}
+	return found, nil
+}

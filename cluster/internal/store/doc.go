@@ -39,5 +39,6 @@
 // The first disk error or corruption, wherever it is met, goes to Options.Failed,
 // and every later call returns it. Pebble cannot be stopped after some errors, a
 // failed write of its manifest among them. Calls still return then, and Close
-// cuts Pebble off from the directory, but its goroutines and memory stay.
+// cuts Pebble off from the directory, but its goroutines and memory stay. A disk
+// that hangs without an error holds up whichever call needs it, Close included.
 package store

@@ -14,21 +14,17 @@ func (s *Store) StartSync() error {
 func (s *Store) Durable() uint64 { return s.durable.Load() }
 
 // syncOnDemand serves StartSync and keeps Durable current, until the store ends.
-func (s *Store) syncOnDemand() error {
-	for {
-		var err error
+func (s *Store) syncOnDemand() {
+	for err := error(nil); err == nil; {
 		select {
 		case <-s.closing:
-			return nil
+			return
 		case <-s.flushEnded:
 			err = s.use(s.refreshDurable)
 		case <-s.syncWanted:
 			if s.Durable() != s.Meta().Applied.Index {
 				err = s.use(s.flush)
 			}
-		}
-		if err != nil {
-			return err
 		}
 	}
 }

@@ -72,25 +72,28 @@ func (s *Store) use(work func() error) error {
 // useOrGiveUp is use for work that may wait on Pebble's background jobs, which
 // never finish once the disk has failed. After an error, work may still be running.
 func (s *Store) useOrGiveUp(work func() error) error {
-	done := s.detach(func() error { return s.use(work) })
+	result := make(chan error, 1)
+	s.detach(func() { result <- s.use(work) })
 	select {
-	case err := <-done:
+	case err := <-result:
 		return err
 	case <-s.failed:
 		return s.usable()
 	}
 }
 
-// detach runs work on a goroutine of its own, where a panic fails the store.
-func (s *Store) detach(work func() error) <-chan error {
-	done := make(chan error, 1)
+// detach runs work on a goroutine of its own, where a panic fails the store. The
+// channel is closed when work ends.
+func (s *Store) detach(work func()) <-chan struct{} {
+	done := make(chan struct{})
 	go func() {
+		defer close(done)
 		defer func() {
 			if cause := recover(); cause != nil {
-				done <- s.fail(fmt.Errorf("panic: %v", cause))
+				_ = s.fail(fmt.Errorf("panic: %v", cause))
 			}
 		}()
-		done <- work()
+		work()
 	}()
 	return done
 }

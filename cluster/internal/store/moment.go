@@ -2,6 +2,7 @@ package store
 
 import (
 	"errors"
+	"slices"
 
 	"github.com/cockroachdb/pebble/v2"
 )
@@ -69,11 +70,10 @@ func (m *moment) walk(iter *pebble.Iterator, visit func(key, value []byte) (bool
 		if more {
 			continue
 		}
-		last := append([]byte(nil), iter.Key()...)
 		if m.reverse {
-			m.upper = last
+			m.upper = slices.Clone(iter.Key())
 		} else {
-			m.lower = append(last, 0)
+			m.lower = append(slices.Clone(iter.Key()), 0)
 		}
 		m.exhausted = string(m.lower) >= string(m.upper)
 		return nil

@@ -69,7 +69,7 @@ func TestCursorsAndDumpsKeepTheirMoment(t *testing.T) {
 	check(t, s.Install(nil, &messages.StateMeta{Applied: &messages.EntryID{Index: 50, Term: 3}}))
 	wantEqual(t, len(s.scan(&messages.KeyRange{Tree: "t"})), 0)
 
-	if got := append(firstPage, drain(t, cursor)...); !slices.EqualFunc(got, wantKeys, func(a, b *messages.KeyValue) bool {
+	if got := slices.Concat(firstPage, drain(t, cursor)); !slices.EqualFunc(got, wantKeys, func(a, b *messages.KeyValue) bool {
 		return bytes.Equal(a.Key, b.Key) && bytes.Equal(a.Value, b.Value)
 	}) {
 		t.Errorf("the cursor saw a change: %d keys, want %d", len(got), len(wantKeys))

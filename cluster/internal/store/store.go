@@ -56,7 +56,7 @@ type Store struct {
 	durable    atomic.Uint64
 	syncWanted chan struct{}
 	flushEnded chan struct{}
-	syncerDone <-chan error
+	syncerDone <-chan struct{}
 
 	failureMu sync.Mutex
 	report    func(error)
@@ -163,7 +163,7 @@ func (s *Store) Close() (err error) {
 	return err
 }
 
-func (s *Store) awaitShutdown(done <-chan error) {
+func (s *Store) awaitShutdown(done <-chan struct{}) {
 	select {
 	case <-done:
 		return
@@ -178,7 +178,7 @@ func (s *Store) awaitShutdown(done <-chan error) {
 	s.abandoned.Store(true)
 }
 
-func (s *Store) shutDown() error {
+func (s *Store) shutDown() {
 	if s.syncerDone != nil {
 		<-s.syncerDone
 	}
@@ -188,7 +188,7 @@ func (s *Store) shutDown() error {
 		defer s.floor.marker.Close()
 	}
 	if s.db == nil {
-		return nil
+		return
 	}
 	var err error
 	for m := range s.moments {
@@ -197,5 +197,5 @@ func (s *Store) shutDown() error {
 	if !isClosed(s.failed) {
 		_ = s.fail(s.flush())
 	}
-	return s.fail(errors.Join(err, s.db.Close()))
+	_ = s.fail(errors.Join(err, s.db.Close()))
 }

@@ -1,8 +1,6 @@
 package actors
 
 import (
-	"context"
-	"fmt"
 	"log/slog"
 	"sync"
 	"time"
@@ -108,21 +106,11 @@ func (n *Node) perform(effect rules.Effect) {
 	}
 }
 
-// Stop stops the actors, and waits until they have or ctx ends. Only one that is
-// stuck in a disk takes long. Call it once.
-func (n *Node) Stop(ctx context.Context) error {
+// Stop stops the actors and waits for them, which takes long only if one is stuck
+// in a disk. Call it once.
+func (n *Node) Stop() {
 	n.system.Root.Stop(n.supervisor)
-	stopped := make(chan struct{})
-	go func() {
-		n.running.Wait()
-		close(stopped)
-	}()
-	select {
-	case <-stopped:
-		return nil
-	case <-ctx.Done():
-		return fmt.Errorf("a write to the disk has not returned: %w", context.Cause(ctx))
-	}
+	n.running.Wait()
 }
 
 // supervisor is the root of a node's actors.

@@ -54,7 +54,7 @@ func (c *Core) seekPrimary() {
 		*next = time.Time{}
 		return
 	case next.IsZero():
-		*next, c.campaign.retry = c.now.Add(time.Duration(c.rank())*c.stagger()), firstCampaignRetry
+		*next, c.campaign.retry = c.now.Add(time.Duration(len(c.namesOf(c.precedes)))*c.stagger()), firstCampaignRetry
 	}
 	if next.Before(c.campaign.notBefore) {
 		*next = c.campaign.notBefore
@@ -69,12 +69,10 @@ func (c *Core) seekPrimary() {
 
 func (c *Core) stagger() time.Duration { return c.cfg.Heartbeat / 5 }
 
-// rank counts the live mirrors that should ask before this one.
-func (c *Core) rank() int {
-	return len(c.namesOf(func(p *peer) bool {
-		return isDataVoter(p.Member) && p.beat != nil && !p.suspected && !p.beat.DiskStalled && !p.beat.Retiring &&
-			cmp.Or(cmp.Compare(c.cfg.Priority, p.beat.Priority), cmp.Compare(p.Name, c.cfg.Name)) < 0
-	}))
+// precedes reports whether a peer should ask for votes before this node.
+func (c *Core) precedes(p *peer) bool {
+	return isDataVoter(p.Member) && !p.suspected && !p.beat.GetDiskStalled() && !p.beat.GetRetiring() &&
+		cmp.Or(cmp.Compare(c.cfg.Priority, p.beat.GetPriority()), cmp.Compare(p.Name, c.cfg.Name)) < 0
 }
 
 // awaitVotes follows a request for real votes. If they split, the candidates
@@ -95,11 +93,11 @@ func (c *Core) weighCandidate(from *peer, m *messages.Raft) {
 	c.step(toRaft(from.Id, c.cfg.ID, m))
 
 	var pause time.Duration
+	logs := compareLogs(&messages.EntryID{Index: m.Index, Term: m.LogTerm}, c.log.lastID())
 	switch status := c.raft.BasicStatus(); {
 	case raftpb.MessageType(m.Type) == raftpb.MsgVote && status.GetVote() == from.Id:
 		pause = c.cfg.Timeout
-	case status.Lead == raft.None && m.Term > c.term && !c.yieldedLately(from) &&
-		compareLogs(&messages.EntryID{Index: m.Index, Term: m.LogTerm}, c.log.lastID()) >= 0:
+	case status.Lead == raft.None && m.Term > c.term && !c.yieldedLately(from) && (logs > 0 || (logs == 0 && c.precedes(from))):
 		pause, from.yieldedAt = c.stagger(), c.now
 	}
 	if until := c.now.Add(pause); until.After(c.campaign.notBefore) {

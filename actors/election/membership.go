@@ -85,8 +85,6 @@ func (c *Core) objection(id uint64, m *messages.Member) string {
 	keepsUp := func(m *messages.Member) bool { return m.Voter && (m.Id == c.cfg.ID || c.peer(m.Id).inSync) }
 	inSync := countMembers(next, keepsUp)
 	switch {
-	case m.GetVoter() && !keepsUp(m):
-		return c.trouble(c.peer(id))
 	case m.GetVoter() && c.namesake(m) != nil:
 		return fmt.Sprintf("another member is named %s, and has not failed", m.Name)
 	case Voters(next) > MaxVoters:
@@ -95,6 +93,8 @@ func (c *Core) objection(id uint64, m *messages.Member) string {
 		return "at most one witness votes"
 	case m.GetVoter() && m.Witness && countMembers(next, isDataVoter) < 2:
 		return "a witness needs two voting data nodes to decide between"
+	case m.GetVoter() && !keepsUp(m):
+		return c.trouble(c.peer(id))
 	case countMembers(next, func(m *messages.Member) bool { return keepsUp(m) && !m.Witness }) == 0:
 		return fmt.Sprintf("%s holds the last in-sync copy among the voters", old.Name)
 	case inSync < majority(next):

@@ -1,0 +1,241 @@
+// Package engine gives a node's actors their disk and network. It is not for import.
+//
+// An [Engine] goes through lives. An empty node's first is spent in the lobby,
+// until it founds a site or is admitted to one; its next is a member's. A member
+// whose directory turns out to be damaged returns to the lobby, sets the
+// directory aside once a live primary makes that safe, and applies again under a
+// new id. Each life has fresh actors, so no rule has to handle those changes.
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"github.com/heliograph-kv/heliograph/actors/election"
+	"github.com/heliograph-kv/heliograph/cluster/internal/datadir"
+	"github.com/heliograph-kv/heliograph/cluster/internal/metrics"
+	"github.com/heliograph-kv/heliograph/cluster/internal/transport"
+	"github.com/heliograph-kv/heliograph/cluster/internal/trust"
+	"github.com/heliograph-kv/heliograph/messages"
+)
+
+// deadDiskAfter is how long a stopping node waits for its disk.
+const deadDiskAfter = 10 * time.Second
+
+// Settings is a node's configuration, checked and with its defaults filled in.
+type Settings struct {
+	// Rules lacks the ID and Boot, which each life supplies.
+	Rules election.Config
+	// Site is the name that was asked for, if any.
+	Site        string
+	WantsVote   bool
+	RestoreFrom string
+
+	FS                                     vfs.FS
+	CacheBytes, PendingBytes, ReserveBytes int64
+
+	// Listener is nil on a node with no peer port.
+	Listener net.Listener
+	Dial     func(ctx context.Context, address string) (net.Conn, error)
+	Secrets  *trust.Secrets
+
+	Logger  *slog.Logger
+	Metrics *metrics.Metrics
+}
+
+// Engine is a running node, less its API.
+type Engine struct {
+	Settings
+	dir *datadir.Dir
+
+	// transport is replaced when the node takes a new id.
+	transport atomic.Pointer[transport.Transport]
+	life      atomic.Pointer[life]
+	accepting sync.WaitGroup
+	// backup is the checksum of the file at RestoreFrom.
+	backup []byte
+
+	served   chan struct{}
+	onServed sync.Once
+	stop     chan struct{}
+	onStop   sync.Once
+	done     chan struct{}
+	err      error
+}
+
+// Start runs a node on a directory. It takes over the directory and the listener,
+// even if it fails. ctx covers starting only.
+func Start(ctx context.Context, dir *datadir.Dir, settings Settings) (*Engine, error) {
+	e := &Engine{Settings: settings, dir: dir, served: make(chan struct{}), stop: make(chan struct{}), done: make(chan struct{})}
+	e.connect()
+	err := e.checkBackup()
+	if err == nil {
+		err = e.beginLife("")
+	}
+	if err != nil {
+		return nil, errors.Join(err, e.release())
+	}
+	if e.Listener != nil {
+		e.accepting.Go(e.accept)
+	}
+	alone := e.needsNobody()
+	go e.run()
+	if !alone {
+		return e, nil
+	}
+	// A site of one waits for no peer, so it may as well be ready on return.
+	select {
+	case <-e.served:
+		return e, nil
+	case <-e.done:
+		return nil, e.err
+	case <-ctx.Done():
+		e.Stop()
+		<-e.done
+		return nil, context.Cause(ctx)
+	}
+}
+
+func (e *Engine) needsNobody() bool {
+	identity := e.dir.Identity()
+	if roster := identity.Membership; roster != nil {
+		return len(roster.Members) == 1 && election.Listed(roster, identity.Id) != nil
+	}
+	return e.mayFound() && len(e.Rules.Founders) == 1
+}
+
+// connect gives the node a transport under its present id.
+func (e *Engine) connect() {
+	old := e.transport.Swap(transport.New(transport.Config{
+		ID: e.dir.Identity().Id, Secrets: e.Secrets, Dial: e.Dial, Logger: e.Logger,
+		Heartbeat: e.Rules.Heartbeat, Timeout: e.Rules.Timeout,
+	}))
+	if old != nil {
+		old.Close()
+	}
+}
+
+func (e *Engine) accept() {
+	for {
+		conn, err := e.Listener.Accept()
+		if err == nil {
+			e.transport.Load().Serve(conn)
+			continue
+		}
+		// Other errors, such as a lack of file descriptors, pass.
+		select {
+		case <-e.stop:
+			return
+		case <-time.After(e.Rules.Heartbeat):
+		}
+	}
+}
+
+// run takes the node from life to life until it stops.
+func (e *Engine) run() {
+	defer close(e.done)
+	for e.err == nil && e.awaitEnd() {
+		e.err = e.succeed(e.life.Load())
+	}
+	if e.err != nil {
+		e.Logger.Error("the node has stopped", "cause", e.err)
+	}
+	e.err = errors.Join(e.err, e.release())
+}
+
+// awaitEnd reports whether the life ended by itself.
+func (e *Engine) awaitEnd() bool {
+	select {
+	case <-e.life.Load().ctx.Done():
+		return true
+	case <-e.stop:
+		return false
+	}
+}
+
+// succeed begins the life that follows one that has ended.
+func (e *Engine) succeed(ended *life) error {
+	cause := context.Cause(ended.ctx)
+	halt, halted := errors.AsType[haltError](cause)
+	damaged := errors.Is(cause, datadir.ErrCorrupt)
+	if !damaged && (!halted || halt.Kind == messages.Halt_STOP) {
+		return cause
+	}
+	if err := ended.close(); err != nil && !damaged {
+		return err
+	}
+	switch {
+	case damaged:
+		return e.beginLife(cause.Error())
+	case halt.Kind == messages.Halt_ADMITTED:
+		if err := e.enrol(halt.Roster); err != nil {
+			return err
+		}
+	default:
+		where, err := e.dir.SetAside()
+		if err != nil {
+			return fmt.Errorf("%s; setting the directory aside failed: %w", halt.Reason, err)
+		}
+		e.Logger.Warn("set the directory aside, to join anew", "cause", halt.Reason, "kept_in", where)
+		e.connect()
+	}
+	return e.beginLife("")
+}
+
+// release gives back all that the engine holds. The network goes first, so that
+// peers carry on at once even if the disk is dead.
+func (e *Engine) release() error {
+	e.Stop()
+	if e.Listener != nil {
+		_ = e.Listener.Close() // The host may have closed it already.
+	}
+	e.accepting.Wait()
+	l := e.life.Load()
+	if l != nil {
+		l.end(errStopped)
+	}
+	closed := make(chan error, 1)
+	go func() {
+		e.transport.Load().Close()
+		var err error
+		if l != nil {
+			err = l.close()
+		}
+		closed <- errors.Join(err, e.dir.Close())
+	}()
+	select {
+	case err := <-closed:
+		return err
+	case <-time.After(deadDiskAfter):
+		return fmt.Errorf("the disk has not answered for %v; the directory stays locked until it does", deadDiskAfter)
+	}
+}
+
+// Retire hands the site over if this node is its primary, and makes sure that it
+// does not become one again.
+func (e *Engine) Retire(ctx context.Context) {
+	l := e.life.Load()
+	l.tellElection(new(messages.Retire))
+	select {
+	case <-l.retired:
+	case <-l.ctx.Done():
+	case <-ctx.Done():
+	}
+}
+
+// Stop begins to stop the node.
+func (e *Engine) Stop() { e.onStop.Do(func() { close(e.stop) }) }
+
+// Done is closed once the node has stopped.
+func (e *Engine) Done() <-chan struct{} { return e.done }
+
+// Err says, once Done is closed, what went wrong, if anything did.
+func (e *Engine) Err() error { return e.err }

@@ -1,0 +1,126 @@
+package engine
+
+import (
+	"errors"
+	"fmt"
+	"math/rand/v2"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/heliograph-kv/heliograph/actors/election"
+	"github.com/heliograph-kv/heliograph/cluster/internal/datadir"
+	"github.com/heliograph-kv/heliograph/messages"
+)
+
+const (
+	recoveryReadBytes = 4 << 20
+	// Recovery trims nothing, so this only sizes the segment that it writes.
+	recoveryLogBytes   = 8 << 20
+	recoveryCacheBytes = 64 << 20
+)
+
+// Holdings is what a stopped member has.
+type Holdings struct {
+	Name   string
+	Roster *messages.Membership
+	ID     uint64
+	// Clock is the time of the latest write, in nanoseconds since 1970.
+	Clock  uint64
+	Writes uint64
+}
+
+// Recover makes a stopped data node the only member of a new site, if confirm
+// agrees. It keeps the whole log, committed or not: any entry there may have
+// been acknowledged by a primary that is gone.
+func Recover(fs vfs.FS, path string, confirm func(Holdings) error) (err error) {
+	dir, err := datadir.OpenExisting(fs, path)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, dir.Close()) }()
+	identity := dir.Identity()
+	self := election.Listed(identity.Membership, identity.Id)
+	if identity.Witness {
+		return fmt.Errorf("%s is a witness's directory, and holds no data: recover from a data node's", path)
+	}
+	noCopy := fmt.Errorf("%s has no copy of a site's data: recover from another data node's directory", path)
+	if self == nil {
+		return noCopy
+	}
+
+	e := &Engine{dir: dir, Settings: Settings{FS: fs, CacheBytes: recoveryCacheBytes, Rules: election.Config{LogBytes: recoveryLogBytes}}}
+	s, err := e.openStorage(nil)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, s.close()) }()
+	stored, err := s.recovered()
+	if err != nil {
+		return err
+	}
+	if stored.Meta.Membership == nil {
+		return noCopy
+	}
+
+	holdings := Holdings{Name: identity.Name, ID: identity.Id, Roster: identity.Membership, Clock: stored.Meta.Clock, Writes: stored.Meta.Writes}
+	if err := s.eachUnapplied(stored, holdings.count); err != nil {
+		return err
+	}
+	if err := confirm(holdings); err != nil {
+		return err
+	}
+
+	roster := &messages.Membership{
+		SiteId: rand.Uint64() | 1, Incarnation: rand.Uint64() | 1, Site: identity.Membership.Site,
+		Index:   max(stored.Last, identity.Membership.Index) + 1,
+		Members: []*messages.Member{{Id: self.Id, Name: self.Name, Address: self.Address, Voter: true, WantsVote: true}},
+	}
+	// The label goes first. From then on the node cannot rejoin its old site with
+	// uncommitted entries applied, and after a crash it asks to be recovered again.
+	if err := dir.SetMembership(roster); err != nil {
+		return err
+	}
+	err = s.eachUnapplied(stored, func(entries []*messages.Entry) error {
+		_, err := s.Apply(entries, nil)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	meta := proto.CloneOf(s.Meta())
+	meta.Membership = roster
+	meta.Applied = &messages.EntryID{Index: roster.Index, Term: max(stored.Hard.Term, meta.Applied.Term) + 1}
+	return s.Rebase(meta)
+}
+
+func (s *storage) eachUnapplied(stored election.Stored, visit func([]*messages.Entry) error) error {
+	for next := stored.Meta.Applied.Index + 1; next <= stored.Last; {
+		entries, err := s.log.Read(next, stored.Last+1, recoveryReadBytes)
+		if err == nil {
+			err = visit(entries)
+		}
+		if err != nil {
+			return err
+		}
+		next += uint64(len(entries))
+	}
+	return nil
+}
+
+func (h *Holdings) count(entries []*messages.Entry) error {
+	for _, e := range entries {
+		var proposal messages.Proposal
+		if e.ChangesMembership {
+			continue
+		}
+		if err := proposal.UnmarshalVTUnsafe(e.Data); err != nil {
+			return fmt.Errorf("entry %d: %w", e.Index, err)
+		}
+		h.Clock = max(h.Clock, proposal.Stamp)
+		for _, batch := range proposal.Batches {
+			h.Writes += uint64(len(batch.Writes))
+		}
+	}
+	return nil
+}

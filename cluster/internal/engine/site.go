@@ -1,0 +1,155 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/heliograph-kv/heliograph/actors/rules"
+	"github.com/heliograph-kv/heliograph/cluster/internal/session"
+	"github.com/heliograph-kv/heliograph/cluster/internal/store"
+	"github.com/heliograph-kv/heliograph/messages"
+)
+
+// Call implements session.Site.
+func (e *Engine) Call(ctx context.Context, request *messages.Call) *messages.Reply {
+	l := e.life.Load()
+	if l.ctx.Err() != nil {
+		return &messages.Reply{Code: messages.Code_NOT_SERVING, Reason: context.Cause(l.ctx).Error()}
+	}
+	batch, to := request.GetBatch(), rules.Role
+	if request.GetBarrier() != nil {
+		to = rules.Election
+	}
+	if e.Rules.Witness && (batch != nil || to == rules.Election) {
+		return &messages.Reply{Code: messages.Code_NOT_SERVING, Reason: e.witnessError().Error()}
+	}
+
+	start := time.Now()
+	id, answer := l.replies.add()
+	l.actors.Tell(to, &messages.Call{Id: id, Request: request.Request})
+	select {
+	case reply := <-answer:
+		if batch != nil && reply.Code == messages.Code_OK {
+			e.Metrics.Wrote(len(batch.Writes), time.Since(start))
+		}
+		return reply
+	case <-ctx.Done():
+		l.replies.take(id)
+		return &messages.Reply{Code: messages.Code_UNKNOWN_OUTCOME, Reason: "the site did not answer in time"}
+	case <-l.ctx.Done():
+		return &messages.Reply{Code: messages.Code_UNKNOWN_OUTCOME, Reason: context.Cause(l.ctx).Error()}
+	}
+}
+
+func (e *Engine) witnessError() error {
+	return fmt.Errorf("%s is a witness, and holds no data", e.Rules.Name)
+}
+
+// copy returns the node's state, if it has one to read from.
+func (e *Engine) copy() (*store.Store, error) {
+	switch l := e.life.Load(); {
+	case e.Rules.Witness:
+		return nil, e.witnessError()
+	case l.ctx.Err() != nil:
+		return nil, context.Cause(l.ctx)
+	case l.storage == nil || l.storage.Meta().Membership == nil:
+		return nil, fmt.Errorf("%s has no copy of the data yet", e.Rules.Name)
+	default:
+		return l.storage.Store, nil
+	}
+}
+
+// Get implements session.Site.
+func (e *Engine) Get(tree string, key []byte) (*messages.KeyValue, error) {
+	state, err := e.copy()
+	if err != nil {
+		return nil, err
+	}
+	return state.Get(tree, key)
+}
+
+// Scan implements session.Site.
+func (e *Engine) Scan(keys *messages.KeyRange) (session.Cursor, error) {
+	state, err := e.copy()
+	if err != nil {
+		return nil, err
+	}
+	cursor, err := state.Scan(keys)
+	if err != nil {
+		return nil, err
+	}
+	return cursor, nil
+}
+
+// Trees implements session.Site.
+func (e *Engine) Trees() ([]*messages.TreeInfo, error) {
+	state, err := e.copy()
+	if err != nil {
+		return nil, err
+	}
+	return state.Trees()
+}
+
+// Backup implements session.Site.
+func (e *Engine) Backup(w io.Writer) error {
+	state, err := e.copy()
+	if err != nil {
+		return err
+	}
+	return streamDump(state, w, nil)
+}
+
+func streamDump(state *store.Store, w io.Writer, progress func(bytes uint64, percent uint32)) error {
+	dump, err := state.Dump()
+	if err != nil {
+		return err
+	}
+	defer dump.Close()
+	return dump.Stream(w, progress)
+}
+
+// Route implements session.Site.
+func (e *Engine) Route() session.Route {
+	l := e.life.Load()
+	route := session.Route{NodeID: l.id, Witness: e.Rules.Witness, SiteID: l.siteID}
+	if l.ctx.Err() != nil {
+		select {
+		case <-e.stop:
+			route.Stopped = true
+		default:
+		}
+		return route
+	}
+	news := l.news.Load()
+	route.Term, route.Primary, route.KnowsPrimary = news.Term, news.Serving, news.Serving || news.Primary != nil
+	if l.storage != nil {
+		route.Clock = l.storage.Meta().Clock
+	}
+	return route
+}
+
+// Report returns the node's view of its site as of now.
+func (e *Engine) Report(ctx context.Context) (*messages.Report, error) {
+	l := e.life.Load()
+	id, answer := l.reports.add()
+	defer l.reports.take(id)
+	l.tellElection(&messages.StatusQuery{Id: id})
+	select {
+	case report := <-answer:
+		return report, nil
+	case <-l.ctx.Done():
+		return &messages.Report{Name: e.Rules.Name, Site: e.Site, Reason: context.Cause(l.ctx).Error()}, nil
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
+	}
+}
+
+// Disk returns the size of the state, and the space that is free beside it.
+func (e *Engine) Disk() (stateBytes, freeBytes uint64) {
+	if s := e.life.Load().storage; s != nil {
+		return s.Size(), s.freeBytes.Load()
+	}
+	return 0, 0
+}

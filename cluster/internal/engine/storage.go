@@ -1,0 +1,140 @@
+package engine
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/heliograph-kv/heliograph/actors/election"
+	"github.com/heliograph-kv/heliograph/cluster/internal/datadir"
+	"github.com/heliograph-kv/heliograph/cluster/internal/raftlog"
+	"github.com/heliograph-kv/heliograph/cluster/internal/store"
+	"github.com/heliograph-kv/heliograph/messages"
+)
+
+const (
+	defaultReserveBytes = 512 << 20
+	// spaceCheckEvery is short enough that no load can use up the reserve unseen.
+	spaceCheckEvery = 10 * time.Millisecond
+)
+
+// storage is a member's log and state, as actors.Log and actors.State.
+type storage struct {
+	*store.Store
+	log    *raftlog.Log
+	engine *Engine
+
+	// The log writer's own.
+	low       bool
+	checkedAt time.Time
+	freeBytes atomic.Uint64
+
+	mu        sync.Mutex
+	stages    map[uint64]*store.Staged
+	lastStage uint64
+}
+
+// openStorage opens what a member must already have.
+func (e *Engine) openStorage(failed func(error)) (*storage, error) {
+	for _, path := range []string{e.dir.LogPath(), e.dir.StatePath()} {
+		if _, err := e.FS.Stat(path); errors.Is(err, fs.ErrNotExist) {
+			return nil, fmt.Errorf("%w: %s is missing", datadir.ErrCorrupt, path)
+		}
+	}
+	return e.makeStorage(failed)
+}
+
+func (e *Engine) makeStorage(failed func(error)) (*storage, error) {
+	log, err := raftlog.Open(e.FS, e.dir.LogPath(), e.Rules.LogBytes)
+	if err != nil {
+		return nil, fmt.Errorf("open the log: %w", err)
+	}
+	state, err := store.Open(store.Options{FS: e.FS, Dir: e.dir.StatePath(), CacheBytes: e.CacheBytes, Logger: e.Logger, Failed: failed})
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("open the state: %w", err), log.Close())
+	}
+	return &storage{Store: state, log: log, engine: e, stages: map[uint64]*store.Staged{}}, nil
+}
+
+// recovered returns what is on disk, once the log and the state are found to fit.
+func (s *storage) recovered() (election.Stored, error) {
+	stored := election.Stored{Meta: s.Meta()}
+	stored.Hard, stored.Base, stored.TermStarts, stored.Last = s.log.Recovered()
+	applied := stored.Meta.Applied
+	switch {
+	case stored.Continuous():
+		return stored, nil
+	case applied.Index == stored.Meta.Installed && applied.Index > stored.Base.Index:
+		// The state was replaced whole, and the log has yet to follow.
+		stored.Base, stored.TermStarts, stored.Last = applied, nil, applied.Index
+		return stored, s.log.Append(applied, nil, stored.Hard)
+	default:
+		return stored, fmt.Errorf("%w: the state is at entry %d, but the log holds %d to %d",
+			datadir.ErrCorrupt, applied.Index, stored.Base.Index+1, stored.Last)
+	}
+}
+
+func (s *storage) close() error {
+	for _, staged := range s.stages {
+		staged.Discard()
+	}
+	return errors.Join(s.Store.Close(), s.log.Close())
+}
+
+func (s *storage) Append(restartAfter *messages.EntryID, entries []*messages.Entry, hard *messages.HardState) error {
+	start := time.Now()
+	err := s.log.Append(restartAfter, entries, hard)
+	s.engine.Metrics.Synced(time.Since(start))
+	return err
+}
+
+func (s *storage) Trim(through uint64) error { return s.log.Trim(through) }
+
+func (s *storage) Usage() (bytes int64, excess uint64) { return s.log.Usage() }
+
+func (s *storage) DiskLow() bool {
+	if time.Since(s.checkedAt) < spaceCheckEvery {
+		return s.low
+	}
+	s.checkedAt = time.Now()
+	// A file system that cannot say is not taken for full.
+	if usage, err := s.engine.FS.GetDiskUsage(s.engine.dir.LogPath()); err == nil {
+		reserve := uint64(s.engine.ReserveBytes)
+		if reserve == 0 {
+			reserve = min(defaultReserveBytes, usage.TotalBytes/4)
+		}
+		s.low = usage.AvailBytes < reserve
+		s.freeBytes.Store(usage.AvailBytes)
+	}
+	return s.low
+}
+
+// keepStage holds a staged snapshot until the applier asks for it by number.
+func (s *storage) keepStage(staged *store.Staged) uint64 {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.lastStage++
+	s.stages[s.lastStage] = staged
+	return s.lastStage
+}
+
+func (s *storage) takeStage(stage uint64) *store.Staged {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	staged := s.stages[stage]
+	delete(s.stages, stage)
+	return staged
+}
+
+func (s *storage) InstallStage(stage uint64, meta *messages.StateMeta) error {
+	err := s.Install(s.takeStage(stage), meta)
+	if err == nil {
+		s.engine.Metrics.Snapshot("installed")
+	}
+	return err
+}
+
+func (s *storage) DiscardStage(stage uint64) { s.takeStage(stage).Discard() }

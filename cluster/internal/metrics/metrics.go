@@ -1,0 +1,191 @@
+// Package metrics is a node's Prometheus metrics. It is not for import.
+//
+// Gauges are read from the monitor's latest report at each scrape, so they agree
+// with the status, and a member that leaves takes its series with it.
+package metrics
+
+import (
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/heliograph-kv/heliograph/actors"
+	"github.com/heliograph-kv/heliograph/actors/election"
+	"github.com/heliograph-kv/heliograph/messages"
+)
+
+const prefix = "heliograph_"
+
+// Disk returns the size of a node's state, and the free space beside it.
+type Disk func() (stateBytes, freeBytes uint64)
+
+// Metrics is a prometheus.Collector.
+type Metrics struct {
+	report atomic.Pointer[messages.Report]
+	disk   atomic.Pointer[Disk]
+	// electedTerm is the monitor's own: the last term in which a primary served.
+	electedTerm uint64
+
+	elections, writes                      prometheus.Counter
+	snapshots                              *prometheus.CounterVec
+	writeSeconds, syncSeconds, batchWrites prometheus.Histogram
+
+	gauges                                              []*prometheus.Desc
+	role, health, term, ready, gateOpen, pace, warnings *prometheus.Desc
+	logBytes, stateBytes, freeBytes                     *prometheus.Desc
+	memberState, memberAlert, lagWrites, lagSeconds     *prometheus.Desc
+	seeding                                             *prometheus.Desc
+}
+
+// New returns metrics that have yet to be registered.
+func New() *Metrics {
+	latency := prometheus.ExponentialBuckets(0.0001, 2, 17)
+	histogram := func(name, help string, buckets []float64) prometheus.Histogram {
+		return prometheus.NewHistogram(prometheus.HistogramOpts{Name: prefix + name, Help: help, Buckets: buckets})
+	}
+	counter := func(name, help string) prometheus.CounterOpts {
+		return prometheus.CounterOpts{Name: prefix + name, Help: help}
+	}
+	m := &Metrics{
+		elections:    prometheus.NewCounter(counter("elections_total", "Primaries that this node has seen take office.")),
+		writes:       prometheus.NewCounter(counter("writes_total", "Writes answered through this node.")),
+		snapshots:    prometheus.NewCounterVec(counter("snapshots_total", "Snapshots that were sent, were installed, or failed."), []string{"outcome"}),
+		writeSeconds: histogram("write_duration_seconds", "Time from this node's taking a batch of writes to its acknowledgement.", latency),
+		syncSeconds:  histogram("sync_duration_seconds", "Time to write and sync the log.", latency),
+		batchWrites:  histogram("batch_writes", "Writes in each acknowledged batch.", prometheus.ExponentialBuckets(1, 2, 13)),
+	}
+	for _, outcome := range []string{"sent", "installed", "failed"} {
+		m.snapshots.WithLabelValues(outcome)
+	}
+	gauge := func(name, help string, labels ...string) *prometheus.Desc {
+		m.gauges = append(m.gauges, prometheus.NewDesc(prefix+name, help, labels, nil))
+		return m.gauges[len(m.gauges)-1]
+	}
+	m.role = gauge("role", "1 for this node's role.", "role")
+	m.health = gauge("health", "1 for the site's health, as this node sees it.", "health")
+	m.term = gauge("term", "The election term.")
+	m.ready = gauge("ready", "1 while this node is caught up and in touch with a primary.")
+	m.gateOpen = gauge("gate_open", "1 while this primary counts the witness toward commits.")
+	m.pace = gauge("write_limit_bytes_per_second", "The rate to which this primary slows writes for a member to catch up; 0 for none.")
+	m.warnings = gauge("warnings", "Warnings in this node's status.")
+	m.logBytes = gauge("log_bytes", "Size of the log on disk.")
+	m.stateBytes = gauge("state_bytes", "Size of the state on disk.")
+	m.freeBytes = gauge("disk_free_bytes", "Free space on the data directory's disk.")
+	m.memberState = gauge("member_state", "1 for a member's state.", "member", "state")
+	m.memberAlert = gauge("member_alert", "1 for a member's lag alert.", "member", "alert")
+	m.lagWrites = gauge("member_lag_writes", "Writes that a member lacks; absent if unknown.", "member")
+	m.lagSeconds = gauge("member_lag_seconds", "Age of the oldest write that a member lacks, or how long its last took; absent if unknown.", "member")
+	m.seeding = gauge("member_seeding_ratio", "Estimated share of a member's snapshot that has been sent; absent if none travels.", "member")
+	return m
+}
+
+// Observe implements actors.Observer.
+func (m *Metrics) Observe(report *messages.Report) {
+	m.report.Store(report)
+	if report.Primary != "" && report.Term != m.electedTerm {
+		m.electedTerm = report.Term
+		m.elections.Inc()
+	}
+}
+
+// Watch says where the disk's figures come from.
+func (m *Metrics) Watch(disk Disk) { m.disk.Store(&disk) }
+
+// Wrote records an acknowledged batch.
+func (m *Metrics) Wrote(writes int, took time.Duration) {
+	m.writes.Add(float64(writes))
+	m.batchWrites.Observe(float64(writes))
+	m.writeSeconds.Observe(took.Seconds())
+}
+
+// Synced records a write to the log.
+func (m *Metrics) Synced(took time.Duration) { m.syncSeconds.Observe(took.Seconds()) }
+
+// Snapshot records a snapshot that was "sent", "installed" or "failed".
+func (m *Metrics) Snapshot(outcome string) { m.snapshots.WithLabelValues(outcome).Inc() }
+
+func (m *Metrics) collectors() []prometheus.Collector {
+	return []prometheus.Collector{m.elections, m.writes, m.snapshots, m.writeSeconds, m.syncSeconds, m.batchWrites}
+}
+
+// Describe implements prometheus.Collector.
+func (m *Metrics) Describe(out chan<- *prometheus.Desc) {
+	for _, c := range m.collectors() {
+		c.Describe(out)
+	}
+	for _, desc := range m.gauges {
+		out <- desc
+	}
+}
+
+// Collect implements prometheus.Collector.
+func (m *Metrics) Collect(out chan<- prometheus.Metric) {
+	for _, c := range m.collectors() {
+		c.Collect(out)
+	}
+	report, s := m.report.Load(), scrape(out)
+	oneOf(s, m.role, messages.Role_name, report.GetRole())
+	oneOf(s, m.health, messages.Health_name, report.GetHealth())
+	s.gauge(m.term, float64(report.GetTerm()))
+	s.flag(m.ready, report.GetReady())
+	s.flag(m.gateOpen, report.GetGateOpen())
+	s.gauge(m.pace, float64(report.GetBytesPerSecond()))
+	s.gauge(m.warnings, float64(len(report.GetWarnings())))
+	s.gauge(m.logBytes, float64(report.GetLogBytes()))
+	if disk := m.disk.Load(); disk != nil {
+		stateBytes, freeBytes := (*disk)()
+		s.gauge(m.stateBytes, float64(stateBytes))
+		if freeBytes > 0 {
+			s.gauge(m.freeBytes, float64(freeBytes))
+		}
+	}
+
+	named := map[string]bool{}
+	for _, row := range report.GetMembers() {
+		name, standing := row.Member.Name, row.Standing
+		if named[name] {
+			name += "/" + election.FormatID(row.Member.Id)
+		}
+		named[name] = true
+		oneOf(s, m.memberState, messages.MemberState_name, standing.State, name)
+		oneOf(s, m.memberAlert, messages.Alert_name, standing.Alert, name)
+		if standing.LagWrites != nil {
+			s.gauge(m.lagWrites, float64(*standing.LagWrites), name)
+		}
+		if standing.LagMs != nil {
+			s.gauge(m.lagSeconds, float64(*standing.LagMs)/1000, name)
+		}
+		if standing.Seeding != nil {
+			s.gauge(m.seeding, float64(standing.Seeding.Percent)/100, name)
+		}
+	}
+}
+
+type scrape chan<- prometheus.Metric
+
+func (s scrape) gauge(desc *prometheus.Desc, value float64, labels ...string) {
+	metric, err := prometheus.NewConstMetric(desc, prometheus.GaugeValue, value, labels...)
+	if err != nil {
+		metric = prometheus.NewInvalidMetric(desc, err)
+	}
+	s <- metric
+}
+
+func (s scrape) flag(desc *prometheus.Desc, set bool, labels ...string) {
+	if set {
+		s.gauge(desc, 1, labels...)
+	} else {
+		s.gauge(desc, 0, labels...)
+	}
+}
+
+// oneOf reports a series for each value of an enum, with 1 for the current one.
+func oneOf[Enum interface {
+	~int32
+	String() string
+}](s scrape, desc *prometheus.Desc, values map[int32]string, current Enum, labels ...string) {
+	for value := range values {
+		s.flag(desc, Enum(value) == current, append(labels, actors.Word(Enum(value)))...)
+	}
+}

@@ -1,0 +1,170 @@
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"math"
+	"net"
+	"regexp"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"github.com/heliograph-kv/heliograph/actors/election"
+	"github.com/heliograph-kv/heliograph/cluster/internal/engine"
+)
+
+const (
+	mebibyte = 1 << 20
+	// A witness stores no data, so it needs next to nothing.
+	witnessLogBytes   = 2 * mebibyte
+	witnessCacheBytes = mebibyte
+)
+
+// seams are where tests put a failing disk or network.
+type seams struct {
+	fs   vfs.FS
+	dial func(ctx context.Context, address string) (net.Conn, error)
+}
+
+// settings checks all that can be checked before a file or a port is touched, and
+// fills in the defaults.
+func (c *Config) settings() (engine.Settings, error) {
+	timing, timingErr := c.Timing.resolve()
+	s := engine.Settings{
+		Rules: election.Config{
+			Witness: c.Role == RoleWitness, Version: Version(), Timing: timing,
+			Founders: maps.Clone(c.Site.Founders), Join: slices.Clone(c.Site.Join),
+			Priority: int32(c.Site.Priority), MinCopies: uint32(max(1, c.Site.MinCopies)),
+			LogBytes: cmp.Or(c.Storage.LogBytes, 256*mebibyte),
+		},
+		Site: c.Site.Name, WantsVote: c.Role != RoleReplica, RestoreFrom: c.Site.RestoreFrom,
+		CacheBytes:   cmp.Or(c.Storage.CacheBytes, 96*mebibyte),
+		PendingBytes: cmp.Or(c.Storage.PendingBytes, 64*mebibyte),
+		ReserveBytes: c.Storage.ReserveBytes,
+		FS:           cmp.Or(c.seams.fs, vfs.Default), Dial: c.seams.dial,
+		Logger: cmp.Or(c.Logger, slog.New(slog.DiscardHandler)),
+	}
+	err := cmp.Or(c.checkNode(), c.Site.check(), c.Network.check(), timingErr,
+		atLeast("the log size", s.Rules.LogBytes, mebibyte),
+		atLeast("the cache size", s.CacheBytes, 4*mebibyte),
+		atLeast("the cap on pending writes", s.PendingBytes, 8*mebibyte),
+		atLeast("the disk reserve", s.ReserveBytes, 0))
+	if s.Rules.Witness {
+		s.Rules.LogBytes, s.CacheBytes = min(s.Rules.LogBytes, witnessLogBytes), witnessCacheBytes
+	}
+	return s, err
+}
+
+func atLeast(what string, bytes, least int64) error {
+	if bytes < least {
+		return fmt.Errorf("%s is %d bytes, and must be at least %d MiB", what, bytes, least/mebibyte)
+	}
+	return nil
+}
+
+var validName = regexp.MustCompile(`^[A-Za-z0-9._-]{1,64}$`)
+
+func checkName(what, name string) error {
+	if !validName.MatchString(name) {
+		return fmt.Errorf("%s %q must be 1 to 64 of A-Za-z0-9._-", what, name)
+	}
+	return nil
+}
+
+// checkAddress checks an address that other nodes will dial.
+func checkAddress(what, address string) error {
+	host, port, err := net.SplitHostPort(address)
+	if number, portErr := strconv.ParseUint(port, 10, 16); err != nil || portErr != nil || number == 0 {
+		return fmt.Errorf("%s %q must be HOST:PORT, with a port from 1 to 65535", what, address)
+	}
+	if host == "" || net.ParseIP(host).IsUnspecified() {
+		return fmt.Errorf("%s %q must name a host that other nodes can dial", what, address)
+	}
+	return nil
+}
+
+func (c *Config) checkNode() error {
+	switch {
+	case c.Dir == "":
+		return errors.New("a node needs a directory")
+	case !slices.Contains([]Role{"", RoleData, RoleWitness, RoleReplica}, c.Role):
+		return fmt.Errorf("the role %q must be data, witness or replica", c.Role)
+	case c.Name != "":
+		return checkName("the node's name", c.Name)
+	}
+	return nil
+}
+
+func (c *SiteConfig) check() error {
+	if c.MinCopies < 0 || c.MinCopies > election.MaxVoters {
+		return fmt.Errorf("min-copies is %d, and must be from 1 to %d", c.MinCopies, election.MaxVoters)
+	}
+	if c.Priority < math.MinInt32 || c.Priority > math.MaxInt32 {
+		return fmt.Errorf("the priority %d must fit in 32 bits", c.Priority)
+	}
+	var err error
+	if c.Name != "" {
+		err = checkName("the site's name", c.Name)
+	}
+	named := map[string]string{}
+	for _, name := range slices.Sorted(maps.Keys(c.Founders)) {
+		address := c.Founders[name]
+		err = cmp.Or(err, checkName("the founder's name", name), checkAddress("the address of founder "+name, address))
+		if other, taken := named[address]; taken && err == nil {
+			err = fmt.Errorf("founders %s and %s have the same address, %s", other, name, address)
+		}
+		named[address] = name
+	}
+	for _, address := range c.Join {
+		err = cmp.Or(err, checkAddress("the address to join", address))
+	}
+	return err
+}
+
+func (c *NetworkConfig) check() error {
+	if c.Advertise == "" {
+		return nil
+	}
+	return checkAddress("the advertised address", c.Advertise)
+}
+
+func (c *TimingConfig) resolve() (election.Timing, error) {
+	var t election.Timing
+	switch c.Preset {
+	case "", PresetDefault:
+		t = election.Timing{Heartbeat: 100 * time.Millisecond, Timeout: 500 * time.Millisecond, Election: time.Second}
+	case PresetLAN:
+		t = election.Timing{Heartbeat: 50 * time.Millisecond, Timeout: 200 * time.Millisecond, Election: 500 * time.Millisecond}
+	case PresetWAN:
+		t = election.Timing{Heartbeat: 500 * time.Millisecond, Timeout: 2 * time.Second, Election: 5 * time.Second}
+	default:
+		return t, fmt.Errorf("the preset %q must be default, lan or wan", c.Preset)
+	}
+	t = election.Timing{
+		Heartbeat:     cmp.Or(c.Heartbeat, t.Heartbeat),
+		Timeout:       cmp.Or(c.HeartbeatTimeout, t.Timeout),
+		Election:      cmp.Or(c.ElectionTimeout, t.Election),
+		StandbyAfter:  cmp.Or(c.StandbyAfter, 30*time.Second),
+		CatchUpWrites: uint64(cmp.Or(c.CatchUpWrites, 1000)),
+	}
+	switch {
+	case t.Heartbeat < 5*time.Millisecond:
+		return t, fmt.Errorf("the heartbeat is %v, and must be at least 5ms", t.Heartbeat)
+	case t.Timeout < 3*t.Heartbeat:
+		return t, fmt.Errorf("the heartbeat timeout is %v, and must be at least three heartbeats (%v)", t.Timeout, 3*t.Heartbeat)
+	case t.Election < t.Timeout:
+		return t, fmt.Errorf("the election timeout is %v, and must be at least the heartbeat timeout (%v)", t.Election, t.Timeout)
+	case t.StandbyAfter < 0:
+		return t, fmt.Errorf("the wait before a standby takes over is %v, and cannot be negative", t.StandbyAfter)
+	case c.CatchUpWrites < 0:
+		return t, fmt.Errorf("the catch-up threshold is %d writes, and cannot be negative", c.CatchUpWrites)
+	}
+	return t, nil
+}

@@ -1,0 +1,51 @@
+package cluster
+
+import (
+	"context"
+	"time"
+
+	"github.com/heliograph-kv/heliograph/actors"
+	"github.com/heliograph-kv/heliograph/actors/election"
+	"github.com/heliograph-kv/heliograph/cluster/kv"
+	"github.com/heliograph-kv/heliograph/messages"
+)
+
+// Status returns the node's view of its site. An unhealthy site is no error, and
+// nor is a node that has stopped: the reason says so.
+func (n *Node) Status(ctx context.Context) (kv.Status, error) {
+	report, err := n.engine.Report(ctx)
+	if err != nil {
+		return kv.Status{}, err
+	}
+	status := kv.Status{
+		Name: report.Name, Site: report.Site, Role: kv.Role(actors.Word(report.Role)), Term: report.Term,
+		Primary: report.Primary, Health: kv.Health(actors.Word(report.Health)), Reason: report.Reason,
+		Ready: report.Ready, Warnings: append([]string{}, report.Warnings...), Members: []kv.Member{},
+	}
+	for _, row := range report.Members {
+		status.Members = append(status.Members, memberStatus(row))
+	}
+	return status, nil
+}
+
+func memberStatus(row *messages.MemberReport) kv.Member {
+	standing := row.Standing
+	m := kv.Member{
+		Name: row.Member.Name, ID: election.FormatID(row.Member.Id), Address: row.Member.Address,
+		Role: kv.Role(actors.Word(row.Role)), Version: row.Version,
+		State: kv.MemberState(actors.Word(standing.State)), Alert: kv.Alert(actors.Word(standing.Alert)),
+	}
+	if standing.LagWrites != nil {
+		m.LagWrites = new(*standing.LagWrites)
+	}
+	if standing.LagMs != nil {
+		m.LagMillis = new(*standing.LagMs)
+	}
+	if row.LastHeard != 0 {
+		m.LastUpdate = new(time.Unix(0, row.LastHeard).UTC())
+	}
+	if seeding := standing.Seeding; seeding != nil {
+		m.Seeding = &kv.Seeding{SentBytes: seeding.SentBytes, Percent: int(seeding.Percent)}
+	}
+	return m
+}

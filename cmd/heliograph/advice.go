@@ -1,0 +1,54 @@
+package main
+
+import (
+	"context"
+	"crypto/x509"
+	"errors"
+
+	"github.com/heliograph-kv/heliograph/cluster/kv"
+)
+
+// advised is an error whose next step is known where it arises.
+type advised struct {
+	error
+	advice string
+}
+
+func (a advised) Unwrap() error { return a.error }
+
+// explain returns the error's text, with a line on what to do next if there is one.
+func explain(err error) string {
+	if advice := adviceFor(err); advice != "" {
+		return err.Error() + "\n" + advice
+	}
+	return err.Error()
+}
+
+func adviceFor(err error) string {
+	if errors.Is(err, context.Canceled) {
+		return "The command was interrupted."
+	}
+	if known, ok := errors.AsType[advised](err); ok {
+		return known.advice
+	}
+	if _, ok := errors.AsType[x509.UnknownAuthorityError](err); ok {
+		return "Give the certificate of the authority that signed the node's with --tls-ca."
+	}
+	switch {
+	case errors.Is(err, kv.ErrUnknownOutcome):
+		return "The change may have been made. Look before you repeat it, unless a repeat does no harm."
+	case errors.Is(err, kv.ErrUnavailable):
+		return `"heliograph status" shows what the site waits for. To wait longer, raise --timeout.`
+	case errors.Is(err, kv.ErrUnauthorized):
+		return "Give a token from the node's token file with HELIOGRAPH_TOKEN or --token."
+	case errors.Is(err, kv.ErrForbidden):
+		return "Use a token of a higher level: read, write or admin."
+	case errors.Is(err, kv.ErrNoSuchMember):
+		return `"heliograph member list" shows the names.`
+	case errors.Is(err, kv.ErrNoSpace):
+		return "Delete keys, or free some disk space on the site's nodes."
+	case errors.Is(err, kv.ErrOverloaded):
+		return "Try again when the site is less busy."
+	}
+	return ""
+}

@@ -1,0 +1,104 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/heliograph-kv/heliograph/cluster/kv"
+)
+
+// How long a step waits if there is no --timeout.
+const (
+	briefWait = 5 * time.Second
+	// longWait is for work that should outlast a failover on any preset.
+	longWait = time.Minute
+)
+
+// connection is the flags of every command that talks to a site.
+type connection struct {
+	Endpoints []string      `group:"Connection" short:"e" default:"${api}" placeholder:"HOST:PORT" help:"API addresses of the site's nodes. Default: ${default}."`
+	Token     string        `group:"Connection" help:"The bearer token. Other users can see a flag, so prefer the variable."`
+	TLS       bool          `group:"Connection" help:"Use TLS, and trust the system's certificate authorities."`
+	TLSCA     string        `group:"Connection" name:"tls-ca" placeholder:"FILE" help:"Use TLS, and trust the certificates in this PEM file."`
+	Timeout   time.Duration `group:"Connection" placeholder:"DURATION" help:"How long each step waits for the site. Default: 5s, or 1m for an import's writes, a change of members or primary, and --wait."`
+}
+
+func (c *connection) Validate() error {
+	if c.Timeout < 0 {
+		return fmt.Errorf("--timeout cannot be negative, as %s is", c.Timeout)
+	}
+	return nil
+}
+
+// step limits one step to --timeout, or else to the given time.
+func (c *connection) step(ctx context.Context, wait time.Duration) (context.Context, context.CancelFunc) {
+	return context.WithTimeout(ctx, cmp.Or(c.Timeout, wait))
+}
+
+func (c *connection) dial(ctx context.Context, wait time.Duration) (*kv.Client, error) {
+	config := kv.ClientConfig{Token: c.Token}
+	for _, endpoint := range c.Endpoints {
+		config.Endpoints = append(config.Endpoints, strings.TrimSpace(endpoint))
+	}
+	var err error
+	if config.TLS, err = c.tlsConfig(); err != nil {
+		return nil, err
+	}
+	ctx, cancel := c.step(ctx, wait)
+	defer cancel()
+	client, err := kv.Dial(ctx, config)
+	if errors.Is(err, kv.ErrUnavailable) {
+		return nil, advised{err, `Start a node with "heliograph serve" or "heliograph local", or give the API addresses of yours with --endpoints.`}
+	}
+	return client, err
+}
+
+func (c *connection) tlsConfig() (*tls.Config, error) {
+	if c.TLSCA == "" {
+		if c.TLS {
+			return &tls.Config{}, nil
+		}
+		return nil, nil
+	}
+	pem, err := os.ReadFile(c.TLSCA)
+	if err != nil {
+		return nil, fmt.Errorf("--tls-ca: %w", err)
+	}
+	roots := x509.NewCertPool()
+	if !roots.AppendCertsFromPEM(pem) {
+		return nil, fmt.Errorf("--tls-ca: %s holds no certificate in PEM", c.TLSCA)
+	}
+	return &tls.Config{RootCAs: roots}, nil
+}
+
+// call dials the site, and runs request as one step.
+func (c *connection) call(ctx context.Context, wait time.Duration, request func(context.Context, *kv.Client) error) error {
+	client, err := c.dial(ctx, briefWait)
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	ctx, cancel := c.step(ctx, wait)
+	defer cancel()
+	return request(ctx, client)
+}
+
+// stream dials the site and runs transfer, which may take any time. A deadline
+// would cut the transfer short, so --timeout is spent on a small read before it.
+func (c *connection) stream(ctx context.Context, stale bool, transfer func(*kv.Client) error) error {
+	return c.call(ctx, briefWait, func(waiting context.Context, client *kv.Client) error {
+		if c.Timeout != 0 && !stale {
+			if _, err := client.Trees(waiting); err != nil {
+				return err
+			}
+		}
+		return transfer(client)
+	})
+}

@@ -1,0 +1,119 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/heliograph-kv/heliograph/cluster/kv"
+	"github.com/heliograph-kv/heliograph/cmd/heliograph/internal/jsonl"
+)
+
+// treeArgument is the first argument of every command on a tree.
+type treeArgument struct {
+	Tree string `arg:"" help:"The tree's name."`
+}
+
+type keyArguments struct {
+	treeArgument
+	Key string `arg:"" help:"The key. Put -- before one that starts with a hyphen."`
+}
+
+type freshness struct {
+	Stale bool `help:"Read one node's own copy, even with no primary. It may lack recent writes."`
+}
+
+type putCommand struct {
+	keyArguments
+	Value     string      `arg:"" optional:"" default:"-" help:"The value. With none, or -, it is read from standard input."`
+	IfAbsent  bool        `xor:"condition" help:"Only if the key does not exist."`
+	IfVersion *kv.Version `xor:"condition" placeholder:"VERSION" help:"Only if the key has this version."`
+	Site      connection  `embed:""`
+}
+
+func (c *putCommand) Run(ctx context.Context) error {
+	value, err := c.value(ctx)
+	if err != nil {
+		return err
+	}
+	var options []kv.PutOption
+	if c.IfAbsent {
+		options = append(options, kv.IfAbsent())
+	}
+	if c.IfVersion != nil {
+		options = append(options, kv.IfVersion(*c.IfVersion))
+	}
+	return c.Site.call(ctx, briefWait, func(ctx context.Context, client *kv.Client) error {
+		result, err := client.Tree(c.Tree).Put(ctx, c.Key, value, options...)
+		if err == nil {
+			fmt.Printf("stored on %s as version %s\n", count(result.Copies, "node"), result.Version)
+		}
+		return err
+	})
+}
+
+func (c *putCommand) value(ctx context.Context) ([]byte, error) {
+	if c.Value != "-" {
+		return []byte(c.Value), nil
+	}
+	if isTerminal(os.Stdin) {
+		fmt.Fprintln(os.Stderr, "Type the value, then Ctrl-D.")
+	}
+	value, err := interruptibly(ctx, func() ([]byte, error) { return io.ReadAll(io.LimitReader(os.Stdin, kv.MaxValueBytes+1)) })
+	if len(value) > kv.MaxValueBytes {
+		return nil, fmt.Errorf("the value on standard input is too large; the limit is %d bytes", kv.MaxValueBytes)
+	}
+	return value, err
+}
+
+type getCommand struct {
+	keyArguments
+	freshness
+	JSON bool       `help:"Print the key, the value and the version as JSON."`
+	Site connection `embed:""`
+}
+
+func (c *getCommand) Run(ctx context.Context) error {
+	var options []kv.GetOption
+	if c.Stale {
+		options = append(options, kv.Stale())
+	}
+	return c.Site.call(ctx, briefWait, func(ctx context.Context, client *kv.Client) error {
+		entry, err := client.Tree(c.Tree).Get(ctx, c.Key, options...)
+		switch {
+		case errors.Is(err, kv.ErrNotFound):
+			return fmt.Errorf("%w: %q in tree %q", err, c.Key, c.Tree)
+		case err != nil:
+			return err
+		case c.JSON:
+			return jsonl.NewWriter(os.Stdout).Write(entry.Key, entry.Value, entry.Version.String())
+		case isTerminal(os.Stdout):
+			for line := range strings.SplitSeq(strings.TrimSuffix(string(entry.Value), "\n"), "\n") {
+				fmt.Println(printable(line))
+			}
+			return nil
+		}
+		_, err = os.Stdout.Write(entry.Value)
+		return err
+	})
+}
+
+type delCommand struct {
+	keyArguments
+	IfVersion *kv.Version `placeholder:"VERSION" help:"Only if the key has this version."`
+	Site      connection  `embed:""`
+}
+
+func (c *delCommand) Run(ctx context.Context) error {
+	var options []kv.DeleteOption
+	if c.IfVersion != nil {
+		options = append(options, kv.IfVersion(*c.IfVersion))
+	}
+	return c.Site.call(ctx, briefWait, func(ctx context.Context, client *kv.Client) error {
+		_, err := client.Tree(c.Tree).Delete(ctx, c.Key, options...)
+		return err
+	})
+}

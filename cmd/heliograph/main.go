@@ -1,0 +1,105 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"reflect"
+	"syscall"
+
+	"github.com/alecthomas/kong"
+
+	"github.com/heliograph-kv/heliograph/cluster"
+)
+
+const (
+	exitFailure = 1
+	exitUsage   = 2
+)
+
+type commandLine struct {
+	Serve serveCommand `cmd:"" group:"Run" help:"Run one node."`
+	Local localCommand `cmd:"" group:"Run" help:"Run a whole site on this machine, until Ctrl-C."`
+	Drill drillCommand `cmd:"" group:"Run" help:"Kill a trial site's primary under load, and report the downtime and any loss."`
+
+	Put    putCommand    `cmd:"" group:"Read and write" help:"Store a value."`
+	Get    getCommand    `cmd:"" group:"Read and write" help:"Print a value."`
+	Del    delCommand    `cmd:"" group:"Read and write" help:"Delete a key."`
+	Scan   scanCommand   `cmd:"" group:"Read and write" help:"List keys and values, in order, as of one moment."`
+	Trees  treesCommand  `cmd:"" group:"Read and write" help:"List the trees."`
+	Import importCommand `cmd:"" group:"Read and write" help:"Store the lines of a JSON Lines file."`
+	Export exportCommand `cmd:"" group:"Read and write" help:"Print a tree as JSON Lines, as of one moment."`
+
+	Status   statusCommand   `cmd:"" group:"Operate" help:"Show the site's health and its members."`
+	Failover failoverCommand `cmd:"" group:"Operate" help:"Hand over to another primary."`
+	Member   memberCommand   `cmd:"" group:"Operate" help:"List or change the site's members."`
+	Backup   backupCommand   `cmd:"" group:"Operate" help:"Save the whole site to a file, or verify such a file."`
+	Recover  recoverCommand  `cmd:"" group:"Operate" help:"Make a site of one from a stopped node, when the majority is gone for good."`
+	Secret   secretCommand   `cmd:"" group:"Operate" help:"Print a new random secret, for a secret file or a token file."`
+	Version  versionCommand  `cmd:"" group:"Operate" help:"Print the version."`
+}
+
+func main() { os.Exit(run(os.Args[1:])) }
+
+func run(args []string) int {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	// The first signal asks for an orderly end; a second one ends the process.
+	context.AfterFunc(ctx, stop)
+
+	if len(args) == 0 {
+		args = []string{"--help"}
+	}
+	command, err := newParser(&commandLine{}).Parse(args)
+	if err != nil {
+		help := "heliograph"
+		if usage, ok := errors.AsType[*kong.ParseError](err); ok && usage.Context != nil && usage.Context.Selected() != nil {
+			help = usage.Context.Selected().FullPath()
+		}
+		fmt.Fprintf(os.Stderr, "heliograph: %v\nRun \"%s --help\" for usage.\n", err, help)
+		return exitUsage
+	}
+	command.BindTo(ctx, (*context.Context)(nil))
+	if err := command.Run(); err != nil {
+		fmt.Fprintln(os.Stderr, "heliograph:", explain(err))
+		return exitFailure
+	}
+	return 0
+}
+
+func newParser(line *commandLine) *kong.Kong {
+	return kong.Must(line,
+		kong.Name("heliograph"),
+		kong.Description(`A replicated key-value store. To try it, run "heliograph local".`),
+		kong.Vars{"api": "127.0.0.1:7400"},
+		kong.DefaultEnvars("HELIOGRAPH"),
+		kong.ConfigureHelp(kong.HelpOptions{Compact: true}),
+		kong.KindMapper(reflect.String, kong.MapperFunc(decodeVerbatim)),
+	)
+}
+
+// decodeVerbatim replaces kong's own decoder, which passes an argument through
+// JSON and so changes any bytes in a key or a value that are not UTF-8.
+func decodeVerbatim(ctx *kong.DecodeContext, target reflect.Value) error {
+	token, err := ctx.Scan.PopValue("string")
+	if err == nil {
+		target.SetString(token.String())
+	}
+	return err
+}
+
+type secretCommand struct{}
+
+func (secretCommand) Run() error {
+	_, err := fmt.Println(cluster.NewSecret())
+	return err
+}
+
+type versionCommand struct{}
+
+func (versionCommand) Run() error {
+	_, err := fmt.Println("heliograph", cluster.Version())
+	return err
+}

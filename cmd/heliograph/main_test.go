@@ -1,0 +1,116 @@
+package main
+
+import (
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/alecthomas/kong"
+	"github.com/google/go-cmp/cmp"
+	"github.com/rogpeppe/go-internal/testscript"
+
+	"github.com/heliograph-kv/heliograph/cluster"
+)
+
+// TestMain puts the test binary on the PATH as heliograph, so under -race every
+// node is checked too.
+func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"heliograph": main}) }
+
+func parse(t *testing.T, args ...string) *commandLine {
+	t.Helper()
+	var line commandLine
+	if _, err := newParser(&line).Parse(args); err != nil {
+		t.Fatal(err)
+	}
+	return &line
+}
+
+func TestServeFlagsFillTheWholeConfig(t *testing.T) {
+	t.Setenv("HELIOGRAPH_LOG_SIZE", "256MiB")
+	t.Setenv("HELIOGRAPH_TLS_CERT", "cert")
+	t.Setenv("HELIOGRAPH_TLS_KEY", "key")
+	t.Setenv("HELIOGRAPH_FOUNDERS", "a=h:1, b=h:2")
+	t.Setenv("HELIOGRAPH_NAME", "overridden")
+	got := parse(t, strings.Fields(`serve --dir d --name a --role replica --site east --join h:3,h:4 --priority 5
+		--min-copies 2 --restore-from backup --listen h:5 --advertise h:6 --api h:7 --preset wan --heartbeat 1s
+		--heartbeat-timeout 2s --election-timeout 3s --standby-after 4s --catch-up-writes 6 --cache-size 1.5GiB
+		--pending-size 10MB --reserve-size 4096 --secret-file secrets --token-file tokens --insecure`)...).Serve.Node.config()
+
+	want := cluster.Config{
+		Dir: "d", Name: "a", Role: cluster.RoleReplica,
+		Site: cluster.SiteConfig{
+			Name: "east", Founders: map[string]string{"a": "h:1", "b": "h:2"}, Join: []string{"h:3", "h:4"},
+			Priority: 5, MinCopies: 2, RestoreFrom: "backup",
+		},
+		Network: cluster.NetworkConfig{Listen: "h:5", Advertise: "h:6", API: "h:7"},
+		Timing: cluster.TimingConfig{
+			Preset: cluster.PresetWAN, Heartbeat: time.Second, HeartbeatTimeout: 2 * time.Second,
+			ElectionTimeout: 3 * time.Second, StandbyAfter: 4 * time.Second, CatchUpWrites: 6,
+		},
+		Storage: cluster.StorageConfig{LogBytes: 256 << 20, CacheBytes: 3 << 29, PendingBytes: 10_000_000, ReserveBytes: 4096},
+		Security: cluster.SecurityConfig{
+			SecretFile: "secrets", TokenFile: "tokens", TLSCertFile: "cert", TLSKeyFile: "key", Insecure: true,
+		},
+	}
+	if diff := cmp.Diff(want, got, cmp.Exporter(func(reflect.Type) bool { return true })); diff != "" {
+		t.Error(diff)
+	}
+
+	onlyInGo := []string{"Listener", "APIListener", "Secrets", "Tokens", "TLS", "Logger", "Registerer"}
+	if unset := zeroFields(reflect.ValueOf(got)); !slices.Equal(unset, onlyInGo) {
+		t.Errorf("the fields with no flag are %v, want %v", unset, onlyInGo)
+	}
+}
+
+func zeroFields(config reflect.Value) (names []string) {
+	for field, value := range config.Fields() {
+		switch {
+		case !field.IsExported():
+		case value.Kind() == reflect.Struct:
+			names = append(names, zeroFields(value)...)
+		case value.IsZero():
+			names = append(names, field.Name)
+		}
+	}
+	return names
+}
+
+func TestEveryFlagHasItsVariable(t *testing.T) {
+	for _, command := range newParser(&commandLine{}).Model.Leaves(true) {
+		for _, flag := range slices.DeleteFunc(slices.Clone(command.Flags), func(f *kong.Flag) bool { return f.Hidden }) {
+			want := "HELIOGRAPH_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
+			if !slices.Equal(flag.Envs, []string{want}) {
+				t.Errorf("%s --%s has %v, want %s", command.Name, flag.Name, flag.Envs, want)
+			}
+		}
+	}
+}
+
+func TestClientsDefaultToWhereServersListen(t *testing.T) {
+	api, endpoints, port := parse(t, "serve").Serve.Node.API, parse(t, "status").Status.Site.Endpoints, parse(t, "local").Local.Port
+	if api != "127.0.0.1:7400" || !slices.Equal(endpoints, []string{api}) || port != 7400 {
+		t.Errorf("--api %s, --endpoints %s, --port %d", api, endpoints, port)
+	}
+}
+
+func TestArgumentsKeepTheirBytes(t *testing.T) {
+	if put := parse(t, "put", "t", "--", "-\xff", "").Put; put.Key != "-\xff" || put.Value != "" {
+		t.Errorf("the key is %q and the value %q", put.Key, put.Value)
+	}
+}
+
+func TestPrintable(t *testing.T) {
+	for text, want := range map[string]string{
+		`{"a": "é\n"}`: `{"a": "é\n"}`,
+		"a\tb\n":       `"a\tb\n"`,
+		"\x1b[2J":      `"\x1b[2J"`,
+		"\xff":         `"\xff"`,
+		`"a"`:          `"\"a\""`,
+	} {
+		if got := printable(text); got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
+	}
+}

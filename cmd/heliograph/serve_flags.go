@@ -1,0 +1,106 @@
+package main
+
+import (
+	"fmt"
+	"log/slog"
+	"math"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/heliograph-kv/heliograph/cluster"
+)
+
+// nodeFlags mirrors cluster.Config. A flag that is not given stays zero, so
+// that the defaults and the checks live in one place: package cluster.
+type nodeFlags struct {
+	Dir      string       `group:"Node" default:"data" help:"The node's data directory. It is made if it is missing."`
+	Name     string       `group:"Node" help:"The node's name in its site. Default: the directory's own, or n0."`
+	Role     cluster.Role `group:"Node" enum:"data,witness,replica" default:"data" help:"What an empty node asks to be: ${enum}."`
+	LogLevel slog.Level   `group:"Node" default:"info" help:"The least level to log: debug, info, warn or error."`
+
+	Site        string   `group:"Site" placeholder:"NAME" help:"The site's name. Default: \"default\", or that of the site joined."`
+	Founders    founders `group:"Site" placeholder:"NAME=HOST:PORT,..." help:"The first members and their peer addresses. Give every founder the same list."`
+	Join        []string `group:"Site" placeholder:"HOST:PORT" help:"Peer addresses of a running site for an empty node to join."`
+	Priority    int      `group:"Site" placeholder:"N" help:"A primary hands over to an in-sync mirror with a higher priority."`
+	MinCopies   int      `group:"Site" placeholder:"N" help:"Refuse writes that fewer data nodes would hold. Default: 1."`
+	RestoreFrom string   `group:"Site" placeholder:"FILE" help:"A backup that fills the site as it is founded."`
+
+	API       string `group:"Network" default:"${api}" placeholder:"HOST:PORT" help:"Where clients connect. Default: ${default}."`
+	Listen    string `group:"Network" placeholder:"HOST:PORT" help:"Where other nodes connect. Default: the node's address in --founders, or nowhere."`
+	Advertise string `group:"Network" placeholder:"HOST:PORT" help:"The peer address that other nodes dial, if it is another."`
+
+	Preset           cluster.Preset `group:"Timing" enum:"default,lan,wan" default:"default" help:"Timings for a kind of network: ${enum}."`
+	Heartbeat        time.Duration  `group:"Timing" placeholder:"DURATION" help:"How often a node says that it lives. Default: the preset's."`
+	HeartbeatTimeout time.Duration  `group:"Timing" placeholder:"DURATION" help:"The silence after which a node is suspected. Default: the preset's."`
+	ElectionTimeout  time.Duration  `group:"Timing" placeholder:"DURATION" help:"The least wait after a split vote. Default: the preset's."`
+	StandbyAfter     time.Duration  `group:"Timing" placeholder:"DURATION" help:"How long a witness must have failed before a standby takes its vote. Default: 30s."`
+	CatchUpWrites    int            `group:"Timing" placeholder:"N" help:"How many writes a member may lack before it is shown as recovering. Default: 1000."`
+
+	LogSize     size `group:"Storage" placeholder:"SIZE" help:"The bound on the replicated log. Default: 256MiB."`
+	CacheSize   size `group:"Storage" placeholder:"SIZE" help:"Memory for recently used keys. Default: 96MiB."`
+	PendingSize size `group:"Storage" placeholder:"SIZE" help:"The cap on writes that wait on this node. Default: 64MiB."`
+	ReserveSize size `group:"Storage" placeholder:"SIZE" help:"The free disk space below which only deletes are taken. Default: 512MiB, or a quarter of a small disk."`
+
+	SecretFile string `group:"Security" placeholder:"FILE" help:"The site's secrets, one on each line. \"heliograph secret\" makes one."`
+	TokenFile  string `group:"Security" placeholder:"FILE" help:"The API's tokens, one on each line after read, write or admin."`
+	TLSCert    string `group:"Security" placeholder:"FILE" and:"tls" help:"The API's certificate, in PEM."`
+	TLSKey     string `group:"Security" placeholder:"FILE" and:"tls" help:"The certificate's key, in PEM."`
+	Insecure   bool   `group:"Security" help:"Listen beyond loopback with no secret, or no tokens."`
+}
+
+func (f *nodeFlags) config() cluster.Config {
+	return cluster.Config{
+		Dir: f.Dir, Name: f.Name, Role: f.Role,
+		Site: cluster.SiteConfig{
+			Name: f.Site, Founders: f.Founders, Join: f.Join,
+			Priority: f.Priority, MinCopies: f.MinCopies, RestoreFrom: f.RestoreFrom,
+		},
+		Network: cluster.NetworkConfig{Listen: f.Listen, Advertise: f.Advertise, API: f.API},
+		Timing: cluster.TimingConfig{
+			Preset: f.Preset, Heartbeat: f.Heartbeat, HeartbeatTimeout: f.HeartbeatTimeout,
+			ElectionTimeout: f.ElectionTimeout, StandbyAfter: f.StandbyAfter, CatchUpWrites: f.CatchUpWrites,
+		},
+		Storage: cluster.StorageConfig{
+			LogBytes: int64(f.LogSize), CacheBytes: int64(f.CacheSize),
+			PendingBytes: int64(f.PendingSize), ReserveBytes: int64(f.ReserveSize),
+		},
+		Security: cluster.SecurityConfig{
+			SecretFile: f.SecretFile, TokenFile: f.TokenFile,
+			TLSCertFile: f.TLSCert, TLSKeyFile: f.TLSKey, Insecure: f.Insecure,
+		},
+	}
+}
+
+// size is a number of bytes, written like 256MiB.
+type size int64
+
+func (s *size) UnmarshalText(text []byte) error {
+	n, err := humanize.ParseBytes(string(text))
+	// ParseBytes drops commas, and would read 1,5GiB as 15 GiB.
+	if err != nil || n > math.MaxInt64 || strings.Contains(string(text), ",") {
+		return fmt.Errorf("%q is not a size such as 256MiB", text)
+	}
+	*s = size(n)
+	return nil
+}
+
+// founders is written like n0=HOST:PORT,n1=HOST:PORT. Unlike kong's own maps,
+// it refuses a name that comes twice.
+type founders map[string]string
+
+func (f *founders) UnmarshalText(text []byte) error {
+	*f = founders{}
+	for item := range strings.FieldsFuncSeq(string(text), func(r rune) bool { return r == ',' }) {
+		name, address, found := strings.Cut(strings.TrimSpace(item), "=")
+		if !found {
+			return fmt.Errorf("%q is not NAME=HOST:PORT", item)
+		}
+		if _, taken := (*f)[name]; taken {
+			return fmt.Errorf("%q is listed twice", name)
+		}
+		(*f)[name] = address
+	}
+	return nil
+}

@@ -1,0 +1,126 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/heliograph-kv/heliograph/cluster/kv"
+)
+
+type statusCommand struct {
+	JSON bool        `help:"Print the status as GET /v1/status does."`
+	Wait []kv.Health `enum:"protected,degraded,exposed,single,unavailable" placeholder:"HEALTH" help:"First wait until the health is this, or any of a list: ${enum}."`
+	Site connection  `embed:""`
+}
+
+func (c *statusCommand) Run(ctx context.Context) error {
+	if len(c.Wait) > 0 {
+		return c.await(ctx)
+	}
+	return c.Site.call(ctx, briefWait, func(ctx context.Context, client *kv.Client) error {
+		status, err := client.Status(ctx)
+		if err != nil {
+			return err
+		}
+		return c.print(status)
+	})
+}
+
+func (c *statusCommand) await(ctx context.Context) error {
+	ctx, cancel := c.Site.step(ctx, longWait)
+	defer cancel()
+	client, err := c.Site.dial(ctx, longWait)
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	meter := newProgress()
+	defer meter.clear()
+
+	var latest kv.Status
+	for ctx.Err() == nil {
+		status, err := client.Status(ctx)
+		switch {
+		case err == nil && slices.Contains(c.Wait, status.Health):
+			meter.clear()
+			return c.print(status)
+		case err == nil:
+			latest = status
+			meter.show("the site is %s", status.Health)
+		case ctx.Err() == nil || latest.Health == "":
+			return err
+		}
+		if errors.Is(sleep(ctx, 50*time.Millisecond), context.Canceled) {
+			return ctx.Err()
+		}
+	}
+	return fmt.Errorf("gave up waiting for %s after %s: the site was last seen %s", c.Wait, cmp.Or(c.Site.Timeout, longWait), describeHealth(latest))
+}
+
+func (c *statusCommand) print(status kv.Status) error {
+	if c.JSON {
+		return printJSON(status)
+	}
+	fmt.Printf("Site:     %s, as %s sees it\n", printable(cmp.Or(status.Site, "none yet")), printable(status.Name))
+	fmt.Printf("Health:   %s\n", describeHealth(status))
+	fmt.Printf("Primary:  %s, in term %d\n", printable(cmp.Or(status.Primary, "none")), status.Term)
+	for _, warning := range status.Warnings {
+		fmt.Printf("Warning:  %s\n", printable(warning))
+	}
+	fmt.Println()
+	return printMembers(status.Members)
+}
+
+func describeHealth(status kv.Status) string {
+	if status.Reason == "" {
+		return string(status.Health)
+	}
+	return fmt.Sprintf("%s: %s", status.Health, printable(status.Reason))
+}
+
+func printJSON[T kv.Status | []kv.Member](value T) error {
+	encoder := json.NewEncoder(os.Stdout)
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(value)
+}
+
+func printMembers(members []kv.Member) error {
+	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "NAME\tROLE\tSTATE\tLAG\tALERT\tPEER ADDRESS\tID\tVERSION")
+	for _, m := range members {
+		cells := []string{m.Name, string(m.Role), describeState(m), describeLag(m), string(m.Alert), m.Address, m.ID, m.Version}
+		for i, cell := range cells {
+			cells[i] = printable(cmp.Or(cell, "-"))
+		}
+		fmt.Fprintln(table, strings.Join(cells, "\t"))
+	}
+	return table.Flush()
+}
+
+func describeState(m kv.Member) string {
+	if m.Seeding == nil {
+		return string(m.State)
+	}
+	return fmt.Sprintf("%s (seeding: %d%%, %s)", m.State, m.Seeding.Percent, humanize.IBytes(m.Seeding.SentBytes))
+}
+
+func describeLag(m kv.Member) string {
+	var known []string
+	if m.LagWrites != nil {
+		known = append(known, count(*m.LagWrites, "write"))
+	}
+	if m.LagMillis != nil {
+		known = append(known, fmt.Sprintf("%d ms", *m.LagMillis))
+	}
+	return strings.Join(known, ", ")
+}

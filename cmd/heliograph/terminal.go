@@ -1,0 +1,99 @@
+package main
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"golang.org/x/term"
+)
+
+func isTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) }
+
+// printable leaves plain text as it is, and quotes what could break a line or
+// steer a terminal, or be taken for something quoted.
+func printable(text string) string {
+	if !utf8.ValidString(text) || strings.HasPrefix(text, `"`) || strings.ContainsFunc(text, func(r rune) bool { return !strconv.IsGraphic(r) }) {
+		return strconv.Quote(text)
+	}
+	return text
+}
+
+// count gives "1 key" or "2 keys".
+func count[N int | uint64](n N, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
+
+// progress is one line on standard error that rewrites itself, on a terminal only.
+type progress struct {
+	enabled, visible bool
+	updated          time.Time
+}
+
+func newProgress() *progress {
+	return &progress{enabled: isTerminal(os.Stderr), updated: time.Now()}
+}
+
+const eraseLine = "\r\x1b[K"
+
+func (p *progress) show(format string, args ...any) {
+	if p.enabled && time.Since(p.updated) > 200*time.Millisecond {
+		fmt.Fprintf(os.Stderr, eraseLine+format, args...)
+		p.visible, p.updated = true, time.Now()
+	}
+}
+
+func (p *progress) clear() {
+	if p.visible {
+		fmt.Fprint(os.Stderr, eraseLine)
+		p.visible = false
+	}
+}
+
+// interruptibly waits for a call that takes no context, such as a read of
+// standard input. If ctx ends first the call is left behind, and the process
+// is about to exit.
+func interruptibly[T any](ctx context.Context, call func() (T, error)) (T, error) {
+	var result, none T
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		result, err = call()
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return result, err
+	case <-ctx.Done():
+		return none, context.Cause(ctx)
+	}
+}
+
+// consent is the flag of a command that can destroy data.
+type consent struct {
+	Yes bool `short:"y" help:"Do not ask first."`
+}
+
+func (c consent) ask(ctx context.Context, question string) error {
+	if c.Yes {
+		return nil
+	}
+	fmt.Fprintf(os.Stderr, "%s [y/N] ", question)
+	answer, err := interruptibly(ctx, func() (string, error) { return bufio.NewReader(os.Stdin).ReadString('\n') })
+	if err != nil {
+		fmt.Fprintln(os.Stderr)
+	}
+	if answer = strings.ToLower(strings.TrimSpace(answer)); answer != "y" && answer != "yes" {
+		return errors.New("not confirmed, so nothing was changed; answer y, or give --yes")
+	}
+	return nil
+}

@@ -38,7 +38,7 @@ func adviceFor(err error) string {
 	case errors.Is(err, kv.ErrUnknownOutcome):
 		return "The change may have been made. Look before you repeat it, unless a repeat does no harm."
 	case errors.Is(err, kv.ErrUnavailable):
-		return `"heliograph status" shows what the site waits for. To wait longer, raise --timeout.`
+		return `Check that the nodes run, and what "heliograph status" says. To wait longer, raise --timeout.`
 	case errors.Is(err, kv.ErrUnauthorized):
 		return "Give a token from the node's token file with HELIOGRAPH_TOKEN or --token."
 	case errors.Is(err, kv.ErrForbidden):

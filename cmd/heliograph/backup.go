@@ -26,6 +26,8 @@ type backupCommand struct {
 
 func (c *backupCommand) Run(ctx context.Context) error {
 	switch {
+	case c.File == "":
+		return errors.New("the file's name is empty")
 	case c.Verify:
 		return c.verify(ctx)
 	case c.File != "-":

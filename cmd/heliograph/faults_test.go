@@ -110,7 +110,7 @@ func TestEachNodeIsWipedAndReplacedUnderLoad(t *testing.T) {
 	for _, name := range dataSets {
 		site.run(t, "import", name, dataFile(name), "--key", "id")
 	}
-	founded := site.status(t).Members
+	founded := site.status(t, "--wait", "protected").Members
 	load := site.startWriters(t)
 
 	for _, node := range site.Nodes {

@@ -141,7 +141,7 @@ func startSite(t *testing.T, nodes int, flags ...string) testSite {
 		for _, node := range site.Nodes {
 			log, _ := os.ReadFile(node.LogFile)
 			if t.Failed() || bytes.Contains(log, []byte("DATA RACE")) || bytes.Contains(log, []byte("panic")) {
-				t.Errorf("the log of %s:\n%s", node.Name, log)
+				t.Errorf("the log of %s ends:\n%s", node.Name, log[max(0, len(log)-16<<10):])
 			}
 		}
 	})

@@ -39,7 +39,7 @@ func (c *importCommand) Run(ctx context.Context) error {
 }
 
 func importAdvice(err error) string {
-	const again = "It is safe to run the same import again."
+	const again = "It is safe to import the whole file again once the cause is mended."
 	if advice := adviceFor(err); advice != "" && !errors.Is(err, kv.ErrUnknownOutcome) {
 		return advice + " " + again
 	}

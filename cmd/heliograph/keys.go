@@ -19,7 +19,7 @@ type treeArgument struct {
 
 type keyArguments struct {
 	treeArgument
-	Key string `arg:"" help:"The key. Put -- before one that starts with a hyphen."`
+	Key string `arg:"" help:"The key. Put -- first if it, or the value, starts with a hyphen."`
 }
 
 type freshness struct {

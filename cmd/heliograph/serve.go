@@ -38,6 +38,7 @@ func (c *serveCommand) Run(ctx context.Context) error {
 		return err
 	}
 	defer node.Close()
+	config.Logger.Info("started", "version", cluster.Version(), "dir", config.Dir, "api", node.APIAddr(), "peer", node.PeerAddr())
 
 	select {
 	case <-node.Done():

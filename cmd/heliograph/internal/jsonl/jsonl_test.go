@@ -60,6 +60,8 @@ func TestBadLinesAreNamed(t *testing.T) {
 	for _, c := range []struct{ keyField, line, want string }{
 		{"id", `{"id":"a"`, "not one whole JSON object"},
 		{"id", `{"id":"a"}{"id":"b"}`, "not one whole JSON object"},
+		{"id", `{"id":"a","n":NaN}`, "near `{\"id\":\"a\",\"n\":NaN}`"},
+		{"id", "{\"id\":1}\r{\"id\":2}", "CR alone"},
 		{"id", `[{"id":"a"}]`, "jq -c"},
 		{"id", `null`, "it is null, not a JSON object"},
 		{"id", `"a"`, "it is a string, not a JSON object"},

@@ -25,7 +25,11 @@ func parseObject(line []byte) (object, error) {
 	var fields object
 	err := json.Unmarshal(line, &fields)
 	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
-		return nil, fmt.Errorf("it is not one whole JSON object: %w at byte %d", syntax, syntax.Offset)
+		near := line[max(0, int(syntax.Offset)-20):min(len(line), int(syntax.Offset)+20)]
+		if bytes.Contains(near, []byte("}\r{")) {
+			return nil, errors.New(`its objects are parted by CR alone; tr '\r' '\n' turns those into line endings`)
+		}
+		return nil, fmt.Errorf("it is not one whole JSON object: %w, at byte %d, near %#q", syntax, syntax.Offset, near)
 	}
 	if err != nil || fields == nil {
 		return nil, fmt.Errorf("it is %s, not a JSON object", kindOf(bytes.TrimSpace(line)))

@@ -78,8 +78,12 @@ func (n *Node) Ending() string {
 		return state.String()
 	}
 	log, _ := os.ReadFile(n.LogFile)
-	lines := strings.TrimSpace(string(log))
-	return fmt.Sprintf("%s: %s", state, lines[strings.LastIndexByte(lines, '\n')+1:])
+	for _, line := range slices.Backward(strings.Split(string(log), "\n")) {
+		if cause, found := strings.CutPrefix(line, "heliograph: "); found && state.ExitCode() == 1 {
+			return fmt.Sprintf("%s: %s", state, cause)
+		}
+	}
+	return fmt.Sprintf("%s; see %s", state, n.LogFile)
 }
 
 // Kill ends the process with no warning, and waits for it.

@@ -1,0 +1,47 @@
+package httpapi_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/heliograph-kv/heliograph/cluster"
+	"github.com/heliograph-kv/heliograph/cluster/internal/rpc"
+	"github.com/heliograph-kv/heliograph/cluster/kv"
+	"github.com/heliograph-kv/heliograph/messages"
+)
+
+func TestTheGoClientsRoutesTakeNothingOnTrust(t *testing.T) {
+	a := open(t, cluster.Config{})
+	encode := func(message rpc.Message) string {
+		encoded, err := message.MarshalVT()
+		if err != nil {
+			t.Fatal(err)
+		}
+		return string(encoded)
+	}
+	batch := func(change func(*messages.Batch, *messages.Op)) string {
+		op := &messages.Op{Key: []byte("k")}
+		b := &messages.Batch{Lane: 1, Sequence: 1, Writes: []*messages.Write{{Tree: "t", Ops: []*messages.Op{op}}}}
+		change(b, op)
+		return encode(b)
+	}
+	for _, body := range []string{
+		"", "junk", "\x22\x02\x12\x7f",
+		batch(func(b *messages.Batch, _ *messages.Op) { b.Lane = 0 }),
+		batch(func(b *messages.Batch, _ *messages.Op) { b.MinCopies = 8 }),
+		batch(func(b *messages.Batch, _ *messages.Op) { b.Writes[0].Tree = "a\x00" }),
+		batch(func(b *messages.Batch, _ *messages.Op) { b.Writes[0].Ops = nil }),
+		batch(func(_ *messages.Batch, op *messages.Op) { op.Key = nil }),
+		batch(func(_ *messages.Batch, op *messages.Op) { op.Kind = 9 }),
+		batch(func(_ *messages.Batch, op *messages.Op) { op.ProtoReflect().SetUnknown([]byte{15 << 3, 1}) }),
+	} {
+		a.do("POST /v1/rpc/write", body).problem(400, "invalid")
+	}
+	a.do("POST /v1/rpc/write", batch(func(_ *messages.Batch, op *messages.Op) { op.Value = make([]byte, kv.MaxValueBytes+1) })).problem(413, "too_large")
+	a.do("POST /v1/rpc/write", strings.Repeat("\x22\x00", 1<<20)).problem(413, "too_large")
+	a.do("POST /v1/rpc/read", strings.Repeat("\x0a\x00", 1<<20)).problem(413, "too_large")
+	a.do("POST /v1/rpc/read", encode(&messages.ReadRequest{Keys: []*messages.ReadKey{{Tree: "t"}}})).problem(400, "invalid")
+	a.do("POST /v1/rpc/scan", "").problem(400, "invalid")
+	a.do("POST /v1/rpc/member", encode(&messages.MemberChange{Name: "n0"})).problem(400, "invalid")
+	a.do("GET /v1/trees", "").ok().has(`{"trees":[]}`)
+}

@@ -11,6 +11,10 @@ import (
 	"github.com/heliograph-kv/heliograph/cluster/kv"
 )
 
+// interruptGrace is how long an interrupted import waits for the answer to its
+// last batch, so that it can say exactly what was stored.
+const interruptGrace = 2 * time.Second
+
 type importCommand struct {
 	treeArgument
 	File string     `arg:"" help:"A JSON Lines file, or - for standard input."`
@@ -88,6 +92,9 @@ func (c *importCommand) store(ctx context.Context, tree *kv.Tree, input io.Reade
 		select {
 		case batch = <-batches:
 		case <-ctx.Done():
+		}
+		// Checked after a receive too, since the reader drops batches once ctx ends.
+		if ctx.Err() != nil {
 			return stored, ctx.Err()
 		}
 		if batch.Len() > 0 {
@@ -109,9 +116,10 @@ func (c *importCommand) store(ctx context.Context, tree *kv.Tree, input io.Reade
 }
 
 // apply waits out pushback. The client itself retries through a failover.
-func (c *importCommand) apply(ctx context.Context, tree *kv.Tree, batch *kv.Batch) error {
-	ctx, cancel := c.Site.step(ctx, longWait)
+func (c *importCommand) apply(command context.Context, tree *kv.Tree, batch *kv.Batch) error {
+	ctx, cancel := c.Site.step(context.WithoutCancel(command), longWait)
 	defer cancel()
+	defer context.AfterFunc(command, func() { time.AfterFunc(interruptGrace, cancel) })()
 	for {
 		_, err := tree.Apply(ctx, batch)
 		if !errors.Is(err, kv.ErrOverloaded) || sleep(ctx, 50*time.Millisecond) != nil {

@@ -3,13 +3,14 @@
 package main
 
 import (
-	"net"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"testing"
 
@@ -23,6 +24,8 @@ type localRun struct {
 	endpoints
 	tempDir, outputFile string
 	nodes               []localNode
+	// allEnded is set once the command and every child of it have ended.
+	allEnded atomic.Bool
 }
 
 type localNode struct {
@@ -44,14 +47,27 @@ func startLocal(t *testing.T, flags ...string) *localRun {
 	l.Stdout, l.Stderr = output, output
 	// The nodes would refuse to start if this setting reached them.
 	l.Env = append(l.Env, "TMPDIR="+l.tempDir, "HELIOGRAPH_SECRET_FILE=missing")
+	// Every descendant inherits this pipe, so it reaches its end when the last has.
+	watch, inherited, err := os.Pipe()
+	check(t, err)
+	l.ExtraFiles = []*os.File{inherited}
 	check(t, l.Start())
+	inherited.Close()
+	go func() {
+		defer watch.Close()
+		_, _ = io.Copy(io.Discard, watch)
+		l.allEnded.Store(true)
+	}()
 	t.Cleanup(func() {
 		_ = l.Wait()
 		l.awaitNoNodes(t)
 		t.Log(l.printed())
 	})
 
-	eventually(t, "the site is introduced", func() bool { return strings.Contains(l.printed(), "Ctrl-C") })
+	eventually(t, "the site is introduced", func() bool { return l.allEnded.Load() || strings.Contains(l.printed(), "Ctrl-C") })
+	if l.allEnded.Load() {
+		t.Fatal("local has ended")
+	}
 	l.endpoints = endpoints(regexp.MustCompile(`--endpoints (\S+)`).FindStringSubmatch(l.printed())[1])
 	for i, row := range regexp.MustCompile(`(?m)^(n\d) +(\w+) +(\S+) +(\d+) `).FindAllStringSubmatch(l.printed(), -1) {
 		pid, _ := strconv.Atoi(row[4])
@@ -83,15 +99,9 @@ func (l *localRun) interrupt(t *testing.T) {
 	check(t, l.Wait())
 }
 
-// awaitNoNodes looks at ports, since an orphan's pid lingers until it is reaped.
 func (l *localRun) awaitNoNodes(t *testing.T) {
 	t.Helper()
-	for _, node := range l.nodes {
-		eventually(t, node.name+" has ended", func() bool {
-			listener, err := net.Listen("tcp", node.api)
-			return err == nil && listener.Close() == nil
-		})
-	}
+	eventually(t, "every node has ended", l.allEnded.Load)
 }
 
 func TestImportOutlivesThePrimary(t *testing.T) {

@@ -24,6 +24,7 @@ type disk struct {
 	// maxEntries bounds the log; 0 does not.
 	maxEntries uint64
 	syncTakes  time.Duration
+	applyTakes time.Duration
 	seedTakes  time.Duration
 	low        bool
 	// stalled is not nil while log writes hang, and holds them.
@@ -110,7 +111,7 @@ func (n *node) work(message proto.Message) {
 			n.base, n.entries = &messages.EntryID{Index: m.Through, Term: n.entries[keep-1].Term}, n.entries[keep:]
 		}
 	case *messages.Apply:
-		n.later(0, func() { n.apply(m) })
+		n.later(n.applyTakes, func() { n.apply(m) })
 	case *messages.Install:
 		installed := state{meta: m.Meta, writes: slices.Clip(n.staged.writes)}
 		n.later(tick, func() {

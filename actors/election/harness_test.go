@@ -358,9 +358,9 @@ func (s *site) health() messages.Health {
 	return messages.Health_HEALTH_UNAVAILABLE
 }
 
-func (s *site) awaitHealth(health messages.Health) time.Duration {
+func (s *site) awaitHealth(health messages.Health) {
 	s.t.Helper()
-	return s.await(health.String(), func() bool { return s.health() == health })
+	s.await(health.String(), func() bool { return s.health() == health })
 }
 
 func (s *site) isolate(n *node) {

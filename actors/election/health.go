@@ -50,7 +50,8 @@ func (c *Core) assessAsPrimary() (messages.Health, string) {
 		if !p.Witness && p.match >= pri.gate.exposedThrough {
 			holders++
 		}
-		if !p.inSync || p.match < pri.barrier() {
+		// While the gate is open the barrier moves with each write, which is no news.
+		if !p.inSync || (!pri.gate.open && p.match < pri.barrier()) {
 			troubles = append(troubles, c.trouble(p))
 		}
 	}
@@ -148,8 +149,16 @@ func (c *Core) whyNoPrimary() string {
 			return fmt.Sprintf("%s cannot reach the primary, %s, which %s still follows", c.cfg.Name, lead.Name, p.Name)
 		}
 	}
+	for _, p := range c.peers {
+		if !p.suspected && p.beat.GetVerdict() != nil && p.beat.Term >= c.term {
+			return fmt.Sprintf("%s waits to be called on by the primary, %s", c.cfg.Name, p.Name)
+		}
+	}
+	if unheard := c.namesOf(func(p *peer) bool { return p.Voter && p.beat == nil && !p.suspected }); len(unheard) > 0 {
+		return fmt.Sprintf("%s has just started, and has yet to hear from %s", c.cfg.Name, listNames(unheard))
+	}
 
-	absent := func(p *peer) bool { return p.Voter && (p.suspected || p.beat == nil || p.beat.DiskStalled) }
+	absent := func(p *peer) bool { return p.Voter && (p.suspected || p.beat.DiskStalled) }
 	lost := c.namesOf(absent)
 	if Voters(c.roster)-len(lost) < majority(c.roster) {
 		return fmt.Sprintf("no majority: waiting for %s", listNames(lost))

@@ -80,7 +80,10 @@ func (c *Core) receive(m *messages.PeerMessage) {
 			c.receiveRaft(from, body.Raft)
 		}
 	case *messages.PeerMessage_Roster:
-		c.adoptRoster(body.Roster)
+		// A follower can apply a change first. The primary goes by its own log.
+		if !c.serving() {
+			c.adoptRoster(body.Roster)
+		}
 	}
 }
 

@@ -97,6 +97,17 @@ func TestNewcomerWaitsForItsNamesakeToFail(t *testing.T) {
 	}
 }
 
+func TestFollowerThatAppliesAChangeFirstDoesNotConfuseThePrimary(t *testing.T) {
+	s, p, m, _ := trio(t)
+	p.applyTakes = 2 * heartbeat
+	m.kill()
+	m.wipe()
+	m.start()
+	s.awaitHealth(exposed)
+	s.awaitHealth(protected)
+	p.write(2)
+}
+
 func TestWipedMajorityFoundsNoSecondSite(t *testing.T) {
 	s, p, m, w := trio(t)
 	p.write(2)

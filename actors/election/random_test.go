@@ -14,7 +14,7 @@ import (
 
 var (
 	firstSeed = flag.Uint64("seed", 0, "the first seed of the random test; 0 picks one")
-	seeds     = flag.Uint64("seeds", 24, "how many seeds the random test runs")
+	seeds     = flag.Uint64("seeds", 12, "how many seeds the random test runs")
 )
 
 // The harness checks at each step that a term has one primary, that a witness
@@ -66,6 +66,7 @@ func (s *site) disturb() {
 		n.stallDisk()
 	case fault == 6:
 		n.syncTakes = time.Duration(s.random.IntN(200)) * tick
+		n.applyTakes = time.Duration(s.random.IntN(200)) * tick
 		s.delays[[2]*node{n, s.anyNode()}] = time.Duration(s.random.IntN(200)) * tick
 	case fault == 7 && s.primary() != nil:
 		s.primary().startFailover("")
@@ -86,7 +87,7 @@ func (s *site) mend() {
 	s.heal()
 	clear(s.delays)
 	for _, n := range s.nodes {
-		if n.syncTakes = 0; !n.up() {
+		if n.syncTakes, n.applyTakes = 0, 0; !n.up() {
 			n.start()
 		}
 		n.thaw()

@@ -81,7 +81,7 @@ func (s *storage) close() error {
 	for _, staged := range s.stages {
 		staged.Discard()
 	}
-	return errors.Join(s.Store.Close(), s.log.Close())
+	return errors.Join(s.Close(), s.log.Close())
 }
 
 func (s *storage) Append(restartAfter *messages.EntryID, entries []*messages.Entry, hard *messages.HardState) error {

@@ -46,6 +46,15 @@ const (
 	Code_NO_SUCH_MEMBER Code = 13
 	// The node has stopped, or is a witness. Another node may serve.
 	Code_NOT_SERVING Code = 14
+	Code_WRONG_MODE  Code = 15
+	Code_OVERFLOW    Code = 16
+	// The term of the batch's fence is over.
+	Code_DEPOSED      Code = 17
+	Code_DRAINED      Code = 18
+	Code_NO_SUCH_LINK Code = 19
+	// These two are for a LinkStep, and mean what they do in an Ack.
+	Code_WRONG_CURSOR  Code = 20
+	Code_VALUE_CHANGED Code = 21
 )
 
 // Enum value maps for Code.
@@ -66,6 +75,13 @@ var (
 		12: "REFUSED",
 		13: "NO_SUCH_MEMBER",
 		14: "NOT_SERVING",
+		15: "WRONG_MODE",
+		16: "OVERFLOW",
+		17: "DEPOSED",
+		18: "DRAINED",
+		19: "NO_SUCH_LINK",
+		20: "WRONG_CURSOR",
+		21: "VALUE_CHANGED",
 	}
 	Code_value = map[string]int32{
 		"OK":                   0,
@@ -83,6 +99,13 @@ var (
 		"REFUSED":              12,
 		"NO_SUCH_MEMBER":       13,
 		"NOT_SERVING":          14,
+		"WRONG_MODE":           15,
+		"OVERFLOW":             16,
+		"DEPOSED":              17,
+		"DRAINED":              18,
+		"NO_SUCH_LINK":         19,
+		"WRONG_CURSOR":         20,
+		"VALUE_CHANGED":        21,
 	}
 )
 
@@ -119,6 +142,16 @@ const (
 	Op_PUT    Op_Kind = 0
 	Op_DELETE Op_Kind = 1
 	Op_CHECK  Op_Kind = 2
+	// Adds amount to a counter.
+	Op_ADD Op_Kind = 3
+	// These two have a set's member as their value.
+	Op_INSERT Op_Kind = 4
+	Op_REMOVE Op_Kind = 5
+	// These two work in a tree of any mode, are alone in their write, and do only
+	// so much at a time: send them again with the resume that they return.
+	// DELETE_RANGE takes key <= k < end, and no upper bound if end is empty.
+	Op_DELETE_RANGE Op_Kind = 6
+	Op_DROP_TREE    Op_Kind = 7
 )
 
 // Enum value maps for Op_Kind.
@@ -127,11 +160,21 @@ var (
 		0: "PUT",
 		1: "DELETE",
 		2: "CHECK",
+		3: "ADD",
+		4: "INSERT",
+		5: "REMOVE",
+		6: "DELETE_RANGE",
+		7: "DROP_TREE",
 	}
 	Op_Kind_value = map[string]int32{
-		"PUT":    0,
-		"DELETE": 1,
-		"CHECK":  2,
+		"PUT":          0,
+		"DELETE":       1,
+		"CHECK":        2,
+		"ADD":          3,
+		"INSERT":       4,
+		"REMOVE":       5,
+		"DELETE_RANGE": 6,
+		"DROP_TREE":    7,
 	}
 )
 
@@ -211,7 +254,7 @@ func (x MemberChange_Action) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use MemberChange_Action.Descriptor instead.
 func (MemberChange_Action) EnumDescriptor() ([]byte, []int) {
-	return file_call_proto_rawDescGZIP(), []int{10, 0}
+	return file_call_proto_rawDescGZIP(), []int{11, 0}
 }
 
 // Version identifies one write: its hybrid logical time, in nanoseconds since
@@ -271,13 +314,19 @@ func (x *Version) GetWriter() uint64 {
 // Op is one step of a write. Its condition is tested against the state from
 // before the write.
 type Op struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Kind          Op_Kind                `protobuf:"varint,1,opt,name=kind,proto3,enum=heliograph.Op_Kind" json:"kind,omitempty"`
-	Key           []byte                 `protobuf:"bytes,2,opt,name=key,proto3" json:"key,omitempty"`
-	Value         []byte                 `protobuf:"bytes,3,opt,name=value,proto3" json:"value,omitempty"`
-	IfVersion     *Version               `protobuf:"bytes,4,opt,name=if_version,json=ifVersion,proto3" json:"if_version,omitempty"`
-	IfAbsent      bool                   `protobuf:"varint,5,opt,name=if_absent,json=ifAbsent,proto3" json:"if_absent,omitempty"`
-	IfPresent     bool                   `protobuf:"varint,6,opt,name=if_present,json=ifPresent,proto3" json:"if_present,omitempty"`
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Kind      Op_Kind                `protobuf:"varint,1,opt,name=kind,proto3,enum=heliograph.Op_Kind" json:"kind,omitempty"`
+	Key       []byte                 `protobuf:"bytes,2,opt,name=key,proto3" json:"key,omitempty"`
+	Value     []byte                 `protobuf:"bytes,3,opt,name=value,proto3" json:"value,omitempty"`
+	IfVersion *Version               `protobuf:"bytes,4,opt,name=if_version,json=ifVersion,proto3" json:"if_version,omitempty"`
+	IfAbsent  bool                   `protobuf:"varint,5,opt,name=if_absent,json=ifAbsent,proto3" json:"if_absent,omitempty"`
+	IfPresent bool                   `protobuf:"varint,6,opt,name=if_present,json=ifPresent,proto3" json:"if_present,omitempty"`
+	IfValue   []byte                 `protobuf:"bytes,7,opt,name=if_value,json=ifValue,proto3,oneof" json:"if_value,omitempty"`
+	// In nanoseconds, for a put in an lww tree.
+	Ttl           uint64 `protobuf:"varint,8,opt,name=ttl,proto3" json:"ttl,omitempty"`
+	Amount        int64  `protobuf:"zigzag64,9,opt,name=amount,proto3" json:"amount,omitempty"`
+	End           []byte `protobuf:"bytes,10,opt,name=end,proto3" json:"end,omitempty"`
+	Resume        []byte `protobuf:"bytes,11,opt,name=resume,proto3" json:"resume,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -354,6 +403,41 @@ func (x *Op) GetIfPresent() bool {
 	return false
 }
 
+func (x *Op) GetIfValue() []byte {
+	if x != nil {
+		return x.IfValue
+	}
+	return nil
+}
+
+func (x *Op) GetTtl() uint64 {
+	if x != nil {
+		return x.Ttl
+	}
+	return 0
+}
+
+func (x *Op) GetAmount() int64 {
+	if x != nil {
+		return x.Amount
+	}
+	return 0
+}
+
+func (x *Op) GetEnd() []byte {
+	if x != nil {
+		return x.End
+	}
+	return nil
+}
+
+func (x *Op) GetResume() []byte {
+	if x != nil {
+		return x.Resume
+	}
+	return nil
+}
+
 // Write is the unit of atomicity: all its ops take effect at one timestamp, or
 // none does.
 type Write struct {
@@ -361,6 +445,7 @@ type Write struct {
 	Tree           string                 `protobuf:"bytes,1,opt,name=tree,proto3" json:"tree,omitempty"`
 	Ops            []*Op                  `protobuf:"bytes,2,rep,name=ops,proto3" json:"ops,omitempty"`
 	IdempotencyKey []byte                 `protobuf:"bytes,3,opt,name=idempotency_key,json=idempotencyKey,proto3" json:"idempotency_key,omitempty"`
+	Mode           Mode                   `protobuf:"varint,4,opt,name=mode,proto3,enum=heliograph.Mode" json:"mode,omitempty"`
 	unknownFields  protoimpl.UnknownFields
 	sizeCache      protoimpl.SizeCache
 }
@@ -416,6 +501,13 @@ func (x *Write) GetIdempotencyKey() []byte {
 	return nil
 }
 
+func (x *Write) GetMode() Mode {
+	if x != nil {
+		return x.Mode
+	}
+	return Mode_MODE_LWW
+}
+
 // Batch is independent writes that travel together. A lane sends one batch at a
 // time, in rising sequence, so the state needs one row for each lane to know a
 // repeat.
@@ -425,9 +517,13 @@ type Batch struct {
 	Sequence uint64                 `protobuf:"varint,2,opt,name=sequence,proto3" json:"sequence,omitempty"`
 	// A reading of the site's clock from before the batch was first sent. It
 	// tells a new lane from one whose row has been dropped.
-	After         uint64   `protobuf:"fixed64,3,opt,name=after,proto3" json:"after,omitempty"`
-	Writes        []*Write `protobuf:"bytes,4,rep,name=writes,proto3" json:"writes,omitempty"`
-	MinCopies     uint32   `protobuf:"varint,5,opt,name=min_copies,json=minCopies,proto3" json:"min_copies,omitempty"`
+	After     uint64   `protobuf:"fixed64,3,opt,name=after,proto3" json:"after,omitempty"`
+	Writes    []*Write `protobuf:"bytes,4,rep,name=writes,proto3" json:"writes,omitempty"`
+	MinCopies uint32   `protobuf:"varint,5,opt,name=min_copies,json=minCopies,proto3" json:"min_copies,omitempty"`
+	Fence     *Fence   `protobuf:"bytes,6,opt,name=fence,proto3" json:"fence,omitempty"`
+	// From the primary's own link actors, in place of all the above. The write at
+	// index 0 of the result stands for it.
+	LinkStep      *LinkStep `protobuf:"bytes,7,opt,name=link_step,json=linkStep,proto3" json:"link_step,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -497,6 +593,73 @@ func (x *Batch) GetMinCopies() uint32 {
 	return 0
 }
 
+func (x *Batch) GetFence() *Fence {
+	if x != nil {
+		return x.Fence
+	}
+	return nil
+}
+
+func (x *Batch) GetLinkStep() *LinkStep {
+	if x != nil {
+		return x.LinkStep
+	}
+	return nil
+}
+
+// Fence lets only the primary of one term take a batch. Another site ignores it.
+type Fence struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	SiteId        uint64                 `protobuf:"fixed64,1,opt,name=site_id,json=siteId,proto3" json:"site_id,omitempty"`
+	Term          uint64                 `protobuf:"varint,2,opt,name=term,proto3" json:"term,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Fence) Reset() {
+	*x = Fence{}
+	mi := &file_call_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Fence) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Fence) ProtoMessage() {}
+
+func (x *Fence) ProtoReflect() protoreflect.Message {
+	mi := &file_call_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Fence.ProtoReflect.Descriptor instead.
+func (*Fence) Descriptor() ([]byte, []int) {
+	return file_call_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Fence) GetSiteId() uint64 {
+	if x != nil {
+		return x.SiteId
+	}
+	return 0
+}
+
+func (x *Fence) GetTerm() uint64 {
+	if x != nil {
+		return x.Term
+	}
+	return 0
+}
+
 // BatchResult says how each write of a batch ended. Write i succeeded with the
 // version (first_time + i, writer) unless it has an exception.
 type BatchResult struct {
@@ -510,7 +673,7 @@ type BatchResult struct {
 
 func (x *BatchResult) Reset() {
 	*x = BatchResult{}
-	mi := &file_call_proto_msgTypes[4]
+	mi := &file_call_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -522,7 +685,7 @@ func (x *BatchResult) String() string {
 func (*BatchResult) ProtoMessage() {}
 
 func (x *BatchResult) ProtoReflect() protoreflect.Message {
-	mi := &file_call_proto_msgTypes[4]
+	mi := &file_call_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -535,7 +698,7 @@ func (x *BatchResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BatchResult.ProtoReflect.Descriptor instead.
 func (*BatchResult) Descriptor() ([]byte, []int) {
-	return file_call_proto_rawDescGZIP(), []int{4}
+	return file_call_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *BatchResult) GetFirstTime() uint64 {
@@ -559,23 +722,30 @@ func (x *BatchResult) GetExceptions() []*WriteException {
 	return nil
 }
 
-// WriteException is a write that failed, or that repeated an idempotency key.
+// WriteException is a write with more to report than its version.
 type WriteException struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Write uint32                 `protobuf:"varint,1,opt,name=write,proto3" json:"write,omitempty"`
-	// OK for a repeat of a write that succeeded.
-	Code Code `protobuf:"varint,2,opt,name=code,proto3,enum=heliograph.Code" json:"code,omitempty"`
-	// The op whose condition failed.
+	Code  Code                   `protobuf:"varint,2,opt,name=code,proto3,enum=heliograph.Code" json:"code,omitempty"`
+	// The op at fault.
 	Op uint32 `protobuf:"varint,3,opt,name=op,proto3" json:"op,omitempty"`
-	// The first write's version, for a repeat.
-	Version       *Version `protobuf:"bytes,4,opt,name=version,proto3" json:"version,omitempty"`
+	// Only for a repeat of an idempotency key: the first write's version.
+	Version *Version `protobuf:"bytes,4,opt,name=version,proto3" json:"version,omitempty"`
+	// The counter's value after each ADD.
+	Counts []int64 `protobuf:"zigzag64,5,rep,packed,name=counts,proto3" json:"counts,omitempty"`
+	// For DELETE_RANGE and DROP_TREE: the keys, or members of sets, that went, and
+	// where to go on from; empty at the end.
+	Deleted uint64 `protobuf:"varint,6,opt,name=deleted,proto3" json:"deleted,omitempty"`
+	Resume  []byte `protobuf:"bytes,7,opt,name=resume,proto3" json:"resume,omitempty"`
+	// With WRONG_MODE, the tree's.
+	Mode          Mode `protobuf:"varint,8,opt,name=mode,proto3,enum=heliograph.Mode" json:"mode,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *WriteException) Reset() {
 	*x = WriteException{}
-	mi := &file_call_proto_msgTypes[5]
+	mi := &file_call_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -587,7 +757,7 @@ func (x *WriteException) String() string {
 func (*WriteException) ProtoMessage() {}
 
 func (x *WriteException) ProtoReflect() protoreflect.Message {
-	mi := &file_call_proto_msgTypes[5]
+	mi := &file_call_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -600,7 +770,7 @@ func (x *WriteException) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WriteException.ProtoReflect.Descriptor instead.
 func (*WriteException) Descriptor() ([]byte, []int) {
-	return file_call_proto_rawDescGZIP(), []int{5}
+	return file_call_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *WriteException) GetWrite() uint32 {
@@ -631,6 +801,34 @@ func (x *WriteException) GetVersion() *Version {
 	return nil
 }
 
+func (x *WriteException) GetCounts() []int64 {
+	if x != nil {
+		return x.Counts
+	}
+	return nil
+}
+
+func (x *WriteException) GetDeleted() uint64 {
+	if x != nil {
+		return x.Deleted
+	}
+	return 0
+}
+
+func (x *WriteException) GetResume() []byte {
+	if x != nil {
+		return x.Resume
+	}
+	return nil
+}
+
+func (x *WriteException) GetMode() Mode {
+	if x != nil {
+		return x.Mode
+	}
+	return Mode_MODE_LWW
+}
+
 // Call is a request to a node's role actor. A follower passes all but a barrier
 // on to the primary.
 type Call struct {
@@ -644,14 +842,18 @@ type Call struct {
 	//	*Call_Barrier
 	//	*Call_Failover
 	//	*Call_MemberChange
-	Request       isCall_Request `protobuf_oneof:"request"`
+	//	*Call_LinkChange
+	//	*Call_LinkQuery
+	Request isCall_Request `protobuf_oneof:"request"`
+	// The reply is for this node's link actors, not its host.
+	ForLinks      bool `protobuf:"varint,9,opt,name=for_links,json=forLinks,proto3" json:"for_links,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Call) Reset() {
 	*x = Call{}
-	mi := &file_call_proto_msgTypes[6]
+	mi := &file_call_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -663,7 +865,7 @@ func (x *Call) String() string {
 func (*Call) ProtoMessage() {}
 
 func (x *Call) ProtoReflect() protoreflect.Message {
-	mi := &file_call_proto_msgTypes[6]
+	mi := &file_call_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -676,7 +878,7 @@ func (x *Call) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Call.ProtoReflect.Descriptor instead.
 func (*Call) Descriptor() ([]byte, []int) {
-	return file_call_proto_rawDescGZIP(), []int{6}
+	return file_call_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Call) GetId() uint64 {
@@ -736,6 +938,31 @@ func (x *Call) GetMemberChange() *MemberChange {
 	return nil
 }
 
+func (x *Call) GetLinkChange() *LinkChange {
+	if x != nil {
+		if x, ok := x.Request.(*Call_LinkChange); ok {
+			return x.LinkChange
+		}
+	}
+	return nil
+}
+
+func (x *Call) GetLinkQuery() *LinkQuery {
+	if x != nil {
+		if x, ok := x.Request.(*Call_LinkQuery); ok {
+			return x.LinkQuery
+		}
+	}
+	return nil
+}
+
+func (x *Call) GetForLinks() bool {
+	if x != nil {
+		return x.ForLinks
+	}
+	return false
+}
+
 type isCall_Request interface {
 	isCall_Request()
 }
@@ -756,6 +983,14 @@ type Call_MemberChange struct {
 	MemberChange *MemberChange `protobuf:"bytes,6,opt,name=member_change,json=memberChange,proto3,oneof"`
 }
 
+type Call_LinkChange struct {
+	LinkChange *LinkChange `protobuf:"bytes,7,opt,name=link_change,json=linkChange,proto3,oneof"`
+}
+
+type Call_LinkQuery struct {
+	LinkQuery *LinkQuery `protobuf:"bytes,8,opt,name=link_query,json=linkQuery,proto3,oneof"`
+}
+
 func (*Call_Batch) isCall_Request() {}
 
 func (*Call_Barrier) isCall_Request() {}
@@ -763,6 +998,10 @@ func (*Call_Barrier) isCall_Request() {}
 func (*Call_Failover) isCall_Request() {}
 
 func (*Call_MemberChange) isCall_Request() {}
+
+func (*Call_LinkChange) isCall_Request() {}
+
+func (*Call_LinkQuery) isCall_Request() {}
 
 // Peer is a node and where to reach it.
 type Peer struct {
@@ -775,7 +1014,7 @@ type Peer struct {
 
 func (x *Peer) Reset() {
 	*x = Peer{}
-	mi := &file_call_proto_msgTypes[7]
+	mi := &file_call_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -787,7 +1026,7 @@ func (x *Peer) String() string {
 func (*Peer) ProtoMessage() {}
 
 func (x *Peer) ProtoReflect() protoreflect.Message {
-	mi := &file_call_proto_msgTypes[7]
+	mi := &file_call_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -800,7 +1039,7 @@ func (x *Peer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Peer.ProtoReflect.Descriptor instead.
 func (*Peer) Descriptor() ([]byte, []int) {
-	return file_call_proto_rawDescGZIP(), []int{7}
+	return file_call_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Peer) GetId() uint64 {
@@ -827,7 +1066,7 @@ type Barrier struct {
 
 func (x *Barrier) Reset() {
 	*x = Barrier{}
-	mi := &file_call_proto_msgTypes[8]
+	mi := &file_call_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -839,7 +1078,7 @@ func (x *Barrier) String() string {
 func (*Barrier) ProtoMessage() {}
 
 func (x *Barrier) ProtoReflect() protoreflect.Message {
-	mi := &file_call_proto_msgTypes[8]
+	mi := &file_call_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -852,7 +1091,7 @@ func (x *Barrier) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Barrier.ProtoReflect.Descriptor instead.
 func (*Barrier) Descriptor() ([]byte, []int) {
-	return file_call_proto_rawDescGZIP(), []int{8}
+	return file_call_proto_rawDescGZIP(), []int{9}
 }
 
 // Failover starts a handover. An empty name picks the best mirror.
@@ -865,7 +1104,7 @@ type Failover struct {
 
 func (x *Failover) Reset() {
 	*x = Failover{}
-	mi := &file_call_proto_msgTypes[9]
+	mi := &file_call_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -877,7 +1116,7 @@ func (x *Failover) String() string {
 func (*Failover) ProtoMessage() {}
 
 func (x *Failover) ProtoReflect() protoreflect.Message {
-	mi := &file_call_proto_msgTypes[9]
+	mi := &file_call_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -890,7 +1129,7 @@ func (x *Failover) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Failover.ProtoReflect.Descriptor instead.
 func (*Failover) Descriptor() ([]byte, []int) {
-	return file_call_proto_rawDescGZIP(), []int{9}
+	return file_call_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Failover) GetTo() string {
@@ -911,7 +1150,7 @@ type MemberChange struct {
 
 func (x *MemberChange) Reset() {
 	*x = MemberChange{}
-	mi := &file_call_proto_msgTypes[10]
+	mi := &file_call_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -923,7 +1162,7 @@ func (x *MemberChange) String() string {
 func (*MemberChange) ProtoMessage() {}
 
 func (x *MemberChange) ProtoReflect() protoreflect.Message {
-	mi := &file_call_proto_msgTypes[10]
+	mi := &file_call_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -936,7 +1175,7 @@ func (x *MemberChange) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MemberChange.ProtoReflect.Descriptor instead.
 func (*MemberChange) Descriptor() ([]byte, []int) {
-	return file_call_proto_rawDescGZIP(), []int{10}
+	return file_call_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *MemberChange) GetAction() MemberChange_Action {
@@ -966,14 +1205,15 @@ type Reply struct {
 	// The site's clock, for the next batch's `after`.
 	Clock uint64 `protobuf:"fixed64,7,opt,name=clock,proto3" json:"clock,omitempty"`
 	// The member that a failover chose.
-	Target        string `protobuf:"bytes,8,opt,name=target,proto3" json:"target,omitempty"`
+	Target        string      `protobuf:"bytes,8,opt,name=target,proto3" json:"target,omitempty"`
+	Links         *LinkReport `protobuf:"bytes,9,opt,name=links,proto3" json:"links,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Reply) Reset() {
 	*x = Reply{}
-	mi := &file_call_proto_msgTypes[11]
+	mi := &file_call_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -985,7 +1225,7 @@ func (x *Reply) String() string {
 func (*Reply) ProtoMessage() {}
 
 func (x *Reply) ProtoReflect() protoreflect.Message {
-	mi := &file_call_proto_msgTypes[11]
+	mi := &file_call_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -998,7 +1238,7 @@ func (x *Reply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reply.ProtoReflect.Descriptor instead.
 func (*Reply) Descriptor() ([]byte, []int) {
-	return file_call_proto_rawDescGZIP(), []int{11}
+	return file_call_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Reply) GetId() uint64 {
@@ -1057,16 +1297,25 @@ func (x *Reply) GetTarget() string {
 	return ""
 }
 
+func (x *Reply) GetLinks() *LinkReport {
+	if x != nil {
+		return x.Links
+	}
+	return nil
+}
+
 var File_call_proto protoreflect.FileDescriptor
 
 const file_call_proto_rawDesc = "" +
 	"\n" +
 	"\n" +
 	"call.proto\x12\n" +
-	"heliograph\"5\n" +
+	"heliograph\x1a\n" +
+	"link.proto\x1a\n" +
+	"wire.proto\"5\n" +
 	"\aVersion\x12\x12\n" +
 	"\x04time\x18\x01 \x01(\x06R\x04time\x12\x16\n" +
-	"\x06writer\x18\x02 \x01(\x06R\x06writer\"\xed\x01\n" +
+	"\x06writer\x18\x02 \x01(\x06R\x06writer\"\xb0\x03\n" +
 	"\x02Op\x12'\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x13.heliograph.Op.KindR\x04kind\x12\x10\n" +
 	"\x03key\x18\x02 \x01(\fR\x03key\x12\x14\n" +
@@ -1075,42 +1324,71 @@ const file_call_proto_rawDesc = "" +
 	"if_version\x18\x04 \x01(\v2\x13.heliograph.VersionR\tifVersion\x12\x1b\n" +
 	"\tif_absent\x18\x05 \x01(\bR\bifAbsent\x12\x1d\n" +
 	"\n" +
-	"if_present\x18\x06 \x01(\bR\tifPresent\"&\n" +
+	"if_present\x18\x06 \x01(\bR\tifPresent\x12\x1e\n" +
+	"\bif_value\x18\a \x01(\fH\x00R\aifValue\x88\x01\x01\x12\x10\n" +
+	"\x03ttl\x18\b \x01(\x04R\x03ttl\x12\x16\n" +
+	"\x06amount\x18\t \x01(\x12R\x06amount\x12\x10\n" +
+	"\x03end\x18\n" +
+	" \x01(\fR\x03end\x12\x16\n" +
+	"\x06resume\x18\v \x01(\fR\x06resume\"h\n" +
 	"\x04Kind\x12\a\n" +
 	"\x03PUT\x10\x00\x12\n" +
 	"\n" +
 	"\x06DELETE\x10\x01\x12\t\n" +
-	"\x05CHECK\x10\x02\"f\n" +
+	"\x05CHECK\x10\x02\x12\a\n" +
+	"\x03ADD\x10\x03\x12\n" +
+	"\n" +
+	"\x06INSERT\x10\x04\x12\n" +
+	"\n" +
+	"\x06REMOVE\x10\x05\x12\x10\n" +
+	"\fDELETE_RANGE\x10\x06\x12\r\n" +
+	"\tDROP_TREE\x10\aB\v\n" +
+	"\t_if_value\"\x8c\x01\n" +
 	"\x05Write\x12\x12\n" +
 	"\x04tree\x18\x01 \x01(\tR\x04tree\x12 \n" +
 	"\x03ops\x18\x02 \x03(\v2\x0e.heliograph.OpR\x03ops\x12'\n" +
-	"\x0fidempotency_key\x18\x03 \x01(\fR\x0eidempotencyKey\"\x97\x01\n" +
+	"\x0fidempotency_key\x18\x03 \x01(\fR\x0eidempotencyKey\x12$\n" +
+	"\x04mode\x18\x04 \x01(\x0e2\x10.heliograph.ModeR\x04mode\"\xf3\x01\n" +
 	"\x05Batch\x12\x12\n" +
 	"\x04lane\x18\x01 \x01(\x06R\x04lane\x12\x1a\n" +
 	"\bsequence\x18\x02 \x01(\x04R\bsequence\x12\x14\n" +
 	"\x05after\x18\x03 \x01(\x06R\x05after\x12)\n" +
 	"\x06writes\x18\x04 \x03(\v2\x11.heliograph.WriteR\x06writes\x12\x1d\n" +
 	"\n" +
-	"min_copies\x18\x05 \x01(\rR\tminCopies\"\x80\x01\n" +
+	"min_copies\x18\x05 \x01(\rR\tminCopies\x12'\n" +
+	"\x05fence\x18\x06 \x01(\v2\x11.heliograph.FenceR\x05fence\x121\n" +
+	"\tlink_step\x18\a \x01(\v2\x14.heliograph.LinkStepR\blinkStep\"4\n" +
+	"\x05Fence\x12\x17\n" +
+	"\asite_id\x18\x01 \x01(\x06R\x06siteId\x12\x12\n" +
+	"\x04term\x18\x02 \x01(\x04R\x04term\"\x80\x01\n" +
 	"\vBatchResult\x12\x1d\n" +
 	"\n" +
 	"first_time\x18\x01 \x01(\x06R\tfirstTime\x12\x16\n" +
 	"\x06writer\x18\x02 \x01(\x06R\x06writer\x12:\n" +
 	"\n" +
 	"exceptions\x18\x03 \x03(\v2\x1a.heliograph.WriteExceptionR\n" +
-	"exceptions\"\x8b\x01\n" +
+	"exceptions\"\xfb\x01\n" +
 	"\x0eWriteException\x12\x14\n" +
 	"\x05write\x18\x01 \x01(\rR\x05write\x12$\n" +
 	"\x04code\x18\x02 \x01(\x0e2\x10.heliograph.CodeR\x04code\x12\x0e\n" +
 	"\x02op\x18\x03 \x01(\rR\x02op\x12-\n" +
-	"\aversion\x18\x04 \x01(\v2\x13.heliograph.VersionR\aversion\"\x9c\x02\n" +
+	"\aversion\x18\x04 \x01(\v2\x13.heliograph.VersionR\aversion\x12\x16\n" +
+	"\x06counts\x18\x05 \x03(\x12R\x06counts\x12\x18\n" +
+	"\adeleted\x18\x06 \x01(\x04R\adeleted\x12\x16\n" +
+	"\x06resume\x18\a \x01(\fR\x06resume\x12$\n" +
+	"\x04mode\x18\b \x01(\x0e2\x10.heliograph.ModeR\x04mode\"\xac\x03\n" +
 	"\x04Call\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12(\n" +
 	"\x06origin\x18\x02 \x01(\v2\x10.heliograph.PeerR\x06origin\x12)\n" +
 	"\x05batch\x18\x03 \x01(\v2\x11.heliograph.BatchH\x00R\x05batch\x12/\n" +
 	"\abarrier\x18\x04 \x01(\v2\x13.heliograph.BarrierH\x00R\abarrier\x122\n" +
 	"\bfailover\x18\x05 \x01(\v2\x14.heliograph.FailoverH\x00R\bfailover\x12?\n" +
-	"\rmember_change\x18\x06 \x01(\v2\x18.heliograph.MemberChangeH\x00R\fmemberChangeB\t\n" +
+	"\rmember_change\x18\x06 \x01(\v2\x18.heliograph.MemberChangeH\x00R\fmemberChange\x129\n" +
+	"\vlink_change\x18\a \x01(\v2\x16.heliograph.LinkChangeH\x00R\n" +
+	"linkChange\x126\n" +
+	"\n" +
+	"link_query\x18\b \x01(\v2\x15.heliograph.LinkQueryH\x00R\tlinkQuery\x12\x1b\n" +
+	"\tfor_links\x18\t \x01(\bR\bforLinksB\t\n" +
 	"\arequest\"0\n" +
 	"\x04Peer\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x06R\x02id\x12\x18\n" +
@@ -1127,7 +1405,7 @@ const file_call_proto_rawDesc = "" +
 	"\x06REMOVE\x10\x01\x12\v\n" +
 	"\aPROMOTE\x10\x02\x12\n" +
 	"\n" +
-	"\x06DEMOTE\x10\x03\"\xf6\x01\n" +
+	"\x06DEMOTE\x10\x03\"\xa4\x02\n" +
 	"\x05Reply\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12(\n" +
 	"\x06origin\x18\x02 \x01(\v2\x10.heliograph.PeerR\x06origin\x12$\n" +
@@ -1136,7 +1414,8 @@ const file_call_proto_rawDesc = "" +
 	"\x06result\x18\x05 \x01(\v2\x17.heliograph.BatchResultR\x06result\x12\x16\n" +
 	"\x06copies\x18\x06 \x01(\rR\x06copies\x12\x14\n" +
 	"\x05clock\x18\a \x01(\x06R\x05clock\x12\x16\n" +
-	"\x06target\x18\b \x01(\tR\x06target*\x86\x02\n" +
+	"\x06target\x18\b \x01(\tR\x06target\x12,\n" +
+	"\x05links\x18\t \x01(\v2\x16.heliograph.LinkReportR\x05links*\xf5\x02\n" +
 	"\x04Code\x12\x06\n" +
 	"\x02OK\x10\x00\x12\x0e\n" +
 	"\n" +
@@ -1155,7 +1434,15 @@ const file_call_proto_rawDesc = "" +
 	"\tTOO_LARGE\x10\v\x12\v\n" +
 	"\aREFUSED\x10\f\x12\x12\n" +
 	"\x0eNO_SUCH_MEMBER\x10\r\x12\x0f\n" +
-	"\vNOT_SERVING\x10\x0eB.Z,github.com/heliograph-kv/heliograph/messagesb\x06proto3"
+	"\vNOT_SERVING\x10\x0e\x12\x0e\n" +
+	"\n" +
+	"WRONG_MODE\x10\x0f\x12\f\n" +
+	"\bOVERFLOW\x10\x10\x12\v\n" +
+	"\aDEPOSED\x10\x11\x12\v\n" +
+	"\aDRAINED\x10\x12\x12\x10\n" +
+	"\fNO_SUCH_LINK\x10\x13\x12\x10\n" +
+	"\fWRONG_CURSOR\x10\x14\x12\x11\n" +
+	"\rVALUE_CHANGED\x10\x15B.Z,github.com/heliograph-kv/heliograph/messagesb\x06proto3"
 
 var (
 	file_call_proto_rawDescOnce sync.Once
@@ -1170,7 +1457,7 @@ func file_call_proto_rawDescGZIP() []byte {
 }
 
 var file_call_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_call_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
+var file_call_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
 var file_call_proto_goTypes = []any{
 	(Code)(0),                // 0: heliograph.Code
 	(Op_Kind)(0),             // 1: heliograph.Op.Kind
@@ -1179,37 +1466,50 @@ var file_call_proto_goTypes = []any{
 	(*Op)(nil),               // 4: heliograph.Op
 	(*Write)(nil),            // 5: heliograph.Write
 	(*Batch)(nil),            // 6: heliograph.Batch
-	(*BatchResult)(nil),      // 7: heliograph.BatchResult
-	(*WriteException)(nil),   // 8: heliograph.WriteException
-	(*Call)(nil),             // 9: heliograph.Call
-	(*Peer)(nil),             // 10: heliograph.Peer
-	(*Barrier)(nil),          // 11: heliograph.Barrier
-	(*Failover)(nil),         // 12: heliograph.Failover
-	(*MemberChange)(nil),     // 13: heliograph.MemberChange
-	(*Reply)(nil),            // 14: heliograph.Reply
+	(*Fence)(nil),            // 7: heliograph.Fence
+	(*BatchResult)(nil),      // 8: heliograph.BatchResult
+	(*WriteException)(nil),   // 9: heliograph.WriteException
+	(*Call)(nil),             // 10: heliograph.Call
+	(*Peer)(nil),             // 11: heliograph.Peer
+	(*Barrier)(nil),          // 12: heliograph.Barrier
+	(*Failover)(nil),         // 13: heliograph.Failover
+	(*MemberChange)(nil),     // 14: heliograph.MemberChange
+	(*Reply)(nil),            // 15: heliograph.Reply
+	(Mode)(0),                // 16: heliograph.Mode
+	(*LinkStep)(nil),         // 17: heliograph.LinkStep
+	(*LinkChange)(nil),       // 18: heliograph.LinkChange
+	(*LinkQuery)(nil),        // 19: heliograph.LinkQuery
+	(*LinkReport)(nil),       // 20: heliograph.LinkReport
 }
 var file_call_proto_depIdxs = []int32{
 	1,  // 0: heliograph.Op.kind:type_name -> heliograph.Op.Kind
 	3,  // 1: heliograph.Op.if_version:type_name -> heliograph.Version
 	4,  // 2: heliograph.Write.ops:type_name -> heliograph.Op
-	5,  // 3: heliograph.Batch.writes:type_name -> heliograph.Write
-	8,  // 4: heliograph.BatchResult.exceptions:type_name -> heliograph.WriteException
-	0,  // 5: heliograph.WriteException.code:type_name -> heliograph.Code
-	3,  // 6: heliograph.WriteException.version:type_name -> heliograph.Version
-	10, // 7: heliograph.Call.origin:type_name -> heliograph.Peer
-	6,  // 8: heliograph.Call.batch:type_name -> heliograph.Batch
-	11, // 9: heliograph.Call.barrier:type_name -> heliograph.Barrier
-	12, // 10: heliograph.Call.failover:type_name -> heliograph.Failover
-	13, // 11: heliograph.Call.member_change:type_name -> heliograph.MemberChange
-	2,  // 12: heliograph.MemberChange.action:type_name -> heliograph.MemberChange.Action
-	10, // 13: heliograph.Reply.origin:type_name -> heliograph.Peer
-	0,  // 14: heliograph.Reply.code:type_name -> heliograph.Code
-	7,  // 15: heliograph.Reply.result:type_name -> heliograph.BatchResult
-	16, // [16:16] is the sub-list for method output_type
-	16, // [16:16] is the sub-list for method input_type
-	16, // [16:16] is the sub-list for extension type_name
-	16, // [16:16] is the sub-list for extension extendee
-	0,  // [0:16] is the sub-list for field type_name
+	16, // 3: heliograph.Write.mode:type_name -> heliograph.Mode
+	5,  // 4: heliograph.Batch.writes:type_name -> heliograph.Write
+	7,  // 5: heliograph.Batch.fence:type_name -> heliograph.Fence
+	17, // 6: heliograph.Batch.link_step:type_name -> heliograph.LinkStep
+	9,  // 7: heliograph.BatchResult.exceptions:type_name -> heliograph.WriteException
+	0,  // 8: heliograph.WriteException.code:type_name -> heliograph.Code
+	3,  // 9: heliograph.WriteException.version:type_name -> heliograph.Version
+	16, // 10: heliograph.WriteException.mode:type_name -> heliograph.Mode
+	11, // 11: heliograph.Call.origin:type_name -> heliograph.Peer
+	6,  // 12: heliograph.Call.batch:type_name -> heliograph.Batch
+	12, // 13: heliograph.Call.barrier:type_name -> heliograph.Barrier
+	13, // 14: heliograph.Call.failover:type_name -> heliograph.Failover
+	14, // 15: heliograph.Call.member_change:type_name -> heliograph.MemberChange
+	18, // 16: heliograph.Call.link_change:type_name -> heliograph.LinkChange
+	19, // 17: heliograph.Call.link_query:type_name -> heliograph.LinkQuery
+	2,  // 18: heliograph.MemberChange.action:type_name -> heliograph.MemberChange.Action
+	11, // 19: heliograph.Reply.origin:type_name -> heliograph.Peer
+	0,  // 20: heliograph.Reply.code:type_name -> heliograph.Code
+	8,  // 21: heliograph.Reply.result:type_name -> heliograph.BatchResult
+	20, // 22: heliograph.Reply.links:type_name -> heliograph.LinkReport
+	23, // [23:23] is the sub-list for method output_type
+	23, // [23:23] is the sub-list for method input_type
+	23, // [23:23] is the sub-list for extension type_name
+	23, // [23:23] is the sub-list for extension extendee
+	0,  // [0:23] is the sub-list for field type_name
 }
 
 func init() { file_call_proto_init() }
@@ -1217,11 +1517,16 @@ func file_call_proto_init() {
 	if File_call_proto != nil {
 		return
 	}
-	file_call_proto_msgTypes[6].OneofWrappers = []any{
+	file_link_proto_init()
+	file_wire_proto_init()
+	file_call_proto_msgTypes[1].OneofWrappers = []any{}
+	file_call_proto_msgTypes[7].OneofWrappers = []any{
 		(*Call_Batch)(nil),
 		(*Call_Barrier)(nil),
 		(*Call_Failover)(nil),
 		(*Call_MemberChange)(nil),
+		(*Call_LinkChange)(nil),
+		(*Call_LinkQuery)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -1229,7 +1534,7 @@ func file_call_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_call_proto_rawDesc), len(file_call_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   12,
+			NumMessages:   13,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -176,59 +176,6 @@ func (x *ReadRequest) GetStale() bool {
 	return false
 }
 
-// ReadKey is one key of a ReadRequest.
-type ReadKey struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Tree          string                 `protobuf:"bytes,1,opt,name=tree,proto3" json:"tree,omitempty"`
-	Key           []byte                 `protobuf:"bytes,2,opt,name=key,proto3" json:"key,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *ReadKey) Reset() {
-	*x = ReadKey{}
-	mi := &file_client_proto_msgTypes[2]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *ReadKey) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*ReadKey) ProtoMessage() {}
-
-func (x *ReadKey) ProtoReflect() protoreflect.Message {
-	mi := &file_client_proto_msgTypes[2]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use ReadKey.ProtoReflect.Descriptor instead.
-func (*ReadKey) Descriptor() ([]byte, []int) {
-	return file_client_proto_rawDescGZIP(), []int{2}
-}
-
-func (x *ReadKey) GetTree() string {
-	if x != nil {
-		return x.Tree
-	}
-	return ""
-}
-
-func (x *ReadKey) GetKey() []byte {
-	if x != nil {
-		return x.Key
-	}
-	return nil
-}
-
 // ScanRequest asks for a stream of StreamParts.
 type ScanRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -240,7 +187,7 @@ type ScanRequest struct {
 
 func (x *ScanRequest) Reset() {
 	*x = ScanRequest{}
-	mi := &file_client_proto_msgTypes[3]
+	mi := &file_client_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -252,7 +199,7 @@ func (x *ScanRequest) String() string {
 func (*ScanRequest) ProtoMessage() {}
 
 func (x *ScanRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_client_proto_msgTypes[3]
+	mi := &file_client_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -265,7 +212,7 @@ func (x *ScanRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ScanRequest.ProtoReflect.Descriptor instead.
 func (*ScanRequest) Descriptor() ([]byte, []int) {
-	return file_client_proto_rawDescGZIP(), []int{3}
+	return file_client_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *ScanRequest) GetRange() *KeyRange {
@@ -300,7 +247,7 @@ type ClientAnswer struct {
 
 func (x *ClientAnswer) Reset() {
 	*x = ClientAnswer{}
-	mi := &file_client_proto_msgTypes[4]
+	mi := &file_client_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -312,7 +259,7 @@ func (x *ClientAnswer) String() string {
 func (*ClientAnswer) ProtoMessage() {}
 
 func (x *ClientAnswer) ProtoReflect() protoreflect.Message {
-	mi := &file_client_proto_msgTypes[4]
+	mi := &file_client_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -325,7 +272,7 @@ func (x *ClientAnswer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ClientAnswer.ProtoReflect.Descriptor instead.
 func (*ClientAnswer) Descriptor() ([]byte, []int) {
-	return file_client_proto_rawDescGZIP(), []int{4}
+	return file_client_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *ClientAnswer) GetRoute() *NodeRoute {
@@ -378,7 +325,7 @@ type StreamPart struct {
 
 func (x *StreamPart) Reset() {
 	*x = StreamPart{}
-	mi := &file_client_proto_msgTypes[5]
+	mi := &file_client_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -390,7 +337,7 @@ func (x *StreamPart) String() string {
 func (*StreamPart) ProtoMessage() {}
 
 func (x *StreamPart) ProtoReflect() protoreflect.Message {
-	mi := &file_client_proto_msgTypes[5]
+	mi := &file_client_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -403,7 +350,7 @@ func (x *StreamPart) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StreamPart.ProtoReflect.Descriptor instead.
 func (*StreamPart) Descriptor() ([]byte, []int) {
-	return file_client_proto_rawDescGZIP(), []int{5}
+	return file_client_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *StreamPart) GetEntries() []*KeyValue {
@@ -452,10 +399,7 @@ const file_client_proto_rawDesc = "" +
 	"\astopped\x18\b \x01(\bR\astopped\"L\n" +
 	"\vReadRequest\x12'\n" +
 	"\x04keys\x18\x01 \x03(\v2\x13.heliograph.ReadKeyR\x04keys\x12\x14\n" +
-	"\x05stale\x18\x02 \x01(\bR\x05stale\"/\n" +
-	"\aReadKey\x12\x12\n" +
-	"\x04tree\x18\x01 \x01(\tR\x04tree\x12\x10\n" +
-	"\x03key\x18\x02 \x01(\fR\x03key\"O\n" +
+	"\x05stale\x18\x02 \x01(\bR\x05stale\"O\n" +
 	"\vScanRequest\x12*\n" +
 	"\x05range\x18\x01 \x01(\v2\x14.heliograph.KeyRangeR\x05range\x12\x14\n" +
 	"\x05stale\x18\x02 \x01(\bR\x05stale\"\xe1\x01\n" +
@@ -485,21 +429,21 @@ func file_client_proto_rawDescGZIP() []byte {
 	return file_client_proto_rawDescData
 }
 
-var file_client_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
+var file_client_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
 var file_client_proto_goTypes = []any{
 	(*NodeRoute)(nil),    // 0: heliograph.NodeRoute
 	(*ReadRequest)(nil),  // 1: heliograph.ReadRequest
-	(*ReadKey)(nil),      // 2: heliograph.ReadKey
-	(*ScanRequest)(nil),  // 3: heliograph.ScanRequest
-	(*ClientAnswer)(nil), // 4: heliograph.ClientAnswer
-	(*StreamPart)(nil),   // 5: heliograph.StreamPart
+	(*ScanRequest)(nil),  // 2: heliograph.ScanRequest
+	(*ClientAnswer)(nil), // 3: heliograph.ClientAnswer
+	(*StreamPart)(nil),   // 4: heliograph.StreamPart
+	(*ReadKey)(nil),      // 5: heliograph.ReadKey
 	(*KeyRange)(nil),     // 6: heliograph.KeyRange
 	(*Reply)(nil),        // 7: heliograph.Reply
 	(*KeyValue)(nil),     // 8: heliograph.KeyValue
 	(*TreeInfo)(nil),     // 9: heliograph.TreeInfo
 }
 var file_client_proto_depIdxs = []int32{
-	2, // 0: heliograph.ReadRequest.keys:type_name -> heliograph.ReadKey
+	5, // 0: heliograph.ReadRequest.keys:type_name -> heliograph.ReadKey
 	6, // 1: heliograph.ScanRequest.range:type_name -> heliograph.KeyRange
 	0, // 2: heliograph.ClientAnswer.route:type_name -> heliograph.NodeRoute
 	7, // 3: heliograph.ClientAnswer.reply:type_name -> heliograph.Reply
@@ -526,7 +470,7 @@ func file_client_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_client_proto_rawDesc), len(file_client_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   6,
+			NumMessages:   5,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

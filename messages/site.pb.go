@@ -353,8 +353,13 @@ type Proposal struct {
 	// Unique within the term, to match results to callers.
 	Id uint64 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
 	// The primary's wall clock, in nanoseconds since 1970.
-	Stamp         uint64   `protobuf:"fixed64,2,opt,name=stamp,proto3" json:"stamp,omitempty"`
-	Batches       []*Batch `protobuf:"bytes,3,rep,name=batches,proto3" json:"batches,omitempty"`
+	Stamp   uint64   `protobuf:"fixed64,2,opt,name=stamp,proto3" json:"stamp,omitempty"`
+	Batches []*Batch `protobuf:"bytes,3,rep,name=batches,proto3" json:"batches,omitempty"`
+	// The primary's settings, which thus hold for every node alike.
+	FeedBytes    uint64 `protobuf:"varint,4,opt,name=feed_bytes,json=feedBytes,proto3" json:"feed_bytes,omitempty"`
+	TombstoneAge uint64 `protobuf:"varint,5,opt,name=tombstone_age,json=tombstoneAge,proto3" json:"tombstone_age,omitempty"`
+	// Also expire keys and collect tombstones, some of those that are due.
+	Chores        bool `protobuf:"varint,6,opt,name=chores,proto3" json:"chores,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -408,6 +413,27 @@ func (x *Proposal) GetBatches() []*Batch {
 		return x.Batches
 	}
 	return nil
+}
+
+func (x *Proposal) GetFeedBytes() uint64 {
+	if x != nil {
+		return x.FeedBytes
+	}
+	return 0
+}
+
+func (x *Proposal) GetTombstoneAge() uint64 {
+	if x != nil {
+		return x.TombstoneAge
+	}
+	return 0
+}
+
+func (x *Proposal) GetChores() bool {
+	if x != nil {
+		return x.Chores
+	}
+	return false
 }
 
 // EntryID names an entry.
@@ -560,11 +586,15 @@ const file_site_proto_rawDesc = "" +
 	"\x05index\x18\x01 \x01(\x04R\x05index\x12\x12\n" +
 	"\x04term\x18\x02 \x01(\x04R\x04term\x12-\n" +
 	"\x12changes_membership\x18\x03 \x01(\bR\x11changesMembership\x12\x12\n" +
-	"\x04data\x18\x04 \x01(\fR\x04data\"]\n" +
+	"\x04data\x18\x04 \x01(\fR\x04data\"\xb9\x01\n" +
 	"\bProposal\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x14\n" +
 	"\x05stamp\x18\x02 \x01(\x06R\x05stamp\x12+\n" +
-	"\abatches\x18\x03 \x03(\v2\x11.heliograph.BatchR\abatches\"3\n" +
+	"\abatches\x18\x03 \x03(\v2\x11.heliograph.BatchR\abatches\x12\x1d\n" +
+	"\n" +
+	"feed_bytes\x18\x04 \x01(\x04R\tfeedBytes\x12#\n" +
+	"\rtombstone_age\x18\x05 \x01(\x04R\ftombstoneAge\x12\x16\n" +
+	"\x06chores\x18\x06 \x01(\bR\x06chores\"3\n" +
 	"\aEntryID\x12\x14\n" +
 	"\x05index\x18\x01 \x01(\x04R\x05index\x12\x12\n" +
 	"\x04term\x18\x02 \x01(\x04R\x04term\"K\n" +

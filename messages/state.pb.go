@@ -21,49 +21,6 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-type StoredTree_Mode int32
-
-const (
-	StoredTree_LWW StoredTree_Mode = 0
-)
-
-// Enum value maps for StoredTree_Mode.
-var (
-	StoredTree_Mode_name = map[int32]string{
-		0: "LWW",
-	}
-	StoredTree_Mode_value = map[string]int32{
-		"LWW": 0,
-	}
-)
-
-func (x StoredTree_Mode) Enum() *StoredTree_Mode {
-	p := new(StoredTree_Mode)
-	*p = x
-	return p
-}
-
-func (x StoredTree_Mode) String() string {
-	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
-}
-
-func (StoredTree_Mode) Descriptor() protoreflect.EnumDescriptor {
-	return file_state_proto_enumTypes[0].Descriptor()
-}
-
-func (StoredTree_Mode) Type() protoreflect.EnumType {
-	return &file_state_proto_enumTypes[0]
-}
-
-func (x StoredTree_Mode) Number() protoreflect.EnumNumber {
-	return protoreflect.EnumNumber(x)
-}
-
-// Deprecated: Use StoredTree_Mode.Descriptor instead.
-func (StoredTree_Mode) EnumDescriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{2, 0}
-}
-
 // StateMeta is written in the same atomic write as the entries that it counts.
 type StateMeta struct {
 	state      protoimpl.MessageState `protogen:"open.v1"`
@@ -80,8 +37,21 @@ type StateMeta struct {
 	EpochBegan uint64 `protobuf:"fixed64,6,opt,name=epoch_began,json=epochBegan,proto3" json:"epoch_began,omitempty"`
 	// No retry record later than this has been dropped.
 	ForgottenThrough uint64 `protobuf:"fixed64,7,opt,name=forgotten_through,json=forgottenThrough,proto3" json:"forgotten_through,omitempty"`
-	unknownFields    protoimpl.UnknownFields
-	sizeCache        protoimpl.SizeCache
+	// The feed is kept in generations, and trimmed by dropping the oldest. These
+	// are the number of that one, and the size of each.
+	FeedGeneration uint64   `protobuf:"varint,8,opt,name=feed_generation,json=feedGeneration,proto3" json:"feed_generation,omitempty"`
+	FeedSizes      []uint64 `protobuf:"varint,9,rep,packed,name=feed_sizes,json=feedSizes,proto3" json:"feed_sizes,omitempty"`
+	// Where a new tree's positions begin: after those of any forgotten one.
+	FeedBase uint64 `protobuf:"varint,10,opt,name=feed_base,json=feedBase,proto3" json:"feed_base,omitempty"`
+	// No key expires before this time; 0 if none does.
+	NextExpiry uint64 `protobuf:"fixed64,11,opt,name=next_expiry,json=nextExpiry,proto3" json:"next_expiry,omitempty"`
+	// No tombstone may be collected until the tombstone age after this time; 0 if none may.
+	OldestCollectable uint64 `protobuf:"fixed64,12,opt,name=oldest_collectable,json=oldestCollectable,proto3" json:"oldest_collectable,omitempty"`
+	// XORed into the roster's incarnation, to renew it with no change of membership.
+	Renewal       uint64 `protobuf:"fixed64,13,opt,name=renewal,proto3" json:"renewal,omitempty"`
+	Drained       bool   `protobuf:"varint,14,opt,name=drained,proto3" json:"drained,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *StateMeta) Reset() {
@@ -163,12 +133,65 @@ func (x *StateMeta) GetForgottenThrough() uint64 {
 	return 0
 }
 
+func (x *StateMeta) GetFeedGeneration() uint64 {
+	if x != nil {
+		return x.FeedGeneration
+	}
+	return 0
+}
+
+func (x *StateMeta) GetFeedSizes() []uint64 {
+	if x != nil {
+		return x.FeedSizes
+	}
+	return nil
+}
+
+func (x *StateMeta) GetFeedBase() uint64 {
+	if x != nil {
+		return x.FeedBase
+	}
+	return 0
+}
+
+func (x *StateMeta) GetNextExpiry() uint64 {
+	if x != nil {
+		return x.NextExpiry
+	}
+	return 0
+}
+
+func (x *StateMeta) GetOldestCollectable() uint64 {
+	if x != nil {
+		return x.OldestCollectable
+	}
+	return 0
+}
+
+func (x *StateMeta) GetRenewal() uint64 {
+	if x != nil {
+		return x.Renewal
+	}
+	return 0
+}
+
+func (x *StateMeta) GetDrained() bool {
+	if x != nil {
+		return x.Drained
+	}
+	return false
+}
+
 // StoredValue is a key's row in an lww tree.
 type StoredValue struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Time          uint64                 `protobuf:"fixed64,1,opt,name=time,proto3" json:"time,omitempty"`
-	Writer        uint64                 `protobuf:"fixed64,2,opt,name=writer,proto3" json:"writer,omitempty"`
-	Value         []byte                 `protobuf:"bytes,3,opt,name=value,proto3" json:"value,omitempty"`
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Time     uint64                 `protobuf:"fixed64,1,opt,name=time,proto3" json:"time,omitempty"`
+	Writer   uint64                 `protobuf:"fixed64,2,opt,name=writer,proto3" json:"writer,omitempty"`
+	Value    []byte                 `protobuf:"bytes,3,opt,name=value,proto3" json:"value,omitempty"`
+	Deadline uint64                 `protobuf:"fixed64,4,opt,name=deadline,proto3" json:"deadline,omitempty"`
+	// Not 0 in a tombstone: the feed position of the record that made it.
+	Buried        uint64 `protobuf:"varint,5,opt,name=buried,proto3" json:"buried,omitempty"`
+	Expired       bool   `protobuf:"varint,6,opt,name=expired,proto3" json:"expired,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -224,17 +247,251 @@ func (x *StoredValue) GetValue() []byte {
 	return nil
 }
 
-// StoredTree is a tree's row in the catalogue.
-type StoredTree struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Mode          StoredTree_Mode        `protobuf:"varint,1,opt,name=mode,proto3,enum=heliograph.StoredTree_Mode" json:"mode,omitempty"`
+func (x *StoredValue) GetDeadline() uint64 {
+	if x != nil {
+		return x.Deadline
+	}
+	return 0
+}
+
+func (x *StoredValue) GetBuried() uint64 {
+	if x != nil {
+		return x.Buried
+	}
+	return 0
+}
+
+func (x *StoredValue) GetExpired() bool {
+	if x != nil {
+		return x.Expired
+	}
+	return false
+}
+
+// Cell is one writer's share of a counter, a set's member or a register. Its put
+// and its cut each merge by the later time, and it is live while the put is later.
+type Cell struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Writer  uint64                 `protobuf:"fixed64,1,opt,name=writer,proto3" json:"writer,omitempty"`
+	PutTime uint64                 `protobuf:"fixed64,2,opt,name=put_time,json=putTime,proto3" json:"put_time,omitempty"`
+	CutTime uint64                 `protobuf:"fixed64,3,opt,name=cut_time,json=cutTime,proto3" json:"cut_time,omitempty"`
+	// A counter's running total at each of those times.
+	PutTotal int64 `protobuf:"zigzag64,4,opt,name=put_total,json=putTotal,proto3" json:"put_total,omitempty"`
+	CutTotal int64 `protobuf:"zigzag64,5,opt,name=cut_total,json=cutTotal,proto3" json:"cut_total,omitempty"`
+	// A live register's value.
+	Value         []byte `protobuf:"bytes,6,opt,name=value,proto3" json:"value,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
+func (x *Cell) Reset() {
+	*x = Cell{}
+	mi := &file_state_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Cell) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Cell) ProtoMessage() {}
+
+func (x *Cell) ProtoReflect() protoreflect.Message {
+	mi := &file_state_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Cell.ProtoReflect.Descriptor instead.
+func (*Cell) Descriptor() ([]byte, []int) {
+	return file_state_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Cell) GetWriter() uint64 {
+	if x != nil {
+		return x.Writer
+	}
+	return 0
+}
+
+func (x *Cell) GetPutTime() uint64 {
+	if x != nil {
+		return x.PutTime
+	}
+	return 0
+}
+
+func (x *Cell) GetCutTime() uint64 {
+	if x != nil {
+		return x.CutTime
+	}
+	return 0
+}
+
+func (x *Cell) GetPutTotal() int64 {
+	if x != nil {
+		return x.PutTotal
+	}
+	return 0
+}
+
+func (x *Cell) GetCutTotal() int64 {
+	if x != nil {
+		return x.CutTotal
+	}
+	return 0
+}
+
+func (x *Cell) GetValue() []byte {
+	if x != nil {
+		return x.Value
+	}
+	return nil
+}
+
+// Delta is a CRDT record's delta: whole cells, in order of writer.
+type Delta struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Cells []*Cell                `protobuf:"bytes,1,rep,name=cells,proto3" json:"cells,omitempty"`
+	// In a set, the member that they belong to.
+	Member        []byte `protobuf:"bytes,2,opt,name=member,proto3" json:"member,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Delta) Reset() {
+	*x = Delta{}
+	mi := &file_state_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Delta) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Delta) ProtoMessage() {}
+
+func (x *Delta) ProtoReflect() protoreflect.Message {
+	mi := &file_state_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Delta.ProtoReflect.Descriptor instead.
+func (*Delta) Descriptor() ([]byte, []int) {
+	return file_state_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Delta) GetCells() []*Cell {
+	if x != nil {
+		return x.Cells
+	}
+	return nil
+}
+
+func (x *Delta) GetMember() []byte {
+	if x != nil {
+		return x.Member
+	}
+	return nil
+}
+
+// StoredCells is the row of a counter, a set's member or a register.
+type StoredCells struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Cells []*Cell                `protobuf:"bytes,1,rep,name=cells,proto3" json:"cells,omitempty"`
+	// The feed position of the latest record that left a cell dead.
+	Buried        uint64 `protobuf:"varint,2,opt,name=buried,proto3" json:"buried,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *StoredCells) Reset() {
+	*x = StoredCells{}
+	mi := &file_state_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *StoredCells) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*StoredCells) ProtoMessage() {}
+
+func (x *StoredCells) ProtoReflect() protoreflect.Message {
+	mi := &file_state_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use StoredCells.ProtoReflect.Descriptor instead.
+func (*StoredCells) Descriptor() ([]byte, []int) {
+	return file_state_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *StoredCells) GetCells() []*Cell {
+	if x != nil {
+		return x.Cells
+	}
+	return nil
+}
+
+func (x *StoredCells) GetBuried() uint64 {
+	if x != nil {
+		return x.Buried
+	}
+	return 0
+}
+
+// StoredTree is a tree's row in the catalogue.
+type StoredTree struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Mode  Mode                   `protobuf:"varint,1,opt,name=mode,proto3,enum=heliograph.Mode" json:"mode,omitempty"`
+	// It has no live key, and is not listed. Any mode may take it once it has no rows.
+	Dropped bool `protobuf:"varint,2,opt,name=dropped,proto3" json:"dropped,omitempty"`
+	// A drop has begun, and nothing has been put since.
+	Dropping bool `protobuf:"varint,3,opt,name=dropping,proto3" json:"dropping,omitempty"`
+	// The position of its latest record, and that record's timestamp.
+	Head     uint64       `protobuf:"varint,4,opt,name=head,proto3" json:"head,omitempty"`
+	HeadTime uint64       `protobuf:"fixed64,5,opt,name=head_time,json=headTime,proto3" json:"head_time,omitempty"`
+	Feed     []*FeedStart `protobuf:"bytes,6,rep,name=feed,proto3" json:"feed,omitempty"`
+	// The site's incarnation when the tree was last empty.
+	Born uint64 `protobuf:"fixed64,7,opt,name=born,proto3" json:"born,omitempty"`
+	// A link has covered it, so it keeps tombstones.
+	Linked   bool       `protobuf:"varint,8,opt,name=linked,proto3" json:"linked,omitempty"`
+	Pairings []*Pairing `protobuf:"bytes,9,rep,name=pairings,proto3" json:"pairings,omitempty"`
+	// How many graves it has, and the oldest one's position and time.
+	Graves          uint64 `protobuf:"varint,10,opt,name=graves,proto3" json:"graves,omitempty"`
+	OldestGrave     uint64 `protobuf:"varint,11,opt,name=oldest_grave,json=oldestGrave,proto3" json:"oldest_grave,omitempty"`
+	OldestGraveTime uint64 `protobuf:"fixed64,12,opt,name=oldest_grave_time,json=oldestGraveTime,proto3" json:"oldest_grave_time,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
+}
+
 func (x *StoredTree) Reset() {
 	*x = StoredTree{}
-	mi := &file_state_proto_msgTypes[2]
+	mi := &file_state_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -246,7 +503,7 @@ func (x *StoredTree) String() string {
 func (*StoredTree) ProtoMessage() {}
 
 func (x *StoredTree) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[2]
+	mi := &file_state_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -259,14 +516,199 @@ func (x *StoredTree) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoredTree.ProtoReflect.Descriptor instead.
 func (*StoredTree) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{2}
+	return file_state_proto_rawDescGZIP(), []int{5}
 }
 
-func (x *StoredTree) GetMode() StoredTree_Mode {
+func (x *StoredTree) GetMode() Mode {
 	if x != nil {
 		return x.Mode
 	}
-	return StoredTree_LWW
+	return Mode_MODE_LWW
+}
+
+func (x *StoredTree) GetDropped() bool {
+	if x != nil {
+		return x.Dropped
+	}
+	return false
+}
+
+func (x *StoredTree) GetDropping() bool {
+	if x != nil {
+		return x.Dropping
+	}
+	return false
+}
+
+func (x *StoredTree) GetHead() uint64 {
+	if x != nil {
+		return x.Head
+	}
+	return 0
+}
+
+func (x *StoredTree) GetHeadTime() uint64 {
+	if x != nil {
+		return x.HeadTime
+	}
+	return 0
+}
+
+func (x *StoredTree) GetFeed() []*FeedStart {
+	if x != nil {
+		return x.Feed
+	}
+	return nil
+}
+
+func (x *StoredTree) GetBorn() uint64 {
+	if x != nil {
+		return x.Born
+	}
+	return 0
+}
+
+func (x *StoredTree) GetLinked() bool {
+	if x != nil {
+		return x.Linked
+	}
+	return false
+}
+
+func (x *StoredTree) GetPairings() []*Pairing {
+	if x != nil {
+		return x.Pairings
+	}
+	return nil
+}
+
+func (x *StoredTree) GetGraves() uint64 {
+	if x != nil {
+		return x.Graves
+	}
+	return 0
+}
+
+func (x *StoredTree) GetOldestGrave() uint64 {
+	if x != nil {
+		return x.OldestGrave
+	}
+	return 0
+}
+
+func (x *StoredTree) GetOldestGraveTime() uint64 {
+	if x != nil {
+		return x.OldestGraveTime
+	}
+	return 0
+}
+
+// FeedStart is a tree's first position in one generation of the feed.
+type FeedStart struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Generation    uint64                 `protobuf:"varint,1,opt,name=generation,proto3" json:"generation,omitempty"`
+	Position      uint64                 `protobuf:"varint,2,opt,name=position,proto3" json:"position,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FeedStart) Reset() {
+	*x = FeedStart{}
+	mi := &file_state_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FeedStart) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FeedStart) ProtoMessage() {}
+
+func (x *FeedStart) ProtoReflect() protoreflect.Message {
+	mi := &file_state_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FeedStart.ProtoReflect.Descriptor instead.
+func (*FeedStart) Descriptor() ([]byte, []int) {
+	return file_state_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *FeedStart) GetGeneration() uint64 {
+	if x != nil {
+		return x.Generation
+	}
+	return 0
+}
+
+func (x *FeedStart) GetPosition() uint64 {
+	if x != nil {
+		return x.Position
+	}
+	return 0
+}
+
+// StoredGrave lists a tombstone for collection.
+type StoredGrave struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// What the row's own field says, unless it has been written since.
+	Buried uint64 `protobuf:"varint,1,opt,name=buried,proto3" json:"buried,omitempty"`
+	// When the tombstone reached this site.
+	Time          uint64 `protobuf:"fixed64,2,opt,name=time,proto3" json:"time,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *StoredGrave) Reset() {
+	*x = StoredGrave{}
+	mi := &file_state_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *StoredGrave) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*StoredGrave) ProtoMessage() {}
+
+func (x *StoredGrave) ProtoReflect() protoreflect.Message {
+	mi := &file_state_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use StoredGrave.ProtoReflect.Descriptor instead.
+func (*StoredGrave) Descriptor() ([]byte, []int) {
+	return file_state_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *StoredGrave) GetBuried() uint64 {
+	if x != nil {
+		return x.Buried
+	}
+	return 0
+}
+
+func (x *StoredGrave) GetTime() uint64 {
+	if x != nil {
+		return x.Time
+	}
+	return 0
 }
 
 // StoredLane is the result of a lane's latest batch.
@@ -280,7 +722,7 @@ type StoredLane struct {
 
 func (x *StoredLane) Reset() {
 	*x = StoredLane{}
-	mi := &file_state_proto_msgTypes[3]
+	mi := &file_state_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -292,7 +734,7 @@ func (x *StoredLane) String() string {
 func (*StoredLane) ProtoMessage() {}
 
 func (x *StoredLane) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[3]
+	mi := &file_state_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -305,7 +747,7 @@ func (x *StoredLane) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoredLane.ProtoReflect.Descriptor instead.
 func (*StoredLane) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{3}
+	return file_state_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *StoredLane) GetSequence() uint64 {
@@ -330,13 +772,15 @@ type StoredIdempotency struct {
 	Version       *Version `protobuf:"bytes,2,opt,name=version,proto3" json:"version,omitempty"`
 	Code          Code     `protobuf:"varint,3,opt,name=code,proto3,enum=heliograph.Code" json:"code,omitempty"`
 	Op            uint32   `protobuf:"varint,4,opt,name=op,proto3" json:"op,omitempty"`
+	Counts        []int64  `protobuf:"zigzag64,5,rep,packed,name=counts,proto3" json:"counts,omitempty"`
+	Mode          Mode     `protobuf:"varint,6,opt,name=mode,proto3,enum=heliograph.Mode" json:"mode,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *StoredIdempotency) Reset() {
 	*x = StoredIdempotency{}
-	mi := &file_state_proto_msgTypes[4]
+	mi := &file_state_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -348,7 +792,7 @@ func (x *StoredIdempotency) String() string {
 func (*StoredIdempotency) ProtoMessage() {}
 
 func (x *StoredIdempotency) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[4]
+	mi := &file_state_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -361,7 +805,7 @@ func (x *StoredIdempotency) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoredIdempotency.ProtoReflect.Descriptor instead.
 func (*StoredIdempotency) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{4}
+	return file_state_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *StoredIdempotency) GetFingerprint() []byte {
@@ -392,6 +836,20 @@ func (x *StoredIdempotency) GetOp() uint32 {
 	return 0
 }
 
+func (x *StoredIdempotency) GetCounts() []int64 {
+	if x != nil {
+		return x.Counts
+	}
+	return nil
+}
+
+func (x *StoredIdempotency) GetMode() Mode {
+	if x != nil {
+		return x.Mode
+	}
+	return Mode_MODE_LWW
+}
+
 // KeyRange selects keys of one tree: start <= key < end.
 type KeyRange struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -402,13 +860,14 @@ type KeyRange struct {
 	Reverse bool   `protobuf:"varint,4,opt,name=reverse,proto3" json:"reverse,omitempty"`
 	// 0 for no limit.
 	Limit         uint64 `protobuf:"varint,5,opt,name=limit,proto3" json:"limit,omitempty"`
+	Mode          Mode   `protobuf:"varint,6,opt,name=mode,proto3,enum=heliograph.Mode" json:"mode,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *KeyRange) Reset() {
 	*x = KeyRange{}
-	mi := &file_state_proto_msgTypes[5]
+	mi := &file_state_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -420,7 +879,7 @@ func (x *KeyRange) String() string {
 func (*KeyRange) ProtoMessage() {}
 
 func (x *KeyRange) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[5]
+	mi := &file_state_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -433,7 +892,7 @@ func (x *KeyRange) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KeyRange.ProtoReflect.Descriptor instead.
 func (*KeyRange) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{5}
+	return file_state_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *KeyRange) GetTree() string {
@@ -471,20 +930,104 @@ func (x *KeyRange) GetLimit() uint64 {
 	return 0
 }
 
-// KeyValue is a key as a reader sees it.
+func (x *KeyRange) GetMode() Mode {
+	if x != nil {
+		return x.Mode
+	}
+	return Mode_MODE_LWW
+}
+
+// ReadKey names one key.
+type ReadKey struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Tree  string                 `protobuf:"bytes,1,opt,name=tree,proto3" json:"tree,omitempty"`
+	Key   []byte                 `protobuf:"bytes,2,opt,name=key,proto3" json:"key,omitempty"`
+	Mode  Mode                   `protobuf:"varint,3,opt,name=mode,proto3,enum=heliograph.Mode" json:"mode,omitempty"`
+	// In a set, the member to look for.
+	Member        []byte `protobuf:"bytes,4,opt,name=member,proto3" json:"member,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReadKey) Reset() {
+	*x = ReadKey{}
+	mi := &file_state_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReadKey) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReadKey) ProtoMessage() {}
+
+func (x *ReadKey) ProtoReflect() protoreflect.Message {
+	mi := &file_state_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReadKey.ProtoReflect.Descriptor instead.
+func (*ReadKey) Descriptor() ([]byte, []int) {
+	return file_state_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *ReadKey) GetTree() string {
+	if x != nil {
+		return x.Tree
+	}
+	return ""
+}
+
+func (x *ReadKey) GetKey() []byte {
+	if x != nil {
+		return x.Key
+	}
+	return nil
+}
+
+func (x *ReadKey) GetMode() Mode {
+	if x != nil {
+		return x.Mode
+	}
+	return Mode_MODE_LWW
+}
+
+func (x *ReadKey) GetMember() []byte {
+	if x != nil {
+		return x.Member
+	}
+	return nil
+}
+
+// KeyValue is a key as a reader sees it. In a set tree it is one member of a key,
+// which is its value.
 type KeyValue struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Key           []byte                 `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
-	Value         []byte                 `protobuf:"bytes,2,opt,name=value,proto3" json:"value,omitempty"`
-	Time          uint64                 `protobuf:"fixed64,3,opt,name=time,proto3" json:"time,omitempty"`
-	Writer        uint64                 `protobuf:"fixed64,4,opt,name=writer,proto3" json:"writer,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Key   []byte                 `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
+	Value []byte                 `protobuf:"bytes,2,opt,name=value,proto3" json:"value,omitempty"`
+	// Of the latest write that still counts.
+	Time     uint64 `protobuf:"fixed64,3,opt,name=time,proto3" json:"time,omitempty"`
+	Writer   uint64 `protobuf:"fixed64,4,opt,name=writer,proto3" json:"writer,omitempty"`
+	Deadline uint64 `protobuf:"fixed64,5,opt,name=deadline,proto3" json:"deadline,omitempty"`
+	// A counter's value.
+	Count int64 `protobuf:"zigzag64,6,opt,name=count,proto3" json:"count,omitempty"`
+	// A register's values, oldest first.
+	Values        [][]byte `protobuf:"bytes,7,rep,name=values,proto3" json:"values,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *KeyValue) Reset() {
 	*x = KeyValue{}
-	mi := &file_state_proto_msgTypes[6]
+	mi := &file_state_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -496,7 +1039,7 @@ func (x *KeyValue) String() string {
 func (*KeyValue) ProtoMessage() {}
 
 func (x *KeyValue) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[6]
+	mi := &file_state_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -509,7 +1052,7 @@ func (x *KeyValue) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KeyValue.ProtoReflect.Descriptor instead.
 func (*KeyValue) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{6}
+	return file_state_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *KeyValue) GetKey() []byte {
@@ -540,18 +1083,45 @@ func (x *KeyValue) GetWriter() uint64 {
 	return 0
 }
 
+func (x *KeyValue) GetDeadline() uint64 {
+	if x != nil {
+		return x.Deadline
+	}
+	return 0
+}
+
+func (x *KeyValue) GetCount() int64 {
+	if x != nil {
+		return x.Count
+	}
+	return 0
+}
+
+func (x *KeyValue) GetValues() [][]byte {
+	if x != nil {
+		return x.Values
+	}
+	return nil
+}
+
 // TreeInfo describes a tree that has been written to.
 type TreeInfo struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	Mode          StoredTree_Mode        `protobuf:"varint,2,opt,name=mode,proto3,enum=heliograph.StoredTree_Mode" json:"mode,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Mode  Mode                   `protobuf:"varint,2,opt,name=mode,proto3,enum=heliograph.Mode" json:"mode,omitempty"`
+	// A set's members each count as a key.
+	Keys uint64 `protobuf:"varint,3,opt,name=keys,proto3" json:"keys,omitempty"`
+	// Of keys and values.
+	Bytes uint64 `protobuf:"varint,4,opt,name=bytes,proto3" json:"bytes,omitempty"`
+	// The tree is large, so the two are estimates.
+	Approximate   bool `protobuf:"varint,5,opt,name=approximate,proto3" json:"approximate,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *TreeInfo) Reset() {
 	*x = TreeInfo{}
-	mi := &file_state_proto_msgTypes[7]
+	mi := &file_state_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -563,7 +1133,7 @@ func (x *TreeInfo) String() string {
 func (*TreeInfo) ProtoMessage() {}
 
 func (x *TreeInfo) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[7]
+	mi := &file_state_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -576,7 +1146,7 @@ func (x *TreeInfo) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TreeInfo.ProtoReflect.Descriptor instead.
 func (*TreeInfo) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{7}
+	return file_state_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *TreeInfo) GetName() string {
@@ -586,11 +1156,32 @@ func (x *TreeInfo) GetName() string {
 	return ""
 }
 
-func (x *TreeInfo) GetMode() StoredTree_Mode {
+func (x *TreeInfo) GetMode() Mode {
 	if x != nil {
 		return x.Mode
 	}
-	return StoredTree_LWW
+	return Mode_MODE_LWW
+}
+
+func (x *TreeInfo) GetKeys() uint64 {
+	if x != nil {
+		return x.Keys
+	}
+	return 0
+}
+
+func (x *TreeInfo) GetBytes() uint64 {
+	if x != nil {
+		return x.Bytes
+	}
+	return 0
+}
+
+func (x *TreeInfo) GetApproximate() bool {
+	if x != nil {
+		return x.Approximate
+	}
+	return false
 }
 
 var File_state_proto protoreflect.FileDescriptor
@@ -600,7 +1191,9 @@ const file_state_proto_rawDesc = "" +
 	"\vstate.proto\x12\n" +
 	"heliograph\x1a\n" +
 	"call.proto\x1a\n" +
-	"site.proto\"\x8c\x02\n" +
+	"link.proto\x1a\n" +
+	"site.proto\x1a\n" +
+	"wire.proto\"\xf5\x03\n" +
 	"\tStateMeta\x12-\n" +
 	"\aapplied\x18\x01 \x01(\v2\x13.heliograph.EntryIDR\aapplied\x126\n" +
 	"\n" +
@@ -611,39 +1204,97 @@ const file_state_proto_rawDesc = "" +
 	"\tinstalled\x18\x05 \x01(\x04R\tinstalled\x12\x1f\n" +
 	"\vepoch_began\x18\x06 \x01(\x06R\n" +
 	"epochBegan\x12+\n" +
-	"\x11forgotten_through\x18\a \x01(\x06R\x10forgottenThrough\"O\n" +
+	"\x11forgotten_through\x18\a \x01(\x06R\x10forgottenThrough\x12'\n" +
+	"\x0ffeed_generation\x18\b \x01(\x04R\x0efeedGeneration\x12\x1d\n" +
+	"\n" +
+	"feed_sizes\x18\t \x03(\x04R\tfeedSizes\x12\x1b\n" +
+	"\tfeed_base\x18\n" +
+	" \x01(\x04R\bfeedBase\x12\x1f\n" +
+	"\vnext_expiry\x18\v \x01(\x06R\n" +
+	"nextExpiry\x12-\n" +
+	"\x12oldest_collectable\x18\f \x01(\x06R\x11oldestCollectable\x12\x18\n" +
+	"\arenewal\x18\r \x01(\x06R\arenewal\x12\x18\n" +
+	"\adrained\x18\x0e \x01(\bR\adrained\"\x9d\x01\n" +
 	"\vStoredValue\x12\x12\n" +
 	"\x04time\x18\x01 \x01(\x06R\x04time\x12\x16\n" +
 	"\x06writer\x18\x02 \x01(\x06R\x06writer\x12\x14\n" +
-	"\x05value\x18\x03 \x01(\fR\x05value\"N\n" +
+	"\x05value\x18\x03 \x01(\fR\x05value\x12\x1a\n" +
+	"\bdeadline\x18\x04 \x01(\x06R\bdeadline\x12\x16\n" +
+	"\x06buried\x18\x05 \x01(\x04R\x06buried\x12\x18\n" +
+	"\aexpired\x18\x06 \x01(\bR\aexpired\"\xa4\x01\n" +
+	"\x04Cell\x12\x16\n" +
+	"\x06writer\x18\x01 \x01(\x06R\x06writer\x12\x19\n" +
+	"\bput_time\x18\x02 \x01(\x06R\aputTime\x12\x19\n" +
+	"\bcut_time\x18\x03 \x01(\x06R\acutTime\x12\x1b\n" +
+	"\tput_total\x18\x04 \x01(\x12R\bputTotal\x12\x1b\n" +
+	"\tcut_total\x18\x05 \x01(\x12R\bcutTotal\x12\x14\n" +
+	"\x05value\x18\x06 \x01(\fR\x05value\"G\n" +
+	"\x05Delta\x12&\n" +
+	"\x05cells\x18\x01 \x03(\v2\x10.heliograph.CellR\x05cells\x12\x16\n" +
+	"\x06member\x18\x02 \x01(\fR\x06member\"M\n" +
+	"\vStoredCells\x12&\n" +
+	"\x05cells\x18\x01 \x03(\v2\x10.heliograph.CellR\x05cells\x12\x16\n" +
+	"\x06buried\x18\x02 \x01(\x04R\x06buried\"\x88\x03\n" +
 	"\n" +
-	"StoredTree\x12/\n" +
-	"\x04mode\x18\x01 \x01(\x0e2\x1b.heliograph.StoredTree.ModeR\x04mode\"\x0f\n" +
-	"\x04Mode\x12\a\n" +
-	"\x03LWW\x10\x00\"Y\n" +
+	"StoredTree\x12$\n" +
+	"\x04mode\x18\x01 \x01(\x0e2\x10.heliograph.ModeR\x04mode\x12\x18\n" +
+	"\adropped\x18\x02 \x01(\bR\adropped\x12\x1a\n" +
+	"\bdropping\x18\x03 \x01(\bR\bdropping\x12\x12\n" +
+	"\x04head\x18\x04 \x01(\x04R\x04head\x12\x1b\n" +
+	"\thead_time\x18\x05 \x01(\x06R\bheadTime\x12)\n" +
+	"\x04feed\x18\x06 \x03(\v2\x15.heliograph.FeedStartR\x04feed\x12\x12\n" +
+	"\x04born\x18\a \x01(\x06R\x04born\x12\x16\n" +
+	"\x06linked\x18\b \x01(\bR\x06linked\x12/\n" +
+	"\bpairings\x18\t \x03(\v2\x13.heliograph.PairingR\bpairings\x12\x16\n" +
+	"\x06graves\x18\n" +
+	" \x01(\x04R\x06graves\x12!\n" +
+	"\foldest_grave\x18\v \x01(\x04R\voldestGrave\x12*\n" +
+	"\x11oldest_grave_time\x18\f \x01(\x06R\x0foldestGraveTime\"G\n" +
+	"\tFeedStart\x12\x1e\n" +
+	"\n" +
+	"generation\x18\x01 \x01(\x04R\n" +
+	"generation\x12\x1a\n" +
+	"\bposition\x18\x02 \x01(\x04R\bposition\"9\n" +
+	"\vStoredGrave\x12\x16\n" +
+	"\x06buried\x18\x01 \x01(\x04R\x06buried\x12\x12\n" +
+	"\x04time\x18\x02 \x01(\x06R\x04time\"Y\n" +
 	"\n" +
 	"StoredLane\x12\x1a\n" +
 	"\bsequence\x18\x01 \x01(\x04R\bsequence\x12/\n" +
-	"\x06result\x18\x02 \x01(\v2\x17.heliograph.BatchResultR\x06result\"\x9a\x01\n" +
+	"\x06result\x18\x02 \x01(\v2\x17.heliograph.BatchResultR\x06result\"\xd8\x01\n" +
 	"\x11StoredIdempotency\x12 \n" +
 	"\vfingerprint\x18\x01 \x01(\fR\vfingerprint\x12-\n" +
 	"\aversion\x18\x02 \x01(\v2\x13.heliograph.VersionR\aversion\x12$\n" +
 	"\x04code\x18\x03 \x01(\x0e2\x10.heliograph.CodeR\x04code\x12\x0e\n" +
-	"\x02op\x18\x04 \x01(\rR\x02op\"v\n" +
+	"\x02op\x18\x04 \x01(\rR\x02op\x12\x16\n" +
+	"\x06counts\x18\x05 \x03(\x12R\x06counts\x12$\n" +
+	"\x04mode\x18\x06 \x01(\x0e2\x10.heliograph.ModeR\x04mode\"\x9c\x01\n" +
 	"\bKeyRange\x12\x12\n" +
 	"\x04tree\x18\x01 \x01(\tR\x04tree\x12\x14\n" +
 	"\x05start\x18\x02 \x01(\fR\x05start\x12\x10\n" +
 	"\x03end\x18\x03 \x01(\fR\x03end\x12\x18\n" +
 	"\areverse\x18\x04 \x01(\bR\areverse\x12\x14\n" +
-	"\x05limit\x18\x05 \x01(\x04R\x05limit\"^\n" +
+	"\x05limit\x18\x05 \x01(\x04R\x05limit\x12$\n" +
+	"\x04mode\x18\x06 \x01(\x0e2\x10.heliograph.ModeR\x04mode\"m\n" +
+	"\aReadKey\x12\x12\n" +
+	"\x04tree\x18\x01 \x01(\tR\x04tree\x12\x10\n" +
+	"\x03key\x18\x02 \x01(\fR\x03key\x12$\n" +
+	"\x04mode\x18\x03 \x01(\x0e2\x10.heliograph.ModeR\x04mode\x12\x16\n" +
+	"\x06member\x18\x04 \x01(\fR\x06member\"\xa8\x01\n" +
 	"\bKeyValue\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\fR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\fR\x05value\x12\x12\n" +
 	"\x04time\x18\x03 \x01(\x06R\x04time\x12\x16\n" +
-	"\x06writer\x18\x04 \x01(\x06R\x06writer\"O\n" +
+	"\x06writer\x18\x04 \x01(\x06R\x06writer\x12\x1a\n" +
+	"\bdeadline\x18\x05 \x01(\x06R\bdeadline\x12\x14\n" +
+	"\x05count\x18\x06 \x01(\x12R\x05count\x12\x16\n" +
+	"\x06values\x18\a \x03(\fR\x06values\"\x90\x01\n" +
 	"\bTreeInfo\x12\x12\n" +
-	"\x04name\x18\x01 \x01(\tR\x04name\x12/\n" +
-	"\x04mode\x18\x02 \x01(\x0e2\x1b.heliograph.StoredTree.ModeR\x04modeB.Z,github.com/heliograph-kv/heliograph/messagesb\x06proto3"
+	"\x04name\x18\x01 \x01(\tR\x04name\x12$\n" +
+	"\x04mode\x18\x02 \x01(\x0e2\x10.heliograph.ModeR\x04mode\x12\x12\n" +
+	"\x04keys\x18\x03 \x01(\x04R\x04keys\x12\x14\n" +
+	"\x05bytes\x18\x04 \x01(\x04R\x05bytes\x12 \n" +
+	"\vapproximate\x18\x05 \x01(\bR\vapproximateB.Z,github.com/heliograph-kv/heliograph/messagesb\x06proto3"
 
 var (
 	file_state_proto_rawDescOnce sync.Once
@@ -657,37 +1308,50 @@ func file_state_proto_rawDescGZIP() []byte {
 	return file_state_proto_rawDescData
 }
 
-var file_state_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_state_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
+var file_state_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
 var file_state_proto_goTypes = []any{
-	(StoredTree_Mode)(0),      // 0: heliograph.StoredTree.Mode
-	(*StateMeta)(nil),         // 1: heliograph.StateMeta
-	(*StoredValue)(nil),       // 2: heliograph.StoredValue
-	(*StoredTree)(nil),        // 3: heliograph.StoredTree
-	(*StoredLane)(nil),        // 4: heliograph.StoredLane
-	(*StoredIdempotency)(nil), // 5: heliograph.StoredIdempotency
-	(*KeyRange)(nil),          // 6: heliograph.KeyRange
-	(*KeyValue)(nil),          // 7: heliograph.KeyValue
-	(*TreeInfo)(nil),          // 8: heliograph.TreeInfo
-	(*EntryID)(nil),           // 9: heliograph.EntryID
-	(*Membership)(nil),        // 10: heliograph.Membership
-	(*BatchResult)(nil),       // 11: heliograph.BatchResult
-	(*Version)(nil),           // 12: heliograph.Version
-	(Code)(0),                 // 13: heliograph.Code
+	(*StateMeta)(nil),         // 0: heliograph.StateMeta
+	(*StoredValue)(nil),       // 1: heliograph.StoredValue
+	(*Cell)(nil),              // 2: heliograph.Cell
+	(*Delta)(nil),             // 3: heliograph.Delta
+	(*StoredCells)(nil),       // 4: heliograph.StoredCells
+	(*StoredTree)(nil),        // 5: heliograph.StoredTree
+	(*FeedStart)(nil),         // 6: heliograph.FeedStart
+	(*StoredGrave)(nil),       // 7: heliograph.StoredGrave
+	(*StoredLane)(nil),        // 8: heliograph.StoredLane
+	(*StoredIdempotency)(nil), // 9: heliograph.StoredIdempotency
+	(*KeyRange)(nil),          // 10: heliograph.KeyRange
+	(*ReadKey)(nil),           // 11: heliograph.ReadKey
+	(*KeyValue)(nil),          // 12: heliograph.KeyValue
+	(*TreeInfo)(nil),          // 13: heliograph.TreeInfo
+	(*EntryID)(nil),           // 14: heliograph.EntryID
+	(*Membership)(nil),        // 15: heliograph.Membership
+	(Mode)(0),                 // 16: heliograph.Mode
+	(*Pairing)(nil),           // 17: heliograph.Pairing
+	(*BatchResult)(nil),       // 18: heliograph.BatchResult
+	(*Version)(nil),           // 19: heliograph.Version
+	(Code)(0),                 // 20: heliograph.Code
 }
 var file_state_proto_depIdxs = []int32{
-	9,  // 0: heliograph.StateMeta.applied:type_name -> heliograph.EntryID
-	10, // 1: heliograph.StateMeta.membership:type_name -> heliograph.Membership
-	0,  // 2: heliograph.StoredTree.mode:type_name -> heliograph.StoredTree.Mode
-	11, // 3: heliograph.StoredLane.result:type_name -> heliograph.BatchResult
-	12, // 4: heliograph.StoredIdempotency.version:type_name -> heliograph.Version
-	13, // 5: heliograph.StoredIdempotency.code:type_name -> heliograph.Code
-	0,  // 6: heliograph.TreeInfo.mode:type_name -> heliograph.StoredTree.Mode
-	7,  // [7:7] is the sub-list for method output_type
-	7,  // [7:7] is the sub-list for method input_type
-	7,  // [7:7] is the sub-list for extension type_name
-	7,  // [7:7] is the sub-list for extension extendee
-	0,  // [0:7] is the sub-list for field type_name
+	14, // 0: heliograph.StateMeta.applied:type_name -> heliograph.EntryID
+	15, // 1: heliograph.StateMeta.membership:type_name -> heliograph.Membership
+	2,  // 2: heliograph.Delta.cells:type_name -> heliograph.Cell
+	2,  // 3: heliograph.StoredCells.cells:type_name -> heliograph.Cell
+	16, // 4: heliograph.StoredTree.mode:type_name -> heliograph.Mode
+	6,  // 5: heliograph.StoredTree.feed:type_name -> heliograph.FeedStart
+	17, // 6: heliograph.StoredTree.pairings:type_name -> heliograph.Pairing
+	18, // 7: heliograph.StoredLane.result:type_name -> heliograph.BatchResult
+	19, // 8: heliograph.StoredIdempotency.version:type_name -> heliograph.Version
+	20, // 9: heliograph.StoredIdempotency.code:type_name -> heliograph.Code
+	16, // 10: heliograph.StoredIdempotency.mode:type_name -> heliograph.Mode
+	16, // 11: heliograph.KeyRange.mode:type_name -> heliograph.Mode
+	16, // 12: heliograph.ReadKey.mode:type_name -> heliograph.Mode
+	16, // 13: heliograph.TreeInfo.mode:type_name -> heliograph.Mode
+	14, // [14:14] is the sub-list for method output_type
+	14, // [14:14] is the sub-list for method input_type
+	14, // [14:14] is the sub-list for extension type_name
+	14, // [14:14] is the sub-list for extension extendee
+	0,  // [0:14] is the sub-list for field type_name
 }
 
 func init() { file_state_proto_init() }
@@ -696,20 +1360,21 @@ func file_state_proto_init() {
 		return
 	}
 	file_call_proto_init()
+	file_link_proto_init()
 	file_site_proto_init()
+	file_wire_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_state_proto_rawDesc), len(file_state_proto_rawDesc)),
-			NumEnums:      1,
-			NumMessages:   8,
+			NumEnums:      0,
+			NumMessages:   14,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
 		GoTypes:           file_state_proto_goTypes,
 		DependencyIndexes: file_state_proto_depIdxs,
-		EnumInfos:         file_state_proto_enumTypes,
 		MessageInfos:      file_state_proto_msgTypes,
 	}.Build()
 	File_state_proto = out.File

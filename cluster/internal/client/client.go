@@ -39,7 +39,7 @@ func Dial(ctx context.Context, config Config) (*Client, error) {
 	if err := config.validate(); err != nil {
 		return nil, fmt.Errorf("%w: %w", session.ErrInvalid, err)
 	}
-	c := &Client{pool: newPool(newDialer(config), slices.Compact(slices.Sorted(slices.Values(config.Endpoints))))}
+	c := &Client{pool: newPool(newDialer(ctx, config), slices.Compact(slices.Sorted(slices.Values(config.Endpoints))))}
 	c.reads, c.staleReads = session.NewMerger(c.reader(false)), session.NewMerger(c.reader(true))
 	var (
 		firstVerdict time.Time

@@ -46,10 +46,21 @@ type dialer struct {
 	header http.Header
 }
 
-func newDialer(config Config) *dialer {
+type dialKey struct{}
+
+// WithDial makes a client that is dialled with the returned context open all its
+// connections with dial, in place of TCP.
+func WithDial(ctx context.Context, dial func(ctx context.Context, address string) (net.Conn, error)) context.Context {
+	return context.WithValue(ctx, dialKey{}, dial)
+}
+
+func newDialer(ctx context.Context, config Config) *dialer {
 	d := &dialer{scheme: "http", header: http.Header{"Content-Type": {rpc.ContentType}, "User-Agent": {"heliograph"}}}
 	d.transport = &http.Transport{DisableCompression: true, WriteBufferSize: writeBufferBytes, Protocols: new(http.Protocols)}
 	d.transport.Protocols.SetHTTP1(true)
+	if dial, ok := ctx.Value(dialKey{}).(func(context.Context, string) (net.Conn, error)); ok {
+		d.transport.DialContext = func(ctx context.Context, _, address string) (net.Conn, error) { return dial(ctx, address) }
+	}
 	if config.TLS != nil {
 		d.scheme = "https"
 		d.transport.TLSClientConfig = config.TLS.Clone()

@@ -41,10 +41,15 @@ type Site interface {
 	// which may be sent again but must never be changed.
 	Call(ctx context.Context, call *messages.Call) *messages.Reply
 	// Get reads the node's own copy, and returns nil for an absent key. An error
-	// from it, Scan or Trees says why the node is not serving.
-	Get(tree string, key []byte) (*messages.KeyValue, error)
+	// from it, Scan or Trees is a [WrongMode], or says why the node is not serving.
+	Get(key *messages.ReadKey) (*messages.KeyValue, error)
 	Scan(keys *messages.KeyRange) (Cursor, error)
 	Trees() ([]*messages.TreeInfo, error)
+	// Watch passes on pages of the node's own feed until ctx ends or page returns
+	// false. The first comes at once, and then one a second at least, while the
+	// node is in touch with a primary. After any error but [ErrTrimmed], any data
+	// node can go on from the last page.
+	Watch(ctx context.Context, request *messages.WatchRequest, page func(*messages.WatchPage) bool) error
 	// Backup streams the node's own copy.
 	Backup(w io.Writer) error
 	// Route is cheap enough to call for each request.

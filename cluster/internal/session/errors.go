@@ -3,6 +3,7 @@ package session
 import (
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/heliograph-kv/heliograph/messages"
 )
@@ -23,6 +24,12 @@ var (
 	ErrRefused             = errors.New("refused")
 	ErrNoSuchMember        = errors.New("no such member")
 	ErrClosed              = errors.New("the node or client is closed")
+	ErrWrongMode           = errors.New("wrong mode")
+	ErrOverflow            = errors.New("the counter would overflow 64 bits")
+	ErrTrimmed             = errors.New("the feed does not go on from that position; start again from the initial state")
+	ErrDeposed             = errors.New("this node is no longer the primary")
+	ErrDrained             = errors.New("drained")
+	ErrNoSuchLink          = errors.New("no such link")
 )
 
 // ErrClosedUnavailable is the answer to a call that a closed backend never sent.
@@ -40,6 +47,20 @@ const NoAnswer Transient = "the site did not answer in time"
 type FailedOp int
 
 func (f FailedOp) Error() string { return fmt.Sprintf("the condition of operation %d failed", int(f)) }
+
+// WrongMode is the error for using a tree of this mode as one of another.
+type WrongMode messages.Mode
+
+func (m WrongMode) Error() string {
+	return fmt.Sprintf("%v: the tree's mode is %s, and stays so until the tree is dropped", ErrWrongMode, ModeName(messages.Mode(m)))
+}
+
+func (WrongMode) Unwrap() error { return ErrWrongMode }
+
+// ModeName is a mode as users know it.
+func ModeName(mode messages.Mode) string {
+	return strings.ToLower(strings.TrimPrefix(mode.String(), "MODE_"))
+}
 
 // ReplyError returns the error in a reply, or nil. It counts an unknown outcome
 // as [Transient], so whoever sends a change must look for that first.

@@ -73,7 +73,7 @@ func (l *local) Get(ctx context.Context, by time.Time, key *messages.ReadKey, st
 	if err := l.prepareRead(ctx, by, stale); err != nil {
 		return nil, err
 	}
-	entry, err := l.site.Get(key.Tree, key.Key)
+	entry, err := l.site.Get(key)
 	return entry, notServing(err)
 }
 

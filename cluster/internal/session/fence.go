@@ -1,0 +1,15 @@
+package session
+
+import (
+	"context"
+
+	"github.com/heliograph-kv/heliograph/messages"
+)
+
+type fenceKey struct{}
+
+// WithFence returns a context whose writes only the primary of the fence's term
+// takes. When that term ends, cancel the context with the cause [ErrDeposed].
+func WithFence(ctx context.Context, fence *messages.Fence) context.Context {
+	return context.WithValue(ctx, fenceKey{}, fence)
+}

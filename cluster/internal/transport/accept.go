@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"io"
+	"slices"
 	"time"
 
 	"github.com/heliograph-kv/heliograph/messages"
@@ -25,12 +26,16 @@ func (t *Transport) accept(c *conn) {
 	deadline.Stop()
 	c.peerID = hello.Id
 	c.socket.source = meter{c.socket}
-	t.conns.assign(c, accepted)
-	t.hurryLanes()
+	if c.link {
+		t.conns.assign(c, linked)
+	} else {
+		t.conns.assign(c, accepted)
+		t.hurryLanes()
+	}
 
 	kind := Kind(hello.Kind)
 	switch {
-	case hello.To != 0 && hello.To != t.config.ID, !kind.isLane() && !kind.isStream():
+	case hello.To != 0 && hello.To != t.config.ID, !kind.isLane() && !kind.isStream(), c.link != (kind == KindLink):
 		_ = t.answer(c, 0) // It is closed either way.
 		c.Close()
 	case kind.isLane():
@@ -51,23 +56,46 @@ func (t *Transport) hear(c *conn) (*messages.Hello, error) {
 	}
 	c.socket.source = io.MultiReader(bytes.NewReader(first), c.socket.source)
 
-	hasSecret := t.config.Secrets != nil
-	switch {
-	case first[0] != magic[0] && first[0] != tlsFirstByte:
-		return nil, errForeign
-	case first[0] == magic[0] && hasSecret:
-		return nil, errors.Join(errPeerHasNoSecret, writeHello(c, &messages.Hello{NeedsSecret: true}))
-	case first[0] == tlsFirstByte && !hasSecret:
-		return nil, errors.Join(errSecretNeeded, writeHello(c, &messages.Hello{}))
+	var hello *messages.Hello
+	var err error
+	switch first[0] {
+	case magic[0]:
+		hello, err = t.hearPlaintext(c)
+	case tlsFirstByte:
+		hello, err = t.hearTLS(c)
+	default:
+		err = errForeign
 	}
-	if err := t.secure(c, tls.Server); err != nil {
-		return nil, explainTLS(err)
-	}
-	hello, err := readHello(c)
 	if err == nil && hello.Protocol != protocol {
 		return nil, errors.Join(errOtherProtocol, t.answer(c, 0))
 	}
 	return hello, err
+}
+
+func (t *Transport) hearPlaintext(c *conn) (*messages.Hello, error) {
+	if t.config.Secrets == nil {
+		hello, err := readHello(c)
+		c.link = Kind(hello.GetKind()) == KindLink
+		if t.secretsFor(c) == nil {
+			return hello, err
+		}
+	}
+	return nil, errors.Join(errPeerHasNoSecret, writeHello(c, &messages.Hello{NeedsSecret: true}))
+}
+
+func (t *Transport) hearTLS(c *conn) (*messages.Hello, error) {
+	choose := func(offer *tls.ClientHelloInfo) (*tls.Config, error) {
+		c.link = slices.Contains(offer.SupportedProtos, linkProtocol)
+		if t.secretsFor(c) == nil {
+			// In plaintext, which the dialler can tell from a rejected key.
+			return nil, errors.Join(errSecretNeeded, writeHello(c, &messages.Hello{}))
+		}
+		return t.tlsFor(c), nil
+	}
+	if err := c.secure(tls.Server(c.socket, &tls.Config{MinVersion: tls.VersionTLS13, GetConfigForClient: choose})); err != nil {
+		return nil, err
+	}
+	return readHello(c)
 }
 
 func (t *Transport) answer(c *conn, kind Kind) error {
@@ -80,7 +108,11 @@ func (t *Transport) reject(c *conn, err error) {
 	if !isUntrusted(err) {
 		return
 	}
-	t.complain("rejected a connection to the peer port", c, err)
+	if c.link {
+		t.complain("rejected a link", c, inLinkTerms(err))
+	} else {
+		t.complain("rejected a connection to the peer port", c, err)
+	}
 	if !errors.Is(err, errForeign) {
 		// Closing with bytes unread sends a reset, which can overtake the reason.
 		_, _ = io.Copy(io.Discard, c.socket)

@@ -15,6 +15,8 @@ type conn struct {
 	socket   *socket
 	registry *registry
 
+	// link is set if the other end is in another site.
+	link            bool
 	peerID          uint64
 	ownKey, peerKey trust.Key
 }

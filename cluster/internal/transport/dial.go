@@ -17,6 +17,10 @@ import (
 
 // dial connects to an address and shakes hands.
 func (t *Transport) dial(ctx context.Context, address string, hello *messages.Hello) (*conn, error) {
+	link := Kind(hello.Kind) == KindLink
+	if link && t.config.Secrets != nil && t.config.LinkSecrets == nil {
+		return nil, errNoLinkSecret
+	}
 	raw, err := t.config.Dial(ctx, address)
 	if err != nil {
 		return nil, err
@@ -25,6 +29,7 @@ func (t *Transport) dial(ctx context.Context, address string, hello *messages.He
 	if err != nil {
 		return nil, err
 	}
+	c.link = link
 	spare := context.AfterFunc(ctx, func() { c.Close() })
 	err = t.greet(c, hello)
 	if !spare() {
@@ -40,8 +45,10 @@ func (t *Transport) dial(ctx context.Context, address string, hello *messages.He
 
 // greet is the dialler's half of the handshake.
 func (t *Transport) greet(c *conn, hello *messages.Hello) error {
-	if err := t.secure(c, tls.Client); err != nil {
-		return explainTLS(err)
+	if t.secretsFor(c) != nil {
+		if err := c.secure(tls.Client(c.socket, t.tlsFor(c))); err != nil {
+			return err
+		}
 	}
 	hello.Protocol, hello.Id = protocol, t.config.ID
 	if err := writeHello(c, hello); err != nil {
@@ -65,17 +72,30 @@ func (t *Transport) greet(c *conn, hello *messages.Hello) error {
 	return nil
 }
 
-// secure puts one end of TLS on a connection, if the node has secrets.
-func (t *Transport) secure(c *conn, end func(net.Conn, *tls.Config) *tls.Conn) error {
-	if t.config.Secrets == nil {
-		return nil
+// secretsFor returns the secrets that a connection rests on, or nil for none.
+func (t *Transport) secretsFor(c *conn) *trust.Secrets {
+	if c.link {
+		return t.config.LinkSecrets
 	}
-	config, ownKey := t.config.Secrets.PeerTLS()
-	secured := end(c.socket, config)
-	if err := secured.Handshake(); err != nil {
-		return err
+	return t.config.Secrets
+}
+
+// tlsFor returns the configuration for either end of a connection that has
+// secrets, and notes the key that this end will prove.
+func (t *Transport) tlsFor(c *conn) (config *tls.Config) {
+	config, c.ownKey = t.secretsFor(c).PeerTLS()
+	if c.link {
+		config.NextProtos = []string{linkProtocol}
 	}
-	c.Conn, c.ownKey, c.peerKey = secured, ownKey, trust.PeerKey(secured.ConnectionState())
+	return config
+}
+
+// secure shakes hands on one end of TLS, and puts that on the connection.
+func (c *conn) secure(end *tls.Conn) error {
+	if err := end.Handshake(); err != nil {
+		return explainTLS(err)
+	}
+	c.Conn, c.peerKey = end, trust.PeerKey(end.ConnectionState())
 	return nil
 }
 

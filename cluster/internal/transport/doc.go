@@ -1,5 +1,5 @@
 // Package transport carries messages and streams between the nodes of a site,
-// all through one port on each.
+// and links between sites, all through one port on each.
 //
 // # Lanes
 //
@@ -23,10 +23,19 @@
 // dialler gives up after three timeouts in which that count lags and stands
 // still. A link that moves at all is never cut.
 //
+// # Links
+//
+// A stream of [KindLink] comes from another site. It proves a link secret, which
+// opens no other kind, and the site's secret does not open it. A node that has
+// either secret neither makes nor accepts a link in plaintext. An accepted stream
+// is closed after five minutes of silence, so a link must carry keep-alives.
+//
 // # The wire
 //
 // With secrets, a connection begins with TLS (see package trust) and nothing
-// else is parsed until that is done. Then the dialler and the acceptor each send
+// else is parsed until that is done. A link offers the application protocol
+// "heliograph-link", which tells the acceptor whose keys to use. Then the dialler
+// and the acceptor each send
 //
 //	"HLGR\r\n" | length u16 | messages.Hello
 //

@@ -24,6 +24,7 @@ type limits struct {
 	lanes int
 	// unproven and accepted bound the inbound connections before and after their
 	// handshake. A newcomer displaces another, so junk cannot hold the door shut.
+	// Links are counted apart, so that another site cannot displace this one's.
 	unproven, accepted int
 	// unused is how long a lane outlives its last message.
 	unused time.Duration

@@ -13,7 +13,8 @@ type standing int
 
 const (
 	unproven     standing = iota // inbound, in its handshake
-	accepted                     // inbound, proven
+	accepted                     // inbound, proven, from this site
+	linked                       // inbound, proven, from another site
 	dialled                      // outbound, watched by whoever dialled it
 	openedStream                 // outbound, handed to the caller of Open
 	standings
@@ -66,7 +67,7 @@ func (r *registry) insert(c *conn, s standing) {
 	switch peers := r.conns[s]; {
 	case s == unproven && len(peers) >= r.limits.unproven:
 		displaced = quietestOfBusiestHost(peers)
-	case s == accepted && len(peers) >= r.limits.accepted:
+	case (s == accepted || s == linked) && len(peers) >= r.limits.accepted:
 		displaced = quietestOfBusiestHost(peers)
 	}
 	if displaced != nil {

@@ -23,10 +23,12 @@ const (
 	KindSnapshot Kind = 3
 	// KindGossip is a stream on which two nodes compare their lists of members.
 	KindGossip Kind = 4
+	// KindLink is a stream between two sites. It alone proves a link secret.
+	KindLink Kind = 5
 )
 
 func (k Kind) isLane() bool   { return k == kindControl || k == kindBulk }
-func (k Kind) isStream() bool { return k == KindSnapshot || k == KindGossip }
+func (k Kind) isStream() bool { return k == KindSnapshot || k == KindGossip || k == KindLink }
 
 // raftAppend is the number of raft's MsgApp.
 const raftAppend = 3
@@ -44,6 +46,9 @@ type Config struct {
 	ID uint64
 	// Secrets are what peers must prove. Nil means plaintext, open to anyone.
 	Secrets *trust.Secrets
+	// LinkSecrets are what other sites must prove. Nil means plaintext links if
+	// Secrets is nil too, and else no links.
+	LinkSecrets *trust.Secrets
 	// Heartbeat is the longest pause between dials of a peer that is down.
 	// The default is 100 ms.
 	Heartbeat time.Duration
@@ -126,6 +131,7 @@ func newTransport(config Config, limits limits) *Transport {
 			return new(net.Dialer).DialContext(ctx, "tcp", address)
 		}
 	}
+	config.LinkSecrets = config.LinkSecrets.ForLinks()
 	t := &Transport{
 		config:  config,
 		limits:  limits,
@@ -230,6 +236,9 @@ func (t *Transport) Open(ctx context.Context, address string, to uint64, kind Ki
 	defer cancel()
 	defer context.AfterFunc(t.ctx, cancel)()
 	c, err := t.dial(ctx, address, &messages.Hello{Kind: uint32(kind), To: to})
+	if err != nil && kind == KindLink {
+		return nil, fmt.Errorf("open a link to %q: %w", address, inLinkTerms(err))
+	}
 	if err != nil {
 		return nil, fmt.Errorf("open a stream to %q: %w", address, err)
 	}
@@ -274,7 +283,7 @@ func (t *Transport) sweep() {
 			return
 		case <-ticker.C:
 		}
-		for _, c := range t.conns.list(accepted) {
+		for _, c := range append(t.conns.list(accepted), t.conns.list(linked)...) {
 			if t.revoked(c) || c.socket.silence() > t.limits.silence {
 				c.Close()
 			}
@@ -289,7 +298,8 @@ func (t *Transport) sweep() {
 
 // revoked reports whether the secret that a peer proved has left the file.
 func (t *Transport) revoked(c *conn) bool {
-	return t.config.Secrets != nil && !t.config.Secrets.Accepts(c.peerKey)
+	secrets := t.secretsFor(c)
+	return secrets != nil && !secrets.Accepts(c.peerKey)
 }
 
 // signal leaves a token in a channel with room for one.

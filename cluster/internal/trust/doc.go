@@ -1,5 +1,5 @@
-// Package trust holds what a node checks others against: the site's secrets
-// for the peer port, and bearer tokens and a certificate for the API.
+// Package trust holds what a node checks others against: the site's and the
+// links' secrets for the peer port, and the API's bearer tokens and certificate.
 //
 // # Secrets
 //
@@ -8,6 +8,9 @@
 // and accepts the key of any of its own. Whoever can reach the port can learn
 // the public key and test guesses against it at leisure, so a secret should
 // come from [NewSecret].
+//
+// Links derive their keys under another label ([Secrets.ForLinks]), so a key that
+// was proven for one purpose counts for nothing in the other.
 //
 // Rotation takes three edits, each made on every node some seconds before the
 // next: add the new secret below the old, move it to the top, remove the old.

@@ -16,10 +16,20 @@ import (
 
 const (
 	minSecretBytes = 16
-	// keyPurpose is part of the peer protocol: another text gives other keys.
-	keyPurpose   = "heliograph site peer key v1"
-	secretAdvice = `make one with "heliograph secret"`
+	secretAdvice   = `make one with "heliograph secret"`
 )
+
+// purpose says what a key proves: being a site's member, or a linked site.
+type purpose int
+
+const (
+	forSite purpose = iota
+	forLinks
+	purposes
+)
+
+// keyLabels are part of the peer protocol: another text gives other keys.
+var keyLabels = [purposes]string{forSite: "heliograph site peer key v1", forLinks: "heliograph link key v1"}
 
 // ErrWrongSecret ends a handshake with a peer that proved none of our secrets.
 var ErrWrongSecret = errors.New("the peer's secret is not one of this node's")
@@ -31,11 +41,16 @@ func NewSecret() string {
 	return hex.EncodeToString(secret[:])
 }
 
-// Secrets are the secrets of a site. They are safe for concurrent use.
-type Secrets struct{ source *source[keyring] }
+// Secrets are the secrets of a site, or of its links. They are safe for concurrent use.
+type Secrets struct {
+	source  *source[keyrings]
+	purpose purpose
+}
 
 // Key is the public key that stands for one secret.
 type Key [ed25519.PublicKeySize]byte
+
+type keyrings [purposes]keyring
 
 type keyring struct {
 	keys []Key
@@ -45,22 +60,22 @@ type keyring struct {
 
 // SecretsFromFile follows a file that has one secret on each line.
 func SecretsFromFile(path string, logger *slog.Logger) (*Secrets, error) {
-	source, err := follow("secret file", []string{path}, logger, func(contents [][]byte) (*keyring, error) {
-		ring := &keyring{}
+	source, err := follow("secret file", []string{path}, logger, func(contents [][]byte) (*keyrings, error) {
+		rings := &keyrings{}
 		for number, line := range lines(contents[0]) {
-			if err := ring.add([]byte(line)); err != nil {
+			if err := rings.add([]byte(line)); err != nil {
 				return nil, fmt.Errorf("secret file %q, line %d: %w", path, number, err)
 			}
 		}
-		if len(ring.keys) == 0 {
+		if len(rings[forSite].keys) == 0 {
 			return nil, fmt.Errorf("secret file %q holds no secret: %s", path, secretAdvice)
 		}
-		return ring, nil
+		return rings, nil
 	})
 	if err != nil {
 		return nil, err
 	}
-	return &Secrets{source}, nil
+	return &Secrets{source: source}, nil
 }
 
 // SecretsFromBytes returns secrets that never change. It keeps none of the slices.
@@ -68,20 +83,24 @@ func SecretsFromBytes(secrets [][]byte) (*Secrets, error) {
 	if len(secrets) == 0 {
 		return nil, errors.New("no secret was given: " + secretAdvice)
 	}
-	ring := &keyring{}
+	rings := &keyrings{}
 	for i, secret := range secrets {
-		if err := ring.add(secret); err != nil {
+		if err := rings.add(secret); err != nil {
 			return nil, fmt.Errorf("secret %d: %w", i+1, err)
 		}
 	}
-	return &Secrets{fixed(ring)}, nil
+	return &Secrets{source: fixed(rings)}, nil
 }
 
-func (r *keyring) add(secret []byte) error {
+func (r *keyrings) add(secret []byte) error {
 	if len(secret) < minSecretBytes {
 		return fmt.Errorf("a secret needs at least %d bytes: %s", minSecretBytes, secretAdvice)
 	}
-	seed, err := hkdf.Key(sha256.New, secret, nil, keyPurpose, ed25519.SeedSize)
+	return errors.Join(r[forSite].add(secret, forSite), r[forLinks].add(secret, forLinks))
+}
+
+func (r *keyring) add(secret []byte, p purpose) error {
+	seed, err := hkdf.Key(sha256.New, secret, nil, keyLabels[p], ed25519.SeedSize)
 	if err != nil {
 		return fmt.Errorf("derive a key: %w", err)
 	}
@@ -99,16 +118,27 @@ func (r *keyring) add(secret []byte) error {
 	return nil
 }
 
+// ForLinks returns the same secrets with the keys that links prove, which no
+// site accepts from a member. It returns nil for nil.
+func (s *Secrets) ForLinks() *Secrets {
+	if s == nil {
+		return nil
+	}
+	return &Secrets{source: s.source, purpose: forLinks}
+}
+
+func (s *Secrets) ring() *keyring { return &s.source.current()[s.purpose] }
+
 // Own returns the key of the first secret, which new connections prove.
-func (s *Secrets) Own() Key { return s.source.current().keys[0] }
+func (s *Secrets) Own() Key { return s.ring().keys[0] }
 
 // Accepts reports whether the secret behind a key is still among these.
-func (s *Secrets) Accepts(key Key) bool { return slices.Contains(s.source.current().keys, key) }
+func (s *Secrets) Accepts(key Key) bool { return slices.Contains(s.ring().keys, key) }
 
 // PeerTLS returns the configuration for either end of one connection between
 // peers, and the key that this end will prove.
 func (s *Secrets) PeerTLS() (*tls.Config, Key) {
-	ring := s.source.current()
+	ring := s.ring()
 	return &tls.Config{
 		MinVersion:   tls.VersionTLS13,
 		Certificates: []tls.Certificate{ring.certificate},

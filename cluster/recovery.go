@@ -18,7 +18,7 @@ type BackupInfo struct {
 	// LastWrite is the time of the latest write in it; zero if there is none.
 	LastWrite   time.Time
 	Trees, Keys uint64
-	// Bytes is the backup's length.
+	// Bytes counts its keys and values.
 	Bytes uint64
 }
 

@@ -199,6 +199,147 @@ func (x *FeedRun) GetRecords() [][]byte {
 	return nil
 }
 
+// FeedPage is a part of one tree's feed, and where that feed stood when it was read.
+type FeedPage struct {
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	Incarnation uint64                 `protobuf:"fixed64,1,opt,name=incarnation,proto3" json:"incarnation,omitempty"`
+	Mode        Mode                   `protobuf:"varint,2,opt,name=mode,proto3,enum=heliograph.Mode" json:"mode,omitempty"`
+	Head        uint64                 `protobuf:"varint,3,opt,name=head,proto3" json:"head,omitempty"`
+	// The feed does not go on from the position that was asked for.
+	Trimmed       bool       `protobuf:"varint,4,opt,name=trimmed,proto3" json:"trimmed,omitempty"`
+	Rows          []*FeedRow `protobuf:"bytes,5,rep,name=rows,proto3" json:"rows,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FeedPage) Reset() {
+	*x = FeedPage{}
+	mi := &file_link_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FeedPage) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FeedPage) ProtoMessage() {}
+
+func (x *FeedPage) ProtoReflect() protoreflect.Message {
+	mi := &file_link_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FeedPage.ProtoReflect.Descriptor instead.
+func (*FeedPage) Descriptor() ([]byte, []int) {
+	return file_link_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *FeedPage) GetIncarnation() uint64 {
+	if x != nil {
+		return x.Incarnation
+	}
+	return 0
+}
+
+func (x *FeedPage) GetMode() Mode {
+	if x != nil {
+		return x.Mode
+	}
+	return Mode_MODE_LWW
+}
+
+func (x *FeedPage) GetHead() uint64 {
+	if x != nil {
+		return x.Head
+	}
+	return 0
+}
+
+func (x *FeedPage) GetTrimmed() bool {
+	if x != nil {
+		return x.Trimmed
+	}
+	return false
+}
+
+func (x *FeedPage) GetRows() []*FeedRow {
+	if x != nil {
+		return x.Rows
+	}
+	return nil
+}
+
+// Changed says what applying some entries has changed, for watches and links.
+type Changed struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Those whose feed or pairings have.
+	Trees []string `protobuf:"bytes,1,rep,name=trees,proto3" json:"trees,omitempty"`
+	// The links' settings, or the site's incarnation.
+	Links         bool `protobuf:"varint,2,opt,name=links,proto3" json:"links,omitempty"`
+	Dictionaries  bool `protobuf:"varint,3,opt,name=dictionaries,proto3" json:"dictionaries,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Changed) Reset() {
+	*x = Changed{}
+	mi := &file_link_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Changed) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Changed) ProtoMessage() {}
+
+func (x *Changed) ProtoReflect() protoreflect.Message {
+	mi := &file_link_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Changed.ProtoReflect.Descriptor instead.
+func (*Changed) Descriptor() ([]byte, []int) {
+	return file_link_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Changed) GetTrees() []string {
+	if x != nil {
+		return x.Trees
+	}
+	return nil
+}
+
+func (x *Changed) GetLinks() bool {
+	if x != nil {
+		return x.Links
+	}
+	return false
+}
+
+func (x *Changed) GetDictionaries() bool {
+	if x != nil {
+		return x.Dictionaries
+	}
+	return false
+}
+
 // LinkSettings is a link as an operator gave it.
 type LinkSettings struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -214,7 +355,7 @@ type LinkSettings struct {
 
 func (x *LinkSettings) Reset() {
 	*x = LinkSettings{}
-	mi := &file_link_proto_msgTypes[2]
+	mi := &file_link_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -226,7 +367,7 @@ func (x *LinkSettings) String() string {
 func (*LinkSettings) ProtoMessage() {}
 
 func (x *LinkSettings) ProtoReflect() protoreflect.Message {
-	mi := &file_link_proto_msgTypes[2]
+	mi := &file_link_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -239,7 +380,7 @@ func (x *LinkSettings) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LinkSettings.ProtoReflect.Descriptor instead.
 func (*LinkSettings) Descriptor() ([]byte, []int) {
-	return file_link_proto_rawDescGZIP(), []int{2}
+	return file_link_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *LinkSettings) GetSite() string {
@@ -296,7 +437,7 @@ type Pairing struct {
 
 func (x *Pairing) Reset() {
 	*x = Pairing{}
-	mi := &file_link_proto_msgTypes[3]
+	mi := &file_link_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -308,7 +449,7 @@ func (x *Pairing) String() string {
 func (*Pairing) ProtoMessage() {}
 
 func (x *Pairing) ProtoReflect() protoreflect.Message {
-	mi := &file_link_proto_msgTypes[3]
+	mi := &file_link_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -321,7 +462,7 @@ func (x *Pairing) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Pairing.ProtoReflect.Descriptor instead.
 func (*Pairing) Descriptor() ([]byte, []int) {
-	return file_link_proto_rawDescGZIP(), []int{3}
+	return file_link_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Pairing) GetSite() string {
@@ -414,7 +555,7 @@ type TreeState struct {
 
 func (x *TreeState) Reset() {
 	*x = TreeState{}
-	mi := &file_link_proto_msgTypes[4]
+	mi := &file_link_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -426,7 +567,7 @@ func (x *TreeState) String() string {
 func (*TreeState) ProtoMessage() {}
 
 func (x *TreeState) ProtoReflect() protoreflect.Message {
-	mi := &file_link_proto_msgTypes[4]
+	mi := &file_link_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -439,7 +580,7 @@ func (x *TreeState) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TreeState.ProtoReflect.Descriptor instead.
 func (*TreeState) Descriptor() ([]byte, []int) {
-	return file_link_proto_rawDescGZIP(), []int{4}
+	return file_link_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *TreeState) GetIncarnation() uint64 {
@@ -514,7 +655,7 @@ type LinkChange struct {
 
 func (x *LinkChange) Reset() {
 	*x = LinkChange{}
-	mi := &file_link_proto_msgTypes[5]
+	mi := &file_link_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -526,7 +667,7 @@ func (x *LinkChange) String() string {
 func (*LinkChange) ProtoMessage() {}
 
 func (x *LinkChange) ProtoReflect() protoreflect.Message {
-	mi := &file_link_proto_msgTypes[5]
+	mi := &file_link_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -539,7 +680,7 @@ func (x *LinkChange) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LinkChange.ProtoReflect.Descriptor instead.
 func (*LinkChange) Descriptor() ([]byte, []int) {
-	return file_link_proto_rawDescGZIP(), []int{5}
+	return file_link_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *LinkChange) GetChange() isLinkChange_Change {
@@ -622,15 +763,17 @@ type Resolution struct {
 	Discard bool `protobuf:"varint,2,opt,name=discard,proto3" json:"discard,omitempty"`
 	// Globs; none for every tree that waits for a decision.
 	Trees []string `protobuf:"bytes,3,rep,name=trees,proto3" json:"trees,omitempty"`
-	// Set by the primary, which also replaces the globs with names.
+	// Set by the primary, which also replaces the globs with names: the other
+	// site's incarnation, and its highest round.
 	PeerIncarnation uint64 `protobuf:"fixed64,4,opt,name=peer_incarnation,json=peerIncarnation,proto3" json:"peer_incarnation,omitempty"`
+	Round           uint64 `protobuf:"fixed64,5,opt,name=round,proto3" json:"round,omitempty"`
 	unknownFields   protoimpl.UnknownFields
 	sizeCache       protoimpl.SizeCache
 }
 
 func (x *Resolution) Reset() {
 	*x = Resolution{}
-	mi := &file_link_proto_msgTypes[6]
+	mi := &file_link_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -642,7 +785,7 @@ func (x *Resolution) String() string {
 func (*Resolution) ProtoMessage() {}
 
 func (x *Resolution) ProtoReflect() protoreflect.Message {
-	mi := &file_link_proto_msgTypes[6]
+	mi := &file_link_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -655,7 +798,7 @@ func (x *Resolution) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Resolution.ProtoReflect.Descriptor instead.
 func (*Resolution) Descriptor() ([]byte, []int) {
-	return file_link_proto_rawDescGZIP(), []int{6}
+	return file_link_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Resolution) GetSite() string {
@@ -686,6 +829,13 @@ func (x *Resolution) GetPeerIncarnation() uint64 {
 	return 0
 }
 
+func (x *Resolution) GetRound() uint64 {
+	if x != nil {
+		return x.Round
+	}
+	return 0
+}
+
 // LinkStep is what links put in the log.
 type LinkStep struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -705,7 +855,7 @@ type LinkStep struct {
 
 func (x *LinkStep) Reset() {
 	*x = LinkStep{}
-	mi := &file_link_proto_msgTypes[7]
+	mi := &file_link_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -717,7 +867,7 @@ func (x *LinkStep) String() string {
 func (*LinkStep) ProtoMessage() {}
 
 func (x *LinkStep) ProtoReflect() protoreflect.Message {
-	mi := &file_link_proto_msgTypes[7]
+	mi := &file_link_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -730,7 +880,7 @@ func (x *LinkStep) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LinkStep.ProtoReflect.Descriptor instead.
 func (*LinkStep) Descriptor() ([]byte, []int) {
-	return file_link_proto_rawDescGZIP(), []int{7}
+	return file_link_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *LinkStep) GetSite() string {
@@ -848,7 +998,7 @@ type Pair struct {
 
 func (x *Pair) Reset() {
 	*x = Pair{}
-	mi := &file_link_proto_msgTypes[8]
+	mi := &file_link_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -860,7 +1010,7 @@ func (x *Pair) String() string {
 func (*Pair) ProtoMessage() {}
 
 func (x *Pair) ProtoReflect() protoreflect.Message {
-	mi := &file_link_proto_msgTypes[8]
+	mi := &file_link_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -873,7 +1023,7 @@ func (x *Pair) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Pair.ProtoReflect.Descriptor instead.
 func (*Pair) Descriptor() ([]byte, []int) {
-	return file_link_proto_rawDescGZIP(), []int{8}
+	return file_link_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Pair) GetPeerIncarnation() uint64 {
@@ -920,7 +1070,7 @@ type Delivery struct {
 
 func (x *Delivery) Reset() {
 	*x = Delivery{}
-	mi := &file_link_proto_msgTypes[9]
+	mi := &file_link_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -932,7 +1082,7 @@ func (x *Delivery) String() string {
 func (*Delivery) ProtoMessage() {}
 
 func (x *Delivery) ProtoReflect() protoreflect.Message {
-	mi := &file_link_proto_msgTypes[9]
+	mi := &file_link_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -945,7 +1095,7 @@ func (x *Delivery) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Delivery.ProtoReflect.Descriptor instead.
 func (*Delivery) Descriptor() ([]byte, []int) {
-	return file_link_proto_rawDescGZIP(), []int{9}
+	return file_link_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Delivery) GetRound() uint64 {
@@ -1008,7 +1158,7 @@ type Renewal struct {
 
 func (x *Renewal) Reset() {
 	*x = Renewal{}
-	mi := &file_link_proto_msgTypes[10]
+	mi := &file_link_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1020,7 +1170,7 @@ func (x *Renewal) String() string {
 func (*Renewal) ProtoMessage() {}
 
 func (x *Renewal) ProtoReflect() protoreflect.Message {
-	mi := &file_link_proto_msgTypes[10]
+	mi := &file_link_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1033,7 +1183,7 @@ func (x *Renewal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Renewal.ProtoReflect.Descriptor instead.
 func (*Renewal) Descriptor() ([]byte, []int) {
-	return file_link_proto_rawDescGZIP(), []int{10}
+	return file_link_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Renewal) GetFrom() uint64 {
@@ -1063,7 +1213,7 @@ type StoredDictionary struct {
 
 func (x *StoredDictionary) Reset() {
 	*x = StoredDictionary{}
-	mi := &file_link_proto_msgTypes[11]
+	mi := &file_link_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1075,7 +1225,7 @@ func (x *StoredDictionary) String() string {
 func (*StoredDictionary) ProtoMessage() {}
 
 func (x *StoredDictionary) ProtoReflect() protoreflect.Message {
-	mi := &file_link_proto_msgTypes[11]
+	mi := &file_link_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1088,7 +1238,7 @@ func (x *StoredDictionary) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoredDictionary.ProtoReflect.Descriptor instead.
 func (*StoredDictionary) Descriptor() ([]byte, []int) {
-	return file_link_proto_rawDescGZIP(), []int{11}
+	return file_link_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *StoredDictionary) GetId() uint32 {
@@ -1121,7 +1271,7 @@ type LinkQuery struct {
 
 func (x *LinkQuery) Reset() {
 	*x = LinkQuery{}
-	mi := &file_link_proto_msgTypes[12]
+	mi := &file_link_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1133,7 +1283,7 @@ func (x *LinkQuery) String() string {
 func (*LinkQuery) ProtoMessage() {}
 
 func (x *LinkQuery) ProtoReflect() protoreflect.Message {
-	mi := &file_link_proto_msgTypes[12]
+	mi := &file_link_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1146,7 +1296,7 @@ func (x *LinkQuery) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LinkQuery.ProtoReflect.Descriptor instead.
 func (*LinkQuery) Descriptor() ([]byte, []int) {
-	return file_link_proto_rawDescGZIP(), []int{12}
+	return file_link_proto_rawDescGZIP(), []int{14}
 }
 
 // LinkReport is the state of a site's links, as of the query.
@@ -1164,7 +1314,7 @@ type LinkReport struct {
 
 func (x *LinkReport) Reset() {
 	*x = LinkReport{}
-	mi := &file_link_proto_msgTypes[13]
+	mi := &file_link_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1176,7 +1326,7 @@ func (x *LinkReport) String() string {
 func (*LinkReport) ProtoMessage() {}
 
 func (x *LinkReport) ProtoReflect() protoreflect.Message {
-	mi := &file_link_proto_msgTypes[13]
+	mi := &file_link_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1189,7 +1339,7 @@ func (x *LinkReport) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LinkReport.ProtoReflect.Descriptor instead.
 func (*LinkReport) Descriptor() ([]byte, []int) {
-	return file_link_proto_rawDescGZIP(), []int{13}
+	return file_link_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *LinkReport) GetLinks() []*LinkSettings {
@@ -1242,13 +1392,14 @@ type Shipping struct {
 	ModesDiffer   bool            `protobuf:"varint,13,opt,name=modes_differ,json=modesDiffer,proto3" json:"modes_differ,omitempty"`
 	Counts        *ShippingCounts `protobuf:"bytes,14,opt,name=counts,proto3" json:"counts,omitempty"`
 	Downgraded    bool            `protobuf:"varint,15,opt,name=downgraded,proto3" json:"downgraded,omitempty"`
+	PeerRound     uint64          `protobuf:"fixed64,16,opt,name=peer_round,json=peerRound,proto3" json:"peer_round,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Shipping) Reset() {
 	*x = Shipping{}
-	mi := &file_link_proto_msgTypes[14]
+	mi := &file_link_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1260,7 +1411,7 @@ func (x *Shipping) String() string {
 func (*Shipping) ProtoMessage() {}
 
 func (x *Shipping) ProtoReflect() protoreflect.Message {
-	mi := &file_link_proto_msgTypes[14]
+	mi := &file_link_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1273,7 +1424,7 @@ func (x *Shipping) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Shipping.ProtoReflect.Descriptor instead.
 func (*Shipping) Descriptor() ([]byte, []int) {
-	return file_link_proto_rawDescGZIP(), []int{14}
+	return file_link_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Shipping) GetSite() string {
@@ -1381,6 +1532,13 @@ func (x *Shipping) GetDowngraded() bool {
 	return false
 }
 
+func (x *Shipping) GetPeerRound() uint64 {
+	if x != nil {
+		return x.PeerRound
+	}
+	return 0
+}
+
 // ShippingCounts are totals since this node became primary.
 type ShippingCounts struct {
 	state              protoimpl.MessageState `protogen:"open.v1"`
@@ -1398,7 +1556,7 @@ type ShippingCounts struct {
 
 func (x *ShippingCounts) Reset() {
 	*x = ShippingCounts{}
-	mi := &file_link_proto_msgTypes[15]
+	mi := &file_link_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1410,7 +1568,7 @@ func (x *ShippingCounts) String() string {
 func (*ShippingCounts) ProtoMessage() {}
 
 func (x *ShippingCounts) ProtoReflect() protoreflect.Message {
-	mi := &file_link_proto_msgTypes[15]
+	mi := &file_link_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1423,7 +1581,7 @@ func (x *ShippingCounts) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ShippingCounts.ProtoReflect.Descriptor instead.
 func (*ShippingCounts) Descriptor() ([]byte, []int) {
-	return file_link_proto_rawDescGZIP(), []int{15}
+	return file_link_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *ShippingCounts) GetRecords() uint64 {
@@ -1497,7 +1655,17 @@ const file_link_proto_rawDesc = "" +
 	"\aFeedRun\x12\x16\n" +
 	"\x06origin\x18\x01 \x01(\x06R\x06origin\x12\x16\n" +
 	"\x06sender\x18\x02 \x01(\x06R\x06sender\x12\x18\n" +
-	"\arecords\x18\x03 \x03(\fR\arecords\"l\n" +
+	"\arecords\x18\x03 \x03(\fR\arecords\"\xa9\x01\n" +
+	"\bFeedPage\x12 \n" +
+	"\vincarnation\x18\x01 \x01(\x06R\vincarnation\x12$\n" +
+	"\x04mode\x18\x02 \x01(\x0e2\x10.heliograph.ModeR\x04mode\x12\x12\n" +
+	"\x04head\x18\x03 \x01(\x04R\x04head\x12\x18\n" +
+	"\atrimmed\x18\x04 \x01(\bR\atrimmed\x12'\n" +
+	"\x04rows\x18\x05 \x03(\v2\x13.heliograph.FeedRowR\x04rows\"Y\n" +
+	"\aChanged\x12\x14\n" +
+	"\x05trees\x18\x01 \x03(\tR\x05trees\x12\x14\n" +
+	"\x05links\x18\x02 \x01(\bR\x05links\x12\"\n" +
+	"\fdictionaries\x18\x03 \x01(\bR\fdictionaries\"l\n" +
 	"\fLinkSettings\x12\x12\n" +
 	"\x04site\x18\x01 \x01(\tR\x04site\x12\x1c\n" +
 	"\taddresses\x18\x02 \x03(\tR\taddresses\x12\x14\n" +
@@ -1530,13 +1698,14 @@ const file_link_proto_rawDesc = "" +
 	"\x06remove\x18\x02 \x01(\tH\x00R\x06remove\x122\n" +
 	"\aresolve\x18\x03 \x01(\v2\x16.heliograph.ResolutionH\x00R\aresolve\x12\x16\n" +
 	"\x05drain\x18\x04 \x01(\bH\x00R\x05drainB\b\n" +
-	"\x06change\"{\n" +
+	"\x06change\"\x91\x01\n" +
 	"\n" +
 	"Resolution\x12\x12\n" +
 	"\x04site\x18\x01 \x01(\tR\x04site\x12\x18\n" +
 	"\adiscard\x18\x02 \x01(\bR\adiscard\x12\x14\n" +
 	"\x05trees\x18\x03 \x03(\tR\x05trees\x12)\n" +
-	"\x10peer_incarnation\x18\x04 \x01(\x06R\x0fpeerIncarnation\"\xb9\x02\n" +
+	"\x10peer_incarnation\x18\x04 \x01(\x06R\x0fpeerIncarnation\x12\x14\n" +
+	"\x05round\x18\x05 \x01(\x06R\x05round\"\xb9\x02\n" +
 	"\bLinkStep\x12\x12\n" +
 	"\x04site\x18\x01 \x01(\tR\x04site\x12\x12\n" +
 	"\x04tree\x18\x02 \x01(\tR\x04tree\x120\n" +
@@ -1575,7 +1744,7 @@ const file_link_proto_rawDesc = "" +
 	"\x05links\x18\x01 \x03(\v2\x18.heliograph.LinkSettingsR\x05links\x12*\n" +
 	"\x05trees\x18\x02 \x03(\v2\x14.heliograph.ShippingR\x05trees\x12\x18\n" +
 	"\adrained\x18\x03 \x01(\bR\adrained\x12\x1c\n" +
-	"\tunshipped\x18\x04 \x03(\tR\tunshipped\"\x90\x04\n" +
+	"\tunshipped\x18\x04 \x03(\tR\tunshipped\"\xaf\x04\n" +
 	"\bShipping\x12\x12\n" +
 	"\x04site\x18\x01 \x01(\tR\x04site\x12\x12\n" +
 	"\x04tree\x18\x02 \x01(\tR\x04tree\x12+\n" +
@@ -1597,7 +1766,9 @@ const file_link_proto_rawDesc = "" +
 	"\x06counts\x18\x0e \x01(\v2\x1a.heliograph.ShippingCountsR\x06counts\x12\x1e\n" +
 	"\n" +
 	"downgraded\x18\x0f \x01(\bR\n" +
-	"downgradedB\r\n" +
+	"downgraded\x12\x1d\n" +
+	"\n" +
+	"peer_round\x18\x10 \x01(\x06R\tpeerRoundB\r\n" +
 	"\v_lag_writesB\t\n" +
 	"\a_lag_ms\"\x99\x04\n" +
 	"\x0eShippingCounts\x12\x18\n" +
@@ -1636,58 +1807,62 @@ func file_link_proto_rawDescGZIP() []byte {
 }
 
 var file_link_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_link_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
+var file_link_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
 var file_link_proto_goTypes = []any{
 	(LinkState)(0),           // 0: heliograph.LinkState
 	(*FeedRow)(nil),          // 1: heliograph.FeedRow
 	(*FeedRun)(nil),          // 2: heliograph.FeedRun
-	(*LinkSettings)(nil),     // 3: heliograph.LinkSettings
-	(*Pairing)(nil),          // 4: heliograph.Pairing
-	(*TreeState)(nil),        // 5: heliograph.TreeState
-	(*LinkChange)(nil),       // 6: heliograph.LinkChange
-	(*Resolution)(nil),       // 7: heliograph.Resolution
-	(*LinkStep)(nil),         // 8: heliograph.LinkStep
-	(*Pair)(nil),             // 9: heliograph.Pair
-	(*Delivery)(nil),         // 10: heliograph.Delivery
-	(*Renewal)(nil),          // 11: heliograph.Renewal
-	(*StoredDictionary)(nil), // 12: heliograph.StoredDictionary
-	(*LinkQuery)(nil),        // 13: heliograph.LinkQuery
-	(*LinkReport)(nil),       // 14: heliograph.LinkReport
-	(*Shipping)(nil),         // 15: heliograph.Shipping
-	(*ShippingCounts)(nil),   // 16: heliograph.ShippingCounts
-	nil,                      // 17: heliograph.ShippingCounts.DownStampsEntry
-	nil,                      // 18: heliograph.ShippingCounts.DictionaryOutcomesEntry
-	(*Cursor)(nil),           // 19: heliograph.Cursor
-	(Mode)(0),                // 20: heliograph.Mode
-	(*Mark)(nil),             // 21: heliograph.Mark
+	(*FeedPage)(nil),         // 3: heliograph.FeedPage
+	(*Changed)(nil),          // 4: heliograph.Changed
+	(*LinkSettings)(nil),     // 5: heliograph.LinkSettings
+	(*Pairing)(nil),          // 6: heliograph.Pairing
+	(*TreeState)(nil),        // 7: heliograph.TreeState
+	(*LinkChange)(nil),       // 8: heliograph.LinkChange
+	(*Resolution)(nil),       // 9: heliograph.Resolution
+	(*LinkStep)(nil),         // 10: heliograph.LinkStep
+	(*Pair)(nil),             // 11: heliograph.Pair
+	(*Delivery)(nil),         // 12: heliograph.Delivery
+	(*Renewal)(nil),          // 13: heliograph.Renewal
+	(*StoredDictionary)(nil), // 14: heliograph.StoredDictionary
+	(*LinkQuery)(nil),        // 15: heliograph.LinkQuery
+	(*LinkReport)(nil),       // 16: heliograph.LinkReport
+	(*Shipping)(nil),         // 17: heliograph.Shipping
+	(*ShippingCounts)(nil),   // 18: heliograph.ShippingCounts
+	nil,                      // 19: heliograph.ShippingCounts.DownStampsEntry
+	nil,                      // 20: heliograph.ShippingCounts.DictionaryOutcomesEntry
+	(Mode)(0),                // 21: heliograph.Mode
+	(*Cursor)(nil),           // 22: heliograph.Cursor
+	(*Mark)(nil),             // 23: heliograph.Mark
 }
 var file_link_proto_depIdxs = []int32{
 	2,  // 0: heliograph.FeedRow.runs:type_name -> heliograph.FeedRun
-	19, // 1: heliograph.Pairing.cursor:type_name -> heliograph.Cursor
-	20, // 2: heliograph.TreeState.mode:type_name -> heliograph.Mode
-	4,  // 3: heliograph.TreeState.pairing:type_name -> heliograph.Pairing
-	3,  // 4: heliograph.LinkChange.add:type_name -> heliograph.LinkSettings
-	7,  // 5: heliograph.LinkChange.resolve:type_name -> heliograph.Resolution
-	6,  // 6: heliograph.LinkStep.change:type_name -> heliograph.LinkChange
-	9,  // 7: heliograph.LinkStep.pair:type_name -> heliograph.Pair
-	10, // 8: heliograph.LinkStep.delivery:type_name -> heliograph.Delivery
-	11, // 9: heliograph.LinkStep.renewal:type_name -> heliograph.Renewal
-	12, // 10: heliograph.LinkStep.dictionary:type_name -> heliograph.StoredDictionary
-	19, // 11: heliograph.Delivery.before:type_name -> heliograph.Cursor
-	19, // 12: heliograph.Delivery.after:type_name -> heliograph.Cursor
-	21, // 13: heliograph.Delivery.mark:type_name -> heliograph.Mark
-	20, // 14: heliograph.Delivery.mode:type_name -> heliograph.Mode
-	3,  // 15: heliograph.LinkReport.links:type_name -> heliograph.LinkSettings
-	15, // 16: heliograph.LinkReport.trees:type_name -> heliograph.Shipping
-	0,  // 17: heliograph.Shipping.state:type_name -> heliograph.LinkState
-	16, // 18: heliograph.Shipping.counts:type_name -> heliograph.ShippingCounts
-	17, // 19: heliograph.ShippingCounts.down_stamps:type_name -> heliograph.ShippingCounts.DownStampsEntry
-	18, // 20: heliograph.ShippingCounts.dictionary_outcomes:type_name -> heliograph.ShippingCounts.DictionaryOutcomesEntry
-	21, // [21:21] is the sub-list for method output_type
-	21, // [21:21] is the sub-list for method input_type
-	21, // [21:21] is the sub-list for extension type_name
-	21, // [21:21] is the sub-list for extension extendee
-	0,  // [0:21] is the sub-list for field type_name
+	21, // 1: heliograph.FeedPage.mode:type_name -> heliograph.Mode
+	1,  // 2: heliograph.FeedPage.rows:type_name -> heliograph.FeedRow
+	22, // 3: heliograph.Pairing.cursor:type_name -> heliograph.Cursor
+	21, // 4: heliograph.TreeState.mode:type_name -> heliograph.Mode
+	6,  // 5: heliograph.TreeState.pairing:type_name -> heliograph.Pairing
+	5,  // 6: heliograph.LinkChange.add:type_name -> heliograph.LinkSettings
+	9,  // 7: heliograph.LinkChange.resolve:type_name -> heliograph.Resolution
+	8,  // 8: heliograph.LinkStep.change:type_name -> heliograph.LinkChange
+	11, // 9: heliograph.LinkStep.pair:type_name -> heliograph.Pair
+	12, // 10: heliograph.LinkStep.delivery:type_name -> heliograph.Delivery
+	13, // 11: heliograph.LinkStep.renewal:type_name -> heliograph.Renewal
+	14, // 12: heliograph.LinkStep.dictionary:type_name -> heliograph.StoredDictionary
+	22, // 13: heliograph.Delivery.before:type_name -> heliograph.Cursor
+	22, // 14: heliograph.Delivery.after:type_name -> heliograph.Cursor
+	23, // 15: heliograph.Delivery.mark:type_name -> heliograph.Mark
+	21, // 16: heliograph.Delivery.mode:type_name -> heliograph.Mode
+	5,  // 17: heliograph.LinkReport.links:type_name -> heliograph.LinkSettings
+	17, // 18: heliograph.LinkReport.trees:type_name -> heliograph.Shipping
+	0,  // 19: heliograph.Shipping.state:type_name -> heliograph.LinkState
+	18, // 20: heliograph.Shipping.counts:type_name -> heliograph.ShippingCounts
+	19, // 21: heliograph.ShippingCounts.down_stamps:type_name -> heliograph.ShippingCounts.DownStampsEntry
+	20, // 22: heliograph.ShippingCounts.dictionary_outcomes:type_name -> heliograph.ShippingCounts.DictionaryOutcomesEntry
+	23, // [23:23] is the sub-list for method output_type
+	23, // [23:23] is the sub-list for method input_type
+	23, // [23:23] is the sub-list for extension type_name
+	23, // [23:23] is the sub-list for extension extendee
+	0,  // [0:23] is the sub-list for field type_name
 }
 
 func init() { file_link_proto_init() }
@@ -1696,27 +1871,27 @@ func file_link_proto_init() {
 		return
 	}
 	file_wire_proto_init()
-	file_link_proto_msgTypes[5].OneofWrappers = []any{
+	file_link_proto_msgTypes[7].OneofWrappers = []any{
 		(*LinkChange_Add)(nil),
 		(*LinkChange_Remove)(nil),
 		(*LinkChange_Resolve)(nil),
 		(*LinkChange_Drain)(nil),
 	}
-	file_link_proto_msgTypes[7].OneofWrappers = []any{
+	file_link_proto_msgTypes[9].OneofWrappers = []any{
 		(*LinkStep_Change)(nil),
 		(*LinkStep_Pair)(nil),
 		(*LinkStep_Delivery)(nil),
 		(*LinkStep_Renewal)(nil),
 		(*LinkStep_Dictionary)(nil),
 	}
-	file_link_proto_msgTypes[14].OneofWrappers = []any{}
+	file_link_proto_msgTypes[16].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_link_proto_rawDesc), len(file_link_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   18,
+			NumMessages:   20,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

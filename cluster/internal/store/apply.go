@@ -1,17 +1,14 @@
 package store
 
 import (
+	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/cockroachdb/pebble/v2"
 
 	"github.com/heliograph-kv/heliograph/messages"
 )
-
-// maxTrees is part of the rules of applying: all nodes must agree on it.
-const maxTrees = 10_000
 
 // Apply makes the entries that follow Meta().Applied take effect, atomically and
 // without a sync, and returns a result for each that holds a Proposal. If
@@ -26,14 +23,12 @@ func (s *Store) Apply(entries []*messages.Entry, membership *messages.Membership
 	if err != nil {
 		return nil, err
 	}
+	// The roster is large and never changed in place, so it is shared.
 	meta := &messages.StateMeta{
-		Applied:          before.Applied,
-		Membership:       before.Membership,
-		Clock:            before.Clock,
-		Writes:           before.Writes,
-		Installed:        before.Installed,
-		EpochBegan:       before.EpochBegan,
-		ForgottenThrough: before.ForgottenThrough,
+		Applied: before.Applied, Membership: before.Membership, Installed: before.Installed,
+		Clock: before.Clock, Writes: before.Writes, EpochBegan: before.EpochBegan, ForgottenThrough: before.ForgottenThrough,
+		FeedGeneration: before.FeedGeneration, FeedSizes: slices.Clone(before.FeedSizes), FeedBase: before.FeedBase,
+		NextExpiry: before.NextExpiry, OldestCollectable: before.OldestCollectable, Renewal: before.Renewal, Drained: before.Drained,
 	}
 	meta.ProtoReflect().SetUnknown(before.ProtoReflect().GetUnknown())
 	if membership != nil {
@@ -45,7 +40,14 @@ func (s *Store) Apply(entries []*messages.Entry, membership *messages.Membership
 
 	var results []*messages.ProposalResult
 	err = s.useOrGiveUp(func() (err error) {
-		if results, err = s.applier.apply(proposals, meta); err == nil {
+		batch := s.applier.newBatch(proposals, meta)
+		defer batch.Close()
+		if results, err = s.applier.apply(batch, proposals, meta); err != nil {
+			return err
+		}
+		s.commitMu.Lock()
+		defer s.commitMu.Unlock()
+		if err = batch.Commit(pebble.NoSync); err == nil {
 			s.meta.Store(meta)
 		}
 		return err
@@ -54,6 +56,19 @@ func (s *Store) Apply(entries []*messages.Entry, membership *messages.Membership
 		return nil, err
 	}
 	return results, nil
+}
+
+// Changed returns the trees whose feed or pairings the last Apply changed, and
+// whether it changed the links, the dictionaries or the incarnation. It belongs
+// to Apply's goroutine.
+func (s *Store) Changed() *messages.Changed { return s.applier.changed }
+
+// Linked reports whether the site has any link. It belongs to Apply's goroutine.
+func (s *Store) Linked() bool { return len(s.applier.links) > 0 }
+
+// Incarnation returns the writer of the site's own writes.
+func Incarnation(meta *messages.StateMeta) uint64 {
+	return meta.Membership.GetIncarnation() ^ meta.Renewal
 }
 
 // proposal is a decoded entry. It aliases the entry's bytes.
@@ -83,71 +98,92 @@ func decodeProposals(applied uint64, entries []*messages.Entry) ([]proposal, err
 
 // applier holds the rules of applying, and the caches that spare a plain put any read.
 type applier struct {
-	db    *pebble.DB
-	trees map[string]struct{} // All of them.
+	db *pebble.DB
+	catalogue
+	links []*messages.LinkSettings // By site.
 	lanes laneCache
 
-	// These two last for one call of apply.
-	batch *pebble.Batch
-	meta  *messages.StateMeta
+	// These last for one call of apply.
+	batch   *pebble.Batch
+	meta    *messages.StateMeta
+	changed *messages.Changed
+
+	// These last for one entry.
+	entry *messages.Proposal
+	// touched are the trees whose feed or pairings it has changed.
+	touched []*tree
+	// rangeBudget is what its range deletes may yet do.
+	rangeBudget budget
+	arena       []byte
 
 	// Scratch space.
-	key   []byte
-	value messages.StoredValue
+	key    []byte
+	value  messages.StoredValue
+	record messages.Record
+	graves []grave
 }
 
 func newApplier(db *pebble.DB) (*applier, error) {
-	trees, err := readTrees(db)
-	if err != nil {
-		return nil, err
+	a := &applier{db: db, changed: new(messages.Changed), catalogue: catalogue{trees: map[string]*tree{}}}
+	err := readAll(db, spaceTrees, func(name string, stored *messages.StoredTree) { a.enter(name, stored) })
+	if err == nil {
+		a.links, err = readLinks(db)
 	}
-	a := &applier{db: db, trees: make(map[string]struct{}, len(trees))}
-	for _, tree := range trees {
-		a.trees[tree.Name] = struct{}{}
-	}
-	return a, nil
+	return a, err
 }
 
-// apply commits the proposals together with meta, which it brings up to date.
-// After an error the caches are ahead of the state, and the applier is of no use.
-func (a *applier) apply(proposals []proposal, meta *messages.StateMeta) ([]*messages.ProposalResult, error) {
+// apply writes the proposals' effects and meta, which it brings up to date, to a
+// batch. After an error the caches are ahead of the state, and the applier is of no use.
+func (a *applier) apply(batch *pebble.Batch, proposals []proposal, meta *messages.StateMeta) ([]*messages.ProposalResult, error) {
 	a.lanes.makeRoom()
-	a.meta, a.batch = meta, a.newBatch(proposals)
-	defer a.batch.Close()
-
+	a.batch, a.meta, a.changed = batch, meta, new(messages.Changed)
 	results := make([]*messages.ProposalResult, len(proposals))
 	for i, p := range proposals {
-		result := &messages.ProposalResult{
-			Term:    p.entry.Term,
-			Index:   p.entry.Index,
-			Id:      p.Id,
-			Results: make([]*messages.BatchResult, len(p.Batches)),
-			Codes:   make([]messages.Code, len(p.Batches)),
+		results[i] = &messages.ProposalResult{Term: p.entry.Term, Index: p.entry.Index, Id: p.Id}
+		if err := a.applyEntry(p.Proposal, results[i]); err != nil {
+			return nil, err
 		}
-		for j, batch := range p.Batches {
-			var err error
-			if result.Results[j], result.Codes[j], err = a.applyOnce(batch, p.Stamp); err != nil {
-				return nil, err
-			}
-			meta.Writes += uint64(len(batch.Writes))
-		}
-		results[i] = result
 	}
-	if err := setRow(a.batch, metaKey(), meta); err != nil {
+	a.entry = nil
+	if err := a.saveTrees(); err != nil {
 		return nil, err
 	}
-	return results, a.batch.Commit(pebble.NoSync)
+	return results, setRow(a.batch, metaKey(), meta)
 }
 
-// newBatch pays for an index only if some write must see those before it.
-func (a *applier) newBatch(proposals []proposal) *pebble.Batch {
-	const rowOverheadBytes = 32
-	bytes, reads := a.meta.SizeVT()+2*rowOverheadBytes, false
+func (a *applier) applyEntry(entry *messages.Proposal, result *messages.ProposalResult) (err error) {
+	a.entry, a.rangeBudget = entry, budget{rows: maxRangeRows, bytes: maxRangeBytes}
+	result.Results, result.Codes = make([]*messages.BatchResult, len(entry.Batches)), make([]messages.Code, len(entry.Batches))
+	for i, batch := range entry.Batches {
+		if batch.LinkStep != nil {
+			// A step needs no lane: it names the state that it starts from.
+			result.Results[i], err = a.applyLinkStep(batch.LinkStep)
+		} else {
+			result.Results[i], result.Codes[i], err = a.applyOnce(batch)
+		}
+		if err != nil {
+			return err
+		}
+		a.meta.Writes += batch.Weight()
+	}
+	if entry.Chores {
+		if err := errors.Join(a.expire(), a.collectTombstones()); err != nil {
+			return err
+		}
+	}
+	return a.closeEntry()
+}
+
+// newBatch pays for an index only if something must see what came before it.
+func (a *applier) newBatch(proposals []proposal, meta *messages.StateMeta) *pebble.Batch {
+	const rowOverheadBytes = 64
+	bytes, reads := meta.SizeVT()+4*rowOverheadBytes, false
 	for _, p := range proposals {
-		bytes += len(p.entry.Data)
+		bytes += 2 * len(p.entry.Data) // Once for the rows, and once for the feed.
+		reads = reads || p.Chores
 		for _, batch := range p.Batches {
 			bytes += (len(batch.Writes) + 1) * rowOverheadBytes
-			reads = reads || slices.ContainsFunc(batch.Writes, readsState)
+			reads = reads || batch.LinkStep != nil || slices.ContainsFunc(batch.Writes, a.readsState)
 		}
 	}
 	if reads {
@@ -156,18 +192,16 @@ func (a *applier) newBatch(proposals []proposal) *pebble.Batch {
 	return a.db.NewBatchWithSize(bytes)
 }
 
-func readsState(write *messages.Write) bool {
-	return len(write.IdempotencyKey) > 0 || slices.ContainsFunc(write.Ops, hasCondition)
+func (a *applier) readsState(write *messages.Write) bool {
+	if t := a.trees[write.Tree]; write.Mode != lww || len(write.IdempotencyKey) > 0 || (t != nil && t.Mode != lww) {
+		return true
+	}
+	return slices.ContainsFunc(write.Ops, func(op *messages.Op) bool { return op.Kind != messages.Op_PUT || hasCondition(op) })
 }
 
-func hasCondition(op *messages.Op) bool { return op.IfVersion != nil || op.IfAbsent || op.IfPresent }
-
 // applyBatch gives each write the next tick of the clock, whether or not it succeeds.
-func (a *applier) applyBatch(batch *messages.Batch, stamp uint64) (*messages.BatchResult, error) {
-	result := &messages.BatchResult{
-		FirstTime: max(stamp, a.meta.Clock+1),
-		Writer:    a.meta.Membership.GetIncarnation(),
-	}
+func (a *applier) applyBatch(batch *messages.Batch) (*messages.BatchResult, error) {
+	result := &messages.BatchResult{FirstTime: max(a.entry.Stamp, a.meta.Clock+1), Writer: Incarnation(a.meta)}
 	for i, write := range batch.Writes {
 		if err := a.advanceClock(result.FirstTime + uint64(i)); err != nil {
 			return nil, err
@@ -188,66 +222,40 @@ func (a *applier) applyBatch(batch *messages.Batch, stamp uint64) (*messages.Bat
 	return result, nil
 }
 
+func refusal(code messages.Code, op int) *messages.WriteException {
+	return &messages.WriteException{Code: code, Op: uint32(op)}
+}
+
 // applyWrite applies all of a write at the clock's time, or says why none of it.
 func (a *applier) applyWrite(write *messages.Write) (*messages.WriteException, error) {
-	puts := false
+	if a.meta.Drained {
+		return refusal(messages.Code_DRAINED, 0), nil
+	}
+	if len(write.Ops) == 1 && (write.Ops[0].Kind == messages.Op_DELETE_RANGE || write.Ops[0].Kind == messages.Op_DROP_TREE) {
+		return a.deleteRange(write.Tree, write.Ops[0])
+	}
 	for i, op := range write.Ops {
-		switch op.Kind {
-		case messages.Op_PUT:
-			puts = true
-		case messages.Op_DELETE, messages.Op_CHECK:
-		default:
-			return &messages.WriteException{Code: messages.Code_INVALID, Op: uint32(i)}, nil
-		}
-		if !hasCondition(op) {
-			continue
-		}
-		holds, err := a.conditionHolds(write.Tree, op)
-		if err != nil {
-			return nil, err
-		}
-		if !holds {
-			return &messages.WriteException{Code: messages.Code_CONDITION_FAILED, Op: uint32(i)}, nil
+		if !slices.Contains(opsOf[write.Mode], op.Kind) {
+			return refusal(messages.Code_INVALID, i), nil
 		}
 	}
-	if _, exists := a.trees[write.Tree]; puts && !exists {
-		if len(a.trees) >= maxTrees {
-			return &messages.WriteException{Code: messages.Code_TOO_MANY_TREES}, nil
-		}
-		a.trees[strings.Clone(write.Tree)] = struct{}{}
-		if err := setRow(a.batch, treeKey(write.Tree), new(messages.StoredTree)); err != nil {
-			return nil, err
-		}
+	t := a.trees[write.Tree]
+	if takes, err := a.takesMode(t, write.Mode); err != nil {
+		return nil, err
+	} else if !takes && (!t.Dropped || write.Stores()) {
+		return &messages.WriteException{Code: messages.Code_WRONG_MODE, Mode: t.Mode}, nil
 	}
-	for _, op := range write.Ops {
-		if err := a.applyOp(write.Tree, op); err != nil {
-			return nil, err
-		}
+	if write.Mode == lww {
+		return a.applyValues(write)
 	}
-	return nil, nil
+	return a.applyCells(write)
 }
 
-func (a *applier) conditionHolds(tree string, op *messages.Op) (bool, error) {
-	a.key = appendValueKey(a.key[:0], tree, op.Key)
-	var stored messages.StoredValue
-	present, err := getRow(a.batch, a.key, stored.UnmarshalVTUnsafe)
-	if !present {
-		return !op.IfPresent && op.IfVersion == nil, err
-	}
-	versionMatches := op.IfVersion == nil || (op.IfVersion.Time == stored.Time && op.IfVersion.Writer == stored.Writer)
-	return !op.IfAbsent && versionMatches, err
-}
+const lww = messages.Mode_MODE_LWW
 
-func (a *applier) applyOp(tree string, op *messages.Op) error {
-	a.key = appendValueKey(a.key[:0], tree, op.Key)
-	switch op.Kind {
-	case messages.Op_PUT:
-		a.value.Time, a.value.Writer, a.value.Value = a.meta.Clock, a.meta.Membership.GetIncarnation(), op.Value
-		err := setRow(a.batch, a.key, &a.value)
-		a.value.Value = nil
-		return err
-	case messages.Op_DELETE:
-		return a.batch.Delete(a.key, nil)
-	}
-	return nil
+var opsOf = map[messages.Mode][]messages.Op_Kind{
+	lww:                         {messages.Op_PUT, messages.Op_DELETE, messages.Op_CHECK},
+	messages.Mode_MODE_COUNTER:  {messages.Op_ADD, messages.Op_DELETE},
+	messages.Mode_MODE_SET:      {messages.Op_INSERT, messages.Op_REMOVE, messages.Op_DELETE},
+	messages.Mode_MODE_REGISTER: {messages.Op_PUT, messages.Op_DELETE},
 }

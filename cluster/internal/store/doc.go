@@ -18,7 +18,14 @@
 //	02 tree               StoredTree
 //	03 epoch lane         StoredLane
 //	04 epoch name key     StoredIdempotency
-//	10 name key           StoredValue
+//	05 site               LinkSettings
+//	06 id                 StoredDictionary
+//	07 name name number   an encoded Record of a tree, prepared by a site
+//	08 deadline name key  empty: a key that may expire then
+//	09 name position row  StoredGrave
+//	10 name key           StoredValue, in an lww tree
+//	11, 12, 13 name row   StoredCells, in a counter, set or register tree
+//	20 generation name position   FeedRow, by its last position
 //
 // An epoch is ten minutes of the site's clock. Only the current one and the one
 // before are kept, so that two range deletions expire all retry records.

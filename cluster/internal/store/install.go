@@ -14,8 +14,8 @@ import (
 // and meta. With staged nil there are no rows. It uses staged up. Open cursors
 // and dumps go on reading the old state.
 //
-// The retry records among the rows make sense only with the dump's own Clock,
-// EpochBegan and ForgottenThrough, so meta should keep those.
+// The rows make sense only with the dump's own meta, of which the caller may
+// change Applied and Membership.
 func (s *Store) Install(staged *Staged, meta *messages.StateMeta) (err error) {
 	if staged == nil {
 		if staged, err = s.newStaged(); err != nil {
@@ -45,6 +45,8 @@ func (s *Store) Install(staged *Staged, meta *messages.StateMeta) (err error) {
 			return err
 		}
 		everything := pebble.KeyRange{Start: metaKey(), End: []byte{spaceEnd}}
+		s.commitMu.Lock()
+		defer s.commitMu.Unlock()
 		if _, err := s.db.IngestAndExcise(context.Background(), staged.tables, nil, nil, everything); err != nil {
 			return err
 		}

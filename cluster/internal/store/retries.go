@@ -44,7 +44,7 @@ func (a *applier) advanceClock(now uint64) error {
 }
 
 // applyOnce applies a batch unless its lane shows, or may have shown, that it came before.
-func (a *applier) applyOnce(batch *messages.Batch, stamp uint64) (*messages.BatchResult, messages.Code, error) {
+func (a *applier) applyOnce(batch *messages.Batch) (*messages.BatchResult, messages.Code, error) {
 	latest, found, err := a.findLane(batch.Lane)
 	switch {
 	case err != nil:
@@ -59,7 +59,7 @@ func (a *applier) applyOnce(batch *messages.Batch, stamp uint64) (*messages.Batc
 		return stored.Result, messages.Code_OK, err
 	}
 
-	result, err := a.applyBatch(batch, stamp)
+	result, err := a.applyBatch(batch)
 	if err != nil {
 		return nil, 0, err
 	}
@@ -95,7 +95,7 @@ func (a *applier) findLane(id uint64) (lane, bool, error) {
 
 // applyIdempotent is applyWrite for a write with an idempotency key.
 func (a *applier) applyIdempotent(write *messages.Write) (*messages.WriteException, error) {
-	ops, err := (&messages.Write{Ops: write.Ops}).MarshalVT()
+	ops, err := (&messages.Write{Ops: write.Ops, Mode: write.Mode}).MarshalVT()
 	if err != nil {
 		return nil, err
 	}
@@ -109,21 +109,24 @@ func (a *applier) applyIdempotent(write *messages.Write) (*messages.WriteExcepti
 	case !bytes.Equal(first.Fingerprint, fingerprint[:]):
 		return &messages.WriteException{Code: messages.Code_IDEMPOTENCY_MISMATCH}, nil
 	case first.Code == messages.Code_OK:
-		return &messages.WriteException{Version: first.Version}, nil
+		return &messages.WriteException{Version: first.Version, Counts: first.Counts}, nil
 	default:
-		return &messages.WriteException{Code: first.Code, Op: first.Op}, nil
+		return &messages.WriteException{Code: first.Code, Op: first.Op, Mode: first.Mode}, nil
 	}
 
 	exception, err := a.applyWrite(write)
-	if err != nil {
-		return nil, err
+	// A refusal that will pass is no result to repeat.
+	if err != nil || exception.GetCode() == messages.Code_DRAINED {
+		return exception, err
 	}
 	a.key = appendIdempotencyKey(a.key[:0], a.epoch(), write.Tree, write.IdempotencyKey)
 	return exception, setRow(a.batch, a.key, &messages.StoredIdempotency{
 		Fingerprint: fingerprint[:],
-		Version:     &messages.Version{Time: a.meta.Clock, Writer: a.meta.Membership.GetIncarnation()},
+		Version:     &messages.Version{Time: a.meta.Clock, Writer: Incarnation(a.meta)},
 		Code:        exception.GetCode(),
 		Op:          exception.GetOp(),
+		Counts:      exception.GetCounts(),
+		Mode:        exception.GetMode(),
 	})
 }
 

@@ -63,17 +63,42 @@ func readMeta(reader pebble.Reader, durable bool) (*messages.StateMeta, error) {
 	return meta, errors.Join(iter.Close(), err)
 }
 
-func readTrees(db *pebble.DB) ([]*messages.TreeInfo, error) {
-	space := []byte{spaceTrees}
-	iter, err := db.NewIter(&pebble.IterOptions{LowerBound: space, UpperBound: prefixEnd(space)})
+// eachRow passes visit the rows of a span, by suffix, until it wants no more. The
+// bytes last only for that call. Rows that visit writes are not seen.
+func eachRow(reader pebble.Reader, rows span, visit func(suffix, row []byte) (more bool, err error)) error {
+	if rows.empty() {
+		return nil
+	}
+	iter, err := reader.NewIter(&pebble.IterOptions{LowerBound: rows.lower, UpperBound: rows.upper})
 	if err != nil {
-		return nil, err
+		return err
 	}
-	var trees []*messages.TreeInfo
-	for ok := iter.First(); ok && err == nil; ok = iter.Next() {
-		var stored messages.StoredTree
-		err = malformedRow(stored.UnmarshalVT(iter.Value()))
-		trees = append(trees, &messages.TreeInfo{Name: string(iter.Key()[1:]), Mode: stored.Mode})
+	for more := iter.First(); more; more = more && err == nil && iter.Next() {
+		var row []byte
+		if row, err = iter.ValueAndErr(); err == nil {
+			more, err = visit(iter.Key()[rows.prefixBytes:], row)
+		}
 	}
-	return trees, errors.Join(iter.Close(), err)
+	return errors.Join(iter.Close(), err)
+}
+
+// readAll decodes every row of a space, and passes each with the rest of its key.
+func readAll[M any, P interface {
+	*M
+	UnmarshalVT([]byte) error
+}](reader pebble.Reader, space byte, take func(name string, row P)) error {
+	return eachRow(reader, spanOfPrefix([]byte{space}), func(name, row []byte) (bool, error) {
+		decoded := P(new(M))
+		err := decoded.UnmarshalVT(row)
+		take(string(name), decoded)
+		return true, malformedRow(err)
+	})
+}
+
+func hasRows(reader pebble.Reader, rows span) (found bool, err error) {
+	err = eachRow(reader, rows, func(_, _ []byte) (bool, error) {
+		found = true
+		return false, nil
+	})
+	return found, err
 }

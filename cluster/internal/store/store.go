@@ -47,6 +47,8 @@ type Store struct {
 	meta     atomic.Pointer[messages.StateMeta]
 	applier  *applier
 	stagings atomic.Uint64
+	// commitMu is held to change the rows and meta, and shared to read both as one.
+	commitMu sync.RWMutex
 
 	momentsMu sync.Mutex
 	moments   map[*moment]struct{}

@@ -80,16 +80,23 @@ func readDump(r io.Reader, take func([]*messages.DumpRow) error) (Summary, error
 // count adds a row to the totals, and reports whether the store could read it.
 func (s *Summary) count(row *messages.DumpRow) bool {
 	switch row.Key[0] {
-	case spaceValues:
-		var stored messages.StoredValue
-		key, ok := userKey(row.Key)
-		err := stored.UnmarshalVTUnsafe(row.Value)
-		s.Keys++
-		s.Bytes += uint64(len(key) + len(stored.Value))
+	case spaceValues, spaceValues + 1, spaceValues + 2, spaceValues + 3:
+		_, suffix, ok := cutName(row.Key[1:])
+		found, err := decodeKeyValue(messages.Mode(row.Key[0]-spaceValues), suffix, row.Value)
+		if found != nil {
+			s.Keys++
+			s.Bytes += userBytes(found)
+		}
 		return ok && err == nil
 	case spaceTrees:
-		s.Trees++
-		return new(messages.StoredTree).UnmarshalVTUnsafe(row.Value) == nil
+		var stored messages.StoredTree
+		err := stored.UnmarshalVTUnsafe(row.Value)
+		if !stored.Dropped {
+			s.Trees++
+		}
+		return err == nil
+	case spaceLinks, spaceDictionaries, spacePrepared, spaceExpiry, spaceGraves, spaceFeed:
+		return true
 	case spaceLanes:
 		var stored messages.StoredLane
 		return stored.UnmarshalVTUnsafe(row.Value) == nil && stored.Result != nil

@@ -1,0 +1,66 @@
+package store
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+
+	"github.com/heliograph-kv/heliograph/messages"
+)
+
+// What one entry's expiries may do, so that a million at once hold up no write.
+const (
+	maxExpiryRows  = 512
+	maxExpiryBytes = 512 << 10
+)
+
+// scheduleExpiry lists a key under its deadline. A later write does not unlist
+// it, which would take a read; the key's own row has the last word.
+func (a *applier) scheduleExpiry(tree string, key []byte, deadline uint64) error {
+	if a.meta.NextExpiry == 0 || deadline < a.meta.NextExpiry {
+		a.meta.NextExpiry = deadline
+	}
+	a.key = append(appendName(appendEpochPrefix(a.key[:0], spaceExpiry, deadline), tree), key...)
+	return a.batch.Set(a.key, nil, nil)
+}
+
+// expire removes some of the keys whose deadline the entry's stamp has passed.
+func (a *applier) expire() error {
+	if a.meta.NextExpiry == 0 || a.meta.NextExpiry > a.entry.Stamp {
+		return nil
+	}
+	// Starting at the next deadline skips what Pebble keeps of the rows done so far.
+	rows := spanOfPrefix([]byte{spaceExpiry})
+	rows.lower, a.meta.NextExpiry = appendEpochPrefix(nil, spaceExpiry, a.meta.NextExpiry), 0
+	work := budget{rows: maxExpiryRows, bytes: maxExpiryBytes}
+	return eachRow(a.batch, rows, func(listing, _ []byte) (bool, error) {
+		name, key, ok := cutName(listing[min(8, len(listing)):])
+		if !ok {
+			return false, malformedRow(errors.New("an expiry has no tree"))
+		}
+		deadline := binary.BigEndian.Uint64(listing)
+		if deadline > a.entry.Stamp || work.spent() {
+			a.meta.NextExpiry = deadline
+			return false, nil
+		}
+		work.spend(len(listing))
+		if err := a.expireKey(name, bytes.Clone(key), deadline); err != nil {
+			return false, err
+		}
+		return true, a.batch.Delete(append([]byte{spaceExpiry}, listing...), nil)
+	})
+}
+
+func (a *applier) expireKey(name string, key []byte, deadline uint64) error {
+	stored, err := a.readValue(name, key)
+	if err != nil || stored.GetDeadline() != deadline {
+		return err
+	}
+	group := a.beginGroup(a.trees[name], false)
+	r := a.newRecord(&group, key)
+	r.Kind, r.Time, r.Origin = messages.Record_EXPIRE, stored.Time, stored.Writer
+	if err := a.storeValue(&group, r); err != nil {
+		return err
+	}
+	return a.endGroup(&group)
+}

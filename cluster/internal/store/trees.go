@@ -1,0 +1,87 @@
+package store
+
+import (
+	"github.com/heliograph-kv/heliograph/messages"
+)
+
+// Counting a tree means reading it, since a put does not look whether its key is
+// new. One listing reads at most about maxListingBytes, and estimates the rest.
+const (
+	maxListingBytes = 64 << 20
+	minSampleBytes  = 16 << 10
+)
+
+// readTree returns a tree's row, or the one that it would start with. It must be
+// called within use.
+func (s *Store) readTree(name string) (*messages.StoredTree, error) {
+	t := new(messages.StoredTree)
+	found, err := getRow(s.db, treeKey(name), t.UnmarshalVT)
+	if !found {
+		meta := s.Meta()
+		t = &messages.StoredTree{Dropped: true, Head: meta.FeedBase, Born: Incarnation(meta)}
+	}
+	return t, err
+}
+
+// TreeNames returns the name of every tree, and whether it is listed. Those that
+// are not may still have tombstones to ship.
+func (s *Store) TreeNames() (listed map[string]bool, err error) {
+	listed = map[string]bool{}
+	return listed, s.use(func() error {
+		return readAll(s.db, spaceTrees, func(name string, t *messages.StoredTree) { listed[name] = !t.Dropped })
+	})
+}
+
+// Trees lists the trees that have been written to and not dropped, by name.
+func (s *Store) Trees() ([]*messages.TreeInfo, error) {
+	var trees []*messages.TreeInfo
+	err := s.use(func() error {
+		err := readAll(s.db, spaceTrees, func(name string, t *messages.StoredTree) {
+			if !t.Dropped {
+				trees = append(trees, &messages.TreeInfo{Name: name, Mode: t.Mode})
+			}
+		})
+		left := maxListingBytes
+		for i := 0; i < len(trees) && err == nil; i++ {
+			var read int
+			read, err = s.measure(trees[i], max(minSampleBytes, left/min(4, len(trees)-i)))
+			left -= read
+		}
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return trees, nil
+}
+
+// measure fills in a tree's size, and returns how many bytes it read to do so.
+func (s *Store) measure(info *messages.TreeInfo, maxBytes int) (read int, err error) {
+	rows := spanOf(info.Name, info.Mode, nil, nil)
+	var sampleEnd []byte
+	err = eachRow(s.db, rows, func(suffix, row []byte) (bool, error) {
+		if read >= maxBytes {
+			sampleEnd = rows.after(suffix).lower
+			return false, nil
+		}
+		read += len(suffix) + len(row) + keyValueOverheadBytes
+		found, err := decodeKeyValue(info.Mode, suffix, row)
+		if found != nil {
+			info.Keys++
+			info.Bytes += userBytes(found)
+		}
+		return true, malformedRow(err)
+	})
+	if sampleEnd == nil || err != nil {
+		return read, err
+	}
+	info.Approximate = true
+	sample, err := s.db.EstimateDiskUsage(rows.lower, sampleEnd)
+	if err != nil || sample == 0 {
+		return read, err
+	}
+	whole, err := s.db.EstimateDiskUsage(rows.lower, rows.upper)
+	scale := max(1, float64(whole)/float64(sample))
+	info.Keys, info.Bytes = uint64(float64(info.Keys)*scale), uint64(float64(info.Bytes)*scale)
+	return read, err
+}

@@ -1,0 +1,28 @@
+package messages
+
+import (
+	"path"
+	"slices"
+)
+
+// Stores reports whether a write adds to the state, as opposed to only checking
+// or removing.
+func (w *Write) Stores() bool {
+	return slices.ContainsFunc(w.Ops, func(op *Op) bool { return op.Kind == Op_PUT || op.Kind == Op_ADD || op.Kind == Op_INSERT })
+}
+
+// Weight is how many writes a batch counts as in a member's lag.
+func (b *Batch) Weight() uint64 {
+	return uint64(len(b.Writes) + len(b.LinkStep.GetDelivery().GetRecords()))
+}
+
+// Covers reports whether a link, which may be nil, ships a tree.
+func (l *LinkSettings) Covers(tree string) bool { return MatchesAny(l.GetTrees(), tree) }
+
+// MatchesAny reports whether a tree's name fits one of the globs.
+func MatchesAny(globs []string, tree string) bool {
+	return slices.ContainsFunc(globs, func(glob string) bool {
+		matches, _ := path.Match(glob, tree) // A bad glob is refused when it is given.
+		return matches
+	})
+}

@@ -11,7 +11,7 @@ import (
 const (
 	// lanesPerQueue batches in flight keep the site busy while one of them
 	// syncs. More would only make each smaller.
-	lanesPerQueue = 3
+	lanesPerQueue = 2
 	// mergedBatchBytes bounds a batch, unless its one write is larger.
 	mergedBatchBytes = 1 << 20
 )

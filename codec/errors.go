@@ -33,3 +33,11 @@ var (
 func refuse(class error, format string, args ...any) error {
 	return fmt.Errorf("%w: %w", class, fmt.Errorf(format, args...))
 }
+
+// classify makes an error from a host's code match one of the three classes.
+func classify(err error) error {
+	if errors.Is(err, ErrMalformed) || errors.Is(err, ErrUnsupported) || errors.Is(err, ErrTooLarge) {
+		return err
+	}
+	return refuse(ErrMalformed, "%w", err)
+}

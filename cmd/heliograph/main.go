@@ -37,6 +37,7 @@ type commandLine struct {
 	Member   memberCommand   `cmd:"" group:"Operate" help:"List or change the site's members."`
 	Backup   backupCommand   `cmd:"" group:"Operate" help:"Save the whole site to a file, or verify such a file."`
 	Recover  recoverCommand  `cmd:"" group:"Operate" help:"Make a site of one from a stopped node, when the majority is gone for good."`
+	Frame    frameCommand    `cmd:"" group:"Operate" help:"Look inside what one site sends another."`
 	Secret   secretCommand   `cmd:"" group:"Operate" help:"Print a new random secret, for a secret file or a token file."`
 	Version  versionCommand  `cmd:"" group:"Operate" help:"Print the version."`
 }

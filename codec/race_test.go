@@ -1,0 +1,5 @@
+//go:build race
+
+package codec_test
+
+func init() { raceDetector = true }

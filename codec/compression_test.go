@@ -109,6 +109,7 @@ func streamed(data []byte) []byte {
 }
 
 func TestZstdLevel(t *testing.T) {
+	skipUnderRace(t)
 	f := with(frameOf(dataset(t, "artworks")[:200]...), func(f *codec.Frame) { f.DictionaryID = 7 })
 	for _, f.Compression = range []codec.Compression{codec.CompressionZstd, codec.CompressionZstdDictionary} {
 		fastest := must(fullCodec(codec.Options{ZstdLevel: 1}).AppendFrame(nil, f))

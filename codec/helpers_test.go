@@ -186,3 +186,10 @@ func allocatesNothing(t *testing.T, what string, f func()) {
 		t.Errorf("%s: %v allocations", what, allocations)
 	}
 }
+
+func skipUnderRace(t *testing.T) {
+	t.Helper()
+	if raceDetector {
+		t.Skip("this has one goroutine, and the race detector makes zstd 50 times slower")
+	}
+}

@@ -47,6 +47,7 @@ func tailSizes(t testing.TB, c *codec.Codec, id uint32, records []*messages.Reco
 }
 
 func TestTrainedDictionaryOnUnseenRecords(t *testing.T) {
+	skipUnderRace(t)
 	for _, name := range dataFiles {
 		t.Run(name, func(t *testing.T) {
 			c, id, unseen := trainedOnHalf(t, name)
@@ -126,6 +127,7 @@ func TestOffer(t *testing.T) {
 
 // Users choose the samples, so the dullest of them must not break the trainer.
 func TestTrainingOnOddSamples(t *testing.T) {
+	skipUnderRace(t)
 	c := must(codec.New(codec.Options{}))
 	rapid.Check(t, func(t *rapid.T) {
 		pieces := rapid.SliceOfN(rapid.SliceOfN(rapid.Byte(), 0, 40), 1, 4).Draw(t, "pieces")

@@ -180,6 +180,20 @@ func TestStalledDisks(t *testing.T) {
 	load.finish()
 }
 
+func TestCloseReturnsThoughTheDiskIsDead(t *testing.T) {
+	t.Parallel()
+	s := planSite(t, "a b", inMemory)
+	a := s.member("a").start()
+	a.disk.stall.Lock()
+	defer a.disk.stall.Unlock()
+	s.member("b").start()
+	// It is stuck between its life in the lobby and that as a member.
+	a.awaitReason(kv.HealthUnavailable, "the node is starting")
+	if err := a.node().Close(); err == nil || !strings.Contains(err.Error(), "the disk has not answered") {
+		t.Fatalf("closing got %v", err)
+	}
+}
+
 func TestNearlyFullDiskTakesOnlyDeletes(t *testing.T) {
 	s, p, m, _ := newTrio(t)
 	for _, full := range []*member{p, m} {

@@ -120,7 +120,9 @@ type Membership struct {
 	Index   uint64    `protobuf:"varint,4,opt,name=index,proto3" json:"index,omitempty"`
 	Members []*Member `protobuf:"bytes,5,rep,name=members,proto3" json:"members,omitempty"`
 	// The checksum of the backup that the site was founded from, if any.
-	Backup        []byte `protobuf:"bytes,6,opt,name=backup,proto3" json:"backup,omitempty"`
+	Backup []byte `protobuf:"bytes,6,opt,name=backup,proto3" json:"backup,omitempty"`
+	// The term of the entry at index.
+	Term          uint64 `protobuf:"varint,7,opt,name=term,proto3" json:"term,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -195,6 +197,13 @@ func (x *Membership) GetBackup() []byte {
 		return x.Backup
 	}
 	return nil
+}
+
+func (x *Membership) GetTerm() uint64 {
+	if x != nil {
+		return x.Term
+	}
+	return 0
 }
 
 // Identity is a data directory's label.
@@ -539,7 +548,7 @@ const file_site_proto_rawDesc = "" +
 	"\awitness\x18\x04 \x01(\bR\awitness\x12\x14\n" +
 	"\x05voter\x18\x05 \x01(\bR\x05voter\x12\x1d\n" +
 	"\n" +
-	"wants_vote\x18\x06 \x01(\bR\twantsVote\"\xb7\x01\n" +
+	"wants_vote\x18\x06 \x01(\bR\twantsVote\"\xcb\x01\n" +
 	"\n" +
 	"Membership\x12\x17\n" +
 	"\asite_id\x18\x01 \x01(\x06R\x06siteId\x12\x12\n" +
@@ -547,7 +556,8 @@ const file_site_proto_rawDesc = "" +
 	"\vincarnation\x18\x03 \x01(\x06R\vincarnation\x12\x14\n" +
 	"\x05index\x18\x04 \x01(\x04R\x05index\x12,\n" +
 	"\amembers\x18\x05 \x03(\v2\x12.heliograph.MemberR\amembers\x12\x16\n" +
-	"\x06backup\x18\x06 \x01(\fR\x06backup\"\xa7\x01\n" +
+	"\x06backup\x18\x06 \x01(\fR\x06backup\x12\x12\n" +
+	"\x04term\x18\a \x01(\x04R\x04term\"\xa7\x01\n" +
 	"\bIdentity\x12%\n" +
 	"\x0eformat_version\x18\x01 \x01(\rR\rformatVersion\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\x06R\x02id\x12\x12\n" +

@@ -45,6 +45,7 @@ func (c *Core) forgetLostPrimary() {
 
 func (c *Core) seekPrimary() {
 	c.forgetLostPrimary()
+	c.commitRoster()
 	next := &c.campaign.next
 	switch {
 	case c.lead != raft.None:

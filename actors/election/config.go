@@ -70,7 +70,8 @@ func (c *Config) heartbeat(now time.Time) *messages.Heartbeat {
 
 // Stored is what a member finds on its disk at start.
 type Stored struct {
-	// Roster is the latest membership seen, which may be ahead of Meta's.
+	// Roster is the latest membership seen that lists the node. It may be ahead of
+	// Meta's, or behind.
 	Roster *messages.Membership
 	Meta   *messages.StateMeta
 	Hard   *messages.HardState

@@ -79,6 +79,7 @@ func NewCore(now time.Time, cfg Config, stored Stored, log LogReader) (*Core, er
 	c.disk.start(now, stored)
 	c.term = c.disk.hard.term
 	c.adoptRoster(stored.Roster)
+	c.adoptRoster(c.agreed)
 
 	var err error
 	c.raft, err = raft.NewRawNode(&raft.Config{

@@ -54,12 +54,19 @@ func (d *disk) swamped() bool {
 	return len(d.current.responses)+len(d.next.responses) > maxWaitingResponses
 }
 
-// stalled reports whether the disk has stopped keeping up. The state gets far
-// longer than the log, since a busy Pebble pauses writes to flush.
-func (c *Core) stalled() bool {
-	return (c.disk.busy && c.now.Sub(c.disk.busySince) >= c.cfg.Timeout) ||
-		(len(c.applier.current) > 0 && c.now.Sub(c.applier.busySince) >= 10*c.cfg.Timeout)
+// stalledFor is how long the disk has kept a write waiting. The state counts a
+// tenth as much as the log, since a busy Pebble pauses writes to flush.
+func (c *Core) stalledFor() (stall time.Duration) {
+	if c.disk.busy {
+		stall = c.now.Sub(c.disk.busySince)
+	}
+	if len(c.applier.current) > 0 {
+		stall = max(stall, c.now.Sub(c.applier.busySince)/10)
+	}
+	return stall
 }
+
+func (c *Core) stalled() bool { return c.stalledFor() >= c.cfg.Timeout }
 
 // queueLogWrite takes raft's MsgStorageAppend.
 func (c *Core) queueLogWrite(m *raftpb.Message) {

@@ -73,6 +73,31 @@ func TestStalledPrimaryHandsOver(t *testing.T) {
 	s.checkNothingLost()
 }
 
+func TestSiteWhoseDisksAreAllSlowKeepsItsPrimary(t *testing.T) {
+	s, p, m, _ := trio(t)
+	p.syncTakes, m.syncTakes = 800*tick, 800*tick
+	for range 200 {
+		p.startWrites(1)
+		s.run(heartbeat)
+	}
+	if len(s.acked) < 100 || len(s.primaries) > 3 {
+		t.Fatalf("%d of 200 writes were acknowledged, under %d primaries", len(s.acked), len(s.primaries))
+	}
+}
+
+func TestMirrorThatCannotReachTheWitnessIsNotReady(t *testing.T) {
+	s, _, m, w := trio(t)
+	m.kill()
+	s.load(time.Second)
+	s.cut(m, w)
+	m.start()
+	for range 2000 {
+		if s.step(); m.report().Ready || s.health() == protected {
+			t.Fatalf("losing the primary now would stop the site:\n%s", s)
+		}
+	}
+}
+
 func (n *node) startFailover(to string) uint64 {
 	return n.ask(rules.Role, &messages.Call{Request: &messages.Call_Failover{Failover: &messages.Failover{To: to}}})
 }

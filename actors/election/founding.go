@@ -16,6 +16,8 @@ import (
 // so whoever joins later always starts from a snapshot.
 const foundingIndex = 1
 
+const listenHeartbeats = 2
+
 // founder is another empty founder, as last heard.
 type founder struct {
 	id      uint64
@@ -59,6 +61,13 @@ func (l *Lobby) meetApplicant(id uint64, beat *messages.Heartbeat) {
 		l.notices.withdraw(beat.Address)
 		l.founders[beat.Name] = founder{id, beat, l.now}
 	}
+}
+
+// foundingIsDue holds back founders that may be wiped members of a site that has
+// grown since: they listen for it first, and join it if it calls.
+func (l *Lobby) foundingIsDue() bool {
+	listened := len(l.cfg.Founders) == 1 || l.now.Sub(l.since) >= listenHeartbeats*l.cfg.Heartbeat
+	return l.mayFound() && len(l.missingFounders()) == 0 && listened && !l.siteIsNear()
 }
 
 func (l *Lobby) missingFounders() []string {

@@ -34,7 +34,9 @@ func (c *Core) inSyncCopies() int {
 }
 
 func (c *Core) judgeGate() {
-	c.primary.gate.open = c.inSyncCopies() < majority(c.agreed) && countMembers(c.agreed, isVotingWitness) > 0
+	// A lame duck steps down as soon as it commits. If that had taken the witness
+	// ahead of the data nodes that remain, none of them could ever be elected.
+	c.primary.gate.open = c.inSyncCopies() < majority(c.agreed) && countMembers(c.agreed, isVotingWitness) > 0 && !c.primary.lameDuck
 }
 
 func (c *Core) releaseToWitnesses(beat bool) {

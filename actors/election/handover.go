@@ -2,6 +2,7 @@ package election
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"github.com/heliograph-kv/heliograph/actors/rules"
@@ -14,6 +15,8 @@ const (
 	// priorityPauseElections is how many election timeouts a preferred mirror
 	// must have kept up for, so that one that comes and goes is not given the site.
 	priorityPauseElections = 5
+	// stallMemoryTimeouts is for how many timeouts a mirror's own stall counts against it.
+	stallMemoryTimeouts = 10
 )
 
 // handover is a primary's attempt to make a mirror primary.
@@ -107,12 +110,16 @@ func (c *Core) tendHandover() {
 }
 
 // leaveStalled gets a primary with a stalled disk out of the way, if there is
-// anyone to make way for.
+// anyone better to make way for. Where every disk is slow, as on shared storage,
+// handing over at each sync would leave no time for writes.
 func (c *Core) leaveStalled() {
-	h := &c.primary.handover
-	if best := c.bestMirror(true); best != nil && c.now.Sub(h.failedAt) > c.cfg.Election {
+	h, best := &c.primary.handover, c.bestMirror(false)
+	if best == nil || (c.now.Sub(best.stalledAt) < stallMemoryTimeouts*c.cfg.Timeout && c.stalledFor() < stallMemoryTimeouts*c.cfg.Timeout/2) {
+		return
+	}
+	if best.inSync && c.now.Sub(h.failedAt) > c.cfg.Election {
 		c.startHandover(best)
-	} else if !h.final && c.bestMirror(false) != nil {
+	} else if !h.final {
 		c.stepDown()
 	}
 }
@@ -136,8 +143,13 @@ func (c *Core) finishLeaving() {
 		c.retireBy = time.Time{}
 		c.out.Tell(rules.Host, new(messages.Retired))
 	}
-	// The pause lets the reply to the removal pass through this node.
-	if !c.removedAt.IsZero() && c.now.Sub(c.removedAt) >= c.cfg.Timeout {
-		c.halt(messages.Halt_STOP, "%s", Removed(c.cfg.Name, c.roster))
+	// A removed node may be the only one to know that its removal is committed,
+	// so it stays until a primary knows too. The pause lets the reply to the
+	// removal pass through it.
+	known := slices.ContainsFunc(c.peers, func(p *peer) bool {
+		return p.beat.GetRole() == messages.Role_ROLE_PRIMARY && p.beat.Roster >= c.roster.Index
+	})
+	if !c.removedAt.IsZero() && known && c.now.Sub(c.removedAt) >= c.cfg.Timeout {
+		c.halt(messages.Halt_STOP, "%s", c.removed())
 	}
 }

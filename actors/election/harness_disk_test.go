@@ -19,7 +19,8 @@ type disk struct {
 	base    *messages.EntryID
 	entries []*messages.Entry
 	// A crash takes state back to synced.
-	state, synced, staged state
+	state, synced state
+	staged        map[*messages.StateMeta][]uint64
 
 	// maxEntries bounds the log; 0 does not.
 	maxEntries uint64
@@ -70,7 +71,7 @@ func (d *disk) enrol(roster *messages.Membership) {
 }
 
 func (d *disk) recover() election.Stored {
-	d.state = d.synced
+	d.state, d.staged = d.synced, map[*messages.StateMeta][]uint64{}
 	stored := election.Stored{Roster: d.roster, Meta: d.state.meta, Hard: d.hard, Base: d.base, Last: d.last()}
 	for i, e := range d.entries {
 		if i == 0 || e.Term != d.entries[i-1].Term {
@@ -113,7 +114,7 @@ func (n *node) work(message proto.Message) {
 	case *messages.Apply:
 		n.later(n.applyTakes, func() { n.apply(m) })
 	case *messages.Install:
-		installed := state{meta: m.Meta, writes: slices.Clip(n.staged.writes)}
+		installed := state{meta: m.Meta, writes: slices.Clip(n.staged[m.Meta])}
 		n.later(tick, func() {
 			n.state, n.synced = installed, installed
 			n.tell(rules.Election, &messages.Applied{Meta: m.Meta})
@@ -175,7 +176,7 @@ func (n *node) sendSnapshot(m *messages.SendSnapshot) {
 		if to.up() && to.cfg.ID == m.To.Id && election.Listed(to.roster, to.cfg.ID) != nil && !n.cuts[[2]*node{n, to}] {
 			outcome = messages.SnapshotProgress_DELIVERED
 			to.later(0, func() {
-				to.staged = snapshot
+				to.staged[snapshot.meta] = snapshot.writes
 				to.tell(rules.Election, &messages.SnapshotStaged{Stage: 1, Meta: snapshot.meta, Offer: &messages.SnapshotOffer{From: n.cfg.ID, Term: m.Term}})
 			})
 		}

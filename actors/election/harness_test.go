@@ -34,6 +34,11 @@ type site struct {
 
 	cuts   map[[2]*node]bool
 	delays map[[2]*node]time.Duration
+	// lossPercent of messages vanish, and the rest take up to jitter longer.
+	lossPercent int
+	jitter      time.Duration
+	// lazy machines are often stepped several times between flushes.
+	lazy bool
 	// tap sees each message as it is sent.
 	tap func(from, to *node, m *messages.PeerMessage)
 
@@ -184,6 +189,10 @@ func (n *node) later(delay time.Duration, run func()) {
 
 func (n *node) tell(to rules.Target, m proto.Message) {
 	n.machines[to].Step(n.now, m)
+	if _, query := m.(*messages.StatusQuery); n.lazy && !query && n.random.IntN(2) == 0 {
+		n.later(0, func() { n.flush(to) })
+		return
+	}
 	n.flush(to)
 }
 
@@ -226,7 +235,7 @@ func (n *node) send(address string, m *messages.PeerMessage) {
 	}) {
 		n.t.Fatalf("%s sent a payload to witness %s", n.cfg.Name, address)
 	}
-	if n.cuts[[2]*node{n, to}] {
+	if n.cuts[[2]*node{n, to}] || n.random.IntN(100) < n.lossPercent {
 		return
 	}
 	m = proto.CloneOf(m)
@@ -234,7 +243,7 @@ func (n *node) send(address string, m *messages.PeerMessage) {
 	if m.GetCall() != nil || m.GetReply() != nil {
 		target = rules.Role
 	}
-	to.later(n.delay(n, to), func() { to.tell(target, m) })
+	to.later(n.delay(n, to)+time.Duration(n.random.Int64N(int64(n.jitter)+1)), func() { to.tell(target, m) })
 }
 
 func (n *node) host(message proto.Message) {
@@ -410,9 +419,13 @@ func (n *node) write(copies uint32) {
 	}
 }
 
+func (n *node) startChange(action messages.MemberChange_Action, name string) uint64 {
+	return n.ask(rules.Role, &messages.Call{Request: &messages.Call_MemberChange{MemberChange: &messages.MemberChange{Action: action, Name: name}}})
+}
+
 func (n *node) change(action messages.MemberChange_Action, name string) *messages.Reply {
 	n.t.Helper()
-	return n.reply(n.ask(rules.Role, &messages.Call{Request: &messages.Call_MemberChange{MemberChange: &messages.MemberChange{Action: action, Name: name}}}))
+	return n.reply(n.startChange(action, name))
 }
 
 // load starts a write on the primary at each step for a while.

@@ -108,7 +108,7 @@ func (c *Core) trouble(p *peer) string {
 // cutLink names two followers that could not elect one another.
 func (c *Core) cutLink() string {
 	for _, p := range c.peers {
-		for _, id := range p.beat.GetSuspects() {
+		for _, id := range slices.Concat(p.beat.GetSuspects(), p.beat.GetUnheard()) {
 			if other := c.peer(id); p.Voter && other != nil && other.Voter {
 				return fmt.Sprintf("%s cannot reach %s", p.Name, other.Name)
 			}
@@ -133,7 +133,7 @@ func (c *Core) noSpace() string {
 // whyNoPrimary says whom the site waits for.
 func (c *Core) whyNoPrimary() string {
 	if !c.removedAt.IsZero() {
-		return Removed(c.cfg.Name, c.roster)
+		return c.removed()
 	}
 	if c.stalled() {
 		return fmt.Sprintf("the disk of %s has stalled", c.cfg.Name)

@@ -28,6 +28,8 @@ func (c *Core) heartbeat() *messages.Heartbeat {
 	for _, p := range c.peers {
 		if p.suspected {
 			beat.Suspects = append(beat.Suspects, p.Id)
+		} else if p.beat == nil {
+			beat.Unheard = append(beat.Unheard, p.Id)
 		}
 	}
 	return beat
@@ -114,6 +116,9 @@ func (c *Core) receiveHeartbeat(m *messages.PeerMessage, beat *messages.Heartbea
 	}
 	from.address, from.beat, from.heardAt, from.silentSince = beat.Address, beat, c.now, c.now
 	from.gone, from.dead = beat.Damaged, false
+	if beat.DiskStalled {
+		from.stalledAt = c.now
+	}
 }
 
 func (c *Core) sendRoster(id uint64, address string) {
@@ -124,7 +129,7 @@ func (c *Core) sendRoster(id uint64, address string) {
 func (c *Core) meetStranger(m *messages.PeerMessage, beat *messages.Heartbeat, ours bool) {
 	c.vacate(beat.Address)
 	switch {
-	case !ours && c.foundedAlone() && beat.Site == c.roster.Site && beat.YourName == c.cfg.Name:
+	case !ours && c.foundedByMistake(beat):
 		c.halt(messages.Halt_STOP, "this directory founded a site of its own, but %q at %q belongs to a site %q that also lists %s: "+
 			"if this node lost its disk, empty its directory and start it with --join", beat.Name, beat.Address, beat.Site, c.cfg.Name)
 		return
@@ -143,8 +148,11 @@ func (c *Core) meetStranger(m *messages.PeerMessage, beat *messages.Heartbeat, o
 	}
 }
 
-// foundedAlone reports whether this site may be the work of a wiped member that
-// took its empty disk for a first start.
-func (c *Core) foundedAlone() bool {
-	return c.roster.Index == foundingIndex && len(c.peers) == 0 && len(c.roster.Backup) == 0
+// foundedByMistake reports whether a heartbeat from another site shows this one to
+// be the work of wiped members that took their empty disks for a first start.
+// Several founders give way only to a site that lives, not to a stray node.
+func (c *Core) foundedByMistake(beat *messages.Heartbeat) bool {
+	lives := beat.Role == messages.Role_ROLE_PRIMARY || beat.Primary != nil
+	return c.roster.Index == foundingIndex && len(c.roster.Backup) == 0 &&
+		beat.Site == c.roster.Site && beat.YourName == c.cfg.Name && (len(c.peers) == 0 || lives)
 }

@@ -106,7 +106,7 @@ func (l *Lobby) Flush(now time.Time) []rules.Effect {
 	if l.Damage != "" && now.Sub(l.since) >= repairPatienceElections*l.cfg.Election {
 		l.stop("%s; no primary of site %q answered, so the directory is left as it is: "+
 			"start this node again once the site has a primary", l.Damage, l.Former.Site)
-	} else if l.mayFound() && len(l.missingFounders()) == 0 {
+	} else if l.foundingIsDue() {
 		l.found()
 	}
 	return l.out.Take()
@@ -204,6 +204,8 @@ func (l *Lobby) waitingFor() string {
 		return l.Damage + "; waiting for a primary to be seeded from"
 	case l.siteIsNear():
 		return fmt.Sprintf("%s is empty, and waits for the site's primary to admit it", l.cfg.Name)
+	case l.mayFound() && len(l.missingFounders()) == 0:
+		return "the site is being founded"
 	case l.mayFound():
 		return fmt.Sprintf("waiting for %s: a site is founded only when every founder is present and empty", listNames(l.missingFounders()))
 	default:

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"go.etcd.io/raft/v3"
 	"go.etcd.io/raft/v3/raftpb"
 	"google.golang.org/protobuf/proto"
 
@@ -26,10 +27,48 @@ type change struct {
 // FormatID is how a directory's id is shown, and how it may be given for a name.
 func FormatID(id uint64) string { return fmt.Sprintf("%016x", id) }
 
-// Removed explains why a node that the roster no longer lists has stopped.
-func Removed(name string, roster *messages.Membership) string {
-	return fmt.Sprintf("%s was removed from site %q, or replaced: to add it again, empty its directory and start it with --join", name, roster.Site)
+func (c *Core) removed() string {
+	return fmt.Sprintf("%s was removed from site %q, or replaced: to add it again, empty its directory and start it with --join", c.cfg.Name, c.roster.Site)
 }
+
+// losesVoteBefore reports whether an uncommitted entry before an index takes this
+// node's vote. Raft lets no node stand that has a committed change to apply.
+func (c *Core) losesVoteBefore(index uint64) bool {
+	for next := c.disk.hard.commit + 1; next < min(index, c.log.last+1); {
+		entries, err := c.log.Entries(next, min(index, c.log.last+1), maxAppendBytes)
+		if err != nil {
+			panic(err)
+		}
+		for _, e := range fromRaftEntries(entries) {
+			if !e.ChangesMembership {
+				continue
+			}
+			if _, roster := decodeChange(e); !Listed(roster, c.cfg.ID).GetVoter() {
+				return true
+			}
+		}
+		next += uint64(len(entries))
+	}
+	return false
+}
+
+// commitRoster takes a roster that another node has applied as proof that its
+// entry is committed. The survivor of two voters could otherwise wait for ever
+// for the vote of the one that has left.
+func (c *Core) commitRoster() {
+	if c.lead != raft.None || c.agreed == nil || c.roster.Index <= c.disk.hard.commit {
+		return
+	}
+	if term, err := c.log.Term(c.roster.Index); err == nil && term == c.roster.Term {
+		// Raft learns of commits only from a leader, so it is shown one, briefly.
+		c.step(&raftpb.Message{Type: raftpb.MsgHeartbeat.Enum(), From: new(uint64(nobody)), To: &c.cfg.ID, Term: new(c.term), Commit: new(c.roster.Index)})
+		_ = c.raft.ForgetLeader() // It cannot fail.
+		c.drainRaft()
+	}
+}
+
+// nobody is an id that no directory has.
+const nobody = 1 << 63
 
 func (c *Core) findMember(name string) (*messages.Member, *messages.Reply) {
 	var found []*messages.Member

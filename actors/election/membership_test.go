@@ -108,6 +108,56 @@ func TestFollowerThatAppliesAChangeFirstDoesNotConfuseThePrimary(t *testing.T) {
 	p.write(2)
 }
 
+func TestMirrorElectedWithItsOwnRemovalPendingStrandsNobody(t *testing.T) {
+	for _, action := range []messages.MemberChange_Action{remove, demote} {
+		s, p, m, _ := trio(t)
+		p.write(2)
+		last := m.last()
+		p.startChange(action, m.cfg.Name)
+		s.await("the mirror to have the change", func() bool { return m.last() > last })
+		p.kill()
+		s.run(2 * time.Second)
+		p.start()
+		s.checkNothingLost()
+	}
+}
+
+func TestSurvivorOfTwoLearnsFromTheOtherThatItHasLeft(t *testing.T) {
+	s := newSite(t, "a", "b")
+	p, m := s.node("a"), s.node("b")
+	p.syncTakes = 5 * tick
+	last := p.last()
+	p.startChange(remove, "b")
+	s.await("the mirror to know that it is out", func() bool { return m.hard.GetCommit() > last })
+	p.kill()
+	s.run(2 * time.Second)
+	m.powerOff()
+	p.start()
+	m.start()
+	s.awaitHealth(single)
+	s.await("the removed node to stop", func() bool { return !m.up() })
+}
+
+func TestWipedFoundersRejoinTheSiteThatOutgrewThem(t *testing.T) {
+	s := newSite(t, "a", "b")
+	for _, name := range []string{"c", "d", "w"} {
+		s.add(name).start()
+	}
+	s.run(5 * time.Second)
+	founders := s.nodes[:2]
+	for _, n := range founders {
+		n.kill()
+		n.wipe()
+	}
+	for _, n := range founders {
+		n.start()
+	}
+	s.awaitHealth(protected)
+	if s.node("a").roster.SiteId != s.node("c").roster.SiteId {
+		t.Fatalf("there are two sites:\n%s", s)
+	}
+}
+
 func TestWipedMajorityFoundsNoSecondSite(t *testing.T) {
 	s, p, m, w := trio(t)
 	p.write(2)

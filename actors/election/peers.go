@@ -27,6 +27,8 @@ type peer struct {
 	// failedAt is zero unless the peer has failed.
 	failedAt time.Time
 
+	// stalledAt is when it last said that its disk had stalled.
+	stalledAt time.Time
 	// yieldedAt is when this node last put off its own campaign for the peer's.
 	yieldedAt time.Time
 
@@ -62,7 +64,7 @@ func (c *Core) namesOf(fits func(*peer) bool) []string {
 
 // adoptRoster takes a committed membership, if it is the latest so far.
 func (c *Core) adoptRoster(roster *messages.Membership) {
-	if roster.Index <= c.roster.GetIndex() {
+	if roster.GetIndex() <= c.roster.GetIndex() {
 		return
 	}
 	starting := c.roster == nil

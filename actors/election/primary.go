@@ -13,7 +13,8 @@ import (
 
 // primary is the state of one reign.
 type primary struct {
-	since time.Time
+	// lameDuck is set if the log that it was elected with takes its own vote away.
+	lameDuck bool
 	// first is the reign's first entry. Until that is applied, the state may
 	// lack writes that an earlier primary acknowledged.
 	first   uint64
@@ -60,7 +61,7 @@ func (f *follower) restarted() { f.inSync, f.ready, f.recovering = false, false,
 func (c *Core) serving() bool { return c.primary != nil && c.primary.serving }
 
 func (c *Core) beginReign(first uint64) {
-	c.primary = &primary{since: c.now, first: first}
+	c.primary = &primary{first: first, lameDuck: c.losesVoteBefore(first)}
 	c.campaign = campaign{}
 	c.judgePeers()
 	for _, p := range c.peers {
@@ -160,7 +161,7 @@ func (c *Core) judgeSync(p *peer) {
 	}
 	// Ready holds until the peer falls out of sync, so that a probe does not
 	// fail each time another member's absence moves the barrier.
-	p.ready = p.inSync && (p.ready || (p.match >= c.primary.barrier() && !c.awaitsVote(p.Member)))
+	p.ready = p.inSync && (p.ready || (c.serving() && p.match >= c.primary.barrier() && !c.awaitsVote(p.Member)))
 }
 
 // barrier is the entry that a voter must have synced to be sure of taking part
@@ -195,7 +196,8 @@ func (p *primary) appended(entries []*messages.Entry) {
 func (c *Core) primaryApplied(m *messages.Applied) {
 	pri := c.primary
 	if !pri.serving {
-		pri.serving, pri.writesBefore = c.applied() >= pri.first, m.Meta.Writes
+		// From here on the roster is the agreed one, with a peer for each member.
+		pri.serving, pri.writesBefore = c.applied() >= pri.first && c.roster.Index == c.agreed.Index, m.Meta.Writes
 		return
 	}
 	pri.results = append(pri.results, m.Results...)

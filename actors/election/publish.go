@@ -119,6 +119,12 @@ func (c *Core) report(standings []*messages.Standing) *messages.Report {
 		primary, r.Primary, r.Ready, r.GateOpen = c.cfg.ID, c.cfg.Name, true, c.primary.gate.open
 	} else if lead := c.servingPeer(); lead != nil {
 		primary, r.Primary, r.Ready = lead.Id, lead.Name, o.readyAt != 0 && c.applied() >= o.readyAt
+		// Cut off from a voter that the primary reaches, it could not take over.
+		for _, s := range standings {
+			if p := c.peer(s.Id); c.self.Voter && p != nil && p.Voter && (p.suspected || p.beat == nil) && s.State == messages.MemberState_STATE_ACTIVE {
+				r.Ready = false
+			}
+		}
 	}
 	r.Ready = r.Ready && !c.retiring && !o.stalled
 

@@ -14,7 +14,7 @@ import (
 
 var (
 	firstSeed = flag.Uint64("seed", 0, "the first seed of the random test; 0 picks one")
-	seeds     = flag.Uint64("seeds", 12, "how many seeds the random test runs")
+	seeds     = flag.Uint64("seeds", 16, "how many seeds the random test runs")
 )
 
 // The harness checks at each step that a term has one primary, that a witness
@@ -28,16 +28,24 @@ func TestRandomFaultsLoseNothing(t *testing.T) {
 	for seed := first; seed < first+*seeds; seed++ {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
 			s := newSeededSite(t, seed, func(cfg *election.Config) { cfg.StandbyAfter = time.Second }, shapes[seed%uint64(len(shapes))]...)
+			s.lazy = true
+			reshapes := seed/uint64(len(shapes))%2 == 0
 			for range 25 {
-				s.disturb()
+				if reshapes && s.random.IntN(3) == 0 {
+					s.reshape()
+				} else {
+					s.disturb(!reshapes)
+				}
 				s.traffic(time.Duration(s.random.IntN(900)) * tick)
 			}
 			s.mend()
-			s.awaitHealth(protected)
+			s.run(2 * time.Second)
 			s.checkNothingLost()
-			s.await("equal states", func() bool {
-				return !slices.ContainsFunc(s.nodes, func(n *node) bool {
-					return !n.cfg.Witness && (s.primary() == nil || !slices.Equal(n.state.writes, s.primary().state.writes))
+			s.await("members that are ready and equal", func() bool {
+				p := s.primary()
+				return p != nil && !slices.ContainsFunc(s.nodes, func(n *node) bool {
+					equal := n.cfg.Witness || slices.Equal(n.state.writes, p.state.writes)
+					return election.Listed(p.roster, n.cfg.ID) != nil && (!n.report().Ready || !equal)
 				})
 			})
 		})
@@ -46,10 +54,25 @@ func TestRandomFaultsLoseNothing(t *testing.T) {
 
 func (s *site) anyNode() *node { return s.nodes[s.random.IntN(len(s.nodes))] }
 
-func (s *site) disturb() {
+// reshape starts a change of membership, and may kill the primary in its midst.
+func (s *site) reshape() {
+	p := s.primary()
+	if p == nil || s.random.IntN(4) == 0 {
+		if len(s.nodes) < 7 {
+			s.add(fmt.Sprint([]string{"n", "n", "w"}[s.random.IntN(3)], 10+len(s.nodes))).start()
+		}
+		return
+	}
+	p.startChange([]messages.MemberChange_Action{promote, promote, demote, remove}[s.random.IntN(4)], s.anyNode().cfg.Name)
+	if s.run(time.Duration(s.random.IntN(8)) * tick); s.random.IntN(3) == 0 {
+		p.kill()
+	}
+}
+
+func (s *site) disturb(mayWipe bool) {
 	n := s.anyNode()
 	n.maxEntries = 40
-	switch fault := s.random.IntN(12); {
+	switch fault := s.random.IntN(13); {
 	case !n.up():
 		n.start()
 	case fault == 0:
@@ -66,11 +89,13 @@ func (s *site) disturb() {
 		n.stallDisk()
 	case fault == 6:
 		n.syncTakes = time.Duration(s.random.IntN(200)) * tick
-		n.applyTakes = time.Duration(s.random.IntN(200)) * tick
+		n.applyTakes = time.Duration(s.random.IntN(1500)) * tick
 		s.delays[[2]*node{n, s.anyNode()}] = time.Duration(s.random.IntN(200)) * tick
 	case fault == 7 && s.primary() != nil:
 		s.primary().startFailover("")
-	case fault == 8:
+	case fault == 9:
+		s.lossPercent, s.jitter = s.random.IntN(20), time.Duration(s.random.IntN(60))*tick
+	case fault == 8 && mayWipe:
 		// A disk may be lost only where the site says that it can bear it.
 		s.mend()
 		s.awaitHealth(protected)
@@ -86,6 +111,7 @@ func (s *site) disturb() {
 func (s *site) mend() {
 	s.heal()
 	clear(s.delays)
+	s.lossPercent, s.jitter = 0, 0
 	for _, n := range s.nodes {
 		if n.syncTakes, n.applyTakes = 0, 0; !n.up() {
 			n.start()

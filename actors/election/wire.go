@@ -67,7 +67,7 @@ func decodeChange(e *messages.Entry) (*raftpb.ConfChangeV2, *messages.Membership
 	if err != nil {
 		panic(fmt.Errorf("committed entry %d is no membership change: %w", e.Index, err))
 	}
-	roster.Index = e.Index
+	roster.Index, roster.Term = e.Index, e.Term
 	return change, roster
 }
 

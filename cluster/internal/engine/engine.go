@@ -81,7 +81,9 @@ func Start(ctx context.Context, dir *datadir.Dir, settings Settings) (*Engine, e
 		err = e.beginLife("")
 	}
 	if err != nil {
-		return nil, errors.Join(err, e.release())
+		stillborn := make(chan struct{})
+		close(stillborn)
+		return nil, errors.Join(err, e.release(stillborn))
 	}
 	if e.Listener != nil {
 		e.accepting.Go(e.accept)
@@ -142,13 +144,22 @@ func (e *Engine) accept() {
 // run takes the node from life to life until it stops.
 func (e *Engine) run() {
 	defer close(e.done)
-	for e.err == nil && e.awaitEnd() {
-		e.err = e.succeed(e.life.Load())
+	var cause error
+	lived := make(chan struct{})
+	go func() {
+		defer close(lived)
+		for cause == nil && e.awaitEnd() {
+			cause = e.succeed(e.life.Load())
+		}
+	}()
+	select {
+	case <-lived:
+		if e.err = cause; cause != nil {
+			e.Logger.Error("the node has stopped", "cause", cause)
+		}
+	case <-e.stop:
 	}
-	if e.err != nil {
-		e.Logger.Error("the node has stopped", "cause", e.err)
-	}
-	e.err = errors.Join(e.err, e.release())
+	e.err = errors.Join(e.err, e.release(lived))
 }
 
 // awaitEnd reports whether the life ended by itself.
@@ -190,20 +201,21 @@ func (e *Engine) succeed(ended *life) error {
 	return e.beginLife("")
 }
 
-// release gives back all that the engine holds. The network goes first, so that
-// peers carry on at once even if the disk is dead.
-func (e *Engine) release() error {
+// release gives back all that the engine holds, once no new life can begin. The
+// port goes first, so that peers carry on at once even if the disk is dead.
+func (e *Engine) release(lived <-chan struct{}) error {
 	e.Stop()
 	if e.Listener != nil {
 		_ = e.Listener.Close() // The host may have closed it already.
 	}
 	e.accepting.Wait()
-	l := e.life.Load()
-	if l != nil {
-		l.end(errStopped)
-	}
 	closed := make(chan error, 1)
 	go func() {
+		<-lived
+		l := e.life.Load()
+		if l != nil {
+			l.end(errStopped)
+		}
 		e.transport.Load().Close()
 		var err error
 		if l != nil {

@@ -84,6 +84,15 @@ func (e *Engine) restore(s *storage, founding *messages.StateMeta) error {
 		return fmt.Errorf("restore: %w", err)
 	}
 	defer file.Close()
+	restored := make(chan struct{})
+	defer close(restored)
+	go func() {
+		select {
+		case <-e.stop:
+			_ = file.Close() // Ends a long restore.
+		case <-restored:
+		}
+	}()
 	staged, err := s.Stage(file)
 	if err != nil {
 		return fmt.Errorf("restore from %s: %w", e.RestoreFrom, err)

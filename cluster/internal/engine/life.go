@@ -132,16 +132,10 @@ func (l *life) openMember(config election.Config, roster *messages.Membership) (
 	if err != nil {
 		return nil, err
 	}
-	switch applied := stored.Meta.Membership; {
-	case applied != nil && applied.SiteId != roster.SiteId:
+	if applied := stored.Meta.Membership; applied != nil && applied.SiteId != roster.SiteId {
 		return nil, errors.New("a forced recovery of this directory was cut short: run it again")
-	case applied.GetIndex() > roster.Index:
-		roster = applied
 	}
 	stored.Roster = roster
-	if election.Listed(roster, l.id) == nil {
-		return nil, errors.New(election.Removed(config.Name, roster))
-	}
 	if config.Address == "" && len(roster.Members) > 1 {
 		return nil, fmt.Errorf("%s is one of %d members of site %q, so it needs a peer address to listen on", config.Name, len(roster.Members), roster.Site)
 	}

@@ -240,7 +240,10 @@ type ClientAnswer struct {
 	Entries []*KeyValue `protobuf:"bytes,3,rep,name=entries,proto3" json:"entries,omitempty"`
 	Trees   []*TreeInfo `protobuf:"bytes,4,rep,name=trees,proto3" json:"trees,omitempty"`
 	// The body of GET /v1/status.
-	StatusJson    []byte `protobuf:"bytes,5,opt,name=status_json,json=statusJson,proto3" json:"status_json,omitempty"`
+	StatusJson []byte `protobuf:"bytes,5,opt,name=status_json,json=statusJson,proto3" json:"status_json,omitempty"`
+	// For a read, by the key's index: the mode of each tree that has another than
+	// the key asked for. Those keys' entries are empty.
+	WrongModes    map[uint32]Mode `protobuf:"bytes,6,rep,name=wrong_modes,json=wrongModes,proto3" json:"wrong_modes,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"varint,2,opt,name=value,enum=heliograph.Mode"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -310,7 +313,14 @@ func (x *ClientAnswer) GetStatusJson() []byte {
 	return nil
 }
 
-// StreamPart is a piece of a scan or a backup. A stream that lacks a last part
+func (x *ClientAnswer) GetWrongModes() map[uint32]Mode {
+	if x != nil {
+		return x.WrongModes
+	}
+	return nil
+}
+
+// StreamPart is a piece of a scan, a backup or a watch. A stream that lacks a last part
 // was cut short.
 type StreamPart struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
@@ -318,7 +328,8 @@ type StreamPart struct {
 	Data    []byte                 `protobuf:"bytes,2,opt,name=data,proto3" json:"data,omitempty"`
 	Last    bool                   `protobuf:"varint,3,opt,name=last,proto3" json:"last,omitempty"`
 	// In the last part, why the stream is incomplete.
-	Failure       string `protobuf:"bytes,4,opt,name=failure,proto3" json:"failure,omitempty"`
+	Failure       string     `protobuf:"bytes,4,opt,name=failure,proto3" json:"failure,omitempty"`
+	Watch         *WatchPage `protobuf:"bytes,5,opt,name=watch,proto3" json:"watch,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -381,13 +392,21 @@ func (x *StreamPart) GetFailure() string {
 	return ""
 }
 
+func (x *StreamPart) GetWatch() *WatchPage {
+	if x != nil {
+		return x.Watch
+	}
+	return nil
+}
+
 var File_client_proto protoreflect.FileDescriptor
 
 const file_client_proto_rawDesc = "" +
 	"\n" +
 	"\fclient.proto\x12\n" +
 	"heliograph\x1a\n" +
-	"call.proto\x1a\vstate.proto\"\xda\x01\n" +
+	"call.proto\x1a\vstate.proto\x1a\vwatch.proto\x1a\n" +
+	"wire.proto\"\xda\x01\n" +
 	"\tNodeRoute\x12\x17\n" +
 	"\anode_id\x18\x01 \x01(\x06R\x06nodeId\x12\x17\n" +
 	"\asite_id\x18\x02 \x01(\x06R\x06siteId\x12\x12\n" +
@@ -402,20 +421,26 @@ const file_client_proto_rawDesc = "" +
 	"\x05stale\x18\x02 \x01(\bR\x05stale\"O\n" +
 	"\vScanRequest\x12*\n" +
 	"\x05range\x18\x01 \x01(\v2\x14.heliograph.KeyRangeR\x05range\x12\x14\n" +
-	"\x05stale\x18\x02 \x01(\bR\x05stale\"\xe1\x01\n" +
+	"\x05stale\x18\x02 \x01(\bR\x05stale\"\xfd\x02\n" +
 	"\fClientAnswer\x12+\n" +
 	"\x05route\x18\x01 \x01(\v2\x15.heliograph.NodeRouteR\x05route\x12'\n" +
 	"\x05reply\x18\x02 \x01(\v2\x11.heliograph.ReplyR\x05reply\x12.\n" +
 	"\aentries\x18\x03 \x03(\v2\x14.heliograph.KeyValueR\aentries\x12*\n" +
 	"\x05trees\x18\x04 \x03(\v2\x14.heliograph.TreeInfoR\x05trees\x12\x1f\n" +
 	"\vstatus_json\x18\x05 \x01(\fR\n" +
-	"statusJson\"~\n" +
+	"statusJson\x12I\n" +
+	"\vwrong_modes\x18\x06 \x03(\v2(.heliograph.ClientAnswer.WrongModesEntryR\n" +
+	"wrongModes\x1aO\n" +
+	"\x0fWrongModesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\rR\x03key\x12&\n" +
+	"\x05value\x18\x02 \x01(\x0e2\x10.heliograph.ModeR\x05value:\x028\x01\"\xab\x01\n" +
 	"\n" +
 	"StreamPart\x12.\n" +
 	"\aentries\x18\x01 \x03(\v2\x14.heliograph.KeyValueR\aentries\x12\x12\n" +
 	"\x04data\x18\x02 \x01(\fR\x04data\x12\x12\n" +
 	"\x04last\x18\x03 \x01(\bR\x04last\x12\x18\n" +
-	"\afailure\x18\x04 \x01(\tR\afailureB.Z,github.com/heliograph-kv/heliograph/messagesb\x06proto3"
+	"\afailure\x18\x04 \x01(\tR\afailure\x12+\n" +
+	"\x05watch\x18\x05 \x01(\v2\x15.heliograph.WatchPageR\x05watchB.Z,github.com/heliograph-kv/heliograph/messagesb\x06proto3"
 
 var (
 	file_client_proto_rawDescOnce sync.Once
@@ -429,32 +454,38 @@ func file_client_proto_rawDescGZIP() []byte {
 	return file_client_proto_rawDescData
 }
 
-var file_client_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
+var file_client_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
 var file_client_proto_goTypes = []any{
 	(*NodeRoute)(nil),    // 0: heliograph.NodeRoute
 	(*ReadRequest)(nil),  // 1: heliograph.ReadRequest
 	(*ScanRequest)(nil),  // 2: heliograph.ScanRequest
 	(*ClientAnswer)(nil), // 3: heliograph.ClientAnswer
 	(*StreamPart)(nil),   // 4: heliograph.StreamPart
-	(*ReadKey)(nil),      // 5: heliograph.ReadKey
-	(*KeyRange)(nil),     // 6: heliograph.KeyRange
-	(*Reply)(nil),        // 7: heliograph.Reply
-	(*KeyValue)(nil),     // 8: heliograph.KeyValue
-	(*TreeInfo)(nil),     // 9: heliograph.TreeInfo
+	nil,                  // 5: heliograph.ClientAnswer.WrongModesEntry
+	(*ReadKey)(nil),      // 6: heliograph.ReadKey
+	(*KeyRange)(nil),     // 7: heliograph.KeyRange
+	(*Reply)(nil),        // 8: heliograph.Reply
+	(*KeyValue)(nil),     // 9: heliograph.KeyValue
+	(*TreeInfo)(nil),     // 10: heliograph.TreeInfo
+	(*WatchPage)(nil),    // 11: heliograph.WatchPage
+	(Mode)(0),            // 12: heliograph.Mode
 }
 var file_client_proto_depIdxs = []int32{
-	5, // 0: heliograph.ReadRequest.keys:type_name -> heliograph.ReadKey
-	6, // 1: heliograph.ScanRequest.range:type_name -> heliograph.KeyRange
-	0, // 2: heliograph.ClientAnswer.route:type_name -> heliograph.NodeRoute
-	7, // 3: heliograph.ClientAnswer.reply:type_name -> heliograph.Reply
-	8, // 4: heliograph.ClientAnswer.entries:type_name -> heliograph.KeyValue
-	9, // 5: heliograph.ClientAnswer.trees:type_name -> heliograph.TreeInfo
-	8, // 6: heliograph.StreamPart.entries:type_name -> heliograph.KeyValue
-	7, // [7:7] is the sub-list for method output_type
-	7, // [7:7] is the sub-list for method input_type
-	7, // [7:7] is the sub-list for extension type_name
-	7, // [7:7] is the sub-list for extension extendee
-	0, // [0:7] is the sub-list for field type_name
+	6,  // 0: heliograph.ReadRequest.keys:type_name -> heliograph.ReadKey
+	7,  // 1: heliograph.ScanRequest.range:type_name -> heliograph.KeyRange
+	0,  // 2: heliograph.ClientAnswer.route:type_name -> heliograph.NodeRoute
+	8,  // 3: heliograph.ClientAnswer.reply:type_name -> heliograph.Reply
+	9,  // 4: heliograph.ClientAnswer.entries:type_name -> heliograph.KeyValue
+	10, // 5: heliograph.ClientAnswer.trees:type_name -> heliograph.TreeInfo
+	5,  // 6: heliograph.ClientAnswer.wrong_modes:type_name -> heliograph.ClientAnswer.WrongModesEntry
+	9,  // 7: heliograph.StreamPart.entries:type_name -> heliograph.KeyValue
+	11, // 8: heliograph.StreamPart.watch:type_name -> heliograph.WatchPage
+	12, // 9: heliograph.ClientAnswer.WrongModesEntry.value:type_name -> heliograph.Mode
+	10, // [10:10] is the sub-list for method output_type
+	10, // [10:10] is the sub-list for method input_type
+	10, // [10:10] is the sub-list for extension type_name
+	10, // [10:10] is the sub-list for extension extendee
+	0,  // [0:10] is the sub-list for field type_name
 }
 
 func init() { file_client_proto_init() }
@@ -464,13 +495,15 @@ func file_client_proto_init() {
 	}
 	file_call_proto_init()
 	file_state_proto_init()
+	file_watch_proto_init()
+	file_wire_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_client_proto_rawDesc), len(file_client_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   5,
+			NumMessages:   6,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

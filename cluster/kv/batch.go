@@ -1,6 +1,11 @@
 package kv
 
-import "github.com/heliograph-kv/heliograph/messages"
+import (
+	"bytes"
+	"slices"
+
+	"github.com/heliograph-kv/heliograph/messages"
+)
 
 // Batch is puts, deletes and checks for [Tree.Apply] to make as one write. Every
 // condition is tested against the tree as it was before the batch, and the last
@@ -9,9 +14,9 @@ import "github.com/heliograph-kv/heliograph/messages"
 // The zero Batch is empty and ready. A Batch copies what it is given, and may be
 // applied more than once. It must not be changed while another goroutine uses it.
 type Batch struct {
-	// An op never changes once it is here, so writes in flight can share it.
-	ops  []*messages.Op
-	size int
+	opList
+	// locks are those whose conditions the batch has.
+	locks []*Lock
 	// err is from a bad option, and is reported by Apply.
 	err error
 }
@@ -40,27 +45,56 @@ func (b *Batch) Check(key string, conditions ...Condition) {
 	}
 }
 
-// Len returns the number of operations, which [MaxBatchOps] bounds.
-func (b *Batch) Len() int { return len(b.ops) }
-
-// Size returns the bytes of all keys and values, which [MaxBatchBytes] bounds.
-func (b *Batch) Size() int { return b.size }
-
 // Reset empties the batch.
 func (b *Batch) Reset() { *b = Batch{} }
 
-func (b *Batch) add(kind messages.Op_Kind, key string, value []byte) *messages.Op {
-	op := &messages.Op{Kind: kind}
-	op.Key, op.Value = copyPair(key, value)
-	b.ops = append(b.ops, op)
-	b.size += len(key) + len(value)
+func (b *Batch) set(op *messages.Op, option BatchPutOption) {
+	if c, ok := option.(Condition); ok && c.lock != nil {
+		b.require(op, c.lock)
+	} else if err := option.applyToOp(op); err != nil {
+		b.err = err
+	}
+}
+
+// require makes the batch depend on a lock, with one check however often it is asked.
+func (b *Batch) require(op *messages.Op, lock *Lock) {
+	switch {
+	case op.Kind == messages.Op_CHECK && bytes.Equal(op.Key, lock.held.Key) && op.IfValue == nil:
+		op.IfValue = lock.held.Token
+	case slices.Contains(b.locks, lock):
+		return
+	default:
+		b.ops = append(b.ops, lock.check())
+		b.size += len(lock.held.Key)
+	}
+	b.size += len(lock.held.Token)
+	b.locks = append(b.locks, lock)
+}
+
+// opList is what batches of all modes have in common.
+type opList struct {
+	// An op never changes once it is here, so writes in flight can share it.
+	ops  []*messages.Op
+	size int
+}
+
+// Len returns the number of operations, which [MaxBatchOps] bounds.
+func (l *opList) Len() int { return len(l.ops) }
+
+// Size returns the bytes of all keys and values, which [MaxBatchBytes] bounds.
+func (l *opList) Size() int { return l.size }
+
+func (l *opList) add(kind messages.Op_Kind, key string, value []byte) *messages.Op {
+	op := newOp(kind, key, value)
+	l.ops = append(l.ops, op)
+	l.size += len(key) + len(value)
 	return op
 }
 
-func (b *Batch) set(op *messages.Op, option BatchPutOption) {
-	if err := option.applyToOp(op); err != nil {
-		b.err = err
-	}
+func newOp(kind messages.Op_Kind, key string, value []byte) *messages.Op {
+	op := &messages.Op{Kind: kind}
+	op.Key, op.Value = copyPair(key, value)
+	return op
 }
 
 // copyPair copies a key and its value with one allocation.

@@ -35,13 +35,28 @@ type Client session.Session
 type TreeInfo struct {
 	Name string `json:"name"`
 	Mode Mode   `json:"mode"`
+	// Keys counts each member of a set as one.
+	Keys uint64 `json:"keys"`
+	// Bytes is the size of the keys and values.
+	Bytes uint64 `json:"bytes"`
+	// Approximate is set if the tree is large, so that the two are estimates.
+	Approximate bool `json:"approximate"`
 }
 
-// Mode is how a tree merges writes.
+// Mode is how a tree merges the writes of linked sites. Its first write fixes it,
+// until the tree is dropped.
 type Mode string
 
-// ModeLWW is a tree of plain values, in which the last write wins.
-const ModeLWW Mode = "lww"
+const (
+	// ModeLWW is a [Tree] of plain values, in which the last write wins.
+	ModeLWW Mode = "lww"
+	// ModeCounter is a tree of [Counters].
+	ModeCounter Mode = "counter"
+	// ModeSet is a tree of [Sets].
+	ModeSet Mode = "set"
+	// ModeRegister is a tree of [Registers].
+	ModeRegister Mode = "register"
+)
 
 // Dial returns a client as soon as a node has answered; the site need not have a
 // primary yet. While no endpoint answers it keeps trying, until ctx ends or for
@@ -61,7 +76,35 @@ func (c *Client) session() *session.Session { return (*session.Session)(c) }
 
 // Tree returns the tree with the given name, 1 to 128 of A-Za-z0-9._-. A bad
 // name is reported by the tree's methods.
-func (c *Client) Tree(name string) *Tree { return &Tree{session: c.session(), name: name} }
+func (c *Client) Tree(name string) *Tree {
+	return &Tree{handle{c.session(), name, messages.Mode_MODE_LWW}}
+}
+
+// Counters returns the tree of counters with the given name.
+func (c *Client) Counters(tree string) *Counters {
+	return &Counters{handle{c.session(), tree, messages.Mode_MODE_COUNTER}}
+}
+
+// Sets returns the tree of sets with the given name.
+func (c *Client) Sets(tree string) *Sets {
+	return &Sets{handle{c.session(), tree, messages.Mode_MODE_SET}}
+}
+
+// Registers returns the tree of registers with the given name.
+func (c *Client) Registers(tree string) *Registers {
+	return &Registers{handle{c.session(), tree, messages.Mode_MODE_REGISTER}}
+}
+
+// DropTree deletes every key of a tree of any mode, here and at linked sites, and
+// then the tree. An absent tree is no error. Like [Tree.DeleteRange] it is not
+// atomic, and a key that is put meanwhile keeps the tree.
+func (c *Client) DropTree(ctx context.Context, name string) error {
+	drop := &messages.Write{Tree: name, Ops: []*messages.Op{{Kind: messages.Op_DROP_TREE}}}
+	if _, _, err := c.session().Sweep(ctx, drop, 0); err != nil {
+		return fmt.Errorf("drop tree %.*q: %w", MaxTreeNameBytes+1, name, err)
+	}
+	return nil
+}
 
 // Trees lists the trees that have been written to, by name.
 func (c *Client) Trees(ctx context.Context) ([]TreeInfo, error) {
@@ -71,7 +114,7 @@ func (c *Client) Trees(ctx context.Context) ([]TreeInfo, error) {
 	}
 	trees := make([]TreeInfo, len(found))
 	for i, tree := range found {
-		trees[i] = TreeInfo{Name: tree.Name, Mode: Mode(strings.ToLower(tree.Mode.String()))}
+		trees[i] = TreeInfo{Name: tree.Name, Mode: Mode(session.ModeName(tree.Mode)), Keys: tree.Keys, Bytes: tree.Bytes, Approximate: tree.Approximate}
 	}
 	return trees, nil
 }

@@ -3,7 +3,11 @@
 // a [Client] that [Dial] connects to a running site, and acts the same in both.
 // This package imports no storage engine.
 //
-// Everything but a [Batch] is safe for concurrent use, and concurrency is the
+// A Tree holds plain values, which may expire, be watched, or be a [Lock].
+// [Counters], [Sets] and [Registers] are trees that keep the concurrent writes of
+// linked sites, where a Tree keeps the later.
+//
+// Everything but a batch is safe for concurrent use, and concurrency is the
 // way to throughput: calls that overlap share a request and a sync. The caller
 // owns every slice that it passes or receives.
 //
@@ -11,7 +15,8 @@
 //
 // Reads and writes are linearizable on any data node of a site, unless a read
 // asks to be [Stale]. A write is retried through a failover, and takes effect at
-// most once.
+// most once. Conditions and locks hold within a site; between sites, a tree's
+// [Mode] decides.
 //
 // # Waiting
 //

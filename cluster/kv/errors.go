@@ -33,17 +33,36 @@ var (
 	ErrOverloaded = session.ErrOverloaded
 	// ErrIdempotencyMismatch is an [IdempotencyKey] reused for a different write.
 	ErrIdempotencyMismatch = session.ErrIdempotencyMismatch
+	// ErrWrongMode is a use of a tree whose first write gave it another [Mode].
+	ErrWrongMode = session.ErrWrongMode
+	// ErrOverflow is an add that would take a counter beyond an int64.
+	ErrOverflow = session.ErrOverflow
+	// ErrDrained is a write to a site that [Client.Drain] has closed to writes.
+	ErrDrained = session.ErrDrained
+	// ErrDeposed is a write made under a node's WhilePrimary after its term has
+	// ended. It comes with [ErrUnknownOutcome] if the write was on its way then.
+	ErrDeposed = session.ErrDeposed
+
+	// ErrTrimmed is a watch whose position the feed no longer holds, or never did.
+	// Drop what was learnt from it, and watch again [WithInitial].
+	ErrTrimmed = session.ErrTrimmed
+	// ErrLocked means that another holder has the lock.
+	ErrLocked = session.ErrLocked
+	// ErrLockLost means that a [Lock] has ended without being unlocked.
+	ErrLockLost = session.ErrLockLost
 
 	// ErrUnauthorized is a missing or unknown token.
 	ErrUnauthorized = session.ErrUnauthorized
 	// ErrForbidden is a token that does not allow the call.
 	ErrForbidden = session.ErrForbidden
 
-	// ErrRefused is a failover or a change of members that the site will not
-	// make. The message says why.
+	// ErrRefused is a failover, or a change of members or links, that the site will
+	// not make. The message says why.
 	ErrRefused = session.ErrRefused
 	// ErrNoSuchMember is a name that is not in the site's membership.
 	ErrNoSuchMember = session.ErrNoSuchMember
+	// ErrNoSuchLink is the name of a site that this one has no link to.
+	ErrNoSuchLink = session.ErrNoSuchLink
 
 	// ErrClosed means that the client was closed, or that its embedded node has
 	// stopped. It comes together with [ErrUnavailable] or [ErrUnknownOutcome].

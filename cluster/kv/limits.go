@@ -18,4 +18,13 @@ const (
 	MaxIdempotencyKeyBytes = session.MaxIdempotencyKeyBytes
 	// MaxTrees is the most trees in a site, 10,000.
 	MaxTrees = session.MaxTrees
+	// MaxMemberBytes is the longest member of a set, 4 KiB. A member is any bytes,
+	// at least one.
+	MaxMemberBytes = session.MaxMemberBytes
+	// MinTTL is the shortest [TTL], a millisecond.
+	MinTTL = session.MinTTL
+	// MaxTTL is the longest [TTL], 100 years.
+	MaxTTL = session.MaxTTL
+	// MinLockTTL is the shortest TTL of a [Lock], 100 ms.
+	MinLockTTL = session.MinLockTTL
 )

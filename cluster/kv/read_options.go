@@ -20,6 +20,20 @@ type scan struct {
 	err error
 }
 
+func readOf(options []GetOption) (r read) {
+	for _, option := range options {
+		option.applyToGet(&r)
+	}
+	return r
+}
+
+func scanOf(options []ScanOption) (s scan) {
+	for _, option := range options {
+		option.applyToScan(&s)
+	}
+	return s
+}
+
 // ReadOption is an option of any read.
 type ReadOption struct{ stale bool }
 
@@ -34,11 +48,20 @@ func (o ReadOption) applyToScan(s *scan) { o.applyToGet(&s.read) }
 // scan that is given several yields the keys that are in each of them.
 type KeyRange struct{ start, end string }
 
+// bounds makes a range that ends before it starts an empty one.
+func (r KeyRange) bounds() (start, end []byte) {
+	if r.end != "" && r.start > r.end {
+		r.start = r.end
+	}
+	return []byte(r.start), []byte(r.end)
+}
+
 // Range selects the keys from start up to, but not including, end. An empty end
 // means no upper bound. The first key after k is k+"\x00".
 func Range(start, end string) KeyRange { return KeyRange{start, end} }
 
-// Prefix selects the keys that begin with prefix.
+// Prefix selects the keys that begin with prefix. It is the one kind of range
+// that a watch takes.
 func Prefix(prefix string) KeyRange {
 	for i := len(prefix) - 1; i >= 0; i-- {
 		if prefix[i] != 0xff {

@@ -23,6 +23,10 @@ type Status struct {
 	Warnings []string `json:"warnings"`
 	// Members lists every member, the answering node included, by name.
 	Members []Member `json:"members"`
+	// Links has a row for each tree that is shipped to each site, by site and tree.
+	Links []LinkStatus `json:"links"`
+	// Drained is true while the site refuses its clients' writes.
+	Drained bool `json:"drained"`
 }
 
 // Member is one node of a site.
@@ -55,6 +59,40 @@ type Seeding struct {
 	// Percent is an estimate.
 	Percent int `json:"percent"`
 }
+
+// LinkStatus is how the shipping of one tree to one site stands.
+type LinkStatus struct {
+	Site string `json:"site"`
+	// Tree is empty in the one row of a link that covers no tree yet.
+	Tree  string    `json:"tree"`
+	State LinkState `json:"state"`
+	// Reason says why State is not LinkStreaming.
+	Reason string `json:"reason"`
+	// LagWrites counts the records that the other site lacks. It is nil if unknown.
+	LagWrites *uint64 `json:"lag_writes"`
+	// LagMillis is the age of the oldest of them. It is nil if unknown.
+	LagMillis *uint64 `json:"lag_ms"`
+	// WireVersion is the version of the frames that the two sites agreed on.
+	WireVersion uint32 `json:"wire_version"`
+	// Dictionary is the id of the compression dictionary in use; 0 for none.
+	Dictionary uint32 `json:"dictionary"`
+	// WaitingTombstones are kept until the other site has seen them.
+	WaitingTombstones uint64 `json:"waiting_tombstones"`
+}
+
+// LinkState is what a link is doing for one tree.
+type LinkState string
+
+const (
+	// LinkConnecting is a link that has not reached the other site.
+	LinkConnecting LinkState = "connecting"
+	// LinkSeeding is a link that is sending the whole tree.
+	LinkSeeding LinkState = "seeding"
+	// LinkStreaming is a link that sends writes as they are made.
+	LinkStreaming LinkState = "streaming"
+	// LinkBlocked is a link that cannot ship the tree, for the reason given.
+	LinkBlocked LinkState = "blocked"
+)
 
 // Role is what a node does in its site.
 type Role string

@@ -1,28 +1,26 @@
 package kv
 
 import (
+	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"iter"
 	"slices"
+	"time"
 
-	"github.com/heliograph-kv/heliograph/cluster/internal/session"
 	"github.com/heliograph-kv/heliograph/messages"
 )
 
 // Tree is a named set of keys, ordered by their bytes. Its first put creates it;
 // until then it reads as empty. A Tree is a cheap handle that needs no closing.
-type Tree struct {
-	session *session.Session
-	name    string
-}
+type Tree struct{ handle }
 
 // Entry is a key as a read found it.
 type Entry struct {
 	Key     string
 	Value   []byte
 	Version Version
+	// Expires is when the key's [TTL] ends, by the site's clock; zero if it has none.
+	Expires time.Time
 }
 
 // Result describes a write that took effect.
@@ -34,12 +32,9 @@ type Result struct {
 	Copies int
 }
 
-// Name returns the tree's name.
-func (t *Tree) Name() string { return t.name }
-
-// Put sets key to value.
+// Put sets key to value. Without a [TTL] the key stays, even if it had one.
 func (t *Tree) Put(ctx context.Context, key string, value []byte, options ...PutOption) (Result, error) {
-	w := newSingleWrite(messages.Op_PUT, key, value)
+	w := t.newSingleWrite(messages.Op_PUT, key, value)
 	for _, option := range options {
 		option.applyToPut(w)
 	}
@@ -48,7 +43,7 @@ func (t *Tree) Put(ctx context.Context, key string, value []byte, options ...Put
 
 // Delete removes key. It is no error if the key is absent.
 func (t *Tree) Delete(ctx context.Context, key string, options ...DeleteOption) (Result, error) {
-	w := newSingleWrite(messages.Op_DELETE, key, nil)
+	w := t.newSingleWrite(messages.Op_DELETE, key, nil)
 	for _, option := range options {
 		option.applyToDelete(w)
 	}
@@ -61,6 +56,9 @@ func (t *Tree) Apply(ctx context.Context, batch *Batch, options ...ApplyOption) 
 	w := new(write)
 	if batch != nil {
 		w.message.Ops, w.err = slices.Clip(batch.ops), batch.err
+		for _, lock := range batch.locks {
+			w.err = cmp.Or(w.err, lock.checkTree(t.name))
+		}
 	}
 	for _, option := range options {
 		option.applyToBatch(w)
@@ -70,16 +68,9 @@ func (t *Tree) Apply(ctx context.Context, batch *Batch, options ...ApplyOption) 
 
 // Get returns key's entry, or [ErrNotFound].
 func (t *Tree) Get(ctx context.Context, key string, options ...GetOption) (Entry, error) {
-	var r read
-	for _, option := range options {
-		option.applyToGet(&r)
-	}
-	found, err := t.session.Get(ctx, &messages.ReadKey{Tree: t.name, Key: []byte(key)}, r.stale)
-	switch {
-	case errors.Is(err, ErrNotFound):
-		return Entry{}, ErrNotFound
-	case err != nil:
-		return Entry{}, t.wrap("get", err)
+	found, err := t.get(ctx, key, "", options)
+	if found == nil {
+		return Entry{}, cmp.Or(err, ErrNotFound)
 	}
 	return newEntry(key, found), nil
 }
@@ -91,67 +82,34 @@ func (t *Tree) Get(ctx context.Context, key string, options ...GetOption) (Entry
 // The default wait of 5 seconds covers only the start. A node drops a dialled
 // client's scan if the loop stalls for a minute.
 func (t *Tree) Scan(ctx context.Context, options ...ScanOption) iter.Seq2[Entry, error] {
-	var s scan
-	for _, option := range options {
-		option.applyToScan(&s)
-	}
-	if s.keys.end != "" && s.keys.start > s.keys.end {
-		s.keys.start = s.keys.end
-	}
-	request := &messages.ScanRequest{Stale: s.stale, Range: &messages.KeyRange{
-		Tree: t.name, Start: []byte(s.keys.start), End: []byte(s.keys.end), Reverse: s.reverse, Limit: s.limit,
-	}}
-	return func(yield func(Entry, error) bool) {
-		err := s.err
-		if err == nil {
-			err = t.session.Scan(ctx, request, func(page []*messages.KeyValue) bool {
-				for _, found := range page {
-					if !yield(newEntry(string(found.Key), found), nil) {
-						return false
-					}
-				}
-				return true
-			})
-		}
-		if err != nil {
-			yield(Entry{}, t.wrap("scan", err))
-		}
-	}
+	return scanAs(ctx, &t.handle, scanOf(options), func(found *messages.KeyValue) Entry { return newEntry(string(found.Key), found) })
 }
 
-func newSingleWrite(kind messages.Op_Kind, key string, value []byte) *singleWrite {
+func (t *Tree) newSingleWrite(kind messages.Op_Kind, key string, value []byte) *singleWrite {
 	w := new(singleWrite)
-	w.op.Kind = kind
+	w.message.Tree, w.op.Kind = t.name, kind
 	w.op.Key, w.op.Value = copyPair(key, value)
 	w.ops[0] = &w.op
 	w.message.Ops = w.ops[:]
 	return w
 }
 
-func (t *Tree) commit(ctx context.Context, verb string, w *write) (Result, error) {
-	if w.err != nil {
-		return Result{}, t.wrap(verb, w.err)
-	}
-	w.message.Tree = t.name
-	result, err := t.session.Write(ctx, &w.message, w.minCopies)
-	if err != nil {
-		if op, ok := errors.AsType[session.FailedOp](err); ok {
-			err = &ConditionError{Key: string(w.message.Ops[op].Key)}
-		}
-		return Result{}, t.wrap(verb, err)
-	}
-	return Result{Version: Version{result.Time, result.Writer}, Copies: result.Copies}, nil
-}
-
-func (t *Tree) wrap(verb string, err error) error {
-	return fmt.Errorf("%s in tree %.*q: %w", verb, MaxTreeNameBytes+1, t.name, err)
-}
-
 func newEntry(key string, found *messages.KeyValue) Entry {
-	// Clipped, so that appending to one value cannot overwrite the next.
-	value := slices.Clip(found.Value)
+	return Entry{Key: key, Value: ownValue(found.Value), Version: Version{found.Time, found.Writer}, Expires: expiryOf(found.Deadline)}
+}
+
+// ownValue is never nil, and is clipped so that appending to one value cannot
+// overwrite the next.
+func ownValue(value []byte) []byte {
 	if value == nil {
-		value = []byte{}
+		return []byte{}
 	}
-	return Entry{Key: key, Value: value, Version: Version{found.Time, found.Writer}}
+	return slices.Clip(value)
+}
+
+func expiryOf(deadline uint64) time.Time {
+	if deadline == 0 {
+		return time.Time{}
+	}
+	return time.Unix(0, int64(deadline)).UTC()
 }

@@ -1,13 +1,15 @@
 package kv
 
 import (
+	"cmp"
 	"fmt"
+	"time"
 
 	"github.com/heliograph-kv/heliograph/cluster/internal/session"
 	"github.com/heliograph-kv/heliograph/messages"
 )
 
-// PutOption is an option of [Tree.Put]: a [Condition] or a [WriteOption].
+// PutOption is an option of [Tree.Put]: a [Condition], a [TTL] or a [WriteOption].
 type PutOption interface{ applyToPut(*singleWrite) }
 
 // DeleteOption is an option of [Tree.Delete]: a [Condition] or a [WriteOption].
@@ -16,7 +18,7 @@ type DeleteOption interface{ applyToDelete(*singleWrite) }
 // ApplyOption is an option of [Tree.Apply]: a [WriteOption].
 type ApplyOption interface{ applyToBatch(*write) }
 
-// BatchPutOption is an option of [Batch.Put]: a [Condition].
+// BatchPutOption is an option of [Batch.Put]: a [Condition] or a [TTL].
 type BatchPutOption interface{ applyToOp(*messages.Op) error }
 
 // write is a call's message and settings, as its options leave them.
@@ -39,6 +41,8 @@ type singleWrite struct {
 type Condition struct {
 	absent, present bool
 	version         Version
+	// lock makes it a condition on the lock's key, not on the write's.
+	lock *Lock
 }
 
 // IfVersion requires the key to have the given version. The zero Version is
@@ -66,12 +70,29 @@ func (c Condition) applyToOp(op *messages.Op) error {
 }
 
 func (c Condition) applyToPut(w *singleWrite) {
-	if err := c.applyToOp(&w.op); err != nil {
+	if c.lock != nil {
+		w.message.Ops = append(w.message.Ops, c.lock.check())
+		w.err = cmp.Or(w.err, c.lock.checkTree(w.message.Tree))
+	} else if err := c.applyToOp(&w.op); err != nil {
 		w.err = err
 	}
 }
 
 func (c Condition) applyToDelete(w *singleWrite) { c.applyToPut(w) }
+
+// Expiry is the option that [TTL] returns.
+type Expiry struct{ ttl time.Duration }
+
+// TTL has the key removed once ttl has passed, from [MinTTL] to [MaxTTL]: never
+// early, and normally within 200 ms. It stays readable until it is removed.
+func TTL(ttl time.Duration) Expiry { return Expiry{ttl} }
+
+func (e Expiry) applyToOp(op *messages.Op) error {
+	op.Ttl = uint64(e.ttl)
+	return session.ValidateTTL(e.ttl, MinTTL)
+}
+
+func (e Expiry) applyToPut(w *singleWrite) { w.err = cmp.Or(w.err, e.applyToOp(&w.op)) }
 
 // WriteOption is an option of any write.
 type WriteOption struct {

@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -31,7 +32,16 @@ type Config struct {
 // Client implements [session.Backend].
 type Client struct {
 	pool              *pool
-	reads, staleReads *session.Merger[*messages.ReadKey, *messages.KeyValue]
+	reads, staleReads *session.Merger[*messages.ReadKey, found]
+	// locator finds the address of a node that serves, for all watches at once.
+	locator     *session.Merger[struct{}, string]
+	watchDialer *dialer
+}
+
+// found is one key's share of a merged read.
+type found struct {
+	entry *messages.KeyValue
+	err   error
 }
 
 // Dial returns a client once a node has answered.
@@ -41,6 +51,7 @@ func Dial(ctx context.Context, config Config) (*Client, error) {
 	}
 	c := &Client{pool: newPool(newDialer(ctx, config), slices.Compact(slices.Sorted(slices.Values(config.Endpoints))))}
 	c.reads, c.staleReads = session.NewMerger(c.reader(false)), session.NewMerger(c.reader(true))
+	c.locator, c.watchDialer = session.NewMerger(c.locate), c.pool.dialer.lean()
 	var (
 		firstVerdict time.Time
 		reached      bool
@@ -91,6 +102,7 @@ func (c *Client) Close() {
 	c.pool.close()
 	c.reads.Close()
 	c.staleReads.Close()
+	c.locator.Close()
 }
 
 // Clock implements [session.Backend].
@@ -109,6 +121,10 @@ func (c *Client) Call(ctx context.Context, call *messages.Call) (*messages.Reply
 		method, request = rpc.Failover, call.Failover
 	case *messages.Call_MemberChange:
 		method, request = rpc.Member, call.MemberChange
+	case *messages.Call_LinkChange:
+		method, request = rpc.Link, call.LinkChange
+	case *messages.Call_LinkQuery:
+		method = rpc.Links
 	default:
 		method = rpc.Read // A read of no keys is a barrier.
 	}
@@ -134,17 +150,24 @@ func (c *Client) Get(ctx context.Context, by time.Time, key *messages.ReadKey, s
 	if stale {
 		reads = c.staleReads
 	}
-	entry, err := reads.Do(ctx, by, key)
-	if entry.GetTime() == 0 {
-		return nil, err
+	got, err := reads.Do(ctx, by, key)
+	if got.entry.GetTime() == 0 {
+		return nil, cmp.Or(err, got.err)
 	}
-	return entry, nil
+	return got.entry, nil
 }
 
-func (c *Client) reader(stale bool) func(context.Context, []*messages.ReadKey) ([]*messages.KeyValue, error) {
-	return func(ctx context.Context, keys []*messages.ReadKey) ([]*messages.KeyValue, error) {
+func (c *Client) reader(stale bool) func(context.Context, []*messages.ReadKey) ([]found, error) {
+	return func(ctx context.Context, keys []*messages.ReadKey) ([]found, error) {
 		answer, err := c.exchange(ctx, rpc.Read, &messages.ReadRequest{Keys: keys, Stale: stale})
-		return answer.GetEntries(), readError(answer, err)
+		all := make([]found, len(answer.GetEntries()))
+		for i, entry := range answer.GetEntries() {
+			all[i].entry = entry
+			if mode, wrong := answer.WrongModes[uint32(i)]; wrong {
+				all[i].err = session.WrongMode(mode)
+			}
+		}
+		return all, readError(answer, err)
 	}
 }
 
@@ -189,14 +212,20 @@ func (c *Client) askWitness(ctx context.Context) *messages.ClientAnswer {
 
 // exchange makes one attempt at a request that has a single answer.
 func (c *Client) exchange(ctx context.Context, method rpc.Method, request rpc.Message) (*messages.ClientAnswer, error) {
+	answer, _, err := c.exchangeAt(ctx, method, request)
+	return answer, err
+}
+
+// exchangeAt is exchange, and also says where the request went.
+func (c *Client) exchangeAt(ctx context.Context, method rpc.Method, request rpc.Message) (answer *messages.ClientAnswer, address string, err error) {
 	a, err := c.pool.begin(ctx)
 	if err != nil {
-		return nil, err
+		return nil, "", err
 	}
-	answer, err := a.conn.ask(a.ctx, method, request)
+	answer, err = a.conn.ask(a.ctx, method, request)
 	err = a.answered(answer, err)
 	a.end(err == nil)
-	return answer, err
+	return answer, a.conn.address, err
 }
 
 // readError is the error of a request that is safe to repeat.

@@ -12,4 +12,7 @@
 // an attempt is slow, the client surveys the other nodes, and gives the attempt
 // up as soon as one of them knows a newer primary. Dials and surveys run in the
 // background, and no caller waits on any one of them.
+//
+// A watch has a connection of its own, outside the pool. So it never takes one
+// from a call, and TCP holds back a slow watcher without holding back any other.
 package client

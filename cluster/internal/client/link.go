@@ -72,6 +72,13 @@ func newDialer(ctx context.Context, config Config) *dialer {
 	return d
 }
 
+// lean returns a dialer whose links take little memory, for small requests.
+func (d *dialer) lean() *dialer {
+	lean := &dialer{transport: d.transport.Clone(), scheme: d.scheme, header: d.header}
+	lean.transport.WriteBufferSize = 0
+	return lean
+}
+
 func (d *dialer) dial(ctx context.Context, address string) (*link, error) {
 	conn, err := d.transport.NewClientConn(ctx, d.scheme, address)
 	if err != nil {
@@ -164,6 +171,10 @@ func unexpected(response *http.Response) error {
 			return refusal{described{session.ErrOverloaded, problem.Detail}}
 		case "too_large":
 			return refusal{described{session.ErrTooLarge, problem.Detail}}
+		case "wrong_mode":
+			return refusal{described{session.ErrWrongMode, problem.Detail}}
+		case "trimmed":
+			return refusal{described{session.ErrTrimmed, problem.Detail}}
 		case "invalid", "no_such_route":
 			return refusal{described{session.ErrInvalid, problem.Detail}}
 		}

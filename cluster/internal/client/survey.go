@@ -112,7 +112,9 @@ func (p *pool) dial(e *endpoint) {
 	e.dialing++
 	e.lastDial = time.Now()
 	p.probes.Go(func() {
-		link, route, roundTrip, err := p.greet(e.address)
+		ctx, cancel := context.WithTimeout(p.life, probeTimeout)
+		defer cancel()
+		link, route, roundTrip, err := p.dialer.greet(ctx, e.address)
 
 		p.mu.Lock()
 		defer p.mu.Unlock()
@@ -131,10 +133,8 @@ func (p *pool) dial(e *endpoint) {
 }
 
 // greet returns a new link to a data node.
-func (p *pool) greet(address string) (*link, *messages.NodeRoute, time.Duration, error) {
-	ctx, cancel := context.WithTimeout(p.life, probeTimeout)
-	defer cancel()
-	link, err := p.dialer.dial(ctx, address)
+func (d *dialer) greet(ctx context.Context, address string) (*link, *messages.NodeRoute, time.Duration, error) {
+	link, err := d.dial(ctx, address)
 	if err != nil {
 		return nil, nil, 0, err
 	}

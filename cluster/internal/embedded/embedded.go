@@ -11,6 +11,7 @@ import (
 
 	"github.com/heliograph-kv/heliograph/cluster/internal/session"
 	"github.com/heliograph-kv/heliograph/cluster/kv"
+	"github.com/heliograph-kv/heliograph/messages"
 )
 
 // Client returns a client of site. Its waiting writes are capped at
@@ -24,4 +25,17 @@ func Client(site session.Site, status func(context.Context) (kv.Status, error), 
 		return json.Marshal(current)
 	})
 	return (*kv.Client)(session.New(backend, pendingBytes))
+}
+
+// LinkStatuses returns a report's rows as a status has them. It is never nil.
+func LinkStatuses(report *messages.LinkReport) []kv.LinkStatus {
+	rows := make([]kv.LinkStatus, len(report.GetTrees()))
+	for i, row := range report.GetTrees() {
+		rows[i] = kv.LinkStatus{
+			Site: row.Site, Tree: row.Tree, State: kv.LinkState(session.LinkStateName(row.State)), Reason: row.Reason,
+			LagWrites: row.LagWrites, LagMillis: row.LagMs, WireVersion: row.WireVersion, Dictionary: row.Dictionary,
+			WaitingTombstones: row.WaitingTombstones,
+		}
+	}
+	return rows
 }

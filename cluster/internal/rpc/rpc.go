@@ -3,9 +3,9 @@
 //
 // A request is an HTTP POST of one protobuf message to [Prefix] and a method's
 // name. A reply with status 200 is a sequence of frames, each a 4-byte big-endian
-// length and a message: first a ClientAnswer, and after it, for a scan or a backup
-// that was not refused, StreamParts up to a last one. Any other reply that is an
-// RFC 9457 problem means that the request changed nothing.
+// length and a message: first a ClientAnswer, and after it, for a scan, a backup
+// or a watch that was not refused, StreamParts up to a last one. Any other reply
+// that is an RFC 9457 problem means that the request changed nothing.
 package rpc
 
 import (
@@ -44,6 +44,9 @@ const (
 	Backup   Method = "backup"   // none
 	Failover Method = "failover" // Failover
 	Member   Method = "member"   // MemberChange
+	Watch    Method = "watch"    // WatchRequest
+	Link     Method = "link"     // LinkChange
+	Links    Method = "links"    // none
 )
 
 // Message is a generated protobuf message.

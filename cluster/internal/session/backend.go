@@ -24,6 +24,9 @@ type Backend interface {
 	Get(ctx context.Context, by time.Time, key *messages.ReadKey, stale bool) (*messages.KeyValue, error)
 	// Scan passes on pages until there are no more, or page returns false.
 	Scan(ctx context.Context, by time.Time, request *messages.ScanRequest, page func([]*messages.KeyValue) bool) error
+	// Watch passes on pages until page returns false. Unlike other streams it can
+	// be resumed, so its errors may be Transient at any time.
+	Watch(ctx context.Context, by time.Time, request *messages.WatchRequest, page func(*messages.WatchPage) bool) error
 	Trees(ctx context.Context, by time.Time) ([]*messages.TreeInfo, error)
 	Backup(ctx context.Context, by time.Time, w io.Writer) error
 	// Status returns the JSON form of kv.Status, a type that this package

@@ -21,8 +21,16 @@
 //     refusal now says nothing about the earlier attempt, so the only error left
 //     is [ErrUnknownOutcome].
 //
+// Writes made [WithFence] have queues of their own, since a fence covers a batch.
+//
 // # Reads
 //
 // A linearizable read is a barrier, then a read of a node's own copy. A
 // [Merger] lets all the reads that began before a barrier was sent share it.
+//
+// # Watches and locks
+//
+// Each page of a watch says where it leaves the watch, and any data node can go
+// on from there. So a watch that breaks is simply begun again. A [Lock] is a key
+// with a TTL that its holder renews; those who wait for it watch the key.
 package session

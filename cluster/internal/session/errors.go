@@ -30,10 +30,14 @@ var (
 	ErrDeposed             = errors.New("this node is no longer the primary")
 	ErrDrained             = errors.New("drained")
 	ErrNoSuchLink          = errors.New("no such link")
+	ErrLocked              = errors.New("the lock is held")
+	ErrLockLost            = errors.New("the lock was lost")
 )
 
 // ErrClosedUnavailable is the answer to a call that a closed backend never sent.
 var ErrClosedUnavailable = fmt.Errorf("%w: %w", ErrUnavailable, ErrClosed)
+
+var errLargeSet = fmt.Errorf("%w: one write can delete sets of %d members or 4 MiB in all; delete this set by itself, with no idempotency key", ErrTooLarge, MaxBatchOps)
 
 // Transient says why an attempt failed that is worth making again soon.
 type Transient string
@@ -76,6 +80,12 @@ func ReplyError(reply *messages.Reply) error {
 		return ErrIdempotencyMismatch
 	case messages.Code_TOO_MANY_TREES:
 		return fmt.Errorf("%w: a site holds at most %d trees", ErrTooLarge, MaxTrees)
+	case messages.Code_DEPOSED:
+		return ErrDeposed
+	case messages.Code_DRAINED:
+		return fmt.Errorf("%w: this site refuses writes until it is undrained; use a linked site", ErrDrained)
+	case messages.Code_NO_SUCH_LINK:
+		kind = ErrNoSuchLink
 	case messages.Code_OVERLOADED:
 		kind = ErrOverloaded
 	case messages.Code_NO_SPACE:
@@ -90,6 +100,30 @@ func ReplyError(reply *messages.Reply) error {
 		kind = ErrNoSuchMember
 	}
 	return fmt.Errorf("%w: %s", kind, reason)
+}
+
+// refusalOf returns the error of a write that the state refused.
+func refusalOf(write *messages.Write, e *messages.WriteException) error {
+	op := min(int(e.Op), len(write.Ops)-1)
+	switch e.Code {
+	case messages.Code_CONDITION_FAILED:
+		return FailedOp(op)
+	case messages.Code_WRONG_MODE:
+		return WrongMode(e.Mode)
+	case messages.Code_OVERFLOW:
+		return inOp(write, op, ErrOverflow)
+	case messages.Code_TOO_LARGE:
+		return inOp(write, op, errLargeSet)
+	}
+	return ReplyError(&messages.Reply{Code: e.Code})
+}
+
+// inOp says which op err is about, if the write has several.
+func inOp(write *messages.Write, op int, err error) error {
+	if len(write.Ops) == 1 {
+		return err
+	}
+	return fmt.Errorf("operation %d: %w", op, err)
 }
 
 func reasonOf(reply *messages.Reply) string {
@@ -121,8 +155,10 @@ func (a *abandoned) Error() string {
 
 // unknownAfter is the error when err ends the retries of an unanswered attempt.
 func unknownAfter(err error) error {
-	if errors.Is(err, ErrClosed) {
-		return gaveUp(ErrUnknownOutcome, "", ErrClosed)
+	for _, cause := range []error{ErrClosed, ErrDeposed} {
+		if errors.Is(err, cause) {
+			return gaveUp(ErrUnknownOutcome, "", cause)
+		}
 	}
 	return fmt.Errorf("%w: an attempt went unanswered, and then: %s", ErrUnknownOutcome, err.Error())
 }

@@ -23,6 +23,7 @@ func (q *queue) runLane() {
 			After:     max(s.clock.Load(), s.backend.Clock()),
 			Writes:    f.writes,
 			MinCopies: q.minCopies,
+			Fence:     q.fence,
 		})
 		f.cancel()
 	}
@@ -51,6 +52,8 @@ func (q *queue) send(f *flight, batch *messages.Batch) {
 			q.finish(f, outcomes(batch, reply))
 		case code == messages.Code_FORGOTTEN && f.unknown:
 			q.fail(f, unknownAfter(errors.New("the site had dropped its record of that time")))
+		case code == messages.Code_DEPOSED && f.unknown:
+			q.fail(f, unknownAfter(ErrDeposed))
 		case code == messages.Code_UNKNOWN_OUTCOME || f.unknown:
 			q.freeze(f, reasonOf(reply))
 			if sleep(f.ctx, pauses.next()) {
@@ -83,15 +86,16 @@ func outcomes(batch *messages.Batch, reply *messages.Reply) func(write int) outc
 	copies := int(reply.Copies)
 	return func(write int) outcome {
 		e := exceptions[write]
-		switch {
-		case e == nil:
-			return outcome{result: Result{result.GetFirstTime() + uint64(write), result.GetWriter(), copies}}
-		case e.Code == messages.Code_OK:
-			return outcome{result: Result{e.Version.GetTime(), e.Version.GetWriter(), copies}}
-		case e.Code == messages.Code_CONDITION_FAILED:
-			return outcome{err: FailedOp(min(int(e.Op), len(batch.Writes[write].Ops)-1))}
-		default:
-			return outcome{err: ReplyError(&messages.Reply{Code: e.Code})}
+		if e.GetCode() != messages.Code_OK {
+			return outcome{err: refusalOf(batch.Writes[write], e)}
 		}
+		done := Result{Time: result.GetFirstTime() + uint64(write), Writer: result.GetWriter(), Copies: copies}
+		if first := e.GetVersion(); first != nil {
+			done.Time, done.Writer = first.Time, first.Writer
+		}
+		if len(e.GetCounts()) > 0 || e.GetDeleted() > 0 || len(e.GetResume()) > 0 {
+			done.More = e
+		}
+		return outcome{result: done}
 	}
 }

@@ -2,6 +2,7 @@ package session
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"sync/atomic"
@@ -108,6 +109,13 @@ func (l *local) Scan(ctx context.Context, by time.Time, request *messages.ScanRe
 	}
 }
 
+func (l *local) Watch(ctx context.Context, by time.Time, request *messages.WatchRequest, page func(*messages.WatchPage) bool) error {
+	if err := l.prepareRead(ctx, by, false); err != nil {
+		return err
+	}
+	return notServing(l.site.Watch(ctx, request, page))
+}
+
 func (l *local) Backup(ctx context.Context, by time.Time, w io.Writer) error {
 	if err := l.prepareRead(ctx, by, false); err != nil {
 		return err
@@ -142,9 +150,10 @@ func (l *local) interrupted(ctx context.Context) error {
 	return ctx.Err()
 }
 
+// notServing makes a site's error [Transient], unless every node would give it.
 func notServing(err error) error {
-	if err == nil {
-		return nil
+	if err == nil || errors.Is(err, ErrWrongMode) || errors.Is(err, ErrTrimmed) {
+		return err
 	}
 	return Transient(err.Error())
 }

@@ -21,6 +21,7 @@ const (
 type queue struct {
 	session   *Session
 	minCopies uint32
+	fence     *messages.Fence
 
 	mu   sync.Mutex
 	wake sync.Cond
@@ -54,6 +55,10 @@ type flight struct {
 	unknown bool
 }
 
+func (q *queue) init(s *Session, minCopies int, fence *messages.Fence) {
+	q.session, q.minCopies, q.fence, q.wake.L = s, uint32(minCopies), fence, &q.mu
+}
+
 func (q *queue) add(w *waiter) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
@@ -65,7 +70,7 @@ func (q *queue) add(w *waiter) {
 	if !q.started {
 		q.started = true
 		for range lanesPerQueue {
-			q.session.lanes.Go(q.runLane)
+			q.session.running.Go(q.runLane)
 		}
 	}
 	q.waiting = append(q.waiting, w)

@@ -73,7 +73,7 @@ func Poll(ctx context.Context, attempt func(by time.Time) error) error {
 		sleep(ctx, pauses.next())
 		now = time.Now()
 	}
-	cause := ctx.Err()
+	cause := endOf(ctx)
 	if cause == nil {
 		cause = context.DeadlineExceeded
 	}

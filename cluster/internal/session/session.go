@@ -17,9 +17,14 @@ const DefaultPendingBytes = 64 << 20
 type Session struct {
 	backend Backend
 	// life ends at Close.
-	life  context.Context
-	end   context.CancelFunc
-	lanes sync.WaitGroup
+	life context.Context
+	end  context.CancelFunc
+	// running counts the lanes, and the goroutines of locks.
+	running sync.WaitGroup
+
+	// mu guards fenced, and orders the end of life with what would outlive it.
+	mu     sync.Mutex
+	fenced map[fencedKind]*fencedQueue
 
 	// The primary refuses a batch whole, for too few copies or, unless it stores
 	// nothing, for want of space. So writes that differ in those two ways travel
@@ -38,13 +43,12 @@ func New(backend Backend, maxPendingBytes int64) *Session {
 	if maxPendingBytes <= 0 {
 		maxPendingBytes = DefaultPendingBytes
 	}
-	s := &Session{backend: backend, maxPendingBytes: maxPendingBytes}
+	s := &Session{backend: backend, maxPendingBytes: maxPendingBytes, fenced: make(map[fencedKind]*fencedQueue)}
 	s.life, s.end = context.WithCancel(context.Background())
 	s.waiters.New = func() any { return newWaiter() }
 	for i := range s.queues {
 		for j := range s.queues[i] {
-			q := &s.queues[i][j]
-			q.session, q.minCopies, q.wake.L = s, uint32(i), &q.mu
+			s.queues[i][j].init(s, i, nil)
 		}
 	}
 	return s
@@ -52,14 +56,28 @@ func New(backend Backend, maxPendingBytes int64) *Session {
 
 // Close ends the calls in progress, and waits for the session's goroutines.
 func (s *Session) Close() {
+	s.mu.Lock()
 	s.end()
+	for _, q := range s.fenced {
+		s.retire(q)
+	}
+	s.mu.Unlock()
 	for i := range s.queues {
 		for j := range s.queues[i] {
 			s.queues[i][j].close()
 		}
 	}
 	s.backend.Close()
-	s.lanes.Wait()
+	s.running.Wait()
+}
+
+// spawn runs work in a goroutine that Close waits for, unless it is too late.
+func (s *Session) spawn(work func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.life.Err() == nil {
+		s.running.Go(work)
+	}
 }
 
 // Get returns a key's entry, or [ErrNotFound].

@@ -16,6 +16,8 @@ const opOverheadBytes = 128
 type Result struct {
 	Time, Writer uint64
 	Copies       int
+	// More is nil unless there are counts, or the progress of a range delete.
+	More *messages.WriteException
 }
 
 type outcome struct {
@@ -68,8 +70,17 @@ func (s *Session) Write(ctx context.Context, write *messages.Write, minCopies in
 			return Result{}, err
 		}
 	}
-	if err := ctx.Err(); err != nil {
+	if err := endOf(ctx); err != nil {
 		return Result{}, gaveUp(ErrUnavailable, "", err)
+	}
+	q := s.queueFor(write, minCopies)
+	if fence, ok := ctx.Value(fenceKey{}).(*messages.Fence); ok {
+		fenced := s.enterFenced(fence, q)
+		if fenced == nil {
+			return Result{}, ErrClosedUnavailable
+		}
+		defer s.leaveFenced(fenced)
+		q = &fenced.queue
 	}
 	cost := int64(write.SizeVT() + opOverheadBytes*len(write.Ops))
 	if s.pendingBytes.Add(cost) > s.maxPendingBytes {
@@ -79,7 +90,6 @@ func (s *Session) Write(ctx context.Context, write *messages.Write, minCopies in
 
 	w := s.waiters.Get().(*waiter)
 	w.standing = standing{write: write, costBytes: cost}
-	q := s.queueFor(write, minCopies)
 	q.add(w)
 
 	// A reused timer, since a derived context would double a write's allocations.
@@ -95,7 +105,7 @@ func (s *Session) Write(ctx context.Context, write *messages.Write, minCopies in
 		w.standing = standing{}
 		s.waiters.Put(w)
 	case <-ctx.Done():
-		o = q.leave(w, ctx.Err())
+		o = q.leave(w, endOf(ctx))
 	case <-expired:
 		o = q.leave(w, context.DeadlineExceeded)
 	}
@@ -103,10 +113,8 @@ func (s *Session) Write(ctx context.Context, write *messages.Write, minCopies in
 }
 
 func (s *Session) queueFor(write *messages.Write, minCopies int) *queue {
-	for _, op := range write.Ops {
-		if op.Kind == messages.Op_PUT {
-			return &s.queues[minCopies][1]
-		}
+	if write.Stores() {
+		return &s.queues[minCopies][1]
 	}
 	return &s.queues[minCopies][0]
 }

@@ -1,0 +1,83 @@
+package client
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/heliograph-kv/heliograph/cluster/internal/rpc"
+	"github.com/heliograph-kv/heliograph/cluster/internal/session"
+	"github.com/heliograph-kv/heliograph/messages"
+)
+
+// watchSilence is when a watch leaves its node, which sends a page each second
+// unless it is frozen or has lost its primary.
+const watchSilence = 3 * time.Second
+
+// Watch implements [session.Backend].
+func (c *Client) Watch(ctx context.Context, by time.Time, request *messages.WatchRequest, page func(*messages.WatchPage) bool) error {
+	address, err := c.locator.Do(ctx, by, struct{}{})
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	silence := time.AfterFunc(time.Until(by), cancel)
+	defer silence.Stop()
+
+	link, _, _, err := c.watchDialer.greet(ctx, address)
+	if err != nil {
+		return watchError(ctx, address, err)
+	}
+	defer link.close()
+	answer, body, err := link.open(ctx, rpc.Watch, request)
+	if err != nil {
+		return watchError(ctx, address, err)
+	}
+	defer body.Close()
+	if refusal := session.ReplyError(answer.Reply); refusal != nil {
+		return refusal
+	}
+	// Silence is counted between bytes, so that a large page may cross a slow link.
+	patient := readerFunc(func(data []byte) (int, error) {
+		silence.Reset(watchSilence)
+		defer silence.Stop()
+		return body.Read(data)
+	})
+	for {
+		var part messages.StreamPart
+		err := rpc.ReadFrame(patient, &part)
+		switch {
+		case err != nil || ctx.Err() != nil:
+			return watchError(ctx, address, err)
+		case part.Watch.GetNext() == nil:
+			// If the cause is for good, the next attempt is refused with it.
+			return watchError(ctx, address, errors.New(cmp.Or(part.Failure, "the node ended the watch")))
+		case !page(part.Watch):
+			return nil
+		}
+	}
+}
+
+// locate passes a barrier, as any read would, and tells each watch where.
+func (c *Client) locate(ctx context.Context, watches []struct{}) ([]string, error) {
+	answer, address, err := c.exchangeAt(ctx, rpc.Read, nil)
+	return slices.Repeat([]string{address}, len(watches)), readError(answer, err)
+}
+
+// watchError is [session.Transient] unless the node has refused the watch itself.
+func watchError(ctx context.Context, address string, err error) error {
+	if refused, ok := errors.AsType[refusal](err); ok {
+		return refused.error
+	}
+	if ctx.Err() != nil {
+		return session.NoAnswer
+	}
+	return session.Transient(address + ": " + err.Error())
+}
+
+type readerFunc func([]byte) (int, error)
+
+func (f readerFunc) Read(data []byte) (int, error) { return f(data) }

@@ -1,0 +1,86 @@
+package session
+
+import (
+	"context"
+	"errors"
+	"math/rand/v2"
+	"time"
+
+	"github.com/heliograph-kv/heliograph/messages"
+)
+
+// A watch pauses for longer than a call does, and at random: all of a node's
+// watchers lose it at one moment, and each needs a new connection.
+const firstWatchPause, longestWatchPause = 10 * time.Millisecond, 400 * time.Millisecond
+
+// Watch passes on pages until page returns false, and then returns nil. It waits
+// for its first page as any call would. After that it starts again from the last
+// page as often as it must, until ctx ends.
+func (s *Session) Watch(ctx context.Context, request *messages.WatchRequest, page func(*messages.WatchPage) bool) error {
+	if err := ValidateWatch(request); err != nil {
+		return err
+	}
+	w := watcher{request: request, page: page}
+	if _, ok := ctx.Deadline(); !ok {
+		w.beginBy = time.Now().Add(DefaultWait)
+	}
+	return s.follow(ctx, &w)
+}
+
+// watcher is how far a watch has come.
+type watcher struct {
+	request *messages.WatchRequest
+	page    func(*messages.WatchPage) bool
+	// beginBy is when to stop waiting for the first page; zero for never.
+	beginBy        time.Time
+	begun, stopped bool
+	// These start afresh at each page.
+	pause, patience time.Duration
+}
+
+func (w *watcher) deliver(page *messages.WatchPage) bool {
+	w.request = &messages.WatchRequest{Tree: w.request.Tree, Prefix: w.request.Prefix, From: page.Next}
+	w.begun, w.beginBy, w.pause, w.patience = true, time.Time{}, firstWatchPause, firstPatience
+	w.stopped = !w.page(page)
+	return !w.stopped
+}
+
+func (s *Session) follow(caller context.Context, w *watcher) error {
+	ctx, cancel := context.WithCancel(caller)
+	defer cancel()
+	defer context.AfterFunc(s.life, cancel)()
+	w.pause, w.patience = firstWatchPause, firstPatience
+	var reason Transient
+	for ctx.Err() == nil && s.life.Err() == nil {
+		by := time.Now().Add(w.patience)
+		if !w.beginBy.IsZero() && w.beginBy.Before(by) {
+			if by = w.beginBy; time.Until(by) <= 0 {
+				return gaveUp(ErrUnavailable, string(reason), context.DeadlineExceeded)
+			}
+		}
+		err := s.backend.Watch(ctx, by, w.request, w.deliver)
+		latest, again := errors.AsType[Transient](err)
+		switch {
+		case w.stopped:
+			return nil
+		case ctx.Err() != nil:
+			continue
+		case again:
+			reason = latest
+		case !w.begun || !errors.Is(err, ErrOverloaded):
+			return err
+		}
+		if latest == NoAnswer {
+			w.patience = min(2*w.patience, longestPatience)
+		}
+		sleep(ctx, w.pause/2+rand.N(w.pause/2))
+		w.pause = min(2*w.pause, longestWatchPause)
+	}
+	switch {
+	case caller.Err() == nil:
+		return ErrClosedUnavailable
+	case w.begun:
+		return endOf(caller)
+	}
+	return gaveUp(ErrUnavailable, string(reason), endOf(caller))
+}

@@ -2,7 +2,6 @@ package httpapi
 
 import (
 	"net/http"
-	"time"
 
 	"github.com/heliograph-kv/heliograph/cluster/internal/session"
 	"github.com/heliograph-kv/heliograph/cluster/kv"
@@ -79,8 +78,6 @@ func (a *api) backup(w http.ResponseWriter, r *request) error {
 		return err
 	}
 	a.Logger.Warn("a backup was cut short", "client", r.RemoteAddr, "error", err)
-	// A deadline in the past keeps the server from ending the body properly, so the
-	// client sees the failure. Failing that, the backup lacks its checksum.
-	_ = http.NewResponseController(w).SetWriteDeadline(time.Unix(1, 0))
+	breakOff(w) // Failing that, the backup lacks its checksum.
 	return nil
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"log/slog"
 	"net/http"
+	"sync"
 
 	"github.com/heliograph-kv/heliograph/cluster/internal/session"
 	"github.com/heliograph-kv/heliograph/cluster/internal/trust"
@@ -31,6 +32,10 @@ type api struct {
 	requests, replies budget
 	// streams has a slot for each scan or backup in progress.
 	streams chan struct{}
+	// watches has one for each watch.
+	watches chan struct{}
+	// shutdowns has a context for each host's *http.Server that has carried a watch.
+	shutdowns sync.Map
 }
 
 // New returns the API's handler. It starts nothing, and needs no closing.
@@ -38,7 +43,7 @@ func New(config Config) http.Handler {
 	if config.Logger == nil {
 		config.Logger = slog.New(slog.DiscardHandler)
 	}
-	return &api{Config: config, streams: make(chan struct{}, maxStreams)}
+	return &api{Config: config, streams: make(chan struct{}, maxStreams), watches: make(chan struct{}, maxWatches)}
 }
 
 // request is an HTTP request with what the router found in it.

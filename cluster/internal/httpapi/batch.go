@@ -2,7 +2,6 @@ package httpapi
 
 import (
 	"encoding/json"
-	"fmt"
 	"net/http"
 
 	"github.com/heliograph-kv/heliograph/cluster/kv"
@@ -15,13 +14,14 @@ type jsonOp struct {
 	Op string `json:"op"`
 	jsonKey
 	jsonValue
+	TTL       *string `json:"ttl"`
 	IfVersion *string `json:"if_version"`
 	IfAbsent  bool    `json:"if_absent"`
 	IfPresent bool    `json:"if_present"`
 }
 
 func (a *api) applyBatch(w http.ResponseWriter, r *request) error {
-	if r.Header["If-Match"] != nil || r.Header["If-None-Match"] != nil {
+	if hasHeaderConditions(r) {
 		return invalid("a batch takes its conditions in its operations, not in headers")
 	}
 	settings, err := writeOptions(r)
@@ -29,50 +29,39 @@ func (a *api) applyBatch(w http.ResponseWriter, r *request) error {
 		return err
 	}
 	var body struct {
-		Ops json.RawMessage `json:"ops"`
+		Mode kv.Mode         `json:"mode"`
+		Ops  json.RawMessage `json:"ops"`
 	}
 	if err := a.readJSON(w, r, maxBatchBodyBytes, &body); err != nil {
 		return err
 	}
-	batch, err := decodeOps(body.Ops)
-	if err != nil {
+	switch body.Mode {
+	case "", kv.ModeLWW:
+		return a.applyValues(w, r, body.Ops, settings)
+	case kv.ModeCounter:
+		return a.applyCounters(w, r, body.Ops, settings)
+	case kv.ModeSet:
+		return a.applySets(w, r, body.Ops, settings)
+	case kv.ModeRegister:
+		return a.applyRegisters(w, r, body.Ops, settings)
+	}
+	return invalid(`"mode" is lww, counter, set or register, not %.40q`, body.Mode)
+}
+
+func (a *api) applyValues(w http.ResponseWriter, r *request, ops json.RawMessage, settings []kv.WriteOption) error {
+	var batch kv.Batch
+	if err := eachOf("ops", ops, func(op *jsonOp) error { return op.addTo(&batch) }); err != nil {
 		return err
 	}
 	options := make([]kv.ApplyOption, len(settings))
 	for i, setting := range settings {
 		options[i] = setting
 	}
-	result, err := a.Client.Tree(r.tree).Apply(r.Context(), batch, options...)
+	result, err := a.Client.Tree(r.tree).Apply(r.Context(), &batch, options...)
 	if err != nil {
 		return err
 	}
 	return a.sendResult(w, result)
-}
-
-// decodeOps decodes one op at a time, to stop at the limit: a body of "{}," would
-// take forty times its size as a slice.
-func decodeOps(list json.RawMessage) (*kv.Batch, error) {
-	decoder := strictDecoder(list)
-	if start, _ := decoder.Token(); start != json.Delim('[') {
-		return nil, invalid(`the body must be {"ops":[...]}`)
-	}
-	batch := new(kv.Batch)
-	for decoder.More() {
-		if batch.Len() == kv.MaxBatchOps {
-			return nil, fmt.Errorf("%w: the batch has more than the limit of %d operations", kv.ErrTooLarge, kv.MaxBatchOps)
-		}
-		var op jsonOp
-		err := decoder.Decode(&op)
-		if err != nil {
-			err = badJSON(err)
-		} else {
-			err = op.addTo(batch)
-		}
-		if err != nil {
-			return nil, fmt.Errorf("operation %d: %w", batch.Len(), err)
-		}
-	}
-	return batch, nil
 }
 
 func (op *jsonOp) addTo(batch *kv.Batch) error {
@@ -94,11 +83,18 @@ func (op *jsonOp) addTo(batch *kv.Batch) error {
 		for i, condition := range conditions {
 			options[i] = condition
 		}
+		if op.TTL != nil {
+			ttl, err := parseDuration("ttl", *op.TTL)
+			if err != nil {
+				return err
+			}
+			options = append(options, kv.TTL(ttl))
+		}
 		batch.Put(string(key), value, options...)
 	case op.Op != "delete" && op.Op != "check":
 		return invalid(`"op" is put, delete or check, not %.40q`, op.Op)
-	case op.Value != nil || op.ValueBase64 != nil:
-		return invalid("only a put has a value")
+	case op.Value != nil || op.ValueBase64 != nil || op.TTL != nil:
+		return invalid("only a put has a value or a TTL")
 	case op.Op == "delete":
 		batch.Delete(string(key), conditions...)
 	default:

@@ -4,11 +4,14 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"net/http"
 	"regexp"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/heliograph-kv/heliograph/cluster/kv"
 )
 
 // jsonKey is a key as text, or in base64 if it is not UTF-8.
@@ -35,6 +38,58 @@ func valueJSON(value []byte) jsonValue {
 		return jsonValue{Value: new(string(value))}
 	}
 	return jsonValue{ValueBase64: value}
+}
+
+// jsonBytes is a set's member or a register's value: a string, or a [jsonValue] in
+// base64 if it is not UTF-8.
+type jsonBytes []byte
+
+func (b jsonBytes) MarshalJSON() ([]byte, error) {
+	if utf8.Valid(b) {
+		return json.Marshal(string(b))
+	}
+	return json.Marshal(jsonValue{ValueBase64: b})
+}
+
+func (b *jsonBytes) UnmarshalJSON(text []byte) error {
+	var either struct {
+		Base64 []byte `json:"value_base64"`
+	}
+	var plain *string
+	switch {
+	case json.Unmarshal(text, &plain) == nil && plain != nil:
+		*b = []byte(*plain)
+	case strictDecoder(text).Decode(&either) == nil && either.Base64 != nil:
+		*b = either.Base64
+	default:
+		return errors.New(`a member is a string, or {"value_base64":"…"}`)
+	}
+	return nil
+}
+
+// eachOf decodes a list of operations one at a time, to stop at the limit: a body
+// of "{}," would take forty times its size as a slice.
+func eachOf[Element any](name string, list json.RawMessage, use func(*Element) error) error {
+	decoder := strictDecoder(list)
+	if start, _ := decoder.Token(); start != json.Delim('[') {
+		return invalid(`the body must be {%q:[...]}`, name)
+	}
+	for i := 0; decoder.More(); i++ {
+		if i == kv.MaxBatchOps {
+			return fmt.Errorf("%w: the batch has more than the limit of %d operations", kv.ErrTooLarge, kv.MaxBatchOps)
+		}
+		var element Element
+		err := decoder.Decode(&element)
+		if err != nil {
+			err = badJSON(err)
+		} else {
+			err = use(&element)
+		}
+		if err != nil {
+			return fmt.Errorf("operation %d: %w", i, err)
+		}
+	}
+	return nil
 }
 
 // eitherForm returns the bytes of a field that must be given in just one form.

@@ -1,23 +1,27 @@
 package httpapi
 
 import (
+	"encoding/json"
+	"fmt"
 	"net/http"
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/heliograph-kv/heliograph/cluster/internal/session"
 	"github.com/heliograph-kv/heliograph/cluster/kv"
 )
 
+type jsonResult struct {
+	Version kv.Version `json:"version"`
+	Copies  int        `json:"copies"`
+}
+
 func (a *api) getKey(w http.ResponseWriter, r *request) error {
-	stale, err := r.query.flag("stale")
+	options, err := readOptions(r)
 	if err != nil {
 		return err
-	}
-	var options []kv.GetOption
-	if stale {
-		options = append(options, kv.Stale())
 	}
 	entry, err := a.Client.Tree(r.tree).Get(r.Context(), r.key, options...)
 	if err != nil {
@@ -28,6 +32,9 @@ func (a *api) getKey(w http.ResponseWriter, r *request) error {
 	}
 	setETag(w, entry.Version)
 	w.Header().Set("Cache-Control", "no-cache")
+	if !entry.Expires.IsZero() {
+		w.Header().Set("Heliograph-Expires", entry.Expires.Format(time.RFC3339Nano))
+	}
 	if anyMatches(r.Header.Values("If-None-Match"), entry.Version) {
 		w.WriteHeader(http.StatusNotModified)
 		return nil
@@ -39,6 +46,13 @@ func (a *api) putKey(w http.ResponseWriter, r *request) error {
 	options, err := keyOptions[kv.PutOption](r)
 	if err != nil {
 		return err
+	}
+	if r.query.Has("ttl") {
+		ttl, err := parseDuration("ttl", r.query.Get("ttl"))
+		if err != nil {
+			return err
+		}
+		options = append(options, kv.TTL(ttl))
 	}
 	value, err := a.readBody(w, r, "the value", kv.MaxValueBytes)
 	if err != nil {
@@ -65,11 +79,39 @@ func (a *api) deleteKey(w http.ResponseWriter, r *request) error {
 }
 
 func (a *api) sendResult(w http.ResponseWriter, result kv.Result) error {
+	return sendOutcome(w, result, jsonResult{result.Version, result.Copies})
+}
+
+// sendOutcome answers a write that took effect, outside the budget for replies: a
+// refusal now would tell the client that nothing was changed.
+func sendOutcome(w http.ResponseWriter, result kv.Result, reply any) error {
+	body, err := json.Marshal(reply)
+	if err != nil {
+		return fmt.Errorf("%w: %w", kv.ErrUnknownOutcome, err)
+	}
 	w.Header().Set("Heliograph-Copies", strconv.Itoa(result.Copies))
-	return a.sendJSON(w, struct {
-		Version kv.Version `json:"version"`
-		Copies  int        `json:"copies"`
-	}{result.Version, result.Copies})
+	writeBody(w, "application/json", append(body, '\n'))
+	return nil
+}
+
+func readOptions(r *request) ([]kv.GetOption, error) {
+	stale, err := r.query.flag("stale")
+	if !stale {
+		return nil, err
+	}
+	return []kv.GetOption{kv.Stale()}, nil
+}
+
+func hasHeaderConditions(r *request) bool {
+	return r.Header["If-Match"] != nil || r.Header["If-None-Match"] != nil
+}
+
+// unconditionalOptions is writeOptions for a write that takes no condition.
+func unconditionalOptions(r *request) ([]kv.WriteOption, error) {
+	if hasHeaderConditions(r) {
+		return nil, invalid("only a write to one key of an lww tree takes If-Match or If-None-Match")
+	}
+	return writeOptions(r)
 }
 
 // keyOptions returns the options of a write to one key. Option is kv.PutOption or

@@ -2,8 +2,11 @@ package httpapi
 
 import (
 	"cmp"
+	"context"
 	"errors"
+	"iter"
 	"net/http"
+	"time"
 
 	"github.com/heliograph-kv/heliograph/cluster/kv"
 )
@@ -18,25 +21,26 @@ type jsonEntry struct {
 	jsonKey
 	jsonValue
 	Version kv.Version `json:"version"`
+	Expires time.Time  `json:"expires,omitzero"`
 }
 
-type jsonPage struct {
-	Entries []jsonEntry `json:"entries"`
-	// Both are nil on the last page.
+// jsonNext is the key to go on after. Both are nil on the last page.
+type jsonNext struct {
 	Next       *string `json:"next"`
 	NextBase64 []byte  `json:"next_base64,omitzero"`
 }
 
-func (a *api) listKeys(w http.ResponseWriter, r *request) error {
+func nextJSON(key string) jsonNext {
+	encoded := keyJSON(key)
+	return jsonNext{encoded.Key, encoded.KeyBase64}
+}
+
+// listOptions returns what a listing's query selects, and its page's length.
+func listOptions(r *request) (options []kv.ScanOption, limit int, err error) {
 	limit, limitErr := r.query.count("limit", maxPageEntries)
 	reverse, reverseErr := r.query.flag("reverse")
 	stale, staleErr := r.query.flag("stale")
-	if err := errors.Join(limitErr, reverseErr, staleErr); err != nil {
-		return err
-	}
-	limit = cmp.Or(limit, defaultPageEntries)
-	// One entry more than the page shows whether there is a next.
-	options := []kv.ScanOption{kv.Prefix(r.query.Get("prefix")), kv.Range(r.query.Get("start"), r.query.Get("end")), kv.Limit(limit + 1)}
+	options = []kv.ScanOption{kv.Prefix(r.query.Get("prefix")), kv.Range(r.query.Get("start"), r.query.Get("end"))}
 	switch after := r.query.Get("start_after"); {
 	case reverse:
 		options = append(options, kv.Reverse(), kv.Range("", after))
@@ -46,25 +50,50 @@ func (a *api) listKeys(w http.ResponseWriter, r *request) error {
 	if stale {
 		options = append(options, kv.Stale())
 	}
+	return options, cmp.Or(limit, defaultPageEntries), errors.Join(limitErr, reverseErr, staleErr)
+}
 
+// sendPage answers a listing. describe gives a row's key, its size and its JSON form.
+func sendPage[Row, Encoded any](a *api, w http.ResponseWriter, r *request,
+	scan func(context.Context, ...kv.ScanOption) iter.Seq2[Row, error], describe func(Row) (string, int, Encoded),
+) error {
+	options, limit, err := listOptions(r)
+	if err != nil {
+		return err
+	}
 	if err := a.beginStream(r); err != nil {
 		return err
 	}
 	defer a.endStream()
-	page, size := jsonPage{Entries: []jsonEntry{}}, 0
-	for entry, err := range a.Client.Tree(r.tree).Scan(r.Context(), options...) {
+	var (
+		page struct {
+			Entries []Encoded `json:"entries"`
+			jsonNext
+		}
+		last string
+		size int
+	)
+	page.Entries = []Encoded{}
+	// One entry more than the page shows whether there is a next.
+	for row, err := range scan(r.Context(), append(options, kv.Limit(limit+1))...) {
 		if err != nil {
 			return err
 		}
 		if len(page.Entries) == limit || size >= pageBytes {
-			last := page.Entries[len(page.Entries)-1]
-			page.Next, page.NextBase64 = last.Key, last.KeyBase64
+			page.jsonNext = nextJSON(last)
 			break
 		}
-		page.Entries = append(page.Entries, jsonEntry{keyJSON(entry.Key), valueJSON(entry.Value), entry.Version})
-		size += len(entry.Key) + len(entry.Value)
+		key, valueBytes, encoded := describe(row)
+		page.Entries, last = append(page.Entries, encoded), key
+		size += len(key) + valueBytes
 	}
 	return a.sendJSON(w, page)
+}
+
+func (a *api) listKeys(w http.ResponseWriter, r *request) error {
+	return sendPage(a, w, r, a.Client.Tree(r.tree).Scan, func(entry kv.Entry) (string, int, jsonEntry) {
+		return entry.Key, len(entry.Value), jsonEntry{keyJSON(entry.Key), valueJSON(entry.Value), entry.Version, entry.Expires}
+	})
 }
 
 func (a *api) listTrees(w http.ResponseWriter, r *request) error {

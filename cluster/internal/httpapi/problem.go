@@ -48,11 +48,16 @@ var problemKinds = []struct {
 	{kv.ErrForbidden, http.StatusForbidden, "forbidden"},
 	{kv.ErrRefused, http.StatusConflict, "refused"},
 	{kv.ErrNoSuchMember, http.StatusNotFound, "no_such_member"},
+	{kv.ErrNoSuchLink, http.StatusNotFound, "no_such_link"},
+	{kv.ErrWrongMode, http.StatusConflict, "wrong_mode"},
+	{kv.ErrOverflow, http.StatusConflict, "overflow"},
+	{kv.ErrTrimmed, http.StatusGone, "trimmed"},
+	{kv.ErrDrained, http.StatusServiceUnavailable, "drained"},
 }
 
 func problemOf(err error) problem {
 	if p, ok := errors.AsType[*problem](err); ok {
-		return *p
+		return p.titled()
 	}
 	p := problem{Status: http.StatusInternalServerError, Code: "internal", Detail: err.Error()}
 	for _, kind := range problemKinds {
@@ -64,12 +69,17 @@ func problemOf(err error) problem {
 	if failed, ok := errors.AsType[*kv.ConditionError](err); ok {
 		p.jsonKey = keyJSON(failed.Key)
 	}
-	return p
+	return p.titled()
+}
+
+func (p *problem) titled() problem {
+	whole := *p
+	whole.Type, whole.Title = "about:blank", http.StatusText(p.Status)
+	return whole
 }
 
 func writeProblem(w http.ResponseWriter, err error) {
 	p := problemOf(err)
-	p.Type, p.Title = "about:blank", http.StatusText(p.Status)
 	if p.Status == http.StatusTooManyRequests || p.Status == http.StatusServiceUnavailable {
 		w.Header().Set("Retry-After", "1")
 	}

@@ -5,12 +5,13 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 )
 
 // query is a request's parameters, each known to its route and given once.
 type query struct{ url.Values }
 
-// parseQuery refuses what it does not know: a later release's ?ttl=, if ignored,
+// parseQuery refuses what it does not know: a misspelt ?ttl=, if ignored,
 // would keep a key for good.
 func parseQuery(raw string, known []string) (query, error) {
 	if raw == "" {
@@ -56,4 +57,12 @@ func (q query) count(name string, most int) (int, error) {
 		return 0, invalid("%s is a number from 1 to %d, not %.40q", name, most, text)
 	}
 	return value, nil
+}
+
+func parseDuration(name, text string) (time.Duration, error) {
+	duration, err := time.ParseDuration(text)
+	if err != nil {
+		return 0, invalid("%s is a duration with a unit, such as 500ms, 30s or 24h, not %.40q", name, text)
+	}
+	return duration, nil
 }

@@ -3,6 +3,7 @@ package httpapi
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
 	"time"
@@ -68,6 +69,26 @@ func (a *api) rpcMember(w http.ResponseWriter, r *request) error {
 	return a.forward(w, r, &messages.Call{Request: &messages.Call_MemberChange{MemberChange: change}})
 }
 
+func (a *api) rpcLink(w http.ResponseWriter, r *request) error {
+	change := new(messages.LinkChange)
+	if err := a.readMessage(w, r, change); err != nil {
+		return err
+	}
+	switch resolve := change.GetResolve(); {
+	case hasUnknownFields(change.GetAdd()) || hasUnknownFields(resolve):
+		return errUnknownFields
+	case change.Change == nil:
+		return invalid("the request holds no change of links")
+	case resolve.GetPeerIncarnation() != 0 || resolve.GetRound() != 0:
+		return invalid("only the primary says which incarnation and round a resolution is for")
+	}
+	return a.forward(w, r, &messages.Call{Request: &messages.Call_LinkChange{LinkChange: change}})
+}
+
+func (a *api) rpcLinks(w http.ResponseWriter, r *request) error {
+	return a.answer(w, &messages.ClientAnswer{Reply: forClient(a.call(r, session.LinkQueryCall()))})
+}
+
 func (a *api) rpcRead(w http.ResponseWriter, r *request) error {
 	body, err := a.readBody(w, r, "the request", rpc.MaxRequestBytes)
 	if err != nil {
@@ -82,9 +103,15 @@ func (a *api) rpcRead(w http.ResponseWriter, r *request) error {
 	}
 	answer, size := &messages.ClientAnswer{Entries: make([]*messages.KeyValue, 0, len(read.Keys))}, 0
 	absent := new(messages.KeyValue)
-	for _, key := range read.Keys {
-		entry, err := a.Site.Get(key.Tree, key.Key)
-		if err != nil {
+	for i, key := range read.Keys {
+		entry, err := a.Site.Get(key)
+		// One caller's mistake must not fail the reads that were merged with it.
+		if mode, wrong := errors.AsType[session.WrongMode](err); wrong {
+			if answer.WrongModes == nil {
+				answer.WrongModes = make(map[uint32]messages.Mode)
+			}
+			answer.WrongModes[uint32(i)] = messages.Mode(mode)
+		} else if err != nil {
 			return a.answer(w, notServing(err))
 		}
 		if entry == nil {
@@ -92,7 +119,7 @@ func (a *api) rpcRead(w http.ResponseWriter, r *request) error {
 		}
 		entry.Key = nil
 		answer.Entries = append(answer.Entries, entry)
-		if size += len(entry.Value); size >= mergedReplyBytes {
+		if size += entry.SizeVT(); size >= mergedReplyBytes {
 			break
 		}
 	}
@@ -160,7 +187,7 @@ func (a *api) route() *messages.NodeRoute {
 func forClient(reply *messages.Reply) *messages.Reply {
 	return &messages.Reply{
 		Code: reply.Code, Reason: reply.Reason, Result: reply.Result,
-		Copies: reply.Copies, Clock: reply.Clock, Target: reply.Target,
+		Copies: reply.Copies, Clock: reply.Clock, Target: reply.Target, Links: reply.Links,
 	}
 }
 

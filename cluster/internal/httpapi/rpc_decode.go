@@ -17,9 +17,10 @@ import (
 // The repeated fields of requests. They are counted before they are decoded, since
 // two bytes on the wire can become a hundred in memory.
 const (
-	batchWritesField protowire.Number = 4
-	writeOpsField    protowire.Number = 2
-	readKeysField    protowire.Number = 1
+	batchWritesField   protowire.Number = 4
+	batchLinkStepField protowire.Number = 7
+	writeOpsField      protowire.Number = 2
+	readKeysField      protowire.Number = 1
 )
 
 var (
@@ -54,6 +55,10 @@ func (a *api) readMessage(w http.ResponseWriter, r *request, message decodable) 
 }
 
 func decodeBatch(body []byte) (*messages.Batch, error) {
+	// Looked for before decoding, since it has repeated fields of its own.
+	if steps, _ := countFields(body, batchLinkStepField); steps > 0 {
+		return nil, invalid("only a site's own links may make a link's step")
+	}
 	ops := 0
 	for write, wellFormed := range fields(body, batchWritesField) {
 		own, writeWellFormed := countFields(write, writeOpsField)
@@ -70,6 +75,9 @@ func decodeBatch(body []byte) (*messages.Batch, error) {
 	}
 	if batch.Lane == 0 || batch.Sequence == 0 || len(batch.Writes) == 0 {
 		return nil, invalid("a request to write needs a lane, a sequence and at least one write")
+	}
+	if hasUnknownFields(batch.Fence) {
+		return nil, errUnknownFields
 	}
 	if batch.MinCopies != 0 {
 		if err := session.ValidateCopies(int(batch.MinCopies)); err != nil {

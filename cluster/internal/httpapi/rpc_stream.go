@@ -1,6 +1,9 @@
 package httpapi
 
 import (
+	"cmp"
+	"context"
+	"errors"
 	"io"
 	"net/http"
 	"slices"
@@ -60,15 +63,44 @@ func (a *api) rpcBackup(w http.ResponseWriter, r *request) error {
 	})
 }
 
-// stream answers with the parts that produce sends, and a last one that says whether
-// that was all. A failure before the first part is a refusal, so that the client may
-// try another node.
+func (a *api) rpcWatch(w http.ResponseWriter, r *request) error {
+	watch := new(messages.WatchRequest)
+	if err := a.readMessage(w, r, watch); err != nil {
+		return err
+	}
+	if err := session.ValidateWatch(watch); err != nil {
+		return err
+	}
+	if hasUnknownFields(watch.From) || hasUnknownFields(watch.From.GetPosition()) {
+		return errUnknownFields
+	}
+	if refusal := a.barrier(r, false); refusal != nil {
+		return a.answer(w, refusal)
+	}
+	return a.watching(w, r, func(ctx context.Context, out *outlet) error {
+		return a.sendParts(w, out, func(send func(*messages.StreamPart) error) error {
+			err := a.Site.Watch(ctx, watch, func(page *messages.WatchPage) bool {
+				return send(&messages.StreamPart{Watch: page}) == nil && out.flush() == nil
+			})
+			return cmp.Or(err, errShuttingDown)
+		})
+	})
+}
+
+// stream is sendParts in a slot for a stream.
 func (a *api) stream(w http.ResponseWriter, r *request, produce func(send func(*messages.StreamPart) error) error) error {
 	if err := a.beginStream(r); err != nil {
 		return err
 	}
 	defer a.endStream()
-	out, begun := paced(w), false
+	return a.sendParts(w, paced(w), produce)
+}
+
+// sendParts answers with the parts that produce sends, and a last one that says
+// whether that was all. A failure before the first part is a refusal, so that the
+// client may try another node.
+func (a *api) sendParts(w http.ResponseWriter, out io.Writer, produce func(send func(*messages.StreamPart) error) error) error {
+	begun := false
 	send := func(part *messages.StreamPart) error {
 		if !begun {
 			begun = true
@@ -80,11 +112,14 @@ func (a *api) stream(w http.ResponseWriter, r *request, produce func(send func(*
 		return writeFrame(out, part)
 	}
 	last := &messages.StreamPart{Last: true}
-	if err := produce(send); err != nil {
-		if !begun {
-			return a.answer(w, notServing(err))
-		}
+	switch err := produce(send); {
+	case err == nil:
+	case begun:
 		last.Failure = err.Error()
+	case errors.Is(err, session.ErrWrongMode) || errors.Is(err, session.ErrTrimmed):
+		return err
+	default:
+		return a.answer(w, notServing(err))
 	}
 	_ = send(last) // It fails only if the client has gone.
 	return nil

@@ -33,6 +33,8 @@ type Server struct {
 	// running counts the accept loop and each connection's goroutine.
 	running     sync.WaitGroup
 	connections *connections
+	// endWatches ends the requests that would never finish by themselves.
+	endWatches context.CancelFunc
 }
 
 // Serve starts serving HTTP/1.1 on listener, behind TLS unless tlsConfig is nil.
@@ -45,7 +47,8 @@ func serveAtMost(limit int, listener net.Listener, handler http.Handler, tlsConf
 	if logger == nil {
 		logger = slog.New(slog.DiscardHandler)
 	}
-	base := context.Background()
+	shutdown, endWatches := context.WithCancel(context.Background())
+	base := context.WithValue(context.Background(), shutdownKey{}, shutdown)
 	if address, ok := listener.Addr().(*net.TCPAddr); ok && address.IP.IsLoopback() {
 		base = context.WithValue(base, onLoopback{}, true)
 	}
@@ -54,7 +57,7 @@ func serveAtMost(limit int, listener net.Listener, handler http.Handler, tlsConf
 		tlsConfig.NextProtos = slices.DeleteFunc(slices.Clone(tlsConfig.NextProtos), func(protocol string) bool { return protocol == "h2" })
 		listener = tls.NewListener(listener, tlsConfig)
 	}
-	s := &Server{connections: newConnections(limit, logger)}
+	s := &Server{connections: newConnections(limit, logger), endWatches: endWatches}
 	s.http = &http.Server{
 		Handler:           handler,
 		MaxHeaderBytes:    maxHeaderBytes,
@@ -89,10 +92,11 @@ func (s *Server) track(conn net.Conn, state http.ConnState) {
 
 // Shutdown stops taking requests, and lets those in progress finish until ctx ends.
 // Then it cuts them off, and returns ctx's error. Either way it waits for their
-// handlers to return.
+// handlers to return. Watches, and waits for links, end at once.
 func (s *Server) Shutdown(ctx context.Context) error {
 	// http.Server would give a connection that has sent nothing five seconds.
 	s.connections.closeUnused()
+	s.endWatches()
 	err := s.http.Shutdown(ctx)
 	s.Close()
 	return err
@@ -100,6 +104,7 @@ func (s *Server) Shutdown(ctx context.Context) error {
 
 // Close cuts off every request, and waits for their handlers to return.
 func (s *Server) Close() {
+	s.endWatches()
 	s.http.Close()
 	s.running.Wait()
 }

@@ -31,16 +31,13 @@ type CounterResult struct {
 // counts once however often it is retried within the call. An add that would go
 // beyond an int64 is [ErrOverflow].
 func (c *Counters) Add(ctx context.Context, key string, amount int64, options ...WriteOption) (int64, error) {
-	op := newOp(messages.Op_ADD, key, nil)
-	op.Amount = amount
-	result, err := c.send(ctx, "add", c.newWrite([]*messages.Op{op}, options))
+	var batch CounterBatch
+	batch.Add(key, amount)
+	result, err := c.apply(ctx, "add", &batch, options)
 	if err != nil {
 		return 0, err
 	}
-	if counts := result.More.GetCounts(); len(counts) == 1 {
-		return counts[0], nil
-	}
-	return 0, c.wrap("add", fmt.Errorf("%w: the site's answer lacks the counter's value", ErrUnknownOutcome))
+	return result.Values[0], nil
 }
 
 // Get returns a counter's value, which is 0 if it is absent.
@@ -63,16 +60,31 @@ func (c *Counters) Scan(ctx context.Context, options ...ScanOption) iter.Seq2[Co
 
 // Apply makes all of a batch's changes, in order and at one moment, or none of them.
 func (c *Counters) Apply(ctx context.Context, batch *CounterBatch, options ...WriteOption) (CounterResult, error) {
-	result, err := c.send(ctx, "batch", c.newWrite(cmp.Or(batch, new(CounterBatch)).ops, options))
-	return CounterResult{newResult(result), slices.Clone(result.More.GetCounts())}, err
+	return c.apply(ctx, "batch", cmp.Or(batch, new(CounterBatch)), options)
+}
+
+func (c *Counters) apply(ctx context.Context, verb string, batch *CounterBatch, options []WriteOption) (CounterResult, error) {
+	result, err := c.send(ctx, verb, c.newWrite(batch.ops, options))
+	if err != nil {
+		return CounterResult{}, err
+	}
+	values := result.More.GetCounts()
+	if len(values) != batch.adds {
+		return CounterResult{}, c.wrap(verb, fmt.Errorf("%w: the site gave %d values for %d adds", ErrUnknownOutcome, len(values), batch.adds))
+	}
+	return CounterResult{newResult(result), slices.Clone(values)}, nil
 }
 
 // CounterBatch is a [Batch] for [Counters.Apply].
-type CounterBatch struct{ opList }
+type CounterBatch struct {
+	opList
+	adds int
+}
 
 // Add adds an operation that adds amount to a counter.
 func (b *CounterBatch) Add(key string, amount int64) {
 	b.add(messages.Op_ADD, key, nil).Amount = amount
+	b.adds++
 }
 
 // Delete adds an operation that removes a counter.

@@ -201,13 +201,18 @@ func (c *Client) askWitness(ctx context.Context) *messages.ClientAnswer {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(c.pool.life, cancel)()
-	link, err := c.pool.dialer.dial(ctx, address)
-	if err != nil {
-		return nil
+	// A load balancer that takes turns may lead to each of the dead nodes first.
+	for range session.MaxCopies {
+		link, err := c.pool.dialer.dial(ctx, address)
+		if err != nil {
+			return nil
+		}
+		answer, err := link.ask(ctx, rpc.Status, nil)
+		if link.close(); err == nil {
+			return answer
+		}
 	}
-	defer link.close()
-	answer, _ := link.ask(ctx, rpc.Status, nil)
-	return answer
+	return nil
 }
 
 // exchange makes one attempt at a request that has a single answer.

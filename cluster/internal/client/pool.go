@@ -50,6 +50,8 @@ type endpoint struct {
 	// led to another.
 	lastNode uint64
 	balanced bool
+	// witness is set once it has led to one.
+	witness  bool
 	dialing  int
 	lastDial time.Time
 }

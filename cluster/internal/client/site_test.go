@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"net"
 	"net/http"
@@ -114,8 +115,26 @@ func (n *node) Call(_ context.Context, call *messages.Call) *messages.Reply {
 	return &messages.Reply{Result: &messages.BatchResult{FirstTime: 1}}
 }
 
-func (n *node) Get(string, []byte) (*messages.KeyValue, error) {
+func (n *node) Get(*messages.ReadKey) (*messages.KeyValue, error) {
 	return &messages.KeyValue{Value: []byte(n.name), Time: 1}, nil
+}
+
+// Watch sends an endless feed whose keys are the node's name. Like a real node, it
+// is silent while it is frozen or knows no primary.
+func (n *node) Watch(ctx context.Context, request *messages.WatchRequest, page func(*messages.WatchPage) bool) error {
+	for index := request.From.GetPosition().GetIndex(); ctx.Err() == nil; time.Sleep(time.Millisecond) {
+		if n.frozen.Load() || !n.Route().KnowsPrimary {
+			continue
+		}
+		index++
+		if !page(&messages.WatchPage{
+			Changes: []*messages.Change{{Record: &messages.Record{Key: []byte(n.name), Value: fmt.Append(nil, index)}, Index: new(index)}},
+			Next:    &messages.WatchPoint{Position: &messages.Position{Feed: 1, Index: index}},
+		}) {
+			break
+		}
+	}
+	return nil
 }
 
 func (n *node) Trees() ([]*messages.TreeInfo, error)            { return nil, nil }

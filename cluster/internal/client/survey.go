@@ -120,7 +120,7 @@ func (p *pool) dial(e *endpoint) {
 		defer p.mu.Unlock()
 		defer p.announce()
 		e.dialing--
-		e.trouble = err
+		e.trouble, e.witness = err, e.witness || errors.Is(err, errWitness)
 		switch {
 		case err != nil:
 			p.forgetBehind(e)
@@ -230,7 +230,7 @@ func (p *pool) loneWitness() string {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for _, e := range p.endpoints {
-		if len(p.nodes) == 0 && errors.Is(e.trouble, errWitness) {
+		if len(p.nodes) == 0 && e.witness {
 			return e.address
 		}
 	}

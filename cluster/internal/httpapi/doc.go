@@ -10,4 +10,7 @@
 //
 // Plain writes and reads go through the node's own [kv.Client], and so merge with
 // each other. The Go client's are merged already, and go straight to the site.
+//
+// A watch would never finish by itself, so it ends when its server begins to shut
+// down, be that the node's or a host's. Its client then resumes elsewhere.
 package httpapi

@@ -17,7 +17,7 @@ const (
 	// maxWatches leaves half of the connections for other requests.
 	maxWatches = maxConnections / 2
 	// farewellTimeout is how long the last write of a watch may take.
-	farewellTimeout = 250 * time.Millisecond
+	farewellTimeout = time.Second
 )
 
 var errShuttingDown = errors.New("the server is shutting down; resume at another node")

@@ -18,11 +18,13 @@ type scripted struct {
 	*session.Session
 	t     *testing.T
 	calls chan *received
+	pages chan *messages.WatchPage
 
-	mu     sync.Mutex
-	route  session.Route
-	status string
-	cursor session.Cursor
+	mu      sync.Mutex
+	route   session.Route
+	status  string
+	cursor  session.Cursor
+	watched *messages.WatchRequest
 }
 
 type received struct {
@@ -32,7 +34,7 @@ type received struct {
 
 func script(t *testing.T, maxPendingBytes int64, test func(*testing.T, *scripted)) {
 	synctest.Test(t, func(t *testing.T) {
-		s := &scripted{t: t, calls: make(chan *received), route: session.Route{Clock: 100}}
+		s := &scripted{t: t, calls: make(chan *received), pages: make(chan *messages.WatchPage), route: session.Route{Clock: 100}}
 		s.Session = session.New(session.Local(site{s}, func(context.Context) ([]byte, error) {
 			s.mu.Lock()
 			defer s.mu.Unlock()
@@ -168,8 +170,26 @@ func (v site) Route() session.Route {
 	return v.s.route
 }
 
-func (site) Get(_ string, key []byte) (*messages.KeyValue, error) {
-	return &messages.KeyValue{Value: key, Time: 1}, nil
+func (site) Get(key *messages.ReadKey) (*messages.KeyValue, error) {
+	return &messages.KeyValue{Value: key.Key, Time: 1}, nil
+}
+
+// Watch passes on the test's pages. A nil one breaks it.
+func (v site) Watch(ctx context.Context, request *messages.WatchRequest, page func(*messages.WatchPage) bool) error {
+	v.s.set(func() { v.s.watched = request })
+	for {
+		select {
+		case <-ctx.Done():
+			return nil
+		case next := <-v.s.pages:
+			if next == nil {
+				return errors.New("the state is being replaced")
+			}
+			if !page(next) {
+				return nil
+			}
+		}
+	}
 }
 
 func (v site) Scan(*messages.KeyRange) (session.Cursor, error) { return v.s.cursor, nil }

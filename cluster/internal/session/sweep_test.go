@@ -1,0 +1,24 @@
+package session_test
+
+import (
+	"testing"
+
+	"github.com/heliograph-kv/heliograph/cluster/internal/session"
+	"github.com/heliograph-kv/heliograph/messages"
+)
+
+func TestASweepThatStopsMidwayIsAnUnknownOutcome(t *testing.T) {
+	script(t, 0, func(t *testing.T, s *scripted) {
+		var deleted int
+		done := start(func() (last session.Result, err error) {
+			last, deleted, err = s.Sweep(t.Context(), &messages.Write{Tree: "t", Ops: []*messages.Op{{Kind: messages.Op_DROP_TREE}}}, 0)
+			return last, err
+		})
+		s.next().apply(&messages.WriteException{Deleted: 5, Resume: []byte("e")})
+		second := s.next()
+		second.answer(messages.Code_OVERLOADED)
+		if wantError(t, (<-done).err, session.ErrUnknownOutcome); deleted != 5 || string(second.op().Resume) != "e" {
+			t.Fatalf("deleted %d, and went on with %v", deleted, second.op())
+		}
+	})
+}

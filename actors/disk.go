@@ -27,6 +27,8 @@ type State interface {
 	Meta() *messages.StateMeta
 	// Apply is deterministic, atomic and unsynced.
 	Apply(entries []*messages.Entry, membership *messages.Membership) ([]*messages.ProposalResult, error)
+	// ChangedForLinks returns what the last Apply changed, or nil if no link cares.
+	ChangedForLinks() *messages.Changed
 	// StartSync begins to make what is applied durable, and Durable says how far that has got.
 	StartSync() error
 	Durable() uint64
@@ -86,6 +88,9 @@ func (a *applier) Step(_ time.Time, message proto.Message) {
 		}
 		results, err := a.state.Apply(m.Entries, m.Membership)
 		must("apply the log", err)
+		if changed := a.state.ChangedForLinks(); changed != nil {
+			a.out.Tell(rules.Links, changed)
+		}
 		a.out.Tell(rules.Election, &messages.Applied{Meta: a.state.Meta(), Results: results})
 	case *messages.Install:
 		must("install a snapshot", a.state.InstallStage(m.Stage, m.Meta))

@@ -1,4 +1,4 @@
-// Package actors runs a node's five actors under one supervisor. It is not for import.
+// Package actors runs a node's actors under one supervisor. It is not for import.
 //
 //	call ─► role ─► election ─┬─► log writer
 //	         ▲        │  ▲    ├─► other nodes' election actors
@@ -14,6 +14,8 @@
 // Mailboxes are unbounded, and bounded by what is sent to them: writes are capped
 // at admission, and the log writer and applier are given one job at a time.
 //
-// No actor is restarted. Their state is the node's promises, so a panic or a disk
-// error in one stops the node, and [Host.Fail] is told why.
+// On a primary, the links actor has a shipper and a receiver as its children for
+// each linked tree and site. One that panics is started again after a pause. No
+// other actor is: their state is the node's promises, so a panic or a disk error
+// in one stops the node, and [Host.Fail] is told why.
 package actors

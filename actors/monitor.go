@@ -35,10 +35,15 @@ type monitor struct {
 }
 
 func (m *monitor) Step(_ time.Time, message proto.Message) {
-	now, ok := message.(*messages.Report)
-	if !ok {
-		return
+	switch message := message.(type) {
+	case *messages.Report:
+		m.compare(message)
+	case *messages.LinkNote:
+		m.logger.Log(context.Background(), slog.Level(message.Level), message.Text, "site", message.Site, "tree", message.Tree, "reason", message.Reason)
 	}
+}
+
+func (m *monitor) compare(now *messages.Report) {
 	before := m.last
 	m.last = now
 	m.observer.Observe(now)

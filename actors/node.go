@@ -28,7 +28,7 @@ type Host interface {
 // Parts is what a node's actors are made of. Log and State are nil on a node that
 // is not yet a member.
 type Parts struct {
-	Election, Role rules.Machine
+	Election, Role, Links rules.Machine
 
 	Log      Log
 	State    State
@@ -64,6 +64,7 @@ func Start(parts Parts) *Node {
 	sup := &supervisor{node: n, spawned: make(chan struct{}), machines: [rules.Host]rules.Machine{
 		rules.Election:  parts.Election,
 		rules.Role:      parts.Role,
+		rules.Links:     parts.Links,
 		rules.LogWriter: &logWriter{log: parts.Log},
 		rules.Applier:   &applier{state: parts.State},
 		rules.Monitor:   &monitor{logger: parts.Logger, observer: parts.Observer},
@@ -79,6 +80,14 @@ func (n *Node) ownGoroutine() actor.PropsOption {
 	n.running.Go(d.run)
 	return actor.WithDispatcher(d)
 }
+
+// sharedGoroutines runs an actor only while it has mail, so that an idle one
+// costs no goroutine.
+type sharedGoroutines struct{ running *sync.WaitGroup }
+
+func (d sharedGoroutines) Schedule(process func()) { d.running.Go(process) }
+
+func (sharedGoroutines) Throughput() int { return throughput }
 
 // Tell sends a message to one of this node's actors.
 func (n *Node) Tell(to rules.Target, message proto.Message) {
@@ -124,9 +133,7 @@ func (s *supervisor) Receive(ctx actor.Context) {
 	switch ctx.Message().(type) {
 	case *actor.Started:
 		for target, machine := range s.machines {
-			child := &shell{node: s.node, target: rules.Target(target), machine: machine, mailbox: actor.Unbounded()()}
-			s.node.local[target] = ctx.Spawn(actor.PropsFromProducer(func() actor.Actor { return child },
-				actor.WithMailbox(func() actor.Mailbox { return child.mailbox }), s.node.ownGoroutine()))
+			s.node.local[target] = ctx.Spawn(s.node.shellAround(machine, s.node.ownGoroutine()))
 		}
 		close(s.spawned)
 	case *actor.Stopped:

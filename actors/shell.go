@@ -16,18 +16,28 @@ import (
 // maxStepsPerFlush keeps a mailbox that never empties from holding back effects.
 const maxStepsPerFlush = 64
 
+// throughput is how many messages an actor takes before it yields the processor.
+const throughput = 1024
+
 // shell is the actor around a machine: it brings the messages and the time, and
 // carries out the effects.
 type shell struct {
 	node    *Node
-	target  rules.Target
 	machine rules.Machine
 	mailbox actor.Mailbox
+
+	// children are by the names that the machine gave them.
+	children map[string]*actor.PID
 
 	steps int
 	timer *time.Timer
 	// wakeAt is when the timer will fire, or zero.
 	wakeAt time.Time
+}
+
+func (n *Node) shellAround(machine rules.Machine, dispatcher actor.PropsOption) *actor.Props {
+	s := &shell{node: n, machine: machine, mailbox: actor.Unbounded()()}
+	return actor.PropsFromProducer(func() actor.Actor { return s }, actor.WithMailbox(func() actor.Mailbox { return s.mailbox }), dispatcher)
 }
 
 func (s *shell) Receive(ctx actor.Context) {
@@ -45,6 +55,7 @@ func (s *shell) Receive(ctx actor.Context) {
 		return
 	case *actor.Started, *actor.Stopped:
 		return
+	case *actor.Terminated:
 	case *messages.Tick:
 		s.wakeAt = time.Time{}
 	case proto.Message:
@@ -55,21 +66,59 @@ func (s *shell) Receive(ctx actor.Context) {
 	}
 	s.steps = 0
 	for _, effect := range s.machine.Flush(time.Now()) {
-		s.node.perform(effect)
+		if effect.To == rules.Child {
+			s.tendChild(ctx, effect)
+		} else {
+			s.node.perform(effect)
+		}
 	}
-	s.schedule()
+	s.schedule(ctx.Self())
+}
+
+func (s *shell) tendChild(ctx actor.Context, effect rules.Effect) {
+	child := s.children[effect.Address]
+	if effect.Message != nil {
+		if child != nil {
+			ctx.Send(child, effect.Message)
+		}
+		return
+	}
+	if child != nil {
+		ctx.Stop(child)
+		delete(s.children, effect.Address)
+	}
+	if effect.Spawn != nil {
+		if s.children == nil {
+			s.children = map[string]*actor.PID{}
+		}
+		child = ctx.Spawn(s.node.shellAround(effect.Spawn, actor.WithDispatcher(sharedGoroutines{&s.node.running})))
+		s.children[effect.Address] = child
+		ctx.Send(child, new(messages.Tick))
+	}
+}
+
+// HandleFailure implements actor.SupervisorStrategy. The machine decides when to
+// start a child again, since it alone can give the new one its bearings.
+func (s *shell) HandleFailure(system *actor.ActorSystem, parent actor.Supervisor, failed *actor.PID, _ *actor.RestartStatistics, reason, _ any) {
+	parent.StopChildren(failed)
+	for name, child := range s.children {
+		if child.Equal(failed) {
+			delete(s.children, name)
+			system.Root.Send(parent.(actor.Context).Self(), &messages.ChildFailed{Name: name, Reason: explain(reason).Error()})
+		}
+	}
 }
 
 // schedule only ever makes the timer sooner: waking early costs less than
 // resetting it after every message.
-func (s *shell) schedule() {
+func (s *shell) schedule(self *actor.PID) {
 	deadline := s.machine.Deadline()
 	if deadline.IsZero() || (!s.wakeAt.IsZero() && !deadline.Before(s.wakeAt)) {
 		return
 	}
 	s.wakeAt = deadline
 	if s.timer == nil {
-		s.timer = time.AfterFunc(time.Until(deadline), func() { s.node.Tell(s.target, new(messages.Tick)) })
+		s.timer = time.AfterFunc(time.Until(deadline), func() { s.node.system.Root.Send(self, new(messages.Tick)) })
 	} else {
 		s.timer.Reset(time.Until(deadline))
 	}
@@ -99,8 +148,7 @@ type dispatcher struct {
 
 func (d dispatcher) Schedule(process func()) { d.work <- process }
 
-// Throughput is how many messages an actor takes before it yields the processor.
-func (dispatcher) Throughput() int { return 1024 }
+func (dispatcher) Throughput() int { return throughput }
 
 func (d dispatcher) run() {
 	for {

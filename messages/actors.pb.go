@@ -905,8 +905,9 @@ type Progress struct {
 	Term    uint64                 `protobuf:"varint,1,opt,name=term,proto3" json:"term,omitempty"`
 	Results []*ProposalResult      `protobuf:"bytes,2,rep,name=results,proto3" json:"results,omitempty"`
 	// How far each voting data node has synced.
-	Held          []uint64 `protobuf:"varint,3,rep,packed,name=held,proto3" json:"held,omitempty"`
-	Clock         uint64   `protobuf:"fixed64,4,opt,name=clock,proto3" json:"clock,omitempty"`
+	Held []uint64 `protobuf:"varint,3,rep,packed,name=held,proto3" json:"held,omitempty"`
+	// The state after those results.
+	Meta          *StateMeta `protobuf:"bytes,4,opt,name=meta,proto3" json:"meta,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -962,11 +963,11 @@ func (x *Progress) GetHeld() []uint64 {
 	return nil
 }
 
-func (x *Progress) GetClock() uint64 {
+func (x *Progress) GetMeta() *StateMeta {
 	if x != nil {
-		return x.Clock
+		return x.Meta
 	}
-	return 0
+	return nil
 }
 
 // Announcement tells the role actor, and the host, what part to play.
@@ -989,8 +990,10 @@ type Announcement struct {
 	Paused bool `protobuf:"varint,8,opt,name=paused,proto3" json:"paused,omitempty"`
 	// 0 for no limit.
 	BytesPerSecond uint64 `protobuf:"varint,9,opt,name=bytes_per_second,json=bytesPerSecond,proto3" json:"bytes_per_second,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// The state as of this announcement.
+	Meta          *StateMeta `protobuf:"bytes,10,opt,name=meta,proto3" json:"meta,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Announcement) Reset() {
@@ -1084,6 +1087,13 @@ func (x *Announcement) GetBytesPerSecond() uint64 {
 		return x.BytesPerSecond
 	}
 	return 0
+}
+
+func (x *Announcement) GetMeta() *StateMeta {
+	if x != nil {
+		return x.Meta
+	}
+	return nil
 }
 
 // SendSnapshot asks the host to stream the state to a member.
@@ -1769,6 +1779,597 @@ func (x *MemberReport) GetLastHeard() int64 {
 	return 0
 }
 
+// DialLink asks the host to open a link's connection. Whatever becomes of it, a
+// LinkClosed follows in the end.
+type DialLink struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Connection    uint64                 `protobuf:"varint,1,opt,name=connection,proto3" json:"connection,omitempty"`
+	Address       string                 `protobuf:"bytes,2,opt,name=address,proto3" json:"address,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DialLink) Reset() {
+	*x = DialLink{}
+	mi := &file_actors_proto_msgTypes[26]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DialLink) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DialLink) ProtoMessage() {}
+
+func (x *DialLink) ProtoReflect() protoreflect.Message {
+	mi := &file_actors_proto_msgTypes[26]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DialLink.ProtoReflect.Descriptor instead.
+func (*DialLink) Descriptor() ([]byte, []int) {
+	return file_actors_proto_rawDescGZIP(), []int{26}
+}
+
+func (x *DialLink) GetConnection() uint64 {
+	if x != nil {
+		return x.Connection
+	}
+	return 0
+}
+
+func (x *DialLink) GetAddress() string {
+	if x != nil {
+		return x.Address
+	}
+	return ""
+}
+
+// LinkTraffic is a message that came over a link's connection, or is to go over it.
+type LinkTraffic struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Connection    uint64                 `protobuf:"varint,1,opt,name=connection,proto3" json:"connection,omitempty"`
+	Message       *LinkMessage           `protobuf:"bytes,2,opt,name=message,proto3" json:"message,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LinkTraffic) Reset() {
+	*x = LinkTraffic{}
+	mi := &file_actors_proto_msgTypes[27]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LinkTraffic) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LinkTraffic) ProtoMessage() {}
+
+func (x *LinkTraffic) ProtoReflect() protoreflect.Message {
+	mi := &file_actors_proto_msgTypes[27]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LinkTraffic.ProtoReflect.Descriptor instead.
+func (*LinkTraffic) Descriptor() ([]byte, []int) {
+	return file_actors_proto_rawDescGZIP(), []int{27}
+}
+
+func (x *LinkTraffic) GetConnection() uint64 {
+	if x != nil {
+		return x.Connection
+	}
+	return 0
+}
+
+func (x *LinkTraffic) GetMessage() *LinkMessage {
+	if x != nil {
+		return x.Message
+	}
+	return nil
+}
+
+// HangUp asks the host to close a connection, once what is queued has been sent.
+type HangUp struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Connection    uint64                 `protobuf:"varint,1,opt,name=connection,proto3" json:"connection,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *HangUp) Reset() {
+	*x = HangUp{}
+	mi := &file_actors_proto_msgTypes[28]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *HangUp) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*HangUp) ProtoMessage() {}
+
+func (x *HangUp) ProtoReflect() protoreflect.Message {
+	mi := &file_actors_proto_msgTypes[28]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use HangUp.ProtoReflect.Descriptor instead.
+func (*HangUp) Descriptor() ([]byte, []int) {
+	return file_actors_proto_rawDescGZIP(), []int{28}
+}
+
+func (x *HangUp) GetConnection() uint64 {
+	if x != nil {
+		return x.Connection
+	}
+	return 0
+}
+
+// LinkClosed says that a connection has ended, or could not be made.
+type LinkClosed struct {
+	state      protoimpl.MessageState `protogen:"open.v1"`
+	Connection uint64                 `protobuf:"varint,1,opt,name=connection,proto3" json:"connection,omitempty"`
+	Reason     string                 `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
+	// It is a matter of secrets, which waiting will not mend.
+	Untrusted     bool `protobuf:"varint,3,opt,name=untrusted,proto3" json:"untrusted,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LinkClosed) Reset() {
+	*x = LinkClosed{}
+	mi := &file_actors_proto_msgTypes[29]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LinkClosed) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LinkClosed) ProtoMessage() {}
+
+func (x *LinkClosed) ProtoReflect() protoreflect.Message {
+	mi := &file_actors_proto_msgTypes[29]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LinkClosed.ProtoReflect.Descriptor instead.
+func (*LinkClosed) Descriptor() ([]byte, []int) {
+	return file_actors_proto_rawDescGZIP(), []int{29}
+}
+
+func (x *LinkClosed) GetConnection() uint64 {
+	if x != nil {
+		return x.Connection
+	}
+	return 0
+}
+
+func (x *LinkClosed) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *LinkClosed) GetUntrusted() bool {
+	if x != nil {
+		return x.Untrusted
+	}
+	return false
+}
+
+// TreeMail passes between the links actor and a shipper or a receiver.
+type TreeMail struct {
+	state      protoimpl.MessageState `protogen:"open.v1"`
+	Connection uint64                 `protobuf:"varint,1,opt,name=connection,proto3" json:"connection,omitempty"`
+	Tree       string                 `protobuf:"bytes,2,opt,name=tree,proto3" json:"tree,omitempty"`
+	// Types that are valid to be assigned to Body:
+	//
+	//	*TreeMail_Wire
+	//	*TreeMail_Step
+	//	*TreeMail_Outcome
+	//	*TreeMail_Permit
+	//	*TreeMail_Report
+	Body isTreeMail_Body `protobuf_oneof:"body"`
+	// Matches an outcome to its step.
+	Token uint64 `protobuf:"varint,8,opt,name=token,proto3" json:"token,omitempty"`
+	// With a receiver's answer, the size of the message that it answers.
+	AnsweredBytes uint64 `protobuf:"varint,9,opt,name=answered_bytes,json=answeredBytes,proto3" json:"answered_bytes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TreeMail) Reset() {
+	*x = TreeMail{}
+	mi := &file_actors_proto_msgTypes[30]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TreeMail) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TreeMail) ProtoMessage() {}
+
+func (x *TreeMail) ProtoReflect() protoreflect.Message {
+	mi := &file_actors_proto_msgTypes[30]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TreeMail.ProtoReflect.Descriptor instead.
+func (*TreeMail) Descriptor() ([]byte, []int) {
+	return file_actors_proto_rawDescGZIP(), []int{30}
+}
+
+func (x *TreeMail) GetConnection() uint64 {
+	if x != nil {
+		return x.Connection
+	}
+	return 0
+}
+
+func (x *TreeMail) GetTree() string {
+	if x != nil {
+		return x.Tree
+	}
+	return ""
+}
+
+func (x *TreeMail) GetBody() isTreeMail_Body {
+	if x != nil {
+		return x.Body
+	}
+	return nil
+}
+
+func (x *TreeMail) GetWire() *LinkMessage {
+	if x != nil {
+		if x, ok := x.Body.(*TreeMail_Wire); ok {
+			return x.Wire
+		}
+	}
+	return nil
+}
+
+func (x *TreeMail) GetStep() *LinkStep {
+	if x != nil {
+		if x, ok := x.Body.(*TreeMail_Step); ok {
+			return x.Step
+		}
+	}
+	return nil
+}
+
+func (x *TreeMail) GetOutcome() *Reply {
+	if x != nil {
+		if x, ok := x.Body.(*TreeMail_Outcome); ok {
+			return x.Outcome
+		}
+	}
+	return nil
+}
+
+func (x *TreeMail) GetPermit() *Tick {
+	if x != nil {
+		if x, ok := x.Body.(*TreeMail_Permit); ok {
+			return x.Permit
+		}
+	}
+	return nil
+}
+
+func (x *TreeMail) GetReport() *ShipperReport {
+	if x != nil {
+		if x, ok := x.Body.(*TreeMail_Report); ok {
+			return x.Report
+		}
+	}
+	return nil
+}
+
+func (x *TreeMail) GetToken() uint64 {
+	if x != nil {
+		return x.Token
+	}
+	return 0
+}
+
+func (x *TreeMail) GetAnsweredBytes() uint64 {
+	if x != nil {
+		return x.AnsweredBytes
+	}
+	return 0
+}
+
+type isTreeMail_Body interface {
+	isTreeMail_Body()
+}
+
+type TreeMail_Wire struct {
+	// Either way.
+	Wire *LinkMessage `protobuf:"bytes,3,opt,name=wire,proto3,oneof"`
+}
+
+type TreeMail_Step struct {
+	// A step for the log, and back comes its outcome.
+	Step *LinkStep `protobuf:"bytes,4,opt,name=step,proto3,oneof"`
+}
+
+type TreeMail_Outcome struct {
+	Outcome *Reply `protobuf:"bytes,5,opt,name=outcome,proto3,oneof"`
+}
+
+type TreeMail_Permit struct {
+	// Lets a shipper read the feed and send one shipment.
+	Permit *Tick `protobuf:"bytes,6,opt,name=permit,proto3,oneof"`
+}
+
+type TreeMail_Report struct {
+	Report *ShipperReport `protobuf:"bytes,7,opt,name=report,proto3,oneof"`
+}
+
+func (*TreeMail_Wire) isTreeMail_Body() {}
+
+func (*TreeMail_Step) isTreeMail_Body() {}
+
+func (*TreeMail_Outcome) isTreeMail_Body() {}
+
+func (*TreeMail_Permit) isTreeMail_Body() {}
+
+func (*TreeMail_Report) isTreeMail_Body() {}
+
+// ShipperReport is a shipper's state. Its counts are those since the last.
+type ShipperReport struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Shipping      *Shipping              `protobuf:"bytes,1,opt,name=shipping,proto3" json:"shipping,omitempty"`
+	WantsPermit   bool                   `protobuf:"varint,2,opt,name=wants_permit,json=wantsPermit,proto3" json:"wants_permit,omitempty"`
+	ReturnsPermit bool                   `protobuf:"varint,3,opt,name=returns_permit,json=returnsPermit,proto3" json:"returns_permit,omitempty"`
+	InFlightBytes uint64                 `protobuf:"varint,4,opt,name=in_flight_bytes,json=inFlightBytes,proto3" json:"in_flight_bytes,omitempty"`
+	// When the oldest write that the other site lacks was made; 0 if unknown.
+	OldestStamp   uint64 `protobuf:"fixed64,5,opt,name=oldest_stamp,json=oldestStamp,proto3" json:"oldest_stamp,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ShipperReport) Reset() {
+	*x = ShipperReport{}
+	mi := &file_actors_proto_msgTypes[31]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ShipperReport) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ShipperReport) ProtoMessage() {}
+
+func (x *ShipperReport) ProtoReflect() protoreflect.Message {
+	mi := &file_actors_proto_msgTypes[31]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ShipperReport.ProtoReflect.Descriptor instead.
+func (*ShipperReport) Descriptor() ([]byte, []int) {
+	return file_actors_proto_rawDescGZIP(), []int{31}
+}
+
+func (x *ShipperReport) GetShipping() *Shipping {
+	if x != nil {
+		return x.Shipping
+	}
+	return nil
+}
+
+func (x *ShipperReport) GetWantsPermit() bool {
+	if x != nil {
+		return x.WantsPermit
+	}
+	return false
+}
+
+func (x *ShipperReport) GetReturnsPermit() bool {
+	if x != nil {
+		return x.ReturnsPermit
+	}
+	return false
+}
+
+func (x *ShipperReport) GetInFlightBytes() uint64 {
+	if x != nil {
+		return x.InFlightBytes
+	}
+	return 0
+}
+
+func (x *ShipperReport) GetOldestStamp() uint64 {
+	if x != nil {
+		return x.OldestStamp
+	}
+	return 0
+}
+
+// ChildFailed tells the links actor that a shipper or a receiver has panicked.
+type ChildFailed struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Reason        string                 `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ChildFailed) Reset() {
+	*x = ChildFailed{}
+	mi := &file_actors_proto_msgTypes[32]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ChildFailed) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ChildFailed) ProtoMessage() {}
+
+func (x *ChildFailed) ProtoReflect() protoreflect.Message {
+	mi := &file_actors_proto_msgTypes[32]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ChildFailed.ProtoReflect.Descriptor instead.
+func (*ChildFailed) Descriptor() ([]byte, []int) {
+	return file_actors_proto_rawDescGZIP(), []int{32}
+}
+
+func (x *ChildFailed) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *ChildFailed) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+// LinkNote is a line for the log.
+type LinkNote struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A log/slog level.
+	Level         int32  `protobuf:"zigzag32,1,opt,name=level,proto3" json:"level,omitempty"`
+	Text          string `protobuf:"bytes,2,opt,name=text,proto3" json:"text,omitempty"`
+	Site          string `protobuf:"bytes,3,opt,name=site,proto3" json:"site,omitempty"`
+	Tree          string `protobuf:"bytes,4,opt,name=tree,proto3" json:"tree,omitempty"`
+	Reason        string `protobuf:"bytes,5,opt,name=reason,proto3" json:"reason,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LinkNote) Reset() {
+	*x = LinkNote{}
+	mi := &file_actors_proto_msgTypes[33]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LinkNote) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LinkNote) ProtoMessage() {}
+
+func (x *LinkNote) ProtoReflect() protoreflect.Message {
+	mi := &file_actors_proto_msgTypes[33]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LinkNote.ProtoReflect.Descriptor instead.
+func (*LinkNote) Descriptor() ([]byte, []int) {
+	return file_actors_proto_rawDescGZIP(), []int{33}
+}
+
+func (x *LinkNote) GetLevel() int32 {
+	if x != nil {
+		return x.Level
+	}
+	return 0
+}
+
+func (x *LinkNote) GetText() string {
+	if x != nil {
+		return x.Text
+	}
+	return ""
+}
+
+func (x *LinkNote) GetSite() string {
+	if x != nil {
+		return x.Site
+	}
+	return ""
+}
+
+func (x *LinkNote) GetTree() string {
+	if x != nil {
+		return x.Tree
+	}
+	return ""
+}
+
+func (x *LinkNote) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
 var File_actors_proto protoreflect.FileDescriptor
 
 const file_actors_proto_rawDesc = "" +
@@ -1776,6 +2377,7 @@ const file_actors_proto_rawDesc = "" +
 	"\factors.proto\x12\n" +
 	"heliograph\x1a\n" +
 	"call.proto\x1a\n" +
+	"link.proto\x1a\n" +
 	"peer.proto\x1a\n" +
 	"site.proto\x1a\vstate.proto\"\xa5\x01\n" +
 	"\x0eProposalResult\x12\x12\n" +
@@ -1827,12 +2429,12 @@ const file_actors_proto_rawDesc = "" +
 	"\x06writes\x18\x04 \x01(\x04R\x06writes\"5\n" +
 	"\x0fProposalDropped\x12\x12\n" +
 	"\x04term\x18\x01 \x01(\x04R\x04term\x12\x0e\n" +
-	"\x02id\x18\x02 \x01(\x04R\x02id\"~\n" +
+	"\x02id\x18\x02 \x01(\x04R\x02id\"\x93\x01\n" +
 	"\bProgress\x12\x12\n" +
 	"\x04term\x18\x01 \x01(\x04R\x04term\x124\n" +
 	"\aresults\x18\x02 \x03(\v2\x1a.heliograph.ProposalResultR\aresults\x12\x12\n" +
-	"\x04held\x18\x03 \x03(\x04R\x04held\x12\x14\n" +
-	"\x05clock\x18\x04 \x01(\x06R\x05clock\"\x8f\x02\n" +
+	"\x04held\x18\x03 \x03(\x04R\x04held\x12)\n" +
+	"\x04meta\x18\x04 \x01(\v2\x15.heliograph.StateMetaR\x04meta\"\xba\x02\n" +
 	"\fAnnouncement\x12\x12\n" +
 	"\x04term\x18\x01 \x01(\x04R\x04term\x12\x18\n" +
 	"\aserving\x18\x02 \x01(\bR\aserving\x12*\n" +
@@ -1842,7 +2444,9 @@ const file_actors_proto_rawDesc = "" +
 	"\amissing\x18\x06 \x01(\tR\amissing\x12\x19\n" +
 	"\bno_space\x18\a \x01(\tR\anoSpace\x12\x16\n" +
 	"\x06paused\x18\b \x01(\bR\x06paused\x12(\n" +
-	"\x10bytes_per_second\x18\t \x01(\x04R\x0ebytesPerSecond\"T\n" +
+	"\x10bytes_per_second\x18\t \x01(\x04R\x0ebytesPerSecond\x12)\n" +
+	"\x04meta\x18\n" +
+	" \x01(\v2\x15.heliograph.StateMetaR\x04meta\"T\n" +
 	"\fSendSnapshot\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12 \n" +
 	"\x02to\x18\x02 \x01(\v2\x10.heliograph.PeerR\x02to\x12\x12\n" +
@@ -1899,7 +2503,56 @@ const file_actors_proto_rawDesc = "" +
 	"\bstanding\x18\x03 \x01(\v2\x14.heliograph.StandingR\bstanding\x12\x18\n" +
 	"\aversion\x18\x04 \x01(\tR\aversion\x12\x1d\n" +
 	"\n" +
-	"last_heard\x18\x05 \x01(\x03R\tlastHeardB.Z,github.com/heliograph-kv/heliograph/messagesb\x06proto3"
+	"last_heard\x18\x05 \x01(\x03R\tlastHeard\"D\n" +
+	"\bDialLink\x12\x1e\n" +
+	"\n" +
+	"connection\x18\x01 \x01(\x04R\n" +
+	"connection\x12\x18\n" +
+	"\aaddress\x18\x02 \x01(\tR\aaddress\"`\n" +
+	"\vLinkTraffic\x12\x1e\n" +
+	"\n" +
+	"connection\x18\x01 \x01(\x04R\n" +
+	"connection\x121\n" +
+	"\amessage\x18\x02 \x01(\v2\x17.heliograph.LinkMessageR\amessage\"(\n" +
+	"\x06HangUp\x12\x1e\n" +
+	"\n" +
+	"connection\x18\x01 \x01(\x04R\n" +
+	"connection\"b\n" +
+	"\n" +
+	"LinkClosed\x12\x1e\n" +
+	"\n" +
+	"connection\x18\x01 \x01(\x04R\n" +
+	"connection\x12\x16\n" +
+	"\x06reason\x18\x02 \x01(\tR\x06reason\x12\x1c\n" +
+	"\tuntrusted\x18\x03 \x01(\bR\tuntrusted\"\xee\x02\n" +
+	"\bTreeMail\x12\x1e\n" +
+	"\n" +
+	"connection\x18\x01 \x01(\x04R\n" +
+	"connection\x12\x12\n" +
+	"\x04tree\x18\x02 \x01(\tR\x04tree\x12-\n" +
+	"\x04wire\x18\x03 \x01(\v2\x17.heliograph.LinkMessageH\x00R\x04wire\x12*\n" +
+	"\x04step\x18\x04 \x01(\v2\x14.heliograph.LinkStepH\x00R\x04step\x12-\n" +
+	"\aoutcome\x18\x05 \x01(\v2\x11.heliograph.ReplyH\x00R\aoutcome\x12*\n" +
+	"\x06permit\x18\x06 \x01(\v2\x10.heliograph.TickH\x00R\x06permit\x123\n" +
+	"\x06report\x18\a \x01(\v2\x19.heliograph.ShipperReportH\x00R\x06report\x12\x14\n" +
+	"\x05token\x18\b \x01(\x04R\x05token\x12%\n" +
+	"\x0eanswered_bytes\x18\t \x01(\x04R\ransweredBytesB\x06\n" +
+	"\x04body\"\xd6\x01\n" +
+	"\rShipperReport\x120\n" +
+	"\bshipping\x18\x01 \x01(\v2\x14.heliograph.ShippingR\bshipping\x12!\n" +
+	"\fwants_permit\x18\x02 \x01(\bR\vwantsPermit\x12%\n" +
+	"\x0ereturns_permit\x18\x03 \x01(\bR\rreturnsPermit\x12&\n" +
+	"\x0fin_flight_bytes\x18\x04 \x01(\x04R\rinFlightBytes\x12!\n" +
+	"\foldest_stamp\x18\x05 \x01(\x06R\voldestStamp\"9\n" +
+	"\vChildFailed\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
+	"\x06reason\x18\x02 \x01(\tR\x06reason\"t\n" +
+	"\bLinkNote\x12\x14\n" +
+	"\x05level\x18\x01 \x01(\x11R\x05level\x12\x12\n" +
+	"\x04text\x18\x02 \x01(\tR\x04text\x12\x12\n" +
+	"\x04site\x18\x03 \x01(\tR\x04site\x12\x12\n" +
+	"\x04tree\x18\x04 \x01(\tR\x04tree\x12\x16\n" +
+	"\x06reason\x18\x05 \x01(\tR\x06reasonB.Z,github.com/heliograph-kv/heliograph/messagesb\x06proto3"
 
 var (
 	file_actors_proto_rawDescOnce sync.Once
@@ -1914,7 +2567,7 @@ func file_actors_proto_rawDescGZIP() []byte {
 }
 
 var file_actors_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_actors_proto_msgTypes = make([]protoimpl.MessageInfo, 26)
+var file_actors_proto_msgTypes = make([]protoimpl.MessageInfo, 34)
 var file_actors_proto_goTypes = []any{
 	(PeerNews_Kind)(0),          // 0: heliograph.PeerNews.Kind
 	(SnapshotProgress_Stage)(0), // 1: heliograph.SnapshotProgress.Stage
@@ -1945,54 +2598,75 @@ var file_actors_proto_goTypes = []any{
 	(*StatusQuery)(nil),         // 26: heliograph.StatusQuery
 	(*Report)(nil),              // 27: heliograph.Report
 	(*MemberReport)(nil),        // 28: heliograph.MemberReport
-	(*BatchResult)(nil),         // 29: heliograph.BatchResult
-	(Code)(0),                   // 30: heliograph.Code
-	(*Peer)(nil),                // 31: heliograph.Peer
-	(*EntryID)(nil),             // 32: heliograph.EntryID
-	(*Entry)(nil),               // 33: heliograph.Entry
-	(*HardState)(nil),           // 34: heliograph.HardState
-	(*Membership)(nil),          // 35: heliograph.Membership
-	(*StateMeta)(nil),           // 36: heliograph.StateMeta
-	(*Seeding)(nil),             // 37: heliograph.Seeding
-	(*SnapshotOffer)(nil),       // 38: heliograph.SnapshotOffer
-	(Role)(0),                   // 39: heliograph.Role
-	(Health)(0),                 // 40: heliograph.Health
-	(*Member)(nil),              // 41: heliograph.Member
-	(*Standing)(nil),            // 42: heliograph.Standing
+	(*DialLink)(nil),            // 29: heliograph.DialLink
+	(*LinkTraffic)(nil),         // 30: heliograph.LinkTraffic
+	(*HangUp)(nil),              // 31: heliograph.HangUp
+	(*LinkClosed)(nil),          // 32: heliograph.LinkClosed
+	(*TreeMail)(nil),            // 33: heliograph.TreeMail
+	(*ShipperReport)(nil),       // 34: heliograph.ShipperReport
+	(*ChildFailed)(nil),         // 35: heliograph.ChildFailed
+	(*LinkNote)(nil),            // 36: heliograph.LinkNote
+	(*BatchResult)(nil),         // 37: heliograph.BatchResult
+	(Code)(0),                   // 38: heliograph.Code
+	(*Peer)(nil),                // 39: heliograph.Peer
+	(*EntryID)(nil),             // 40: heliograph.EntryID
+	(*Entry)(nil),               // 41: heliograph.Entry
+	(*HardState)(nil),           // 42: heliograph.HardState
+	(*Membership)(nil),          // 43: heliograph.Membership
+	(*StateMeta)(nil),           // 44: heliograph.StateMeta
+	(*Seeding)(nil),             // 45: heliograph.Seeding
+	(*SnapshotOffer)(nil),       // 46: heliograph.SnapshotOffer
+	(Role)(0),                   // 47: heliograph.Role
+	(Health)(0),                 // 48: heliograph.Health
+	(*Member)(nil),              // 49: heliograph.Member
+	(*Standing)(nil),            // 50: heliograph.Standing
+	(*LinkMessage)(nil),         // 51: heliograph.LinkMessage
+	(*LinkStep)(nil),            // 52: heliograph.LinkStep
+	(*Reply)(nil),               // 53: heliograph.Reply
+	(*Shipping)(nil),            // 54: heliograph.Shipping
 }
 var file_actors_proto_depIdxs = []int32{
-	29, // 0: heliograph.ProposalResult.results:type_name -> heliograph.BatchResult
-	30, // 1: heliograph.ProposalResult.codes:type_name -> heliograph.Code
+	37, // 0: heliograph.ProposalResult.results:type_name -> heliograph.BatchResult
+	38, // 1: heliograph.ProposalResult.codes:type_name -> heliograph.Code
 	0,  // 2: heliograph.PeerNews.kind:type_name -> heliograph.PeerNews.Kind
-	31, // 3: heliograph.PeerNews.peer:type_name -> heliograph.Peer
-	32, // 4: heliograph.LogWrite.restart_after:type_name -> heliograph.EntryID
-	33, // 5: heliograph.LogWrite.entries:type_name -> heliograph.Entry
-	34, // 6: heliograph.LogWrite.hard:type_name -> heliograph.HardState
-	33, // 7: heliograph.Apply.entries:type_name -> heliograph.Entry
-	35, // 8: heliograph.Apply.membership:type_name -> heliograph.Membership
-	36, // 9: heliograph.Install.meta:type_name -> heliograph.StateMeta
-	36, // 10: heliograph.Applied.meta:type_name -> heliograph.StateMeta
+	39, // 3: heliograph.PeerNews.peer:type_name -> heliograph.Peer
+	40, // 4: heliograph.LogWrite.restart_after:type_name -> heliograph.EntryID
+	41, // 5: heliograph.LogWrite.entries:type_name -> heliograph.Entry
+	42, // 6: heliograph.LogWrite.hard:type_name -> heliograph.HardState
+	41, // 7: heliograph.Apply.entries:type_name -> heliograph.Entry
+	43, // 8: heliograph.Apply.membership:type_name -> heliograph.Membership
+	44, // 9: heliograph.Install.meta:type_name -> heliograph.StateMeta
+	44, // 10: heliograph.Applied.meta:type_name -> heliograph.StateMeta
 	3,  // 11: heliograph.Applied.results:type_name -> heliograph.ProposalResult
 	3,  // 12: heliograph.Progress.results:type_name -> heliograph.ProposalResult
-	31, // 13: heliograph.Announcement.primary:type_name -> heliograph.Peer
-	31, // 14: heliograph.SendSnapshot.to:type_name -> heliograph.Peer
-	1,  // 15: heliograph.SnapshotProgress.stage:type_name -> heliograph.SnapshotProgress.Stage
-	37, // 16: heliograph.SnapshotProgress.seeding:type_name -> heliograph.Seeding
-	38, // 17: heliograph.SnapshotStaged.offer:type_name -> heliograph.SnapshotOffer
-	36, // 18: heliograph.SnapshotStaged.meta:type_name -> heliograph.StateMeta
-	2,  // 19: heliograph.Halt.kind:type_name -> heliograph.Halt.Kind
-	35, // 20: heliograph.Halt.roster:type_name -> heliograph.Membership
-	39, // 21: heliograph.Report.role:type_name -> heliograph.Role
-	40, // 22: heliograph.Report.health:type_name -> heliograph.Health
-	28, // 23: heliograph.Report.members:type_name -> heliograph.MemberReport
-	41, // 24: heliograph.MemberReport.member:type_name -> heliograph.Member
-	39, // 25: heliograph.MemberReport.role:type_name -> heliograph.Role
-	42, // 26: heliograph.MemberReport.standing:type_name -> heliograph.Standing
-	27, // [27:27] is the sub-list for method output_type
-	27, // [27:27] is the sub-list for method input_type
-	27, // [27:27] is the sub-list for extension type_name
-	27, // [27:27] is the sub-list for extension extendee
-	0,  // [0:27] is the sub-list for field type_name
+	44, // 13: heliograph.Progress.meta:type_name -> heliograph.StateMeta
+	39, // 14: heliograph.Announcement.primary:type_name -> heliograph.Peer
+	44, // 15: heliograph.Announcement.meta:type_name -> heliograph.StateMeta
+	39, // 16: heliograph.SendSnapshot.to:type_name -> heliograph.Peer
+	1,  // 17: heliograph.SnapshotProgress.stage:type_name -> heliograph.SnapshotProgress.Stage
+	45, // 18: heliograph.SnapshotProgress.seeding:type_name -> heliograph.Seeding
+	46, // 19: heliograph.SnapshotStaged.offer:type_name -> heliograph.SnapshotOffer
+	44, // 20: heliograph.SnapshotStaged.meta:type_name -> heliograph.StateMeta
+	2,  // 21: heliograph.Halt.kind:type_name -> heliograph.Halt.Kind
+	43, // 22: heliograph.Halt.roster:type_name -> heliograph.Membership
+	47, // 23: heliograph.Report.role:type_name -> heliograph.Role
+	48, // 24: heliograph.Report.health:type_name -> heliograph.Health
+	28, // 25: heliograph.Report.members:type_name -> heliograph.MemberReport
+	49, // 26: heliograph.MemberReport.member:type_name -> heliograph.Member
+	47, // 27: heliograph.MemberReport.role:type_name -> heliograph.Role
+	50, // 28: heliograph.MemberReport.standing:type_name -> heliograph.Standing
+	51, // 29: heliograph.LinkTraffic.message:type_name -> heliograph.LinkMessage
+	51, // 30: heliograph.TreeMail.wire:type_name -> heliograph.LinkMessage
+	52, // 31: heliograph.TreeMail.step:type_name -> heliograph.LinkStep
+	53, // 32: heliograph.TreeMail.outcome:type_name -> heliograph.Reply
+	4,  // 33: heliograph.TreeMail.permit:type_name -> heliograph.Tick
+	34, // 34: heliograph.TreeMail.report:type_name -> heliograph.ShipperReport
+	54, // 35: heliograph.ShipperReport.shipping:type_name -> heliograph.Shipping
+	36, // [36:36] is the sub-list for method output_type
+	36, // [36:36] is the sub-list for method input_type
+	36, // [36:36] is the sub-list for extension type_name
+	36, // [36:36] is the sub-list for extension extendee
+	0,  // [0:36] is the sub-list for field type_name
 }
 
 func init() { file_actors_proto_init() }
@@ -2001,16 +2675,24 @@ func file_actors_proto_init() {
 		return
 	}
 	file_call_proto_init()
+	file_link_proto_init()
 	file_peer_proto_init()
 	file_site_proto_init()
 	file_state_proto_init()
+	file_actors_proto_msgTypes[30].OneofWrappers = []any{
+		(*TreeMail_Wire)(nil),
+		(*TreeMail_Step)(nil),
+		(*TreeMail_Outcome)(nil),
+		(*TreeMail_Permit)(nil),
+		(*TreeMail_Report)(nil),
+	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_actors_proto_rawDesc), len(file_actors_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   26,
+			NumMessages:   34,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -142,8 +142,10 @@ type FeedRun struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Origin uint64                 `protobuf:"fixed64,1,opt,name=origin,proto3" json:"origin,omitempty"`
 	// The incarnation that shipped them here; 0 for this site's own.
-	Sender        uint64   `protobuf:"fixed64,2,opt,name=sender,proto3" json:"sender,omitempty"`
-	Records       [][]byte `protobuf:"bytes,3,rep,name=records,proto3" json:"records,omitempty"`
+	Sender  uint64   `protobuf:"fixed64,2,opt,name=sender,proto3" json:"sender,omitempty"`
+	Records [][]byte `protobuf:"bytes,3,rep,name=records,proto3" json:"records,omitempty"`
+	// Not 0 if they are an atomic batch, its commit included.
+	BatchId       uint64 `protobuf:"fixed64,4,opt,name=batch_id,json=batchId,proto3" json:"batch_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -197,6 +199,13 @@ func (x *FeedRun) GetRecords() [][]byte {
 		return x.Records
 	}
 	return nil
+}
+
+func (x *FeedRun) GetBatchId() uint64 {
+	if x != nil {
+		return x.BatchId
+	}
+	return 0
 }
 
 // FeedPage is a part of one tree's feed, and where that feed stood when it was read.
@@ -1640,6 +1649,301 @@ func (x *ShippingCounts) GetDictionaryOutcomes() map[string]uint64 {
 	return nil
 }
 
+// LinkMessage is all that crosses a link. The site that dialled ships, and the
+// other answers. One with no body is a keep-alive.
+type LinkMessage struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Empty in the link's own hello and its answer.
+	Tree string `protobuf:"bytes,1,opt,name=tree,proto3" json:"tree,omitempty"`
+	// An answer repeats these two. A shipper begins a new attempt with each hello,
+	// whose sequence is 0; an answer to attempt 0 ends whichever is under way.
+	Attempt  uint64 `protobuf:"varint,2,opt,name=attempt,proto3" json:"attempt,omitempty"`
+	Sequence uint64 `protobuf:"varint,3,opt,name=sequence,proto3" json:"sequence,omitempty"`
+	// Types that are valid to be assigned to Body:
+	//
+	//	*LinkMessage_Hello
+	//	*LinkMessage_TreeHello
+	//	*LinkMessage_Shipment
+	//	*LinkMessage_Ack
+	//	*LinkMessage_Manifest
+	//	*LinkMessage_ManifestReply
+	//	*LinkMessage_Offer
+	Body isLinkMessage_Body `protobuf_oneof:"body"`
+	// With a shipment: the pairing's round, and whether a re-seed begins here.
+	Round      uint64 `protobuf:"fixed64,11,opt,name=round,proto3" json:"round,omitempty"`
+	BeginsSeed bool   `protobuf:"varint,12,opt,name=begins_seed,json=beginsSeed,proto3" json:"begins_seed,omitempty"`
+	// With the answer to a tree's hello.
+	State *TreeState `protobuf:"bytes,13,opt,name=state,proto3" json:"state,omitempty"`
+	// With a refusal of the link's hello by a node that is not its site's primary.
+	NotPrimary     bool   `protobuf:"varint,14,opt,name=not_primary,json=notPrimary,proto3" json:"not_primary,omitempty"`
+	PrimaryAddress string `protobuf:"bytes,15,opt,name=primary_address,json=primaryAddress,proto3" json:"primary_address,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
+}
+
+func (x *LinkMessage) Reset() {
+	*x = LinkMessage{}
+	mi := &file_link_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LinkMessage) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LinkMessage) ProtoMessage() {}
+
+func (x *LinkMessage) ProtoReflect() protoreflect.Message {
+	mi := &file_link_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LinkMessage.ProtoReflect.Descriptor instead.
+func (*LinkMessage) Descriptor() ([]byte, []int) {
+	return file_link_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *LinkMessage) GetTree() string {
+	if x != nil {
+		return x.Tree
+	}
+	return ""
+}
+
+func (x *LinkMessage) GetAttempt() uint64 {
+	if x != nil {
+		return x.Attempt
+	}
+	return 0
+}
+
+func (x *LinkMessage) GetSequence() uint64 {
+	if x != nil {
+		return x.Sequence
+	}
+	return 0
+}
+
+func (x *LinkMessage) GetBody() isLinkMessage_Body {
+	if x != nil {
+		return x.Body
+	}
+	return nil
+}
+
+func (x *LinkMessage) GetHello() *LinkHello {
+	if x != nil {
+		if x, ok := x.Body.(*LinkMessage_Hello); ok {
+			return x.Hello
+		}
+	}
+	return nil
+}
+
+func (x *LinkMessage) GetTreeHello() *TreeState {
+	if x != nil {
+		if x, ok := x.Body.(*LinkMessage_TreeHello); ok {
+			return x.TreeHello
+		}
+	}
+	return nil
+}
+
+func (x *LinkMessage) GetShipment() *Shipment {
+	if x != nil {
+		if x, ok := x.Body.(*LinkMessage_Shipment); ok {
+			return x.Shipment
+		}
+	}
+	return nil
+}
+
+func (x *LinkMessage) GetAck() *Ack {
+	if x != nil {
+		if x, ok := x.Body.(*LinkMessage_Ack); ok {
+			return x.Ack
+		}
+	}
+	return nil
+}
+
+func (x *LinkMessage) GetManifest() *Manifest {
+	if x != nil {
+		if x, ok := x.Body.(*LinkMessage_Manifest); ok {
+			return x.Manifest
+		}
+	}
+	return nil
+}
+
+func (x *LinkMessage) GetManifestReply() *ManifestReply {
+	if x != nil {
+		if x, ok := x.Body.(*LinkMessage_ManifestReply); ok {
+			return x.ManifestReply
+		}
+	}
+	return nil
+}
+
+func (x *LinkMessage) GetOffer() *DictionaryOffer {
+	if x != nil {
+		if x, ok := x.Body.(*LinkMessage_Offer); ok {
+			return x.Offer
+		}
+	}
+	return nil
+}
+
+func (x *LinkMessage) GetRound() uint64 {
+	if x != nil {
+		return x.Round
+	}
+	return 0
+}
+
+func (x *LinkMessage) GetBeginsSeed() bool {
+	if x != nil {
+		return x.BeginsSeed
+	}
+	return false
+}
+
+func (x *LinkMessage) GetState() *TreeState {
+	if x != nil {
+		return x.State
+	}
+	return nil
+}
+
+func (x *LinkMessage) GetNotPrimary() bool {
+	if x != nil {
+		return x.NotPrimary
+	}
+	return false
+}
+
+func (x *LinkMessage) GetPrimaryAddress() string {
+	if x != nil {
+		return x.PrimaryAddress
+	}
+	return ""
+}
+
+type isLinkMessage_Body interface {
+	isLinkMessage_Body()
+}
+
+type LinkMessage_Hello struct {
+	Hello *LinkHello `protobuf:"bytes,4,opt,name=hello,proto3,oneof"`
+}
+
+type LinkMessage_TreeHello struct {
+	TreeHello *TreeState `protobuf:"bytes,5,opt,name=tree_hello,json=treeHello,proto3,oneof"`
+}
+
+type LinkMessage_Shipment struct {
+	Shipment *Shipment `protobuf:"bytes,6,opt,name=shipment,proto3,oneof"`
+}
+
+type LinkMessage_Ack struct {
+	Ack *Ack `protobuf:"bytes,7,opt,name=ack,proto3,oneof"`
+}
+
+type LinkMessage_Manifest struct {
+	Manifest *Manifest `protobuf:"bytes,8,opt,name=manifest,proto3,oneof"`
+}
+
+type LinkMessage_ManifestReply struct {
+	ManifestReply *ManifestReply `protobuf:"bytes,9,opt,name=manifest_reply,json=manifestReply,proto3,oneof"`
+}
+
+type LinkMessage_Offer struct {
+	Offer *DictionaryOffer `protobuf:"bytes,10,opt,name=offer,proto3,oneof"`
+}
+
+func (*LinkMessage_Hello) isLinkMessage_Body() {}
+
+func (*LinkMessage_TreeHello) isLinkMessage_Body() {}
+
+func (*LinkMessage_Shipment) isLinkMessage_Body() {}
+
+func (*LinkMessage_Ack) isLinkMessage_Body() {}
+
+func (*LinkMessage_Manifest) isLinkMessage_Body() {}
+
+func (*LinkMessage_ManifestReply) isLinkMessage_Body() {}
+
+func (*LinkMessage_Offer) isLinkMessage_Body() {}
+
+// LinkHello opens a link. It names no tree, since a witness may hear it.
+type LinkHello struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	FromSite      string                 `protobuf:"bytes,1,opt,name=from_site,json=fromSite,proto3" json:"from_site,omitempty"`
+	ToSite        string                 `protobuf:"bytes,2,opt,name=to_site,json=toSite,proto3" json:"to_site,omitempty"`
+	ContentType   string                 `protobuf:"bytes,3,opt,name=content_type,json=contentType,proto3" json:"content_type,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LinkHello) Reset() {
+	*x = LinkHello{}
+	mi := &file_link_proto_msgTypes[19]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LinkHello) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LinkHello) ProtoMessage() {}
+
+func (x *LinkHello) ProtoReflect() protoreflect.Message {
+	mi := &file_link_proto_msgTypes[19]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LinkHello.ProtoReflect.Descriptor instead.
+func (*LinkHello) Descriptor() ([]byte, []int) {
+	return file_link_proto_rawDescGZIP(), []int{19}
+}
+
+func (x *LinkHello) GetFromSite() string {
+	if x != nil {
+		return x.FromSite
+	}
+	return ""
+}
+
+func (x *LinkHello) GetToSite() string {
+	if x != nil {
+		return x.ToSite
+	}
+	return ""
+}
+
+func (x *LinkHello) GetContentType() string {
+	if x != nil {
+		return x.ContentType
+	}
+	return ""
+}
+
 var File_link_proto protoreflect.FileDescriptor
 
 const file_link_proto_rawDesc = "" +
@@ -1651,11 +1955,12 @@ const file_link_proto_rawDesc = "" +
 	"\aFeedRow\x12\x14\n" +
 	"\x05first\x18\x01 \x01(\x04R\x05first\x12'\n" +
 	"\x04runs\x18\x02 \x03(\v2\x13.heliograph.FeedRunR\x04runs\x12\x14\n" +
-	"\x05stamp\x18\x03 \x01(\x06R\x05stamp\"S\n" +
+	"\x05stamp\x18\x03 \x01(\x06R\x05stamp\"n\n" +
 	"\aFeedRun\x12\x16\n" +
 	"\x06origin\x18\x01 \x01(\x06R\x06origin\x12\x16\n" +
 	"\x06sender\x18\x02 \x01(\x06R\x06sender\x12\x18\n" +
-	"\arecords\x18\x03 \x03(\fR\arecords\"\xa9\x01\n" +
+	"\arecords\x18\x03 \x03(\fR\arecords\x12\x19\n" +
+	"\bbatch_id\x18\x04 \x01(\x06R\abatchId\"\xa9\x01\n" +
 	"\bFeedPage\x12 \n" +
 	"\vincarnation\x18\x01 \x01(\x06R\vincarnation\x12$\n" +
 	"\x04mode\x18\x02 \x01(\x0e2\x10.heliograph.ModeR\x04mode\x12\x12\n" +
@@ -1787,7 +2092,32 @@ const file_link_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\x1aE\n" +
 	"\x17DictionaryOutcomesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01*X\n" +
+	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\"\xfa\x04\n" +
+	"\vLinkMessage\x12\x12\n" +
+	"\x04tree\x18\x01 \x01(\tR\x04tree\x12\x18\n" +
+	"\aattempt\x18\x02 \x01(\x04R\aattempt\x12\x1a\n" +
+	"\bsequence\x18\x03 \x01(\x04R\bsequence\x12-\n" +
+	"\x05hello\x18\x04 \x01(\v2\x15.heliograph.LinkHelloH\x00R\x05hello\x126\n" +
+	"\n" +
+	"tree_hello\x18\x05 \x01(\v2\x15.heliograph.TreeStateH\x00R\ttreeHello\x122\n" +
+	"\bshipment\x18\x06 \x01(\v2\x14.heliograph.ShipmentH\x00R\bshipment\x12#\n" +
+	"\x03ack\x18\a \x01(\v2\x0f.heliograph.AckH\x00R\x03ack\x122\n" +
+	"\bmanifest\x18\b \x01(\v2\x14.heliograph.ManifestH\x00R\bmanifest\x12B\n" +
+	"\x0emanifest_reply\x18\t \x01(\v2\x19.heliograph.ManifestReplyH\x00R\rmanifestReply\x123\n" +
+	"\x05offer\x18\n" +
+	" \x01(\v2\x1b.heliograph.DictionaryOfferH\x00R\x05offer\x12\x14\n" +
+	"\x05round\x18\v \x01(\x06R\x05round\x12\x1f\n" +
+	"\vbegins_seed\x18\f \x01(\bR\n" +
+	"beginsSeed\x12+\n" +
+	"\x05state\x18\r \x01(\v2\x15.heliograph.TreeStateR\x05state\x12\x1f\n" +
+	"\vnot_primary\x18\x0e \x01(\bR\n" +
+	"notPrimary\x12'\n" +
+	"\x0fprimary_address\x18\x0f \x01(\tR\x0eprimaryAddressB\x06\n" +
+	"\x04body\"d\n" +
+	"\tLinkHello\x12\x1b\n" +
+	"\tfrom_site\x18\x01 \x01(\tR\bfromSite\x12\x17\n" +
+	"\ato_site\x18\x02 \x01(\tR\x06toSite\x12!\n" +
+	"\fcontent_type\x18\x03 \x01(\tR\vcontentType*X\n" +
 	"\tLinkState\x12\x13\n" +
 	"\x0fLINK_CONNECTING\x10\x00\x12\x10\n" +
 	"\fLINK_SEEDING\x10\x01\x12\x12\n" +
@@ -1807,7 +2137,7 @@ func file_link_proto_rawDescGZIP() []byte {
 }
 
 var file_link_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_link_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
+var file_link_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
 var file_link_proto_goTypes = []any{
 	(LinkState)(0),           // 0: heliograph.LinkState
 	(*FeedRow)(nil),          // 1: heliograph.FeedRow
@@ -1828,18 +2158,25 @@ var file_link_proto_goTypes = []any{
 	(*LinkReport)(nil),       // 16: heliograph.LinkReport
 	(*Shipping)(nil),         // 17: heliograph.Shipping
 	(*ShippingCounts)(nil),   // 18: heliograph.ShippingCounts
-	nil,                      // 19: heliograph.ShippingCounts.DownStampsEntry
-	nil,                      // 20: heliograph.ShippingCounts.DictionaryOutcomesEntry
-	(Mode)(0),                // 21: heliograph.Mode
-	(*Cursor)(nil),           // 22: heliograph.Cursor
-	(*Mark)(nil),             // 23: heliograph.Mark
+	(*LinkMessage)(nil),      // 19: heliograph.LinkMessage
+	(*LinkHello)(nil),        // 20: heliograph.LinkHello
+	nil,                      // 21: heliograph.ShippingCounts.DownStampsEntry
+	nil,                      // 22: heliograph.ShippingCounts.DictionaryOutcomesEntry
+	(Mode)(0),                // 23: heliograph.Mode
+	(*Cursor)(nil),           // 24: heliograph.Cursor
+	(*Mark)(nil),             // 25: heliograph.Mark
+	(*Shipment)(nil),         // 26: heliograph.Shipment
+	(*Ack)(nil),              // 27: heliograph.Ack
+	(*Manifest)(nil),         // 28: heliograph.Manifest
+	(*ManifestReply)(nil),    // 29: heliograph.ManifestReply
+	(*DictionaryOffer)(nil),  // 30: heliograph.DictionaryOffer
 }
 var file_link_proto_depIdxs = []int32{
 	2,  // 0: heliograph.FeedRow.runs:type_name -> heliograph.FeedRun
-	21, // 1: heliograph.FeedPage.mode:type_name -> heliograph.Mode
+	23, // 1: heliograph.FeedPage.mode:type_name -> heliograph.Mode
 	1,  // 2: heliograph.FeedPage.rows:type_name -> heliograph.FeedRow
-	22, // 3: heliograph.Pairing.cursor:type_name -> heliograph.Cursor
-	21, // 4: heliograph.TreeState.mode:type_name -> heliograph.Mode
+	24, // 3: heliograph.Pairing.cursor:type_name -> heliograph.Cursor
+	23, // 4: heliograph.TreeState.mode:type_name -> heliograph.Mode
 	6,  // 5: heliograph.TreeState.pairing:type_name -> heliograph.Pairing
 	5,  // 6: heliograph.LinkChange.add:type_name -> heliograph.LinkSettings
 	9,  // 7: heliograph.LinkChange.resolve:type_name -> heliograph.Resolution
@@ -1848,21 +2185,29 @@ var file_link_proto_depIdxs = []int32{
 	12, // 10: heliograph.LinkStep.delivery:type_name -> heliograph.Delivery
 	13, // 11: heliograph.LinkStep.renewal:type_name -> heliograph.Renewal
 	14, // 12: heliograph.LinkStep.dictionary:type_name -> heliograph.StoredDictionary
-	22, // 13: heliograph.Delivery.before:type_name -> heliograph.Cursor
-	22, // 14: heliograph.Delivery.after:type_name -> heliograph.Cursor
-	23, // 15: heliograph.Delivery.mark:type_name -> heliograph.Mark
-	21, // 16: heliograph.Delivery.mode:type_name -> heliograph.Mode
+	24, // 13: heliograph.Delivery.before:type_name -> heliograph.Cursor
+	24, // 14: heliograph.Delivery.after:type_name -> heliograph.Cursor
+	25, // 15: heliograph.Delivery.mark:type_name -> heliograph.Mark
+	23, // 16: heliograph.Delivery.mode:type_name -> heliograph.Mode
 	5,  // 17: heliograph.LinkReport.links:type_name -> heliograph.LinkSettings
 	17, // 18: heliograph.LinkReport.trees:type_name -> heliograph.Shipping
 	0,  // 19: heliograph.Shipping.state:type_name -> heliograph.LinkState
 	18, // 20: heliograph.Shipping.counts:type_name -> heliograph.ShippingCounts
-	19, // 21: heliograph.ShippingCounts.down_stamps:type_name -> heliograph.ShippingCounts.DownStampsEntry
-	20, // 22: heliograph.ShippingCounts.dictionary_outcomes:type_name -> heliograph.ShippingCounts.DictionaryOutcomesEntry
-	23, // [23:23] is the sub-list for method output_type
-	23, // [23:23] is the sub-list for method input_type
-	23, // [23:23] is the sub-list for extension type_name
-	23, // [23:23] is the sub-list for extension extendee
-	0,  // [0:23] is the sub-list for field type_name
+	21, // 21: heliograph.ShippingCounts.down_stamps:type_name -> heliograph.ShippingCounts.DownStampsEntry
+	22, // 22: heliograph.ShippingCounts.dictionary_outcomes:type_name -> heliograph.ShippingCounts.DictionaryOutcomesEntry
+	20, // 23: heliograph.LinkMessage.hello:type_name -> heliograph.LinkHello
+	7,  // 24: heliograph.LinkMessage.tree_hello:type_name -> heliograph.TreeState
+	26, // 25: heliograph.LinkMessage.shipment:type_name -> heliograph.Shipment
+	27, // 26: heliograph.LinkMessage.ack:type_name -> heliograph.Ack
+	28, // 27: heliograph.LinkMessage.manifest:type_name -> heliograph.Manifest
+	29, // 28: heliograph.LinkMessage.manifest_reply:type_name -> heliograph.ManifestReply
+	30, // 29: heliograph.LinkMessage.offer:type_name -> heliograph.DictionaryOffer
+	7,  // 30: heliograph.LinkMessage.state:type_name -> heliograph.TreeState
+	31, // [31:31] is the sub-list for method output_type
+	31, // [31:31] is the sub-list for method input_type
+	31, // [31:31] is the sub-list for extension type_name
+	31, // [31:31] is the sub-list for extension extendee
+	0,  // [0:31] is the sub-list for field type_name
 }
 
 func init() { file_link_proto_init() }
@@ -1885,13 +2230,22 @@ func file_link_proto_init() {
 		(*LinkStep_Dictionary)(nil),
 	}
 	file_link_proto_msgTypes[16].OneofWrappers = []any{}
+	file_link_proto_msgTypes[18].OneofWrappers = []any{
+		(*LinkMessage_Hello)(nil),
+		(*LinkMessage_TreeHello)(nil),
+		(*LinkMessage_Shipment)(nil),
+		(*LinkMessage_Ack)(nil),
+		(*LinkMessage_Manifest)(nil),
+		(*LinkMessage_ManifestReply)(nil),
+		(*LinkMessage_Offer)(nil),
+	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_link_proto_rawDesc), len(file_link_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   20,
+			NumMessages:   22,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -11,6 +11,9 @@ func (w *Write) Stores() bool {
 	return slices.ContainsFunc(w.Ops, func(op *Op) bool { return op.Kind == Op_PUT || op.Kind == Op_ADD || op.Kind == Op_INSERT })
 }
 
+// Incarnation returns the writer of the site's own writes.
+func (m *StateMeta) Incarnation() uint64 { return m.GetMembership().GetIncarnation() ^ m.GetRenewal() }
+
 // Weight is how many writes a batch counts as in a member's lag.
 func (b *Batch) Weight() uint64 {
 	return uint64(len(b.Writes) + len(b.LinkStep.GetDelivery().GetRecords()))

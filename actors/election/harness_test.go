@@ -207,6 +207,7 @@ func (n *node) flush(target rules.Target) {
 			n.host(m)
 		case rules.Peer:
 			n.send(effect.Address, m.(*messages.PeerMessage))
+		case rules.Links, rules.Child:
 		case rules.Monitor:
 			n.checkReport(m.(*messages.Report))
 		}

@@ -222,6 +222,6 @@ func (c *Core) reportProgress() {
 		return
 	}
 	pri.held = slices.Clone(held)
-	c.out.Tell(rules.Role, &messages.Progress{Term: c.term, Results: pri.results, Held: pri.held, Clock: c.applier.meta.GetClock()})
+	c.out.Tell(rules.Role, &messages.Progress{Term: c.term, Results: pri.results, Held: pri.held, Meta: c.applier.meta})
 	pri.results = nil
 }

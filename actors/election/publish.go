@@ -102,8 +102,10 @@ func (c *Core) announce() bool {
 	m := &messages.Announcement{
 		Term: a.term, Serving: a.serving, Primary: primary, Reason: a.reason,
 		Copies: uint32(a.copies), Missing: a.missing, NoSpace: a.noSpace, Paused: a.paused, BytesPerSecond: a.bytesPerSecond,
+		Meta: c.applier.meta,
 	}
 	c.out.Tell(rules.Role, m)
+	c.out.Tell(rules.Links, m)
 	c.out.Tell(rules.Host, m)
 	return true
 }

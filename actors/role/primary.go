@@ -27,6 +27,7 @@ type primary struct {
 	awaitCopies  []applied
 	pendingBytes int
 
+	chores    chores
 	proposals uint64
 	// pacedUntil is when the next entry may go, while writes are slowed.
 	pacedUntil time.Time
@@ -60,9 +61,7 @@ func (p *primary) admit(call *messages.Call) {
 }
 
 func storesAnything(batch *messages.Batch) bool {
-	return slices.ContainsFunc(batch.Writes, func(w *messages.Write) bool {
-		return slices.ContainsFunc(w.Ops, func(op *messages.Op) bool { return op.Kind == messages.Op_PUT })
-	})
+	return len(batch.LinkStep.GetDelivery().GetRecords()) > 0 || slices.ContainsFunc(batch.Writes, (*messages.Write).Stores)
 }
 
 func (p *primary) finish(w waiting, reply *messages.Reply) {
@@ -76,15 +75,20 @@ func (p *primary) finishAll(calls []waiting, code messages.Code, reason string) 
 	}
 }
 
-func (p *primary) mayPropose() bool {
-	return len(p.queue) > 0 && len(p.inFlight) < maxEntriesInFlight && !p.news.Paused
+func (p *primary) hasRoom() bool { return len(p.inFlight) < maxEntriesInFlight && !p.news.Paused }
+
+func (p *primary) writesAreDue() bool { return len(p.queue) > 0 && !p.now.Before(p.pacedUntil) }
+
+func (p *primary) choresAreDue() bool {
+	at := p.chores.next(p.cfg.TombstoneAge)
+	return !at.IsZero() && !p.now.Before(at)
 }
 
 func (p *primary) flush() {
 	if p.news.BytesPerSecond == 0 {
 		p.pacedUntil = time.Time{}
 	}
-	for p.mayPropose() && !p.now.Before(p.pacedUntil) {
+	for p.hasRoom() && (p.writesAreDue() || p.choresAreDue()) {
 		p.propose()
 	}
 	for len(p.awaitCopies) > 0 && p.now.Sub(p.awaitCopies[0].since) >= p.cfg.Patience {
@@ -96,8 +100,13 @@ func (p *primary) flush() {
 
 func (p *primary) deadline() time.Time {
 	var deadline time.Time
-	if p.mayPropose() {
-		deadline = p.pacedUntil
+	if p.hasRoom() {
+		if deadline = p.chores.next(p.cfg.TombstoneAge); !deadline.IsZero() {
+			deadline = p.now.Add(min(deadline.Sub(p.now), recheckWallClock))
+		}
+		if len(p.queue) > 0 {
+			deadline = rules.Earliest(deadline, p.pacedUntil)
+		}
 	}
 	if len(p.awaitCopies) > 0 {
 		deadline = rules.Earliest(deadline, p.awaitCopies[0].since.Add(p.cfg.Patience))
@@ -109,12 +118,19 @@ func (p *primary) deadline() time.Time {
 // proposes a lone write at once.
 func (p *primary) propose() {
 	p.proposals++
-	entry := &messages.Proposal{Id: p.proposals, Stamp: uint64(max(0, p.now.UnixNano()))}
-	var n, bytes, writes int
-	for ; n < len(p.queue) && (n == 0 || bytes+p.queue[n].bytes <= maxEntryBytes); n++ {
+	entry := &messages.Proposal{
+		Id: p.proposals, Stamp: uint64(max(0, p.now.UnixNano())),
+		FeedBytes: p.cfg.FeedBytes, TombstoneAge: uint64(p.cfg.TombstoneAge), Chores: p.choresAreDue(),
+	}
+	if entry.Chores {
+		p.chores.inFlight, p.chores.last, p.chores.dropped = entry.Id, p.now, false
+	}
+	var n, bytes int
+	var writes uint64
+	for ; p.writesAreDue() && n < len(p.queue) && (n == 0 || bytes+p.queue[n].bytes <= maxEntryBytes); n++ {
 		batch := p.queue[n].GetBatch()
 		entry.Batches = append(entry.Batches, batch)
-		bytes, writes = bytes+p.queue[n].bytes, writes+len(batch.Writes)
+		bytes, writes = bytes+p.queue[n].bytes, writes+batch.Weight()
 	}
 	data, err := entry.MarshalVT()
 	if err != nil {
@@ -122,10 +138,10 @@ func (p *primary) propose() {
 	}
 	p.inFlight = append(p.inFlight, proposal{entry.Id, slices.Clone(p.queue[:n])})
 	p.queue = slices.Delete(p.queue, 0, n)
-	if pace := p.news.BytesPerSecond; pace != 0 {
+	if pace := p.news.BytesPerSecond; pace != 0 && n > 0 {
 		p.pacedUntil = p.now.Add(time.Duration(bytes) * time.Second / time.Duration(pace))
 	}
-	p.out.Tell(rules.Election, &messages.Propose{Term: p.news.Term, Id: entry.Id, Data: data, Writes: uint64(writes)})
+	p.out.Tell(rules.Election, &messages.Propose{Term: p.news.Term, Id: entry.Id, Data: data, Writes: writes})
 }
 
 // land takes a proposal out of flight, and returns its calls.
@@ -134,20 +150,25 @@ func (p *primary) land(id uint64) []waiting {
 	if i < 0 {
 		panic(fmt.Sprintf("proposal %d of term %d is not in flight", id, p.news.Term))
 	}
+	if p.chores.inFlight == id {
+		p.chores.inFlight = 0
+	}
 	calls := p.inFlight[i].calls
 	p.inFlight = slices.Delete(p.inFlight, i, i+1)
 	return calls
 }
 
 func (p *primary) dropped(id uint64) {
+	p.chores.dropped = p.chores.dropped || p.chores.inFlight == id
 	p.finishAll(p.land(id), messages.Code_NO_PRIMARY, p.cfg.Name+" is handing over")
 }
 
 func (p *primary) progress(m *messages.Progress) {
+	p.chores.meta = m.Meta
 	for _, result := range m.Results {
 		for i, w := range p.land(result.Id) {
 			w.since = p.now
-			reply := &messages.Reply{Code: result.Codes[i], Result: result.Results[i], Clock: m.Clock}
+			reply := &messages.Reply{Code: result.Codes[i], Result: result.Results[i], Clock: m.Meta.GetClock()}
 			p.awaitCopies = append(p.awaitCopies, applied{w, result.Index, reply})
 		}
 	}

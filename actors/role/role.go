@@ -7,6 +7,7 @@
 package role
 
 import (
+	"fmt"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -27,6 +28,9 @@ type Config struct {
 	// Patience is how long a call waits on another node before its outcome is
 	// given as unknown. The caller then sends it again.
 	Patience time.Duration
+	// These go into each entry, so that every node applies by the primary's.
+	FeedBytes    uint64
+	TombstoneAge time.Duration
 }
 
 // Rules is the role actor's rules.Machine.
@@ -104,7 +108,7 @@ func (r *Rules) assume(news *messages.Announcement) {
 	}
 	r.news = news
 	if news.Serving && r.primary == nil {
-		r.primary = &primary{Rules: r}
+		r.primary = &primary{Rules: r, chores: chores{meta: news.Meta}}
 	}
 	if news.Primary != nil && r.follower == nil {
 		r.follower = &follower{Rules: r, primary: news.Primary, pending: map[uint64]waiting{}}
@@ -123,9 +127,13 @@ func (r *Rules) receive(m *messages.PeerMessage) {
 }
 
 func (r *Rules) call(call *messages.Call) {
-	switch {
+	switch fence := call.GetBatch().GetFence(); {
+	case fence != nil && fence.SiteId == r.cfg.SiteID && (r.primary == nil || fence.Term != r.news.Term):
+		r.refuse(call, messages.Code_DEPOSED, fmt.Sprintf("%s is not the primary of term %d", r.cfg.Name, fence.Term))
 	case r.primary != nil && call.GetBatch() != nil:
 		r.primary.admit(call)
+	case r.primary != nil && (call.GetLinkChange() != nil || call.GetLinkQuery() != nil):
+		r.out.Tell(rules.Links, call)
 	case r.primary != nil:
 		r.out.Tell(rules.Election, call)
 	case r.follower == nil:

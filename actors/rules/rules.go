@@ -36,16 +36,21 @@ const (
 	LogWriter
 	Applier
 	Monitor
+	Links
 	Host
 	Peer
+	// Child is an actor that the sender has spawned.
+	Child
 )
 
 // Effect is a message to deliver.
 type Effect struct {
 	To Target
-	// Address is set when To is Peer.
+	// Address is a Peer's address, or a Child's name.
 	Address string
+	// For a Child, Spawn starts it and an effect with neither stops it.
 	Message proto.Message
+	Spawn   Machine
 }
 
 // Outbox gathers a machine's effects.
@@ -63,9 +68,28 @@ func (o *Outbox) Send(address string, message *messages.PeerMessage) {
 	o.gathering = append(o.gathering, Effect{To: Peer, Address: address, Message: message})
 }
 
-// Answer adds the reply to a call, for the host or for the node that forwarded it.
+// Spawn starts a child, in place of any with that name.
+func (o *Outbox) Spawn(name string, machine Machine) {
+	o.gathering = append(o.gathering, Effect{To: Child, Address: name, Spawn: machine})
+}
+
+// TellChild adds a message for a child.
+func (o *Outbox) TellChild(name string, message proto.Message) {
+	o.gathering = append(o.gathering, Effect{To: Child, Address: name, Message: message})
+}
+
+// Dismiss stops a child.
+func (o *Outbox) Dismiss(name string) {
+	o.gathering = append(o.gathering, Effect{To: Child, Address: name})
+}
+
+// Answer adds the reply to a call, for whoever made or forwarded it.
 func (o *Outbox) Answer(siteID, self uint64, call *messages.Call, reply *messages.Reply) {
 	reply.Id = call.Id
+	if call.ForLinks {
+		o.Tell(Links, reply)
+		return
+	}
 	if call.Origin == nil {
 		o.Tell(Host, reply)
 		return

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log"
 	"os"
+	"time"
 
 	"github.com/heliograph-kv/heliograph/cluster"
 	"github.com/heliograph-kv/heliograph/cluster/kv"
@@ -119,4 +120,63 @@ func ExampleTree_Scan() {
 	// Output:
 	// 2026-01-03
 	// 2026-01-02
+}
+
+func ExampleTree_Watch() {
+	node, stop := exampleNode()
+	defer stop()
+	ctx, flags := context.Background(), node.Tree("flags")
+	if _, err := flags.Put(ctx, "beta", []byte("on"), kv.TTL(time.Second)); err != nil {
+		fmt.Println(err)
+		return
+	}
+
+	for change, err := range flags.Watch(ctx, kv.WithInitial()) {
+		if err != nil {
+			fmt.Println(err)
+			return
+		}
+		switch change.Kind {
+		case kv.ChangePut:
+			fmt.Printf("%s is %s\n", change.Entry.Key, change.Entry.Value)
+		case kv.ChangeDelete, kv.ChangeExpire:
+			fmt.Println(change.Entry.Key, "is gone")
+			return
+		}
+	}
+	// Output:
+	// beta is on
+	// beta is gone
+}
+
+func ExampleTree_Lock() {
+	node, stop := exampleNode()
+	defer stop()
+	ctx, jobs := context.Background(), node.Tree("jobs")
+
+	lock, err := jobs.Lock(ctx, "report/lock", 10*time.Second)
+	if err != nil {
+		fmt.Println(err)
+		return
+	}
+	_, err = jobs.Put(ctx, "report/state", []byte("sent"), lock.Condition())
+	fmt.Println(err, lock.Unlock(ctx))
+
+	_, err = jobs.Put(ctx, "report/state", []byte("sent again"), lock.Condition())
+	fmt.Println(errors.Is(err, kv.ErrConditionFailed))
+	// Output:
+	// <nil> <nil>
+	// true
+}
+
+func ExampleCounters_Apply() {
+	node, stop := exampleNode()
+	defer stop()
+
+	var move kv.CounterBatch
+	move.Add("shelf", -3)
+	move.Add("basket", 3)
+	result, err := node.Counters("stock").Apply(context.Background(), &move)
+	fmt.Println(result.Values, err)
+	// Output: [-3 3] <nil>
 }

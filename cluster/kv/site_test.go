@@ -1,9 +1,12 @@
 package kv_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"net"
+	"reflect"
 	"testing"
 	"time"
 
@@ -16,7 +19,14 @@ import (
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 // store is what a node and a client both are.
-type store interface{ Tree(string) *kv.Tree }
+type store interface {
+	Tree(string) *kv.Tree
+	Counters(string) *kv.Counters
+	Sets(string) *kv.Sets
+	Registers(string) *kv.Registers
+	Trees(context.Context) ([]kv.TreeInfo, error)
+	DropTree(context.Context, string) error
+}
 
 func listen(t testing.TB) net.Listener {
 	t.Helper()
@@ -85,6 +95,46 @@ func eachWay(t *testing.T, test func(*testing.T, *kv.Tree)) {
 	for name, s := range map[string]store{"embedded": node, "dialled": dial(t, node)} {
 		t.Run(name, func(t *testing.T) { test(t, s.Tree(name)) })
 	}
+}
+
+// eachStore runs test on a fresh node, and on a client of another.
+func eachStore(t *testing.T, test func(*testing.T, store)) {
+	t.Run("embedded", func(t *testing.T) { test(t, open(t, cluster.Config{})) })
+	t.Run("dialled", func(t *testing.T) { test(t, dial(t, open(t, cluster.Config{}))) })
+}
+
+// must panics, so that it can wrap a call with two results.
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func errorOf[T any](_ T, err error) error { return err }
+
+func collect[T any](rows iter.Seq2[T, error]) (all []T, err error) {
+	for row, err := range rows {
+		if err != nil {
+			return all, err
+		}
+		all = append(all, row)
+	}
+	return all, nil
+}
+
+func wantEqual[T any](t *testing.T, got, want T) {
+	t.Helper()
+	if !reflect.DeepEqual(got, want) {
+		t.Fatalf("got %+v, want %+v", got, want)
+	}
+}
+
+// patient ends a test that would otherwise hang.
+func patient(t *testing.T) context.Context {
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	t.Cleanup(cancel)
+	return ctx
 }
 
 func check(t testing.TB, err error) {

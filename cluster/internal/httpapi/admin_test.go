@@ -73,9 +73,12 @@ func TestTokens(t *testing.T) {
 	a.do("GET /healthz", "").ok()
 	for needed, lines := range [][]string{
 		{"GET " + keys + "/k", "GET " + keys, "GET /v1/trees", "GET /v1/status", "GET /metrics", "GET /v1/members",
-			"POST /v1/rpc/hello", "POST /v1/rpc/status", "POST /v1/rpc/read", "POST /v1/rpc/scan", "POST /v1/rpc/trees"},
-		{"PUT " + keys + "/k", "DELETE " + keys + "/k", "POST /v1/trees/t/batch", "POST /v1/rpc/write"},
-		{"POST /v1/failover", "POST /v1/members", "POST /v1/backup", "POST /v1/rpc/failover", "POST /v1/rpc/member", "POST /v1/rpc/backup"},
+			"POST /v1/rpc/hello", "POST /v1/rpc/status", "POST /v1/rpc/read", "POST /v1/rpc/scan", "POST /v1/rpc/trees",
+			"GET /v1/trees/t/watch?initial=maybe", "GET /v1/trees/t/sets", "GET /v1/trees/t/counters/k", "GET /v1/links", "POST /v1/rpc/watch", "POST /v1/rpc/links"},
+		{"PUT " + keys + "/k", "DELETE " + keys + "/k", "POST /v1/trees/t/batch", "POST /v1/rpc/write",
+			"DELETE " + keys, "DELETE /v1/trees/t", "POST /v1/trees/t/counters/k", "POST /v1/trees/t/sets/k", "PUT /v1/trees/t/registers/k"},
+		{"POST /v1/failover", "POST /v1/members", "POST /v1/backup", "POST /v1/rpc/failover", "POST /v1/rpc/member", "POST /v1/rpc/backup",
+			"POST /v1/links", "POST /v1/drain", "DELETE /v1/drain", "POST /v1/rpc/link"},
 	} {
 		for _, line := range lines {
 			if a.do(line, "").problem(401, "unauthorized").header.Get("WWW-Authenticate") == "" {

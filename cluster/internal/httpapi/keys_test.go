@@ -31,7 +31,7 @@ func TestPutGetDelete(t *testing.T) {
 		}
 	}
 	a.do("HEAD "+keys+"/k", "").ok()
-	a.do("GET /v1/trees", "").ok().has(`{"trees":[{"name":"t","mode":"lww"}]}`)
+	a.do("GET /v1/trees", "").ok().has(`{"trees":[{"name":"t","mode":"lww","keys":`)
 	a.do("DELETE "+keys+"/k", "").ok()
 	a.do("DELETE "+keys+"/k", "").ok()
 	a.do("GET "+keys+"/k", "").problem(404, "not_found")
@@ -179,7 +179,7 @@ func TestBatch(t *testing.T) {
 func TestBadRequests(t *testing.T) {
 	a := open(t, cluster.Config{})
 	for _, line := range []string{
-		"PUT " + keys + "/k?ttl=30s", "PUT " + keys + "/k?min_copies=0", "PUT " + keys + "/", "PUT /v1/trees/a%2Fb/keys/k",
+		"PUT " + keys + "/k?tll=30s", "PUT " + keys + "/k?min_copies=0", "PUT " + keys + "/", "PUT /v1/trees/a%2Fb/keys/k",
 		"GET " + keys + "/k?stale=maybe", "GET " + keys + "?limit=10001", "GET " + keys + "?limit=1&limit=2", "GET " + keys + "?prefix=%zz",
 		"GET /v1/status?x", "GET /readyz?role=mirror",
 	} {

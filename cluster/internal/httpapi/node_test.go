@@ -112,6 +112,13 @@ func (r reply) has(text string) reply {
 	return r
 }
 
+func (r reply) equals(line string) {
+	r.t.Helper()
+	if r.ok().body != line+"\n" {
+		r.t.Errorf("%.80s: got %.300s, want %s", r.request, r.body, line)
+	}
+}
+
 func (r reply) decode(into any) {
 	r.t.Helper()
 	if err := json.Unmarshal([]byte(r.body), into); err != nil {

@@ -33,6 +33,14 @@ func TestTheGoClientsRoutesTakeNothingOnTrust(t *testing.T) {
 		batch(func(b *messages.Batch, _ *messages.Op) { b.Writes[0].Ops = nil }),
 		batch(func(_ *messages.Batch, op *messages.Op) { op.Key = nil }),
 		batch(func(_ *messages.Batch, op *messages.Op) { op.Kind = 9 }),
+		batch(func(b *messages.Batch, _ *messages.Op) { b.LinkStep = &messages.LinkStep{} }),
+		batch(func(b *messages.Batch, _ *messages.Op) { b.Writes[0].Mode = 9 }),
+		batch(func(b *messages.Batch, _ *messages.Op) { b.Writes[0].Mode = messages.Mode_MODE_COUNTER }),
+		batch(func(b *messages.Batch, op *messages.Op) {
+			b.Writes[0].Mode, op.IfAbsent = messages.Mode_MODE_REGISTER, true
+		}),
+		batch(func(_ *messages.Batch, op *messages.Op) { op.Ttl = 1 << 63 }),
+		batch(func(_ *messages.Batch, op *messages.Op) { op.Kind, op.End = messages.Op_DELETE_RANGE, []byte("a") }),
 		batch(func(_ *messages.Batch, op *messages.Op) { op.ProtoReflect().SetUnknown([]byte{15 << 3, 1}) }),
 	} {
 		a.do("POST /v1/rpc/write", body).problem(400, "invalid")
@@ -43,5 +51,21 @@ func TestTheGoClientsRoutesTakeNothingOnTrust(t *testing.T) {
 	a.do("POST /v1/rpc/read", encode(&messages.ReadRequest{Keys: []*messages.ReadKey{{Tree: "t"}}})).problem(400, "invalid")
 	a.do("POST /v1/rpc/scan", "").problem(400, "invalid")
 	a.do("POST /v1/rpc/member", encode(&messages.MemberChange{Name: "n0"})).problem(400, "invalid")
+	a.do("POST /v1/rpc/link", "").problem(400, "invalid")
+	a.do("POST /v1/rpc/watch", "").problem(400, "invalid")
 	a.do("GET /v1/trees", "").ok().has(`{"trees":[]}`)
+}
+
+func TestAPlaceBeyondTheRangeHarmsNothing(t *testing.T) {
+	a := open(t, cluster.Config{})
+	a.do("PUT "+keys+"/b", "v").ok()
+	for lane, resume := range []string{"\x00", "a", "z", "\xff\xff"} {
+		op := &messages.Op{Kind: messages.Op_DELETE_RANGE, Key: []byte("c"), End: []byte("d"), Resume: []byte(resume)}
+		body, err := (&messages.Batch{Lane: uint64(lane + 1), Sequence: 1, Writes: []*messages.Write{{Tree: "t", Ops: []*messages.Op{op}}}}).MarshalVT()
+		if err != nil {
+			t.Fatal(err)
+		}
+		a.do("POST /v1/rpc/write", string(body)).ok()
+		a.do("GET "+keys+"/b", "").ok()
+	}
 }

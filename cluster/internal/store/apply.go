@@ -66,11 +66,6 @@ func (s *Store) Changed() *messages.Changed { return s.applier.changed }
 // Linked reports whether the site has any link. It belongs to Apply's goroutine.
 func (s *Store) Linked() bool { return len(s.applier.links) > 0 }
 
-// Incarnation returns the writer of the site's own writes.
-func Incarnation(meta *messages.StateMeta) uint64 {
-	return meta.Membership.GetIncarnation() ^ meta.Renewal
-}
-
 // proposal is a decoded entry. It aliases the entry's bytes.
 type proposal struct {
 	*messages.Proposal
@@ -201,7 +196,7 @@ func (a *applier) readsState(write *messages.Write) bool {
 
 // applyBatch gives each write the next tick of the clock, whether or not it succeeds.
 func (a *applier) applyBatch(batch *messages.Batch) (*messages.BatchResult, error) {
-	result := &messages.BatchResult{FirstTime: max(a.entry.Stamp, a.meta.Clock+1), Writer: Incarnation(a.meta)}
+	result := &messages.BatchResult{FirstTime: max(a.entry.Stamp, a.meta.Clock+1), Writer: a.meta.Incarnation()}
 	for i, write := range batch.Writes {
 		if err := a.advanceClock(result.FirstTime + uint64(i)); err != nil {
 			return nil, err

@@ -96,7 +96,7 @@ func (a *applier) findOrMake(name string) *tree {
 	}
 	name = strings.Clone(name) // It points into the entry.
 	t := a.enter(name, &messages.StoredTree{
-		Dropped: true, Head: a.meta.FeedBase, Born: Incarnation(a.meta),
+		Dropped: true, Head: a.meta.FeedBase, Born: a.meta.Incarnation(),
 		Linked: slices.ContainsFunc(a.links, func(link *messages.LinkSettings) bool { return link.Covers(name) }),
 	})
 	a.touch(t)

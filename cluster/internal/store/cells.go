@@ -75,7 +75,7 @@ func (e *edits) deleteSet(key []byte) (bool, error) {
 
 // apply makes one op's edit. It returns an op's count, or why it cannot be done.
 func (e *edits) apply(op *messages.Op) (count int64, code messages.Code, err error) {
-	writer, now := Incarnation(e.a.meta), e.a.meta.Clock
+	writer, now := e.a.meta.Incarnation(), e.a.meta.Clock
 	if op.Kind == messages.Op_DELETE && e.write.Mode == messages.Mode_MODE_SET {
 		if fits, err := e.deleteSet(op.Key); !fits || err != nil {
 			return 0, messages.Code_TOO_LARGE, err

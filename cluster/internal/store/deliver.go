@@ -17,7 +17,7 @@ const maxPreparedBytes = 32 << 20
 // deliver applies a shipment and moves its cursor, in one atomic write. Stored
 // apart, a crash between the two would skip records or apply them twice.
 func (a *applier) deliver(site, name string, d *messages.Delivery) (messages.Code, error) {
-	t, own := a.trees[name], Incarnation(a.meta)
+	t, own := a.trees[name], a.meta.Incarnation()
 	if t == nil || !a.covers(site, name) {
 		return messages.Code_WRONG_CURSOR, nil
 	}

@@ -27,7 +27,7 @@ type group struct {
 
 // beginGroup starts records of this site's own, at the clock's time.
 func (a *applier) beginGroup(t *tree, atomic bool) group {
-	g := group{tree: t, origin: Incarnation(a.meta)}
+	g := group{tree: t, origin: a.meta.Incarnation()}
 	if atomic {
 		g.batchID = a.meta.Clock
 	}
@@ -51,8 +51,8 @@ func (a *applier) publish(g *group, r *messages.Record) (err error) {
 	if len(t.runs) == 0 {
 		t.first = t.Head + 1
 	}
-	if n := len(t.runs); n == 0 || t.runs[n-1].Origin != r.Origin || t.runs[n-1].Sender != g.sender {
-		t.runs = append(t.runs, &messages.FeedRun{Origin: r.Origin, Sender: g.sender})
+	if n := len(t.runs); n == 0 || t.runs[n-1].Origin != r.Origin || t.runs[n-1].Sender != g.sender || t.runs[n-1].BatchId != g.batchID {
+		t.runs = append(t.runs, &messages.FeedRun{Origin: r.Origin, Sender: g.sender, BatchId: g.batchID})
 	}
 	run := t.runs[len(t.runs)-1]
 	run.Records = append(run.Records, slices.Clip(a.arena[start:]))

@@ -26,7 +26,7 @@ func (s *Store) ReadFeed(name string, after uint64, maxBytes int) (*messages.Fee
 	page := new(messages.FeedPage)
 	err := s.view(func(meta *messages.StateMeta) error {
 		t, err := s.readTree(name)
-		page.Incarnation, page.Head, page.Mode = Incarnation(meta), t.Head, t.Mode
+		page.Incarnation, page.Head, page.Mode = meta.Incarnation(), t.Head, t.Mode
 		if page.Trimmed = after > t.Head; err != nil || after >= t.Head {
 			return err
 		}
@@ -76,7 +76,7 @@ func (s *Store) Snapshot(name string, prefix, afterRow []byte) (*Snapshot, error
 		}
 		rows := spanOfPrefix(appendRowKey(nil, name, t.Mode, prefix))
 		rows.prefixBytes -= len(prefix)
-		snapshot = &Snapshot{Incarnation(meta), t.Head, s.newCursor(t.Mode, rows.after(afterRow), false)}
+		snapshot = &Snapshot{meta.Incarnation(), t.Head, s.newCursor(t.Mode, rows.after(afterRow), false)}
 		return nil
 	})
 	if err != nil {

@@ -56,7 +56,7 @@ func (a *applier) collectable(t *tree) (through, unlinked uint64) {
 	through = math.MaxUint64
 	for _, link := range a.links {
 		if link.Covers(t.name) {
-			through = min(through, markedBy(t.StoredTree, link.Site, Incarnation(a.meta)))
+			through = min(through, markedBy(t.StoredTree, link.Site, a.meta.Incarnation()))
 		}
 	}
 	for _, p := range t.Pairings {

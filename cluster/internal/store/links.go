@@ -63,7 +63,7 @@ func (a *applier) applyLinkStep(step *messages.LinkStep) (*messages.BatchResult,
 	case *messages.LinkStep_Delivery:
 		code, err = a.deliver(step.Site, step.Tree, s.Delivery)
 	case *messages.LinkStep_Renewal:
-		if code = messages.Code_OK; Incarnation(a.meta) == s.Renewal.From {
+		if code = messages.Code_OK; a.meta.Incarnation() == s.Renewal.From {
 			a.meta.Renewal ^= s.Renewal.From ^ s.Renewal.To
 			a.changed.Links = true
 		}
@@ -128,7 +128,7 @@ func (a *applier) setLink(site string, link *messages.LinkSettings) {
 }
 
 func (a *applier) pair(site, name string, step *messages.Pair) (messages.Code, error) {
-	if !a.covers(site, name) || step.OwnIncarnation != Incarnation(a.meta) {
+	if !a.covers(site, name) || step.OwnIncarnation != a.meta.Incarnation() {
 		return messages.Code_WRONG_CURSOR, nil
 	}
 	t := a.findOrMake(name)
@@ -160,7 +160,7 @@ func (a *applier) resolve(decision *messages.Resolution) error {
 			continue
 		}
 		decided := a.pairing(t, decision.Site)
-		decided.PeerIncarnation, decided.OwnIncarnation, decided.Lapsed = decision.PeerIncarnation, Incarnation(a.meta), false
+		decided.PeerIncarnation, decided.OwnIncarnation, decided.Lapsed = decision.PeerIncarnation, a.meta.Incarnation(), false
 		for _, p := range t.Pairings {
 			// What is discarded must come back from every site that has it.
 			if p == decided || (decision.Discard && p.Unlinked == 0) {
@@ -183,7 +183,7 @@ func (a *applier) discardTree(t *tree) error {
 	rows, graves := spanOf(t.name, t.Mode, nil, nil), spanOfPrefix(gravePrefix(t.name))
 	a.setDropped(t, true)
 	t.breakFeed()
-	t.Born, t.Graves = Incarnation(a.meta), 0
+	t.Born, t.Graves = a.meta.Incarnation(), 0
 	return errors.Join(a.batch.DeleteRange(rows.lower, rows.upper, nil), a.batch.DeleteRange(graves.lower, graves.upper, nil))
 }
 

@@ -29,7 +29,7 @@ func (s *Store) TreeState(name, site string, withEmpty bool) (state *messages.Tr
 	err = s.view(func(meta *messages.StateMeta) error {
 		t, err := s.readTree(name)
 		state = &messages.TreeState{
-			Incarnation: Incarnation(meta), Inherited: t.Born != Incarnation(meta), Mode: t.Mode,
+			Incarnation: meta.Incarnation(), Inherited: t.Born != meta.Incarnation(), Mode: t.Mode,
 			Pairing: pairingOf(t, site), Head: t.Head, HeadTime: t.HeadTime,
 		}
 		if t.Graves > 0 && t.OldestGrave > markedBy(t, site, state.Incarnation) {
@@ -50,7 +50,7 @@ func (s *Store) TreeState(name, site string, withEmpty bool) (state *messages.Tr
 // Pages need no common moment: the feed brings whatever changes meanwhile.
 func (s *Store) SeedPage(name string, mode messages.Mode, afterRow []byte, maxBytes int) (records []*messages.Record, lastRow []byte, err error) {
 	err = s.use(func() error {
-		incarnation := Incarnation(s.Meta())
+		incarnation := s.Meta().Incarnation()
 		return eachRow(s.db, spanOf(name, mode, nil, nil).after(afterRow), func(suffix, row []byte) (bool, error) {
 			lastRow, maxBytes = bytes.Clone(suffix), maxBytes-len(suffix)-len(row)
 			found, err := recordsOf(mode, lastRow, bytes.Clone(row), incarnation, true)

@@ -122,7 +122,7 @@ func (a *applier) applyIdempotent(write *messages.Write) (*messages.WriteExcepti
 	a.key = appendIdempotencyKey(a.key[:0], a.epoch(), write.Tree, write.IdempotencyKey)
 	return exception, setRow(a.batch, a.key, &messages.StoredIdempotency{
 		Fingerprint: fingerprint[:],
-		Version:     &messages.Version{Time: a.meta.Clock, Writer: Incarnation(a.meta)},
+		Version:     &messages.Version{Time: a.meta.Clock, Writer: a.meta.Incarnation()},
 		Code:        exception.GetCode(),
 		Op:          exception.GetOp(),
 		Counts:      exception.GetCounts(),

@@ -18,7 +18,7 @@ func (s *Store) readTree(name string) (*messages.StoredTree, error) {
 	found, err := getRow(s.db, treeKey(name), t.UnmarshalVT)
 	if !found {
 		meta := s.Meta()
-		t = &messages.StoredTree{Dropped: true, Head: meta.FeedBase, Born: Incarnation(meta)}
+		t = &messages.StoredTree{Dropped: true, Head: meta.FeedBase, Born: meta.Incarnation()}
 	}
 	return t, err
 }

@@ -1,0 +1,77 @@
+package link
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/heliograph-kv/heliograph/actors/rules"
+	"github.com/heliograph-kv/heliograph/messages"
+)
+
+// child is what a shipper and a receiver have in common. Either lives no longer
+// than its connection.
+type child struct {
+	*Config
+	connection uint64
+	peer, tree string
+
+	out    rules.Outbox
+	now    time.Time
+	tokens uint64
+}
+
+func childName(connection uint64, tree string) string { return fmt.Sprintf("%d/%s", connection, tree) }
+
+func parseChildName(name string) (connection uint64, tree string) {
+	number, tree, _ := strings.Cut(name, "/")
+	connection, _ = strconv.ParseUint(number, 10, 64) // childName wrote it.
+	return connection, tree
+}
+
+// firstLine leaves a panic's stack to the log.
+func firstLine(reason string) string {
+	line, _, _ := strings.Cut(reason, "\n")
+	return line
+}
+
+func (c *child) mail(m *messages.TreeMail) {
+	m.Connection, m.Tree = c.connection, c.tree
+	c.out.Tell(rules.Links, m)
+}
+
+func (c *child) send(m *messages.LinkMessage) {
+	m.Tree = c.tree
+	c.mail(&messages.TreeMail{Body: &messages.TreeMail_Wire{Wire: m}})
+}
+
+// submit sends a step to the log, and returns the token that its outcome will have.
+func (c *child) submit(step *messages.LinkStep) uint64 {
+	c.tokens++
+	step.Site, step.Tree = c.peer, c.tree
+	c.mail(&messages.TreeMail{Token: c.tokens, Body: &messages.TreeMail_Step{Step: step}})
+	return c.tokens
+}
+
+func (c *child) state(withEmpty bool) *messages.TreeState {
+	return must(c.Source.TreeState(c.tree, c.peer, withEmpty))
+}
+
+func (c *child) reconcile(own, peer *messages.TreeState) accord {
+	return reconcile(side{c.Site, own}, side{c.peer, peer})
+}
+
+// outcomeOf returns how a step ended, whether it was refused or applied.
+func outcomeOf(reply *messages.Reply) (messages.Code, string) {
+	if failed := reply.GetResult().GetExceptions(); reply.Code == messages.Code_OK && len(failed) > 0 {
+		return failed[0].Code, map[messages.Code]string{
+			messages.Code_WRONG_MODE:     "the tree has another mode there",
+			messages.Code_TOO_MANY_TREES: "it has too many trees",
+			messages.Code_TOO_LARGE:      "a limit on links, dictionaries or batches has been reached",
+			messages.Code_INVALID:        "a record is malformed",
+			messages.Code_REFUSED:        "another dictionary has that id",
+		}[failed[0].Code]
+	}
+	return reply.Code, reply.Reason
+}

@@ -1,0 +1,64 @@
+package link
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/heliograph-kv/heliograph/codec"
+	"github.com/heliograph-kv/heliograph/messages"
+)
+
+// Config is what links know about their node.
+type Config struct {
+	SiteID, Self uint64
+	// Site is empty, and Source nil, on a node that can never be primary.
+	Site   string
+	Source Source
+	// Listens is set if the node has a peer port.
+	Listens bool
+
+	Codec       *codec.Codec
+	Versions    codec.VersionPolicy
+	Compression codec.Compression
+	// Encoder is the one to send with, or nil. It is also the host's own to receive with.
+	Encoder codec.Encoder
+	// Train has shippers train a dictionary for each tree.
+	Train bool
+	// ClockBound is how far in the future a record may be.
+	ClockBound time.Duration
+}
+
+// Source is the site's state, as package store describes it.
+type Source interface {
+	Meta() *messages.StateMeta
+	Links() ([]*messages.LinkSettings, error)
+	TreeNames() (listed map[string]bool, err error)
+	TreeState(tree, site string, withEmpty bool) (*messages.TreeState, error)
+	ReadFeed(tree string, after uint64, maxBytes int) (*messages.FeedPage, error)
+	SeedPage(tree string, mode messages.Mode, afterRow []byte, maxBytes int) (records []*messages.Record, lastRow []byte, err error)
+	Get(*messages.ReadKey) (*messages.KeyValue, error)
+	// DictionaryFor returns the dictionary to compress a tree with, or nil, and
+	// whether it was trained for that tree.
+	DictionaryFor(tree string) (dictionary *codec.Dictionary, trained bool)
+}
+
+// must gives up on a state that cannot be read. The node is stopping by then.
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(fmt.Errorf("read the state for a link: %w", err))
+	}
+	return value
+}
+
+// backoff yields the pauses between attempts.
+type backoff struct{ last time.Duration }
+
+const (
+	firstPause   = 10 * time.Millisecond
+	longestPause = time.Second
+)
+
+func (b *backoff) next() time.Duration {
+	b.last = min(max(2*b.last, firstPause), longestPause)
+	return b.last
+}

@@ -1,0 +1,193 @@
+package link
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"net"
+	"path"
+	"regexp"
+	"slices"
+	"strconv"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/heliograph-kv/heliograph/messages"
+)
+
+const (
+	maxAddresses = 32
+	maxGlobs     = 256
+)
+
+var (
+	validSite = regexp.MustCompile(`^[A-Za-z0-9._-]{1,64}$`)
+	validGlob = regexp.MustCompile(`^[A-Za-z0-9._*?^\[\]-]{1,128}$`)
+)
+
+func refuse(code messages.Code, format string, args ...any) *messages.Reply {
+	return &messages.Reply{Code: code, Reason: fmt.Sprintf(format, args...)}
+}
+
+// call answers an operator.
+func (m *Manager) call(call *messages.Call) {
+	answer := func(reply *messages.Reply) { m.out.Answer(m.cfg.SiteID, m.cfg.Self, call, reply) }
+	change := call.GetLinkChange()
+	if !m.news.Serving {
+		answer(refuse(messages.Code_NO_PRIMARY, "the node is no longer primary"))
+		return
+	}
+	if change == nil {
+		answer(&messages.Reply{Links: m.report()})
+		return
+	}
+	change, refusal := m.vet(change)
+	if refusal != nil {
+		answer(refusal)
+		return
+	}
+	m.submit(&messages.LinkStep{Step: &messages.LinkStep_Change{Change: change}}, func(outcome *messages.Reply) {
+		code, reason := outcomeOf(outcome)
+		if code == messages.Code_DEPOSED {
+			code = messages.Code_NO_PRIMARY
+		}
+		answer(&messages.Reply{Code: code, Reason: reason})
+	})
+}
+
+// vet returns the change to put in the log, or why there is none.
+func (m *Manager) vet(change *messages.LinkChange) (*messages.LinkChange, *messages.Reply) {
+	switch c := change.Change.(type) {
+	case *messages.LinkChange_Add:
+		return change, m.vetLink(c.Add)
+	case *messages.LinkChange_Remove:
+		return change, m.vetKnown(c.Remove)
+	case *messages.LinkChange_Resolve:
+		if refusal := cmp.Or(m.vetKnown(c.Resolve.Site), vetGlobs(c.Resolve.Trees)); refusal != nil {
+			return nil, refusal
+		}
+		decision, refusal := m.link(c.Resolve.Site).decide(c.Resolve)
+		return &messages.LinkChange{Change: &messages.LinkChange_Resolve{Resolve: decision}}, refusal
+	case *messages.LinkChange_Drain:
+		return change, nil
+	}
+	return nil, refuse(messages.Code_INVALID, "the primary runs a release that does not know this change")
+}
+
+func (m *Manager) vetKnown(site string) *messages.Reply {
+	if m.link(site) == nil {
+		return refuse(messages.Code_NO_SUCH_LINK, "site %s has no link to %q", m.cfg.Site, site)
+	}
+	return nil
+}
+
+func (m *Manager) vetLink(link *messages.LinkSettings) *messages.Reply {
+	switch {
+	case !validSite.MatchString(link.Site):
+		return refuse(messages.Code_INVALID, "the site's name %q must be 1 to 64 of A-Za-z0-9._-", link.Site)
+	case link.Site == m.cfg.Site:
+		return refuse(messages.Code_INVALID, "this site is itself named %s: linked sites need different names (--site, when they are founded)", link.Site)
+	case len(link.Addresses) == 0 || len(link.Addresses) > maxAddresses:
+		return refuse(messages.Code_INVALID, "a link needs 1 to %d of the other site's peer addresses", maxAddresses)
+	case len(link.Trees) == 0:
+		return refuse(messages.Code_INVALID, "a link needs at least one glob of trees; * is all")
+	case !m.cfg.Listens:
+		return refuse(messages.Code_REFUSED, "the primary has no peer port for %s to call on: start it with --listen", link.Site)
+	}
+	for _, address := range link.Addresses {
+		host, port, _ := net.SplitHostPort(address)
+		if number, err := strconv.ParseUint(port, 10, 16); err != nil || number == 0 || host == "" || len(host) > 255 {
+			return refuse(messages.Code_INVALID, "the address %q must be HOST:PORT", address)
+		}
+	}
+	return vetGlobs(link.Trees)
+}
+
+func vetGlobs(globs []string) *messages.Reply {
+	if len(globs) > maxGlobs {
+		return refuse(messages.Code_INVALID, "there are %d globs, and the limit is %d", len(globs), maxGlobs)
+	}
+	for _, glob := range globs {
+		if _, err := path.Match(glob, ""); err != nil || !validGlob.MatchString(glob) {
+			return refuse(messages.Code_INVALID, "%q is neither a tree's name nor a glob such as users-*", glob)
+		}
+	}
+	return nil
+}
+
+// decide turns an operator's order into one for the trees that wait for it.
+func (o *outbound) decide(order *messages.Resolution) (*messages.Resolution, *messages.Reply) {
+	decision := &messages.Resolution{Site: o.Site, Discard: order.Discard}
+	for _, l := range o.sortedLanes() {
+		blocked := l.latest.GetShipping()
+		if blocked.GetUndecided() == 0 || (len(order.Trees) > 0 && !messages.MatchesAny(order.Trees, l.tree)) {
+			continue
+		}
+		if blocked.ModesDiffer && !order.Discard {
+			return nil, refuse(messages.Code_REFUSED, "tree %s has different modes at the two sites, so it cannot be merged: discard one copy, or name only other trees", l.tree)
+		}
+		decision.Trees = append(decision.Trees, l.tree)
+		decision.PeerIncarnation, decision.Round = blocked.Undecided, max(decision.Round, blocked.PeerRound)
+	}
+	if len(decision.Trees) == 0 {
+		return nil, refuse(messages.Code_REFUSED, "no such tree on the link to %s waits for a decision", o.Site)
+	}
+	return decision, nil
+}
+
+func (m *Manager) report() *messages.LinkReport {
+	report := &messages.LinkReport{Drained: m.cfg.Source.Meta().Drained}
+	listed := must(m.cfg.Source.TreeNames())
+	names := slices.Sorted(maps.Keys(listed))
+	for _, name := range names {
+		if listed[name] && !slices.ContainsFunc(m.links, func(link *outbound) bool { return link.Covers(name) }) {
+			report.Unshipped = append(report.Unshipped, name)
+		}
+	}
+	for _, link := range m.links {
+		report.Links = append(report.Links, link.LinkSettings)
+		if len(link.trees) == 0 {
+			report.Trees = append(report.Trees, link.idleRow())
+		}
+		for _, l := range link.sortedLanes() {
+			report.Trees = append(report.Trees, link.row(l))
+		}
+	}
+	return report
+}
+
+// idleRow is the state of the connection alone.
+func (o *outbound) idleRow() *messages.Shipping {
+	row := &messages.Shipping{Site: o.Site, Reason: o.reason}
+	if o.welcomed {
+		row.State, row.LagWrites, row.LagMs = messages.LinkState_LINK_STREAMING, new(uint64(0)), new(uint64(0))
+	} else if o.refused {
+		row.State = messages.LinkState_LINK_BLOCKED
+	}
+	return row
+}
+
+func (o *outbound) row(l *lane) *messages.Shipping {
+	row := new(messages.Shipping)
+	if !o.welcomed {
+		row = o.idleRow()
+	} else if l.latest != nil {
+		row = proto.CloneOf(l.latest.Shipping)
+	}
+	state := must(o.m.cfg.Source.TreeState(l.tree, o.Site, false))
+	row.Site, row.Tree, row.Counts = o.Site, l.tree, proto.CloneOf(&l.counts)
+	row.Head, row.WaitingTombstones = state.Head, state.WaitingTombstones
+
+	streaming := row.State == messages.LinkState_LINK_STREAMING
+	lacked := state.Head - min(state.Head, l.acknowledged)
+	if streaming || (lacked > 0 && l.acknowledged > 0 && row.State != messages.LinkState_LINK_SEEDING) {
+		row.LagWrites = &lacked
+	}
+	if stamp := l.latest.GetOldestStamp(); streaming && stamp != 0 {
+		row.LagMs = new(uint64(max(0, o.m.now.Sub(time.Unix(0, int64(stamp))).Milliseconds())))
+	} else if !streaming {
+		row.LagMs = nil
+	}
+	return row
+}

@@ -1,0 +1,82 @@
+package link
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/heliograph-kv/heliograph/messages"
+)
+
+// accord is whether two sites may merge a tree. Both ends work it out from the
+// same two states, so they agree.
+type accord struct {
+	// conflict says what an operator must decide, if anything.
+	conflict    string
+	modesDiffer bool
+	// pair is set if this site must first start its pairing afresh.
+	pair *messages.Pair
+}
+
+// side is one site's state of a tree.
+type side struct {
+	site string
+	*messages.TreeState
+}
+
+// pairedWith reports whether the side's pairing is between the present incarnations.
+func (s side) pairedWith(other side) bool {
+	p := s.Pairing
+	return p.GetOwnIncarnation() == s.Incarnation && p.GetPeerIncarnation() == other.Incarnation && !p.GetLapsed()
+}
+
+// decided reports whether an operator at this side has decided since the other last did.
+func (s side) decided(other side) bool {
+	return s.pairedWith(other) && s.Pairing.Round > other.Pairing.GetRound()
+}
+
+// doubt says why the side's own record makes merging unsafe, or "". Merging old
+// data is not wrong, but it can bring back keys whose tombstones are long gone.
+func (s side) doubt(other side) string {
+	p := s.Pairing
+	known := p.GetPeerIncarnation() != 0
+	// A site that has lost everything has nothing old to bring back, and knows of
+	// no delete that old data could undo.
+	otherIsNew := other.Empty || (known && p.PeerIncarnation != other.Incarnation && !other.Inherited)
+	switch {
+	case p == nil || s.Empty || otherIsNew:
+		return ""
+	case p.Lapsed:
+		return fmt.Sprintf("%s had removed the link for longer than the tombstone age", s.site)
+	case known && p.PeerIncarnation != other.Incarnation:
+		return fmt.Sprintf("%s has returned with old data (it was restored, recovered or rolled back)", other.site)
+	case known && p.OwnIncarnation != s.Incarnation:
+		return fmt.Sprintf("%s has returned with old data (it was restored, recovered or rolled back)", s.site)
+	}
+	return ""
+}
+
+func modeName(mode messages.Mode) string {
+	return strings.ToLower(strings.TrimPrefix(mode.String(), "MODE_"))
+}
+
+func reconcile(own, peer side) accord {
+	if !own.Empty && !peer.Empty && own.Mode != peer.Mode {
+		return accord{modesDiffer: true, conflict: fmt.Sprintf(
+			"the tree is %s at %s but %s at %s: run 'link resolve --discard-local' at the site whose copy is to go",
+			modeName(own.Mode), own.site, modeName(peer.Mode), peer.site)}
+	}
+	if !own.decided(peer) && !peer.decided(own) {
+		for _, doubt := range []string{own.doubt(peer), peer.doubt(own)} {
+			if doubt != "" {
+				return accord{conflict: doubt + ": run 'link resolve' with --merge, or with --discard-local at the site whose copy is to go"}
+			}
+		}
+	}
+	round := max(own.Pairing.GetRound(), peer.Pairing.GetRound())
+	if own.pairedWith(peer) && own.Pairing.Round == round {
+		return accord{}
+	}
+	return accord{pair: &messages.Pair{
+		PeerIncarnation: peer.Incarnation, Round: round, OwnIncarnation: own.Incarnation, OwnRound: own.Pairing.GetRound(),
+	}}
+}

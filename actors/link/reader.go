@@ -1,0 +1,81 @@
+package link
+
+import (
+	"github.com/heliograph-kv/heliograph/codec"
+	"github.com/heliograph-kv/heliograph/messages"
+)
+
+// reader is a shipper's place in the feed.
+type reader struct {
+	// position is the last record taken, or skipped, and time its timestamp.
+	position, time uint64
+	// backlog has been read from disk, and follows position.
+	backlog []item
+	// head is where the feed ended when it was last read.
+	head uint64
+}
+
+type item struct {
+	record []byte
+	run    *messages.FeedRun
+	stamp  uint64
+}
+
+func (r *reader) fill(page *messages.FeedPage) {
+	r.head = page.Head
+	for _, row := range page.Rows {
+		position := row.First
+		for _, run := range row.Runs {
+			for _, record := range run.Records {
+				if position > r.position {
+					r.backlog = append(r.backlog, item{record, run, row.Stamp})
+				}
+				position++
+			}
+		}
+	}
+}
+
+// load is the records of one shipment.
+type load struct {
+	records [][]byte
+	bytes   int
+	batches int
+	// stamp is when the first was written here.
+	stamp uint64
+}
+
+// take moves on by up to a shipment. It leaves out what began at the peer or came
+// from it, which is what stops a write from going round for ever, and returns
+// how many bytes that was.
+func (r *reader) take(peer uint64, maxRecords, maxBytes int) (taken load, skippedBytes int) {
+	var n int
+	var batch *messages.FeedRun
+	for ; n < len(r.backlog) && len(taken.records) < maxRecords && taken.bytes < maxBytes; n++ {
+		next := r.backlog[n]
+		if next.run.Origin == peer || next.run.Sender == peer {
+			skippedBytes += len(next.record)
+			continue
+		}
+		if len(taken.records) == 0 {
+			taken.stamp = next.stamp
+		}
+		if next.run.BatchId != 0 && next.run != batch {
+			taken.batches, batch = taken.batches+1, next.run
+		}
+		taken.records, taken.bytes = append(taken.records, next.record), taken.bytes+len(next.record)
+	}
+	if n > 0 {
+		r.position, r.time = r.position+uint64(n), timeOf(r.backlog[n-1].record)
+		if r.backlog = r.backlog[n:]; len(r.backlog) == 0 {
+			r.backlog = nil // An idle shipper holds no page.
+		}
+	}
+	return taken, skippedBytes
+}
+
+// timeOf is the one look that a shipper takes inside the feed's records.
+func timeOf(encoded []byte) uint64 {
+	var record messages.Record
+	return must(&record, codec.DecodeRecord(encoded, &record)).Time
+}

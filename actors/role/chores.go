@@ -1,0 +1,45 @@
+package role
+
+import (
+	"time"
+
+	"github.com/heliograph-kv/heliograph/actors/rules"
+	"github.com/heliograph-kv/heliograph/messages"
+)
+
+const (
+	// choresEvery gathers keys that expire one after another into one entry.
+	choresEvery = 50 * time.Millisecond
+	// recheckWallClock bounds a wait for a wall-clock time, since that clock may be set.
+	recheckWallClock = time.Second
+)
+
+// chores is when the primary has the applier expire keys and collect tombstones.
+// Going through the log makes every node do it at the same point.
+type chores struct {
+	meta *messages.StateMeta
+	// inFlight is the proposal that does them. One at a time leaves room for writes.
+	inFlight uint64
+	last     time.Time
+	// dropped is set if the last round never entered the log.
+	dropped bool
+}
+
+// next returns when chores are due, or zero for not at all.
+func (c *chores) next(tombstoneAge time.Duration) time.Time {
+	var due time.Time
+	if at := c.meta.GetNextExpiry(); at != 0 {
+		due = time.Unix(0, int64(at))
+	}
+	if since := c.meta.GetOldestCollectable(); since != 0 {
+		due = rules.Earliest(due, time.Unix(0, int64(since)).Add(tombstoneAge))
+	}
+	if due.IsZero() || c.inFlight != 0 {
+		return time.Time{}
+	}
+	// What the last round left overdue goes on at once.
+	if pause := c.last.Add(choresEvery); (c.dropped || due.After(c.last)) && due.Before(pause) {
+		return pause
+	}
+	return due
+}

@@ -59,17 +59,17 @@ func (h *Host) IsCutOff() bool {
 	return h.cutOff
 }
 
-// PartZones cuts this host's zone from another's. It reports whether they are
-// two zones of one network.
-func (h *Host) PartZones(other *Host) bool {
+// IsNeighbour reports whether two hosts are in different zones of one network.
+func (h *Host) IsNeighbour(other *Host) bool {
+	return other.network == h.network && other.zone != h.zone
+}
+
+// PartZones cuts this host's zone from a neighbour's.
+func (h *Host) PartZones(other *Host) {
 	n := h.network
-	if other.network != n || other.zone == h.zone {
-		return false
-	}
 	n.change(func() {
 		n.parted[[2]string{h.zone, other.zone}], n.parted[[2]string{other.zone, h.zone}] = true, true
 	})
-	return true
 }
 
 // RejoinZone ends every cut between this host's zone and another.

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/heliograph-kv/heliograph/codec"
 )
 
 // Config describes a node. Only Dir is needed: with nothing else, the node is a
@@ -27,13 +29,12 @@ type Config struct {
 	Timing   TimingConfig
 	Storage  StorageConfig
 	Security SecurityConfig
+	Links    LinkConfig
 
 	// Logger gets the node's log. The default discards it.
 	Logger *slog.Logger
 	// Registerer, if set, gets the node's metrics as well as /metrics does.
 	Registerer prometheus.Registerer
-
-	seams seams
 }
 
 // Role is what an empty node asks to be.
@@ -128,6 +129,10 @@ type StorageConfig struct {
 	// LogBytes bounds the log. A larger one lets a member stay away longer and
 	// still catch up without a snapshot. The default is 256 MiB, the least 1 MiB.
 	LogBytes int64
+	// FeedBytes bounds the feed of changes, for all trees together. A larger one
+	// lets a watch or a linked site fall further behind and still go on from where
+	// it was. The primary's setting counts. The default is 256 MiB, the least 1 MiB.
+	FeedBytes int64
 	// CacheBytes is the memory for recently read and written keys. The default
 	// is 96 MiB, the least 4 MiB.
 	CacheBytes int64
@@ -140,6 +145,33 @@ type StorageConfig struct {
 	ReserveBytes int64
 }
 
+// LinkConfig says how a node ships to linked sites and receives from them, while
+// it is primary. The links themselves are the site's: see [Node.AddLink].
+type LinkConfig struct {
+	// TombstoneAge is the least time for which a linked tree remembers a delete.
+	// Sites that are linked only through others must hear of each other within
+	// it. The default is 72 hours.
+	TombstoneAge time.Duration
+	// ClockBound is how far in the future another site's write may be. A later one
+	// waits. The default is a minute.
+	ClockBound time.Duration
+
+	// Codec has the wire versions, the limits and level of compression, and the
+	// host's dictionaries and compressors. Of its dictionaries, the one with the
+	// highest id is sent with.
+	Codec codec.Options
+	// Compression is the tag of one of Codec.Compressors to send with. The default is zstd.
+	Compression codec.Compression
+	// Uncompressed sends frames as they are.
+	Uncompressed bool
+	// Encoder, if set, sends envelopes in place of frames. The other site must
+	// have it too, unless it is built in.
+	Encoder codec.Encoder
+	// TrainDictionaries gives each busy tree a zstd dictionary made from its own
+	// records, which both sites then keep.
+	TrainDictionaries bool
+}
+
 // SecurityConfig says whom a node trusts. Files are read again when they change.
 type SecurityConfig struct {
 	// SecretFile holds the site's secrets, one on each line. Peers prove one
@@ -147,6 +179,11 @@ type SecurityConfig struct {
 	SecretFile string
 	// Secrets is used in place of SecretFile.
 	Secrets [][]byte
+	// LinkSecretFile is the same for linked sites, which it lets do nothing but
+	// ship their trees. A node with a site secret makes no link without one.
+	LinkSecretFile string
+	// LinkSecrets is used in place of LinkSecretFile.
+	LinkSecrets [][]byte
 	// TokenFile holds the API's bearer tokens, one on each line after "read",
 	// "write" or "admin".
 	TokenFile string
@@ -168,6 +205,6 @@ const (
 	AccessRead Access = "read"
 	// AccessWrite allows writes too.
 	AccessWrite Access = "write"
-	// AccessAdmin allows failovers, membership changes and backups too.
+	// AccessAdmin allows failovers, backups, and changes to members and links too.
 	AccessAdmin Access = "admin"
 )

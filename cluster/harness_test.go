@@ -23,6 +23,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/heliograph-kv/heliograph/cluster"
+	"github.com/heliograph-kv/heliograph/cluster/internal/seams"
 	"github.com/heliograph-kv/heliograph/cluster/kv"
 )
 
@@ -199,10 +200,10 @@ func (m *member) open() error {
 	}
 	config.Network.Listener, config.Network.APIListener = listen(m.site.t), listen(m.site.t)
 	host := m.site.network.attach(m, config.Network.Advertise, config.Network.Listener)
-	config.SetSeams(m.disk.over(fs), func(ctx context.Context, address string) (net.Conn, error) {
+	dial := func(ctx context.Context, address string) (net.Conn, error) {
 		return m.site.network.dial(ctx, host, address)
-	})
-	node, err := cluster.Open(context.Background(), config)
+	}
+	node, err := cluster.Open(seams.With(context.Background(), seams.Seams{FS: m.disk.over(fs), Dial: dial}), config)
 	m.host = host
 	m.run.Store(node)
 	return err

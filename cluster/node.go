@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
@@ -19,6 +20,7 @@ import (
 	"github.com/heliograph-kv/heliograph/cluster/internal/engine"
 	"github.com/heliograph-kv/heliograph/cluster/internal/httpapi"
 	"github.com/heliograph-kv/heliograph/cluster/internal/metrics"
+	"github.com/heliograph-kv/heliograph/cluster/internal/seams"
 	"github.com/heliograph-kv/heliograph/cluster/kv"
 )
 
@@ -56,7 +58,9 @@ func open(ctx context.Context, config *Config) (_ *Node, err error) {
 	if err != nil {
 		return nil, err
 	}
-	settings.Secrets, settings.Metrics = trusted.secrets, metrics.New()
+	replaced := seams.From(ctx)
+	settings.FS, settings.Dial = cmp.Or(replaced.FS, vfs.Default), replaced.Dial
+	settings.Secrets, settings.LinkSecrets, settings.Metrics = trusted.secrets, trusted.linkSecrets, metrics.New()
 	unregister, err := register(config.Registerer, settings.Metrics)
 	if err != nil {
 		return nil, err
@@ -71,7 +75,10 @@ func open(ctx context.Context, config *Config) (_ *Node, err error) {
 	if n.engine, err = config.start(ctx, settings, trusted); err != nil {
 		return nil, err
 	}
-	settings.Metrics.Watch(n.engine.Disk)
+	settings.Metrics.Watch(n.engine)
+	if replaced.Abort != nil {
+		*replaced.Abort = n.stop
+	}
 	n.client = embedded.Client(n.engine, n.Status, settings.PendingBytes)
 	n.handler = httpapi.New(httpapi.Config{
 		Site: n.engine, Client: n.client, Status: n.Status, Tokens: trusted.tokens,
@@ -135,13 +142,6 @@ func metricsHandler(m *metrics.Metrics) http.Handler {
 	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{})
 }
 
-// Tree returns the tree with the given name, 1 to 128 of A-Za-z0-9._-. A tree
-// that was never written to reads as empty. On a witness its methods fail.
-func (n *Node) Tree(name string) *kv.Tree { return n.client.Tree(name) }
-
-// Trees lists the trees that have been written to, by name.
-func (n *Node) Trees(ctx context.Context) ([]kv.TreeInfo, error) { return n.client.Trees(ctx) }
-
 // Failover makes a mirror the primary, as [kv.Client.Failover] does.
 func (n *Node) Failover(ctx context.Context, to string) (newPrimary string, err error) {
 	return n.client.Failover(ctx, to)
@@ -185,9 +185,13 @@ func (n *Node) Shutdown(ctx context.Context) error {
 	if n.server != nil {
 		_ = n.server.Shutdown(ctx) // Requests that are cut off learn of it themselves.
 	}
+	n.stop()
+	return n.engine.Err()
+}
+
+func (n *Node) stop() {
 	n.engine.Stop()
 	<-n.done
-	return n.engine.Err()
 }
 
 // Close is [Node.Shutdown] with five seconds' grace. It may be called more than once.

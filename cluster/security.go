@@ -3,6 +3,7 @@ package cluster
 import (
 	"crypto/tls"
 	"errors"
+	"fmt"
 	"log/slog"
 
 	"github.com/heliograph-kv/heliograph/cluster/internal/trust"
@@ -13,22 +14,16 @@ func NewSecret() string { return trust.NewSecret() }
 
 // credentials are a SecurityConfig's, loaded. Each is nil if it was not given.
 type credentials struct {
-	secrets *trust.Secrets
-	tokens  *trust.Tokens
-	tls     *tls.Config
+	secrets, linkSecrets *trust.Secrets
+	tokens               *trust.Tokens
+	tls                  *tls.Config
 }
 
 func (c *SecurityConfig) load(logger *slog.Logger) (credentials, error) {
 	loaded := credentials{tls: c.TLS}
-	var secretsErr, tokensErr, tlsErr error
-	switch {
-	case c.SecretFile != "" && c.Secrets != nil:
-		secretsErr = errors.New("give a secret file or secrets, not both")
-	case c.SecretFile != "":
-		loaded.secrets, secretsErr = trust.SecretsFromFile(c.SecretFile, logger)
-	case c.Secrets != nil:
-		loaded.secrets, secretsErr = trust.SecretsFromBytes(c.Secrets)
-	}
+	var secretsErr, linkSecretsErr, tokensErr, tlsErr error
+	loaded.secrets, secretsErr = loadSecrets("secret", c.SecretFile, c.Secrets, logger)
+	loaded.linkSecrets, linkSecretsErr = loadSecrets("link secret", c.LinkSecretFile, c.LinkSecrets, logger)
 	switch {
 	case c.TokenFile != "" && c.Tokens != nil:
 		tokensErr = errors.New("give a token file or tokens, not both")
@@ -49,5 +44,17 @@ func (c *SecurityConfig) load(logger *slog.Logger) (credentials, error) {
 	case c.TLSCertFile != "":
 		loaded.tls, tlsErr = trust.TLSFromFiles(c.TLSCertFile, c.TLSKeyFile, logger)
 	}
-	return loaded, errors.Join(secretsErr, tokensErr, tlsErr)
+	return loaded, errors.Join(secretsErr, linkSecretsErr, tokensErr, tlsErr)
+}
+
+func loadSecrets(what, file string, given [][]byte, logger *slog.Logger) (*trust.Secrets, error) {
+	switch {
+	case file != "" && given != nil:
+		return nil, fmt.Errorf("give a %s file or %[1]ss, not both", what)
+	case file != "":
+		return trust.SecretsFromFile(file, logger)
+	case given != nil:
+		return trust.SecretsFromBytes(given)
+	}
+	return nil, nil
 }

@@ -2,7 +2,6 @@ package cluster
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -14,10 +13,10 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/cockroachdb/pebble/v2/vfs"
-
 	"github.com/heliograph-kv/heliograph/actors/election"
+	"github.com/heliograph-kv/heliograph/actors/link"
 	"github.com/heliograph-kv/heliograph/cluster/internal/engine"
+	"github.com/heliograph-kv/heliograph/codec"
 )
 
 const (
@@ -26,12 +25,6 @@ const (
 	witnessLogBytes   = 2 * mebibyte
 	witnessCacheBytes = mebibyte
 )
-
-// seams are where tests put a failing disk or network.
-type seams struct {
-	fs   vfs.FS
-	dial func(ctx context.Context, address string) (net.Conn, error)
-}
 
 // settings checks all that can be checked before a file or a port is touched, and
 // fills in the defaults.
@@ -48,10 +41,11 @@ func (c *Config) settings() (engine.Settings, error) {
 		CacheBytes:   cmp.Or(c.Storage.CacheBytes, 96*mebibyte),
 		PendingBytes: cmp.Or(c.Storage.PendingBytes, 64*mebibyte),
 		ReserveBytes: c.Storage.ReserveBytes,
-		FS:           cmp.Or(c.seams.fs, vfs.Default), Dial: c.seams.dial,
-		Logger: cmp.Or(c.Logger, slog.New(slog.DiscardHandler)),
+		FeedBytes:    cmp.Or(c.Storage.FeedBytes, 256*mebibyte),
+		Logger:       cmp.Or(c.Logger, slog.New(slog.DiscardHandler)),
 	}
-	err := cmp.Or(c.checkNode(), c.Site.check(), c.Network.check(), timingErr,
+	err := cmp.Or(c.checkNode(), c.Site.check(), c.Network.check(), timingErr, c.Links.resolve(&s),
+		atLeast("the feed size", s.FeedBytes, mebibyte),
 		atLeast("the log size", s.Rules.LogBytes, mebibyte),
 		atLeast("the cache size", s.CacheBytes, 4*mebibyte),
 		atLeast("the cap on pending writes", s.PendingBytes, 8*mebibyte),
@@ -167,4 +161,30 @@ func (c *TimingConfig) resolve() (election.Timing, error) {
 		return t, fmt.Errorf("the catch-up threshold is %d writes, and cannot be negative", c.CatchUpWrites)
 	}
 	return t, nil
+}
+
+func (c *LinkConfig) resolve(s *engine.Settings) (err error) {
+	s.TombstoneAge, s.Dictionaries = cmp.Or(c.TombstoneAge, 72*time.Hour), engine.NewDictionaries(c.Codec.Dictionaries)
+	s.Links = link.Config{
+		Versions: c.Codec.Versions, Compression: cmp.Or(c.Compression, codec.DefaultCompression),
+		Encoder: c.Encoder, Train: c.TrainDictionaries, ClockBound: cmp.Or(c.ClockBound, time.Minute),
+	}
+	switch {
+	case c.TombstoneAge < 0:
+		return fmt.Errorf("the tombstone age is %v, and cannot be negative", c.TombstoneAge)
+	case c.ClockBound < 0:
+		return fmt.Errorf("the clock bound is %v, and cannot be negative", c.ClockBound)
+	case c.Uncompressed && c.Compression != codec.CompressionNone:
+		return fmt.Errorf("links cannot be both uncompressed and compressed with %v", c.Compression)
+	case c.Uncompressed:
+		s.Links.Compression = codec.CompressionNone
+	case s.Links.Compression != codec.CompressionZstd && c.Codec.Compressors[c.Compression] == nil:
+		return fmt.Errorf("links are to be compressed with %v, which is not among the host's compressors", c.Compression)
+	}
+	options := c.Codec
+	options.Dictionaries = s.Dictionaries
+	if s.Links.Codec, err = codec.New(options); err != nil {
+		return fmt.Errorf("the links' settings: %w", err)
+	}
+	return nil
 }

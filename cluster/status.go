@@ -6,6 +6,7 @@ import (
 
 	"github.com/heliograph-kv/heliograph/actors"
 	"github.com/heliograph-kv/heliograph/actors/election"
+	"github.com/heliograph-kv/heliograph/cluster/internal/embedded"
 	"github.com/heliograph-kv/heliograph/cluster/kv"
 	"github.com/heliograph-kv/heliograph/messages"
 )
@@ -25,6 +26,8 @@ func (n *Node) Status(ctx context.Context) (kv.Status, error) {
 	for _, row := range report.Members {
 		status.Members = append(status.Members, memberStatus(row))
 	}
+	links := n.engine.LinkReport(ctx)
+	status.Links, status.Drained = embedded.LinkStatuses(links), links.GetDrained()
 	return status, nil
 }
 

@@ -78,6 +78,10 @@ type LinkStatus struct {
 	Dictionary uint32 `json:"dictionary"`
 	// WaitingTombstones are kept until the other site has seen them.
 	WaitingTombstones uint64 `json:"waiting_tombstones"`
+	// RawBytes is the size of the records that this primary has shipped, and
+	// WireBytes what they took once framed and compressed.
+	RawBytes  uint64 `json:"raw_bytes"`
+	WireBytes uint64 `json:"wire_bytes"`
 }
 
 // LinkState is what a link is doing for one tree.

@@ -34,7 +34,7 @@ func LinkStatuses(report *messages.LinkReport) []kv.LinkStatus {
 		rows[i] = kv.LinkStatus{
 			Site: row.Site, Tree: row.Tree, State: kv.LinkState(session.LinkStateName(row.State)), Reason: row.Reason,
 			LagWrites: row.LagWrites, LagMillis: row.LagMs, WireVersion: row.WireVersion, Dictionary: row.Dictionary,
-			WaitingTombstones: row.WaitingTombstones,
+			WaitingTombstones: row.WaitingTombstones, RawBytes: row.Counts.GetRawBytes(), WireBytes: row.Counts.GetWireBytes(),
 		}
 	}
 	return rows

@@ -20,6 +20,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"github.com/heliograph-kv/heliograph/actors/election"
+	"github.com/heliograph-kv/heliograph/actors/link"
 	"github.com/heliograph-kv/heliograph/cluster/internal/datadir"
 	"github.com/heliograph-kv/heliograph/cluster/internal/metrics"
 	"github.com/heliograph-kv/heliograph/cluster/internal/transport"
@@ -39,13 +40,18 @@ type Settings struct {
 	WantsVote   bool
 	RestoreFrom string
 
-	FS                                     vfs.FS
-	CacheBytes, PendingBytes, ReserveBytes int64
+	FS                                                vfs.FS
+	CacheBytes, PendingBytes, ReserveBytes, FeedBytes int64
+
+	// Links lacks what each life supplies. Its codec uses Dictionaries.
+	Links        link.Config
+	Dictionaries *Dictionaries
+	TombstoneAge time.Duration
 
 	// Listener is nil on a node with no peer port.
-	Listener net.Listener
-	Dial     func(ctx context.Context, address string) (net.Conn, error)
-	Secrets  *trust.Secrets
+	Listener             net.Listener
+	Dial                 func(ctx context.Context, address string) (net.Conn, error)
+	Secrets, LinkSecrets *trust.Secrets
 
 	Logger  *slog.Logger
 	Metrics *metrics.Metrics
@@ -62,6 +68,7 @@ type Engine struct {
 	accepting sync.WaitGroup
 	// backup is the checksum of the file at RestoreFrom.
 	backup []byte
+	reigns reigns
 
 	served   chan struct{}
 	onServed sync.Once
@@ -75,6 +82,7 @@ type Engine struct {
 // even if it fails. ctx covers starting only.
 func Start(ctx context.Context, dir *datadir.Dir, settings Settings) (*Engine, error) {
 	e := &Engine{Settings: settings, dir: dir, served: make(chan struct{}), stop: make(chan struct{}), done: make(chan struct{})}
+	e.reigns.begin(nil)
 	e.connect()
 	err := e.checkBackup()
 	if err == nil {
@@ -117,7 +125,7 @@ func (e *Engine) needsNobody() bool {
 // connect gives the node a transport under its present id.
 func (e *Engine) connect() {
 	old := e.transport.Swap(transport.New(transport.Config{
-		ID: e.dir.Identity().Id, Secrets: e.Secrets, Dial: e.Dial, Logger: e.Logger,
+		ID: e.dir.Identity().Id, Secrets: e.Secrets, LinkSecrets: e.LinkSecrets, Dial: e.Dial, Logger: e.Logger,
 		Heartbeat: e.Rules.Heartbeat, Timeout: e.Rules.Timeout,
 	}))
 	if old != nil {

@@ -14,11 +14,13 @@ import (
 
 	"github.com/heliograph-kv/heliograph/actors"
 	"github.com/heliograph-kv/heliograph/actors/election"
+	"github.com/heliograph-kv/heliograph/actors/link"
 	"github.com/heliograph-kv/heliograph/actors/role"
 	"github.com/heliograph-kv/heliograph/actors/rules"
 	"github.com/heliograph-kv/heliograph/cluster/internal/datadir"
 	"github.com/heliograph-kv/heliograph/cluster/internal/gossip"
 	"github.com/heliograph-kv/heliograph/cluster/internal/transport"
+	"github.com/heliograph-kv/heliograph/cluster/internal/watch"
 	"github.com/heliograph-kv/heliograph/messages"
 )
 
@@ -53,6 +55,7 @@ type life struct {
 	retired chan struct{}
 
 	snapshots snapshots
+	pipes     pipes
 }
 
 // beginLife starts the life that the directory calls for. damage is what the
@@ -66,6 +69,7 @@ func (e *Engine) beginLife(damage string) error {
 	l := &life{
 		engine: e, id: identity.Id, siteID: roster.GetSiteId(), transport: e.transport.Load(),
 		rosters: make(chan *messages.Membership, 1), retired: make(chan struct{}, 1),
+		pipes: pipes{open: map[uint64]*transport.Pipe{}},
 	}
 	l.ctx, l.end = context.WithCancelCause(context.Background())
 	l.close = sync.OnceValue(l.dismantle)
@@ -89,7 +93,14 @@ func (e *Engine) beginLife(damage string) error {
 	parts.Role = role.New(role.Config{
 		SiteID: l.siteID, Self: &messages.Peer{Id: l.id, Address: config.Address}, Name: config.Name,
 		MinCopies: config.MinCopies, MaxPendingBytes: int(e.PendingBytes), Patience: 2 * config.Election,
+		FeedBytes: uint64(e.FeedBytes), TombstoneAge: e.TombstoneAge,
 	})
+	links := e.Links
+	links.SiteID, links.Self, links.Listens = l.siteID, l.id, e.Listener != nil
+	if l.storage != nil {
+		links.Site, links.Source = roster.Site, l.storage
+	}
+	parts.Links = link.NewManager(links)
 
 	l.actors = actors.Start(parts)
 	e.life.Store(l)
@@ -128,6 +139,10 @@ func (l *life) openMember(config election.Config, roster *messages.Membership) (
 			err = errors.Join(err, l.storage.close())
 		}
 	}()
+	l.storage.watches = watch.NewHub(l.storage.Store, l.inTouch)
+	if err := l.engine.Dictionaries.load(l.storage.Store); err != nil {
+		return nil, err
+	}
 	stored, err := l.storage.recovered()
 	if err != nil {
 		return nil, err
@@ -146,14 +161,22 @@ func (l *life) openMember(config election.Config, roster *messages.Membership) (
 func (l *life) dismantle() error {
 	l.end(errStopped)
 	l.transport.SetHandler(nil)
+	l.engine.reigns.begin(nil) // At once, for the actors may be stuck in a dead disk.
 	l.actors.Stop()
+	l.engine.reigns.begin(nil)
 	l.snapshots.stop()
+	l.pipes.stop()
 	var err error
 	if l.storage != nil {
 		err = l.storage.close()
 	}
 	l.workers.Wait()
 	return err
+}
+
+func (l *life) inTouch() bool {
+	news := l.news.Load()
+	return news.Serving || news.Primary != nil
 }
 
 func (l *life) tellElection(m proto.Message) { l.actors.Tell(rules.Election, m) }
@@ -170,9 +193,18 @@ func (l *life) Handle(message proto.Message) {
 		l.reports.resolve(m.Query, m)
 	case *messages.Announcement:
 		l.news.Store(m)
-		if m.Serving {
-			l.engine.onServed.Do(func() { close(l.engine.served) })
+		if !m.Serving {
+			l.engine.reigns.begin(nil)
+			return
 		}
+		l.engine.reigns.begin(&messages.Fence{SiteId: l.siteID, Term: m.Term})
+		l.engine.onServed.Do(func() { close(l.engine.served) })
+	case *messages.DialLink:
+		l.dialLink(m)
+	case *messages.LinkTraffic:
+		l.pipes.with(m.Connection, func(pipe *transport.Pipe) { pipe.Send(m.Message) })
+	case *messages.HangUp:
+		l.pipes.with(m.Connection, (*transport.Pipe).HangUp)
 	case *messages.Membership:
 		// Only the latest matters, and only the election actor sends.
 		select {

@@ -44,7 +44,9 @@ func (l *life) Stream(kind transport.Kind, from uint64, conn net.Conn) {
 		return
 	}
 	defer conn.Close()
-	if kind == transport.KindSnapshot && l.storage != nil && !l.engine.Rules.Witness {
+	if kind == transport.KindLink {
+		l.acceptLink(conn)
+	} else if kind == transport.KindSnapshot && l.storage != nil && !l.engine.Rules.Witness {
 		l.receiveSnapshot(from, conn)
 	}
 }

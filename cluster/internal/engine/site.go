@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"time"
@@ -48,8 +49,8 @@ func (e *Engine) witnessError() error {
 }
 
 // copy returns the node's state, if it has one to read from.
-func (e *Engine) copy() (*store.Store, error) {
-	switch l := e.life.Load(); {
+func (l *life) copy() (*store.Store, error) {
+	switch e := l.engine; {
 	case e.Rules.Witness:
 		return nil, e.witnessError()
 	case l.ctx.Err() != nil:
@@ -62,30 +63,50 @@ func (e *Engine) copy() (*store.Store, error) {
 }
 
 // Get implements session.Site.
-func (e *Engine) Get(tree string, key []byte) (*messages.KeyValue, error) {
-	state, err := e.copy()
+func (e *Engine) Get(key *messages.ReadKey) (*messages.KeyValue, error) {
+	state, err := e.life.Load().copy()
 	if err != nil {
 		return nil, err
 	}
-	return state.Get(tree, key)
+	found, err := state.Get(key)
+	return found, inUsersTerms(err)
+}
+
+func inUsersTerms(err error) error {
+	if wrong, ok := errors.AsType[store.WrongModeError](err); ok {
+		return session.WrongMode(wrong.Mode)
+	}
+	return err
+}
+
+// Watch implements session.Site.
+func (e *Engine) Watch(ctx context.Context, request *messages.WatchRequest, page func(*messages.WatchPage) bool) error {
+	l := e.life.Load()
+	if _, err := l.copy(); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	defer context.AfterFunc(l.ctx, func() { cancel(context.Cause(l.ctx)) })()
+	return l.storage.watches.Watch(ctx, request, page)
 }
 
 // Scan implements session.Site.
 func (e *Engine) Scan(keys *messages.KeyRange) (session.Cursor, error) {
-	state, err := e.copy()
+	state, err := e.life.Load().copy()
 	if err != nil {
 		return nil, err
 	}
 	cursor, err := state.Scan(keys)
 	if err != nil {
-		return nil, err
+		return nil, inUsersTerms(err)
 	}
 	return cursor, nil
 }
 
 // Trees implements session.Site.
 func (e *Engine) Trees() ([]*messages.TreeInfo, error) {
-	state, err := e.copy()
+	state, err := e.life.Load().copy()
 	if err != nil {
 		return nil, err
 	}
@@ -94,7 +115,7 @@ func (e *Engine) Trees() ([]*messages.TreeInfo, error) {
 
 // Backup implements session.Site.
 func (e *Engine) Backup(w io.Writer) error {
-	state, err := e.copy()
+	state, err := e.life.Load().copy()
 	if err != nil {
 		return err
 	}
@@ -123,7 +144,7 @@ func (e *Engine) Route() session.Route {
 		return route
 	}
 	news := l.news.Load()
-	route.Term, route.Primary, route.KnowsPrimary = news.Term, news.Serving, news.Serving || news.Primary != nil
+	route.Term, route.Primary, route.KnowsPrimary = news.Term, news.Serving, l.inTouch()
 	if l.storage != nil {
 		route.Clock = l.storage.Meta().Clock
 	}
@@ -146,10 +167,10 @@ func (e *Engine) Report(ctx context.Context) (*messages.Report, error) {
 	}
 }
 
-// Disk returns the size of the state, and the space that is free beside it.
-func (e *Engine) Disk() (stateBytes, freeBytes uint64) {
+// Disk implements metrics.Node.
+func (e *Engine) Disk() (stateBytes, freeBytes, reserveBytes uint64) {
 	if s := e.life.Load().storage; s != nil {
-		return s.Size(), s.freeBytes.Load()
+		return s.Size(), s.freeBytes.Load(), s.reserveBytes.Load()
 	}
-	return 0, 0
+	return 0, 0, 0
 }

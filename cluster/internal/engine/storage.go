@@ -12,6 +12,8 @@ import (
 	"github.com/heliograph-kv/heliograph/cluster/internal/datadir"
 	"github.com/heliograph-kv/heliograph/cluster/internal/raftlog"
 	"github.com/heliograph-kv/heliograph/cluster/internal/store"
+	"github.com/heliograph-kv/heliograph/cluster/internal/watch"
+	"github.com/heliograph-kv/heliograph/codec"
 	"github.com/heliograph-kv/heliograph/messages"
 )
 
@@ -21,16 +23,18 @@ const (
 	spaceCheckEvery = 10 * time.Millisecond
 )
 
-// storage is a member's log and state, as actors.Log and actors.State.
+// storage is a member's log and state, as actors.Log, actors.State and link.Source.
 type storage struct {
 	*store.Store
 	log    *raftlog.Log
 	engine *Engine
+	// watches is set once the node runs on it.
+	watches *watch.Hub
 
 	// The log writer's own.
-	low       bool
-	checkedAt time.Time
-	freeBytes atomic.Uint64
+	low                     bool
+	checkedAt               time.Time
+	freeBytes, reserveBytes atomic.Uint64
 
 	mu        sync.Mutex
 	stages    map[uint64]*store.Staged
@@ -108,8 +112,31 @@ func (s *storage) DiskLow() bool {
 		}
 		s.low = usage.AvailBytes < reserve
 		s.freeBytes.Store(usage.AvailBytes)
+		s.reserveBytes.Store(reserve)
 	}
 	return s.low
+}
+
+func (s *storage) Apply(entries []*messages.Entry, membership *messages.Membership) ([]*messages.ProposalResult, error) {
+	results, err := s.Store.Apply(entries, membership)
+	if err != nil {
+		return nil, err
+	}
+	if s.watches.Notify(s.Changed()); s.Changed().Dictionaries {
+		err = s.engine.Dictionaries.load(s.Store)
+	}
+	return results, err
+}
+
+func (s *storage) ChangedForLinks() *messages.Changed {
+	if changed := s.Changed(); changed.Links || (s.Linked() && len(changed.Trees) > 0) {
+		return changed
+	}
+	return nil
+}
+
+func (s *storage) DictionaryFor(tree string) (*codec.Dictionary, bool) {
+	return s.engine.Dictionaries.DictionaryFor(tree)
 }
 
 // keepStage holds a staged snapshot until the applier asks for it by number.
@@ -130,11 +157,12 @@ func (s *storage) takeStage(stage uint64) *store.Staged {
 }
 
 func (s *storage) InstallStage(stage uint64, meta *messages.StateMeta) error {
-	err := s.Install(s.takeStage(stage), meta)
-	if err == nil {
-		s.engine.Metrics.Snapshot("installed")
+	if err := s.Install(s.takeStage(stage), meta); err != nil {
+		return err
 	}
-	return err
+	s.engine.Metrics.Snapshot("installed")
+	s.watches.NotifyAll()
+	return s.engine.Dictionaries.load(s.Store)
 }
 
 func (s *storage) DiscardStage(stage uint64) { s.takeStage(stage).Discard() }

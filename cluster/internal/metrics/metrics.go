@@ -17,13 +17,18 @@ import (
 
 const prefix = "heliograph_"
 
-// Disk returns the size of a node's state, and the free space beside it.
-type Disk func() (stateBytes, freeBytes uint64)
+// Node is what is asked at each scrape.
+type Node interface {
+	// Disk returns the size of the state, the free space beside it, and how much of that is kept in reserve.
+	Disk() (stateBytes, freeBytes, reserveBytes uint64)
+	// OwnLinkReport returns nil unless the node is primary.
+	OwnLinkReport() *messages.LinkReport
+}
 
 // Metrics is a prometheus.Collector.
 type Metrics struct {
 	report atomic.Pointer[messages.Report]
-	disk   atomic.Pointer[Disk]
+	node   atomic.Pointer[Node]
 	// electedTerm is the monitor's own: the last term in which a primary served.
 	electedTerm uint64
 
@@ -31,11 +36,12 @@ type Metrics struct {
 	snapshots                              *prometheus.CounterVec
 	writeSeconds, syncSeconds, batchWrites prometheus.Histogram
 
-	gauges                                              []*prometheus.Desc
+	described                                           []*prometheus.Desc
 	role, health, term, ready, gateOpen, pace, warnings *prometheus.Desc
-	logBytes, stateBytes, freeBytes                     *prometheus.Desc
+	logBytes, stateBytes, freeBytes, reserveBytes       *prometheus.Desc
 	memberState, memberAlert, lagWrites, lagSeconds     *prometheus.Desc
 	seeding                                             *prometheus.Desc
+	links                                               linkSeries
 }
 
 // New returns metrics that have yet to be registered.
@@ -58,26 +64,30 @@ func New() *Metrics {
 	for _, outcome := range []string{"sent", "installed", "failed"} {
 		m.snapshots.WithLabelValues(outcome)
 	}
-	gauge := func(name, help string, labels ...string) *prometheus.Desc {
-		m.gauges = append(m.gauges, prometheus.NewDesc(prefix+name, help, labels, nil))
-		return m.gauges[len(m.gauges)-1]
-	}
-	m.role = gauge("role", "1 for this node's role.", "role")
-	m.health = gauge("health", "1 for the site's health, as this node sees it.", "health")
-	m.term = gauge("term", "The election term.")
-	m.ready = gauge("ready", "1 while this node is caught up and in touch with a primary.")
-	m.gateOpen = gauge("gate_open", "1 while this primary counts the witness toward commits.")
-	m.pace = gauge("write_limit_bytes_per_second", "The rate to which this primary slows writes for a member to catch up; 0 for none.")
-	m.warnings = gauge("warnings", "Warnings in this node's status.")
-	m.logBytes = gauge("log_bytes", "Size of the log on disk.")
-	m.stateBytes = gauge("state_bytes", "Size of the state on disk.")
-	m.freeBytes = gauge("disk_free_bytes", "Free space on the data directory's disk.")
-	m.memberState = gauge("member_state", "1 for a member's state.", "member", "state")
-	m.memberAlert = gauge("member_alert", "1 for a member's lag alert.", "member", "alert")
-	m.lagWrites = gauge("member_lag_writes", "Writes that a member lacks; absent if unknown.", "member")
-	m.lagSeconds = gauge("member_lag_seconds", "Age of the oldest write that a member lacks, or how long its last took; absent if unknown.", "member")
-	m.seeding = gauge("member_seeding_ratio", "Estimated share of a member's snapshot that has been sent; absent if none travels.", "member")
+	m.role = m.describe("role", "1 for this node's role.", "role")
+	m.health = m.describe("health", "1 for the site's health, as this node sees it.", "health")
+	m.term = m.describe("term", "The election term.")
+	m.ready = m.describe("ready", "1 while this node is caught up and in touch with a primary.")
+	m.gateOpen = m.describe("gate_open", "1 while this primary counts the witness toward commits.")
+	m.pace = m.describe("write_limit_bytes_per_second", "The rate to which this primary slows writes for a member to catch up; 0 for none.")
+	m.warnings = m.describe("warnings", "Warnings in this node's status.")
+	m.logBytes = m.describe("log_bytes", "Size of the log on disk.")
+	m.stateBytes = m.describe("state_bytes", "Size of the state on disk.")
+	m.freeBytes = m.describe("disk_free_bytes", "Free space on the data directory's disk.")
+	m.reserveBytes = m.describe("disk_reserve_bytes", "The free space below which writes are refused.")
+	m.memberState = m.describe("member_state", "1 for a member's state.", "member", "state")
+	m.memberAlert = m.describe("member_alert", "1 for a member's lag alert.", "member", "alert")
+	m.lagWrites = m.describe("member_lag_writes", "Writes that a member lacks; absent if unknown.", "member")
+	m.lagSeconds = m.describe("member_lag_seconds", "Age of the oldest write that a member lacks, or how long its last took; absent if unknown.", "member")
+	m.seeding = m.describe("member_seeding_ratio", "Estimated share of a member's snapshot that has been sent; absent if none travels.", "member")
+	m.links = m.describeLinks()
 	return m
+}
+
+// describe declares a series that is read at each scrape.
+func (m *Metrics) describe(name, help string, labels ...string) *prometheus.Desc {
+	m.described = append(m.described, prometheus.NewDesc(prefix+name, help, labels, nil))
+	return m.described[len(m.described)-1]
 }
 
 // Observe implements actors.Observer.
@@ -89,8 +99,8 @@ func (m *Metrics) Observe(report *messages.Report) {
 	}
 }
 
-// Watch says where the disk's figures come from.
-func (m *Metrics) Watch(disk Disk) { m.disk.Store(&disk) }
+// Watch says where the figures for the disk and the links come from.
+func (m *Metrics) Watch(node Node) { m.node.Store(&node) }
 
 // Wrote records an acknowledged batch.
 func (m *Metrics) Wrote(writes int, took time.Duration) {
@@ -114,7 +124,7 @@ func (m *Metrics) Describe(out chan<- *prometheus.Desc) {
 	for _, c := range m.collectors() {
 		c.Describe(out)
 	}
-	for _, desc := range m.gauges {
+	for _, desc := range m.described {
 		out <- desc
 	}
 }
@@ -133,11 +143,15 @@ func (m *Metrics) Collect(out chan<- prometheus.Metric) {
 	s.gauge(m.pace, float64(report.GetBytesPerSecond()))
 	s.gauge(m.warnings, float64(len(report.GetWarnings())))
 	s.gauge(m.logBytes, float64(report.GetLogBytes()))
-	if disk := m.disk.Load(); disk != nil {
-		stateBytes, freeBytes := (*disk)()
+	if node := m.node.Load(); node != nil {
+		stateBytes, freeBytes, reserveBytes := (*node).Disk()
 		s.gauge(m.stateBytes, float64(stateBytes))
 		if freeBytes > 0 {
 			s.gauge(m.freeBytes, float64(freeBytes))
+			s.gauge(m.reserveBytes, float64(reserveBytes))
+		}
+		for _, row := range (*node).OwnLinkReport().GetTrees() {
+			m.links.collect(s, row)
 		}
 	}
 
@@ -165,7 +179,15 @@ func (m *Metrics) Collect(out chan<- prometheus.Metric) {
 type scrape chan<- prometheus.Metric
 
 func (s scrape) gauge(desc *prometheus.Desc, value float64, labels ...string) {
-	metric, err := prometheus.NewConstMetric(desc, prometheus.GaugeValue, value, labels...)
+	s.add(desc, prometheus.GaugeValue, value, labels)
+}
+
+func (s scrape) counter(desc *prometheus.Desc, value uint64, labels ...string) {
+	s.add(desc, prometheus.CounterValue, float64(value), labels)
+}
+
+func (s scrape) add(desc *prometheus.Desc, kind prometheus.ValueType, value float64, labels []string) {
+	metric, err := prometheus.NewConstMetric(desc, kind, value, labels...)
 	if err != nil {
 		metric = prometheus.NewInvalidMetric(desc, err)
 	}

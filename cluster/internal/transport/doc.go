@@ -27,8 +27,9 @@
 //
 // A stream of [KindLink] comes from another site. It proves a link secret, which
 // opens no other kind, and the site's secret does not open it. A node that has
-// either secret neither makes nor accepts a link in plaintext. An accepted stream
-// is closed after five minutes of silence, so a link must carry keep-alives.
+// either secret neither makes nor accepts a link in plaintext. A [Pipe] runs on it:
+// both ends send LinkMessages in a lane's frames, and an empty one after a second
+// with nothing to say.
 //
 // # The wire
 //

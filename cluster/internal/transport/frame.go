@@ -8,8 +8,6 @@ import (
 	"io"
 	"math"
 	"slices"
-
-	"github.com/heliograph-kv/heliograph/messages"
 )
 
 const (
@@ -32,15 +30,21 @@ type encoder struct {
 	sequence uint32
 }
 
-func (e *encoder) add(p parcel) error {
+// framed is a PeerMessage or a LinkMessage.
+type framed interface {
+	MarshalToSizedBufferVT([]byte) (int, error)
+	UnmarshalVTUnsafe([]byte) error
+}
+
+func (e *encoder) add(m framed, size int) error {
 	start := len(e.buffer)
-	end := start + headerBytes + p.size
+	end := start + headerBytes + size
 	e.buffer = slices.Grow(e.buffer, end-start)[:end]
 	body := e.buffer[start+headerBytes:]
-	if _, err := p.message.MarshalToSizedBufferVT(body); err != nil {
+	if _, err := m.MarshalToSizedBufferVT(body); err != nil {
 		return fmt.Errorf("encode a message: %w", err)
 	}
-	e.putHeader(e.buffer[start:], uint32(p.size), crc32.Checksum(body, castagnoli))
+	e.putHeader(e.buffer[start:], uint32(size), crc32.Checksum(body, castagnoli))
 	return nil
 }
 
@@ -72,32 +76,32 @@ type decoder struct {
 	sequence uint32
 }
 
-func (d *decoder) next() (*messages.PeerMessage, error) {
+// next decodes a frame into m, which keeps its bytes.
+func (d *decoder) next(m framed) error {
 	if _, err := io.ReadFull(d.reader, d.header[:]); err != nil {
-		return nil, err
+		return err
 	}
 	sequence := binary.BigEndian.Uint32(d.header[:])
 	length := binary.BigEndian.Uint32(d.header[4:])
 	switch {
 	case sequence != d.sequence:
-		return nil, fmt.Errorf("%w: number %d came in place of %d", errDamaged, sequence, d.sequence)
+		return fmt.Errorf("%w: number %d came in place of %d", errDamaged, sequence, d.sequence)
 	case length == goodbyeLength:
-		return nil, errGoodbye
+		return errGoodbye
 	case length > maxMessageBytes:
-		return nil, fmt.Errorf("%w: %d bytes, and the limit is %d", errDamaged, length, maxMessageBytes)
+		return fmt.Errorf("%w: %d bytes, and the limit is %d", errDamaged, length, maxMessageBytes)
 	}
 	d.sequence++
 
 	body := make([]byte, length)
 	if _, err := io.ReadFull(d.reader, body); err != nil {
-		return nil, err
+		return err
 	}
 	if crc32.Checksum(body, castagnoli) != binary.BigEndian.Uint32(d.header[8:]) {
-		return nil, fmt.Errorf("%w: wrong checksum", errDamaged)
+		return fmt.Errorf("%w: wrong checksum", errDamaged)
 	}
-	m := &messages.PeerMessage{}
 	if err := m.UnmarshalVTUnsafe(body); err != nil {
-		return nil, fmt.Errorf("%w: %w", errDamaged, err)
+		return fmt.Errorf("%w: %w", errDamaged, err)
 	}
-	return m, nil
+	return nil
 }

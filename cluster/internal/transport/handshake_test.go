@@ -253,7 +253,7 @@ func TestStreams(t *testing.T) {
 func FuzzDecoder(f *testing.F) {
 	var frames encoder
 	for _, m := range []*messages.PeerMessage{control(1, 2), bulk(1, 2, []byte("value")), {}} {
-		if err := frames.add(parcel{m, m.SizeVT()}); err != nil {
+		if err := frames.add(m, m.SizeVT()); err != nil {
 			f.Fatal(err)
 		}
 		f.Add(bytes.Clone(frames.buffer))
@@ -262,7 +262,7 @@ func FuzzDecoder(f *testing.F) {
 	f.Fuzz(func(t *testing.T, input []byte) {
 		frames := decoder{reader: bytes.NewReader(input)}
 		for {
-			if _, err := frames.next(); isAny(err, io.EOF, io.ErrUnexpectedEOF, errDamaged, errGoodbye) {
+			if err := frames.next(new(messages.PeerMessage)); isAny(err, io.EOF, io.ErrUnexpectedEOF, errDamaged, errGoodbye) {
 				return
 			} else if err != nil {
 				t.Fatalf("an error that the receiver does not expect: %v", err)

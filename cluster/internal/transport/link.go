@@ -32,3 +32,7 @@ func inLinkTerms(err error) error {
 	}
 	return err
 }
+
+func isAboutLinkSecrets(err error) bool {
+	return isAny(err, errNoLinkSecret, errWrongLinkSecret, errLinkSecretRejected, errPeerHasNoLinkSecret, errLinkSecretNeeded)
+}

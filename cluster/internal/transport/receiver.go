@@ -46,7 +46,8 @@ func (t *Transport) receive(c *conn, hello *messages.Hello) {
 	c.socket.source = bufio.NewReaderSize(meter{c.socket}, readBytes)
 	frames := decoder{reader: c.Conn}
 	for {
-		m, err := frames.next()
+		m := new(messages.PeerMessage)
+		err := frames.next(m)
 		switch {
 		case err == nil:
 			t.handler().Message(m)

@@ -151,7 +151,7 @@ func (s *sender) writeParcels(parcels []parcel) error {
 			p := parcels[count]
 			if l.kind == kindBulk && p.message.To != s.conn.peerID {
 				strangers = addID(strangers, p.message.To)
-			} else if err := s.frames.add(p); err != nil {
+			} else if err := s.frames.add(p.message, p.size); err != nil {
 				return err
 			}
 		}

@@ -1,0 +1,85 @@
+// Package watch serves watches from a node's own feed. It is not for import.
+//
+// A watcher reads the feed from disk at its own pace, so the applier never waits
+// for one and nothing queues for one. When it reaches the end it parks. One
+// dispatcher for each watched tree then reads on for all that are parked, and
+// wakes only those whose prefix a record has, so idle watchers share one read.
+package watch
+
+import (
+	"sync"
+
+	"github.com/heliograph-kv/heliograph/cluster/internal/store"
+	"github.com/heliograph-kv/heliograph/messages"
+)
+
+// Hub is the watches on one store.
+type Hub struct {
+	state *store.Store
+	// inTouch reports whether the node hears from a primary.
+	inTouch func() bool
+
+	mu    sync.Mutex
+	trees map[string]*dispatcher
+}
+
+// NewHub returns a hub with no watches. It has goroutines only while it has some.
+func NewHub(state *store.Store, inTouch func() bool) *Hub {
+	return &Hub{state: state, inTouch: inTouch, trees: map[string]*dispatcher{}}
+}
+
+// Notify follows an apply. It never blocks.
+func (h *Hub) Notify(changed *messages.Changed) {
+	if changed.Links {
+		h.NotifyAll() // The incarnation may be new.
+		return
+	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for _, tree := range changed.Trees {
+		if d := h.trees[tree]; d != nil {
+			signal(d.changed)
+		}
+	}
+}
+
+// NotifyAll follows the replacement of the whole state.
+func (h *Hub) NotifyAll() {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for _, d := range h.trees {
+		signal(d.changed)
+	}
+}
+
+func (h *Hub) enter(tree string) *dispatcher {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	d := h.trees[tree]
+	if d == nil {
+		d = newDispatcher(h.state, tree)
+		h.trees[tree] = d
+	}
+	d.watchers++
+	return d
+}
+
+func (h *Hub) leave(d *dispatcher) {
+	h.mu.Lock()
+	d.watchers--
+	last := d.watchers == 0
+	if last {
+		delete(h.trees, d.tree)
+	}
+	h.mu.Unlock()
+	if last {
+		d.stop()
+	}
+}
+
+func signal(ch chan<- struct{}) {
+	select {
+	case ch <- struct{}{}:
+	default:
+	}
+}

@@ -1,0 +1,221 @@
+package watch
+
+import (
+	"bytes"
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash/fnv"
+	"math"
+	"time"
+
+	"github.com/heliograph-kv/heliograph/cluster/internal/session"
+	"github.com/heliograph-kv/heliograph/cluster/internal/store"
+	"github.com/heliograph-kv/heliograph/messages"
+)
+
+const progressEvery = time.Second
+
+var (
+	errEnough     = errors.New("the caller wants no more")
+	errFellBehind = fmt.Errorf("%w: the feed no longer reaches back to it; watch again with the initial state, or raise --feed-size", session.ErrTrimmed)
+	errOtherFeed  = fmt.Errorf("%w: it is of another tree or site, or from before a restore; watch again with the initial state", session.ErrTrimmed)
+)
+
+// watcher is one watch. While it is parked, its position is the dispatcher's.
+type watcher struct {
+	*Hub
+	tree, prefix string
+	deliver      func(*messages.WatchPage) bool
+
+	incarnation, position uint64
+	// initial is set until the initial state has been sent, and through is the
+	// last row of it that has.
+	initial bool
+	through []byte
+
+	sentAt time.Time
+	woken  chan struct{}
+}
+
+// Watch is as session.Site describes it.
+func (h *Hub) Watch(ctx context.Context, request *messages.WatchRequest, deliver func(*messages.WatchPage) bool) error {
+	w := &watcher{Hub: h, tree: request.Tree, prefix: string(request.Prefix), deliver: deliver, woken: make(chan struct{}, 1)}
+	var err error
+	if from := request.From; from.GetInitial() {
+		err = w.sendInitial(ctx, from)
+	} else {
+		err = w.begin(from.GetPosition())
+	}
+	if err == nil {
+		err = w.follow(ctx)
+	}
+	if errors.Is(err, errEnough) {
+		return nil
+	}
+	return err
+}
+
+// feed tells this tree's positions from those of any other, or of another life of the site.
+func (w *watcher) feed() uint64 {
+	hash := fnv.New64a()
+	hash.Write(append(binary.BigEndian.AppendUint64(nil, w.incarnation), w.tree...))
+	return hash.Sum64() | 1
+}
+
+func (w *watcher) send(changes ...*messages.Change) error {
+	next := &messages.WatchPoint{Position: &messages.Position{Feed: w.feed(), Index: w.position}, Initial: w.initial, Through: w.through}
+	if !w.deliver(&messages.WatchPage{Changes: changes, Next: next}) {
+		return errEnough
+	}
+	w.sentAt = time.Now()
+	return nil
+}
+
+func (w *watcher) sendMark(kind messages.Change_Kind) error {
+	return w.send(&messages.Change{Kind: kind, Index: new(w.position)})
+}
+
+// begin starts at a position, or else at the end of the feed.
+func (w *watcher) begin(from *messages.Position) error {
+	page, err := w.state.ReadFeed(w.tree, from.GetIndex(), 0)
+	if err != nil {
+		return err
+	}
+	w.incarnation, w.position = page.Incarnation, page.Head
+	if from != nil {
+		if w.position = from.Index; from.Feed != w.feed() {
+			return errOtherFeed
+		} else if page.Trimmed {
+			return errFellBehind
+		}
+	}
+	return w.sendMark(messages.Change_PROGRESS)
+}
+
+// sendInitial sends the rows after from.Through. Those up to it were sent as of
+// an earlier position, perhaps by another node, so they are first brought up to date.
+func (w *watcher) sendInitial(ctx context.Context, from *messages.WatchPoint) error {
+	snapshot, err := w.state.Snapshot(w.tree, []byte(w.prefix), from.Through)
+	if err != nil {
+		return err
+	}
+	defer snapshot.Close()
+	w.incarnation, w.position, w.initial, w.through = snapshot.Incarnation, snapshot.Position, true, from.Through
+	if len(w.through) > 0 {
+		if w.position = from.Position.GetIndex(); from.Position.GetFeed() != w.feed() || w.position > snapshot.Position {
+			return errOtherFeed
+		}
+	}
+	for w.position < snapshot.Position && err == nil {
+		err = w.replay(ctx, snapshot.Position)
+	}
+	for w.initial && err == nil {
+		err = w.sendRows(ctx, snapshot)
+	}
+	return err
+}
+
+func (w *watcher) replay(ctx context.Context, through uint64) error {
+	changes, _, err := w.read(ctx, through)
+	if err != nil {
+		return err
+	}
+	for _, change := range changes {
+		change.Index, change.EndOfBatch = nil, false
+	}
+	return w.send(changes...)
+}
+
+func (w *watcher) sendRows(ctx context.Context, snapshot *store.Snapshot) error {
+	records, lastRow, err := snapshot.Next()
+	if err = errors.Join(context.Cause(ctx), err); err != nil {
+		return err
+	}
+	if w.initial, w.through = len(records) > 0, lastRow; !w.initial {
+		return w.sendMark(messages.Change_SYNCED)
+	}
+	changes := make([]*messages.Change, len(records))
+	for i, record := range records {
+		changes[i] = &messages.Change{Kind: messages.Change_PUT, Record: record}
+	}
+	return w.send(changes...)
+}
+
+func (w *watcher) wants(record *messages.Record) bool {
+	matches := len(record.Key) >= len(w.prefix) && string(record.Key[:len(w.prefix)]) == w.prefix
+	return matches && (!w.initial || bytes.Compare(store.RowOf(record), w.through) <= 0)
+}
+
+// read moves on by a page, but not beyond a position.
+func (w *watcher) read(ctx context.Context, through uint64) (changes []*messages.Change, atEnd bool, err error) {
+	page, err := w.state.ReadFeed(w.tree, w.position, pageBytes)
+	switch {
+	case ctx.Err() != nil:
+		return nil, false, context.Cause(ctx)
+	case err != nil:
+		return nil, false, err
+	case page.Incarnation != w.incarnation:
+		return nil, false, errOtherFeed
+	case page.Trimmed:
+		return nil, false, errFellBehind
+	}
+	changes, w.position, err = changesIn(page, w.position, through, w.wants)
+	return changes, w.position == page.Head, err
+}
+
+func (w *watcher) follow(ctx context.Context) error {
+	d := w.enter(w.tree)
+	defer w.leave(d)
+	quiet := time.NewTimer(progressEvery)
+	defer quiet.Stop()
+	for {
+		changes, atEnd, err := w.read(ctx, math.MaxUint64)
+		if len(changes) > 0 {
+			err = w.send(changes...)
+		} else if err == nil {
+			err = w.showProgress()
+		}
+		if err == nil && atEnd {
+			err = w.wait(ctx, d, quiet)
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+// showProgress is silent on a node that is out of touch, so that a client moves on.
+func (w *watcher) showProgress() error {
+	if time.Since(w.sentAt) < progressEvery {
+		return nil
+	}
+	if w.sentAt = time.Now(); !w.inTouch() {
+		return nil
+	}
+	return w.sendMark(messages.Change_PROGRESS)
+}
+
+// wait returns once the watcher has something to read.
+func (w *watcher) wait(ctx context.Context, d *dispatcher, quiet *time.Timer) error {
+	for d.park(w) {
+		quiet.Reset(progressEvery - time.Since(w.sentAt))
+		select {
+		case <-w.woken:
+			return nil
+		case <-ctx.Done():
+			d.unpark(w)
+			return context.Cause(ctx)
+		case <-quiet.C:
+		}
+		if d.unpark(w); len(w.woken) > 0 {
+			<-w.woken
+			return nil
+		}
+		if err := w.showProgress(); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,32 @@
+package cluster
+
+import (
+	"context"
+
+	"github.com/heliograph-kv/heliograph/cluster/kv"
+)
+
+// AddLink links this site to another, as [kv.Client.AddLink] does.
+func (n *Node) AddLink(ctx context.Context, link kv.Link) error { return n.client.AddLink(ctx, link) }
+
+// RemoveLink removes a link, as [kv.Client.RemoveLink] does.
+func (n *Node) RemoveLink(ctx context.Context, site string) error {
+	return n.client.RemoveLink(ctx, site)
+}
+
+// Links lists the site's links. How they stand is in [Node.Status].
+func (n *Node) Links(ctx context.Context) ([]kv.Link, error) { return n.client.Links(ctx) }
+
+// WaitLink returns once a linked site has all that was written here before the call.
+func (n *Node) WaitLink(ctx context.Context, site string) error { return n.client.WaitLink(ctx, site) }
+
+// ResolveLink decides for a link's blocked trees, as [kv.Client.ResolveLink] does.
+func (n *Node) ResolveLink(ctx context.Context, site string, how kv.Resolution, trees ...string) error {
+	return n.client.ResolveLink(ctx, site, how, trees...)
+}
+
+// Drain makes the site refuse writes and waits for its links, as [kv.Client.Drain] does.
+func (n *Node) Drain(ctx context.Context) (unshipped []string, err error) { return n.client.Drain(ctx) }
+
+// Undrain makes a drained site take writes again.
+func (n *Node) Undrain(ctx context.Context) error { return n.client.Undrain(ctx) }

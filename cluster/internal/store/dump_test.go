@@ -164,7 +164,7 @@ func TestLargeDumpsTakeLittleMemory(t *testing.T) {
 		frames, err := newFrameWriter(w)
 		err = errors.Join(err, frames.writePart(&messages.DumpPart{Meta: s.Meta()}))
 		for i := range uint32(frameCount * 16) {
-			err = errors.Join(err, frames.addRow(binary.BigEndian.AppendUint32(appendValueKey(nil, "t", nil), i), row))
+			err = errors.Join(err, frames.addRow(binary.BigEndian.AppendUint32(appendRowKey(nil, "t", lww, nil), i), row))
 			if frames.bodyBytes() >= pageBytes {
 				err = errors.Join(err, frames.endFrame())
 				sample()

@@ -16,6 +16,7 @@ import (
 
 	"github.com/heliograph-kv/heliograph/cluster/internal/crashfs"
 	"github.com/heliograph-kv/heliograph/cluster/internal/datadir"
+	"github.com/heliograph-kv/heliograph/messages"
 )
 
 func failWrites(pathPart string) *errorfs.Toggle {
@@ -36,7 +37,7 @@ func (s *subject) wantFailure(cause error) {
 	if !errors.Is(reported, cause) || errors.Is(reported, datadir.ErrCorrupt) != errors.Is(cause, datadir.ErrCorrupt) {
 		s.t.Fatalf("Failed got %v, want %v", reported, cause)
 	}
-	if _, err := s.Get("t", []byte("k")); !errors.Is(err, cause) {
+	if _, err := s.Get(&messages.ReadKey{Tree: "t", Key: []byte("k")}); !errors.Is(err, cause) {
 		s.t.Fatalf("a failed store's Get returned %v", err)
 	}
 }
@@ -189,7 +190,7 @@ func TestDamageFoundByAReadIsReported(t *testing.T) {
 	s := open(t, disk)
 	var err error
 	for i := 0; i < 500 && err == nil; i++ {
-		_, err = s.Get("t", fmt.Appendf(nil, "%05d", i))
+		_, err = s.Get(&messages.ReadKey{Tree: "t", Key: fmt.Appendf(nil, "%05d", i)})
 	}
 	if !errors.Is(err, datadir.ErrCorrupt) {
 		t.Errorf("Get returned %v", err)

@@ -15,8 +15,9 @@ import (
 const (
 	minute = uint64(time.Minute)
 	// start is the first instant of an epoch.
-	start       = 3_000_000 * epochNanos
-	incarnation = 77
+	start        = 3_000_000 * epochNanos
+	incarnation  = 77
+	tombstoneAge = 10 * minute
 )
 
 var roster = &messages.Membership{SiteId: 5, Site: "east", Incarnation: incarnation, Index: 1}
@@ -50,6 +51,9 @@ type subject struct {
 	disk     vfs.FS
 	failures chan error
 	sequence uint64
+	roster   *messages.Membership
+	// feedBytes is the bound that its entries carry.
+	feedBytes uint64
 }
 
 func tryOpen(t testing.TB, fs vfs.FS) (*subject, error) {
@@ -62,7 +66,7 @@ func tryOpen(t testing.TB, fs vfs.FS) (*subject, error) {
 		return nil, err
 	}
 	t.Cleanup(func() { _ = store.Close() })
-	return &subject{Store: store, t: t, disk: fs, failures: failures}, nil
+	return &subject{Store: store, t: t, disk: fs, failures: failures, roster: roster}, nil
 }
 
 func open(t testing.TB, fs vfs.FS) *subject {
@@ -112,13 +116,35 @@ func (s *subject) dump() []byte {
 }
 
 func newEntry(t testing.TB, index, stamp uint64, batches ...*messages.Batch) *messages.Entry {
-	data, err := (&messages.Proposal{Id: index + 100, Stamp: stamp, Batches: batches}).MarshalVT()
+	return entryOf(t, index, &messages.Proposal{Stamp: stamp, Batches: batches})
+}
+
+func entryOf(t testing.TB, index uint64, proposal *messages.Proposal) *messages.Entry {
+	proposal.Id, proposal.TombstoneAge = index+100, tombstoneAge
+	data, err := proposal.MarshalVT()
 	check(t, err)
 	return &messages.Entry{Index: index, Term: 2, Data: data}
 }
 
 func (s *subject) trySend(stamp uint64, batch *messages.Batch) ([]*messages.ProposalResult, error) {
-	return s.Apply([]*messages.Entry{newEntry(s.t, s.Meta().Applied.Index+1, stamp, batch)}, roster)
+	return s.propose(&messages.Proposal{Stamp: stamp, Batches: []*messages.Batch{batch}})
+}
+
+func (s *subject) propose(proposal *messages.Proposal) ([]*messages.ProposalResult, error) {
+	proposal.FeedBytes = s.feedBytes
+	return s.Apply([]*messages.Entry{entryOf(s.t, s.Meta().Applied.Index+1, proposal)}, s.roster)
+}
+
+func (s *subject) doChores(stamp uint64) {
+	s.t.Helper()
+	_, err := s.propose(&messages.Proposal{Stamp: stamp, Chores: true})
+	check(s.t, err)
+}
+
+// outcome applies one write, and returns its exception or an empty one.
+func (s *subject) outcome(stamp uint64, write *messages.Write) *messages.WriteException {
+	s.t.Helper()
+	return append(s.write(stamp, write).Exceptions, new(messages.WriteException))[0]
 }
 
 func (s *subject) send(stamp uint64, batch *messages.Batch) (*messages.BatchResult, messages.Code) {
@@ -146,7 +172,7 @@ func (s *subject) write(stamp uint64, writes ...*messages.Write) *messages.Batch
 // value returns what tree "t" has under key, or "absent".
 func (s *subject) value(key string) string {
 	s.t.Helper()
-	found, err := s.Get("t", []byte(key))
+	found, err := s.Get(&messages.ReadKey{Tree: "t", Key: []byte(key)})
 	check(s.t, err)
 	if found == nil {
 		return "absent"
@@ -193,56 +219,6 @@ func noise(rng *rand.Rand, count, valueBytes int) *messages.Write {
 			value[j] = byte(rng.Uint32())
 		}
 		write.Ops = append(write.Ops, &messages.Op{Key: fmt.Appendf(nil, "%05d", i), Value: value})
-	}
-	return write
-}
-
-// randomLog returns entries from index 1 with much contention, many retries and
-// a clock that jumps both ways.
-func randomLog(t testing.TB, rng *rand.Rand, length int) []*messages.Entry {
-	var entries []*messages.Entry
-	var sent []*messages.Batch
-	now := start
-	for index := uint64(1); index <= uint64(length); index++ {
-		if rng.IntN(15) == 0 {
-			entries = append(entries, &messages.Entry{Index: index, Term: 2})
-			continue
-		}
-		after := now - minute
-		switch rng.IntN(25) {
-		case 0:
-			now += 30 * minute
-		case 1, 2:
-			now += epochNanos - now%epochNanos - 2 // A batch will straddle the edge.
-		default:
-			now += rng.Uint64N(3*minute) - minute
-		}
-		var batches []*messages.Batch
-		for range 1 + rng.IntN(3) {
-			batch := &messages.Batch{Lane: rng.Uint64N(8), Sequence: uint64(len(sent)), After: after}
-			for range rng.IntN(5) {
-				batch.Writes = append(batch.Writes, randomWrite(rng))
-			}
-			if len(sent) > 0 && rng.IntN(3) == 0 {
-				batch = sent[len(sent)-1-rng.IntN(min(len(sent), 1<<rng.IntN(7)))]
-			}
-			sent, batches = append(sent, batch), append(batches, batch)
-		}
-		entries = append(entries, newEntry(t, index, now, batches...))
-	}
-	return entries
-}
-
-func randomWrite(rng *rand.Rand) *messages.Write {
-	write := in([]string{"t", "u"}[rng.IntN(2)])
-	for range 1 + rng.IntN(2) {
-		op := put(fmt.Sprint(rng.IntN(4)), fmt.Sprint(rng.IntN(2)))
-		op.Kind = messages.Op_Kind(rng.IntN(5) % 3)
-		op.IfAbsent, op.IfPresent = rng.IntN(12) == 0, rng.IntN(12) == 0
-		write.Ops = append(write.Ops, op)
-	}
-	if rng.IntN(6) == 0 {
-		write.IdempotencyKey = []byte{byte(rng.IntN(4))}
 	}
 	return write
 }

@@ -95,7 +95,7 @@ func TestCloseEndsEverything(t *testing.T) {
 
 	var started, finished sync.WaitGroup
 	for title, call := range map[string]func() error{
-		"Get":       func() error { _, err := s.Get("t", []byte("00001")); return err },
+		"Get":       func() error { _, err := s.Get(&messages.ReadKey{Tree: "t", Key: []byte("00001")}); return err },
 		"Trees":     func() error { _, err := s.Trees(); return err },
 		"Scan":      func() error { _, err := s.Scan(&messages.KeyRange{Tree: "t"}); return err },
 		"Next":      func() error { _, err := cursor.Next(); return err },

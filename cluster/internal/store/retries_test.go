@@ -100,5 +100,5 @@ func TestExpiredRetryRecordsAreRemoved(t *testing.T) {
 		rows[key[0]]++
 		return true, nil
 	}))
-	wantEqual(t, rows, map[byte]int{spaceMeta: 1, spaceTrees: 1, spaceLanes: 20, spaceIdempotency: 20, spaceValues: 1})
+	wantEqual(t, rows, map[byte]int{spaceMeta: 1, spaceTrees: 1, spaceLanes: 20, spaceIdempotency: 20, spaceValues: 1, spaceFeed: 200})
 }

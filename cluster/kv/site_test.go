@@ -7,12 +7,16 @@ import (
 	"iter"
 	"net"
 	"reflect"
+	"slices"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"go.uber.org/goleak"
 
 	"github.com/heliograph-kv/heliograph/cluster"
+	"github.com/heliograph-kv/heliograph/cluster/clustertest"
 	"github.com/heliograph-kv/heliograph/cluster/kv"
 )
 
@@ -101,6 +105,41 @@ func eachWay(t *testing.T, test func(*testing.T, *kv.Tree)) {
 func eachStore(t *testing.T, test func(*testing.T, store)) {
 	t.Run("embedded", func(t *testing.T) { test(t, open(t, cluster.Config{})) })
 	t.Run("dialled", func(t *testing.T) { test(t, dial(t, open(t, cluster.Config{}))) })
+}
+
+// eachFault runs test on a site of three, with a way to lose a node.
+func eachFault(t *testing.T, test func(t *testing.T, site *clustertest.Site, fail func(*clustertest.Node))) {
+	t.Parallel()
+	for name, fail := range map[string]func(*clustertest.Node){"killed": (*clustertest.Node).Kill, "cut off": (*clustertest.Node).CutOff} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			test(t, clustertest.NewSite(t), fail)
+		})
+	}
+}
+
+// besides returns a site's nodes but one.
+func besides(site *clustertest.Site, node *clustertest.Node) []*clustertest.Node {
+	return slices.DeleteFunc(site.Nodes(), func(n *clustertest.Node) bool { return n == node })
+}
+
+// repeat has some goroutines call work over and over, until stop or an error.
+func repeat(t *testing.T, workers int, work func(worker, round int) error) (stop func()) {
+	var stopping atomic.Bool
+	var working sync.WaitGroup
+	for worker := range workers {
+		working.Go(func() {
+			for round := 0; !stopping.Load(); round++ {
+				if err := work(worker, round); err != nil {
+					t.Error(err)
+					return
+				}
+			}
+		})
+	}
+	stop = func() { stopping.Store(true); working.Wait() }
+	t.Cleanup(stop)
+	return stop
 }
 
 // must panics, so that it can wrap a call with two results.

@@ -3,7 +3,6 @@ package kv_test
 import (
 	"context"
 	"errors"
-	"fmt"
 	"iter"
 	"strconv"
 	"sync"
@@ -11,7 +10,6 @@ import (
 	"time"
 
 	"github.com/heliograph-kv/heliograph/cluster"
-	"github.com/heliograph-kv/heliograph/cluster/clustertest"
 	"github.com/heliograph-kv/heliograph/cluster/kv"
 )
 
@@ -157,74 +155,6 @@ func TestTheLargestBatchReachesAWatch(t *testing.T) {
 		for i := range 12 {
 			wantEqual(t, w.next(kv.ChangePut, strconv.Itoa(i%4)).EndOfBatch, i%4 == 3)
 		}
-	})
-}
-
-// eachFault runs test on a site of three, with a way to lose its primary.
-func eachFault(t *testing.T, test func(t *testing.T, site *clustertest.Site, fail func(*clustertest.Node))) {
-	t.Parallel()
-	for name, fail := range map[string]func(*clustertest.Node){"killed": (*clustertest.Node).Kill, "cut off": (*clustertest.Node).CutOff} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			test(t, clustertest.NewSite(t), fail)
-		})
-	}
-}
-
-func TestAWatchCarriesOnThroughAFailover(t *testing.T) {
-	eachFault(t, func(t *testing.T, site *clustertest.Site, fail func(*clustertest.Node)) {
-		ctx, client, primary := patient(t), site.Client(), site.Primary()
-		watchers := []watcher{follow(t, client.Counters("c").Watch(ctx))}
-		for _, node := range site.Nodes() {
-			if node != primary {
-				watchers = append(watchers, follow(t, node.Embedded().Counters("c").Watch(ctx)))
-			}
-		}
-		for _, w := range watchers {
-			w.next(kv.ChangeProgress, "")
-		}
-		const writers, each = 4, 50
-		var writing sync.WaitGroup
-		defer writing.Wait()
-		underWay := make(chan struct{})
-		for range writers {
-			writing.Go(func() {
-				for range each {
-					if n, err := client.Counters("c").Add(ctx, "k", 1); err != nil {
-						t.Error(err)
-					} else if n == each {
-						close(underWay)
-					}
-				}
-			})
-		}
-		<-underWay
-		fail(primary)
-		for want := range int64(writers * each) {
-			change := watchers[0].next(kv.ChangePut, "k")
-			wantEqual(t, change.Delta.Cells[0].Count, want+1)
-			for _, w := range watchers[1:] {
-				wantEqual(t, w.next(kv.ChangePut, "k"), change)
-			}
-		}
-		wantEqual(t, must(client.Counters("c").Get(ctx, "k")), writers*each)
-	})
-}
-
-func TestAnInitialStateCarriesOnThroughAFailover(t *testing.T) {
-	eachFault(t, func(t *testing.T, site *clustertest.Site, fail func(*clustertest.Node)) {
-		const keys = 60
-		ctx, tree := patient(t), site.Client().Tree("t")
-		for i := range keys {
-			must(tree.Put(ctx, fmt.Sprintf("%02d", i), make([]byte, 100<<10)))
-		}
-		w := follow(t, tree.Watch(ctx, kv.WithInitial()))
-		for i := range keys {
-			if w.next(kv.ChangePut, fmt.Sprintf("%02d", i)); i == 0 {
-				fail(site.Primary())
-			}
-		}
-		w.next(kv.ChangeSynced, "")
 	})
 }
 

@@ -45,6 +45,14 @@ func adviceFor(err error) string {
 		return "Use a token of a higher level: read, write or admin."
 	case errors.Is(err, kv.ErrNoSuchMember):
 		return `"heliograph member list" shows the names.`
+	case errors.Is(err, kv.ErrNoSuchLink):
+		return `"heliograph link list" shows the links.`
+	case errors.Is(err, kv.ErrWrongMode):
+		return `"heliograph trees --long" shows each tree's mode. Use that mode's commands, or another tree.`
+	case errors.Is(err, kv.ErrDrained):
+		return `Write to a linked site, or run "heliograph undrain".`
+	case errors.Is(err, kv.ErrTrimmed):
+		return "Start again with --initial in place of --resume-from. A larger --feed-size on the nodes keeps changes for longer."
 	case errors.Is(err, kv.ErrNoSpace):
 		return "Delete keys, or free some disk space on the site's nodes."
 	case errors.Is(err, kv.ErrOverloaded):

@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"strings"
 	"time"
 
 	"github.com/heliograph-kv/heliograph/cluster/kv"
@@ -27,7 +26,7 @@ type connection struct {
 	Token     string        `group:"Connection" help:"The bearer token. Other users can see a flag, so prefer the variable."`
 	TLS       bool          `group:"Connection" help:"Use TLS, and trust the system's certificate authorities."`
 	TLSCA     string        `group:"Connection" name:"tls-ca" placeholder:"FILE" help:"Use TLS, and trust the certificates in this PEM file."`
-	Timeout   time.Duration `group:"Connection" placeholder:"DURATION" help:"How long each step waits for the site. Default: 5s, or 1m for an import's writes, a change of members or primary, and --wait."`
+	Timeout   time.Duration `group:"Connection" placeholder:"DURATION" help:"How long each step waits for the site. Default: 5s, or 1m for bulk writes, a change of members or primary, and waits."`
 }
 
 func (c *connection) Validate() error {
@@ -43,10 +42,7 @@ func (c *connection) step(ctx context.Context, wait time.Duration) (context.Cont
 }
 
 func (c *connection) dial(ctx context.Context, wait time.Duration) (*kv.Client, error) {
-	config := kv.ClientConfig{Token: c.Token}
-	for _, endpoint := range c.Endpoints {
-		config.Endpoints = append(config.Endpoints, strings.TrimSpace(endpoint))
-	}
+	config := kv.ClientConfig{Endpoints: trimmed(c.Endpoints), Token: c.Token}
 	var err error
 	if config.TLS, err = c.tlsConfig(); err != nil {
 		return nil, err

@@ -7,8 +7,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"strconv"
-	"strings"
 
 	"github.com/heliograph-kv/heliograph/codec"
 )
@@ -21,36 +19,9 @@ type frameCommand struct {
 }
 
 type frameInspectCommand struct {
-	File       string           `arg:"" help:"A file with one frame or envelope, or - for standard input."`
-	Dictionary []dictionaryFile `placeholder:"ID=FILE" help:"A zstd dictionary that the frame may need."`
-	Full       bool             `help:"Print long keys, values and deltas whole."`
-}
-
-type dictionaryFile struct {
-	id   uint32
-	path string
-}
-
-func (d *dictionaryFile) UnmarshalText(text []byte) error {
-	number, path, _ := strings.Cut(string(text), "=")
-	id, err := strconv.ParseUint(number, 10, 32)
-	if err != nil || id == 0 || path == "" {
-		return fmt.Errorf("%q is not ID=FILE, with an id from 1 to 4294967295", text)
-	}
-	*d = dictionaryFile{uint32(id), path}
-	return nil
-}
-
-func (d dictionaryFile) load() (*codec.Dictionary, error) {
-	data, err := readAtMost(d.path, codec.MaxDictionaryBytes, "dictionary")
-	if err != nil {
-		return nil, err
-	}
-	dictionary, err := codec.NewDictionary(d.id, data)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", d.path, err)
-	}
-	return dictionary, nil
+	File       string          `arg:"" help:"A file with one frame or envelope, or - for standard input."`
+	Dictionary dictionaryFiles `placeholder:"ID=FILE" help:"A zstd dictionary that the frame may need."`
+	Full       bool            `help:"Print long keys, values and deltas whole."`
 }
 
 func (c *frameInspectCommand) Run(ctx context.Context) error {
@@ -59,13 +30,9 @@ func (c *frameInspectCommand) Run(ctx context.Context) error {
 }
 
 func (c *frameInspectCommand) inspect() error {
-	var dictionaries codec.Dictionaries
-	for _, file := range c.Dictionary {
-		dictionary, err := file.load()
-		if err != nil {
-			return err
-		}
-		dictionaries = append(dictionaries, dictionary)
+	dictionaries, err := c.Dictionary.load()
+	if err != nil {
+		return err
 	}
 	decoder, err := codec.New(codec.Options{Dictionaries: dictionaries})
 	if err != nil {

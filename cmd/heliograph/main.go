@@ -32,9 +32,12 @@ type commandLine struct {
 	Import importCommand `cmd:"" group:"Read and write" help:"Store the lines of a JSON Lines file."`
 	Export exportCommand `cmd:"" group:"Read and write" help:"Print a tree as JSON Lines, as of one moment."`
 
-	Status   statusCommand   `cmd:"" group:"Operate" help:"Show the site's health and its members."`
+	Status   statusCommand   `cmd:"" group:"Operate" help:"Show the site's health, its members and its links."`
 	Failover failoverCommand `cmd:"" group:"Operate" help:"Hand over to another primary."`
 	Member   memberCommand   `cmd:"" group:"Operate" help:"List or change the site's members."`
+	Link     linkCommand     `cmd:"" group:"Operate" help:"List or change the links to other sites."`
+	Drain    drainCommand    `cmd:"" group:"Operate" help:"Refuse writes, and wait until every linked site has caught up."`
+	Undrain  undrainCommand  `cmd:"" group:"Operate" help:"Take writes again."`
 	Backup   backupCommand   `cmd:"" group:"Operate" help:"Save the whole site to a file, or verify such a file."`
 	Recover  recoverCommand  `cmd:"" group:"Operate" help:"Make a site of one from a stopped node, when the majority is gone for good."`
 	Frame    frameCommand    `cmd:"" group:"Operate" help:"Look inside what one site sends another."`

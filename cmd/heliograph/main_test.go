@@ -1,6 +1,8 @@
 package main
 
 import (
+	"os"
+	"path/filepath"
 	"reflect"
 	"slices"
 	"strings"
@@ -12,6 +14,7 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"github.com/heliograph-kv/heliograph/cluster"
+	"github.com/heliograph-kv/heliograph/codec"
 )
 
 // TestMain puts the test binary on the PATH as heliograph, so under -race every
@@ -33,10 +36,21 @@ func TestServeFlagsFillTheWholeConfig(t *testing.T) {
 	t.Setenv("HELIOGRAPH_TLS_KEY", "key")
 	t.Setenv("HELIOGRAPH_FOUNDERS", "a=h:1, b=h:2")
 	t.Setenv("HELIOGRAPH_NAME", "overridden")
-	got := parse(t, strings.Fields(`serve --dir d --name a --role replica --site east --join h:3,h:4 --priority 5
+	dictionary := filepath.Join(t.TempDir(), "dictionary")
+	if err := os.WriteFile(dictionary, []byte("some common words"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	t.Setenv("HELIOGRAPH_DICTIONARY", "7="+dictionary)
+	got, err := parse(t, strings.Fields(`serve --dir d --name a --role replica --site east --join h:3,h:4 --priority 5
 		--min-copies 2 --restore-from backup --listen h:5 --advertise h:6 --api h:7 --preset wan --heartbeat 1s
 		--heartbeat-timeout 2s --election-timeout 3s --standby-after 4s --catch-up-writes 6 --cache-size 1.5GiB
-		--pending-size 10MB --reserve-size 4096 --secret-file secrets --token-file tokens --insecure`)...).Serve.Node.config()
+		--pending-size 10MB --reserve-size 4096 --secret-file secrets --token-file tokens --insecure
+		--feed-size 2MiB --link-secret-file link-secrets --tombstone-age 5s --clock-bound 6s --wire-version 5 --wire-floor 4
+		--wire-minimum 3 --no-wire-negotiation --encoder json --compression none --compression-level 9 --min-compress-size 100
+		--min-dictionary-compress-size 10 --max-inflated-size 8MiB --train-dictionaries`)...).Serve.Node.config()
+	if err != nil || got.Links.Codec.Dictionaries.Lookup(7) == nil {
+		t.Fatalf("the dictionary is not loaded: %v", err)
+	}
 
 	want := cluster.Config{
 		Dir: "d", Name: "a", Role: cluster.RoleReplica,
@@ -49,16 +63,24 @@ func TestServeFlagsFillTheWholeConfig(t *testing.T) {
 			Preset: cluster.PresetWAN, Heartbeat: time.Second, HeartbeatTimeout: 2 * time.Second,
 			ElectionTimeout: 3 * time.Second, StandbyAfter: 4 * time.Second, CatchUpWrites: 6,
 		},
-		Storage: cluster.StorageConfig{LogBytes: 256 << 20, CacheBytes: 3 << 29, PendingBytes: 10_000_000, ReserveBytes: 4096},
+		Storage: cluster.StorageConfig{LogBytes: 256 << 20, FeedBytes: 2 << 20, CacheBytes: 3 << 29, PendingBytes: 10_000_000, ReserveBytes: 4096},
 		Security: cluster.SecurityConfig{
-			SecretFile: "secrets", TokenFile: "tokens", TLSCertFile: "cert", TLSKeyFile: "key", Insecure: true,
+			SecretFile: "secrets", LinkSecretFile: "link-secrets", TokenFile: "tokens", TLSCertFile: "cert", TLSKeyFile: "key", Insecure: true,
+		},
+		Links: cluster.LinkConfig{
+			TombstoneAge: 5 * time.Second, ClockBound: 6 * time.Second, Uncompressed: true, Encoder: codec.JSON{}, TrainDictionaries: true,
+			Codec: codec.Options{
+				Versions:  codec.VersionPolicy{Current: 5, Floor: 4, Minimum: 3, DisableNegotiation: true},
+				ZstdLevel: 9, MinCompressBytes: 100, MinDictionaryCompressBytes: 10, MaxInflatedBytes: 8 << 20,
+				Dictionaries: got.Links.Codec.Dictionaries,
+			},
 		},
 	}
-	if diff := cmp.Diff(want, got, cmp.Exporter(func(reflect.Type) bool { return true })); diff != "" {
+	if diff := cmp.Diff(want, got, cmp.Comparer(func(a, b *codec.Dictionary) bool { return a == b })); diff != "" {
 		t.Error(diff)
 	}
 
-	onlyInGo := []string{"Listener", "APIListener", "Secrets", "Tokens", "TLS", "Logger", "Registerer"}
+	onlyInGo := []string{"Listener", "APIListener", "Secrets", "LinkSecrets", "Tokens", "TLS", "Compressors", "Compression", "Logger", "Registerer"}
 	if unset := zeroFields(reflect.ValueOf(got)); !slices.Equal(unset, onlyInGo) {
 		t.Errorf("the fields with no flag are %v, want %v", unset, onlyInGo)
 	}

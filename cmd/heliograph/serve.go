@@ -21,6 +21,8 @@ type serveCommand struct {
 	StopWithStdin bool `hidden:"" env:"-" help:"Shut down when standard input closes."`
 }
 
+func (c *serveCommand) Validate() error { return c.Node.Links.validate() }
+
 func (c *serveCommand) Run(ctx context.Context) error {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
@@ -31,7 +33,10 @@ func (c *serveCommand) Run(ctx context.Context) error {
 		}()
 	}
 
-	config := c.Node.config()
+	config, err := c.Node.config()
+	if err != nil {
+		return err
+	}
 	config.Logger = slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: c.Node.LogLevel}))
 	node, err := cluster.Open(ctx, config)
 	if err != nil {

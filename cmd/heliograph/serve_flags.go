@@ -39,18 +39,23 @@ type nodeFlags struct {
 	CatchUpWrites    int            `group:"Timing" placeholder:"N" help:"How many writes a member may lack before it is shown as recovering. Default: 1000."`
 
 	LogSize     size `group:"Storage" placeholder:"SIZE" help:"The bound on the replicated log. Default: 256MiB."`
+	FeedSize    size `group:"Storage" placeholder:"SIZE" help:"The bound on the recent changes that are kept for watches and links. Default: 256MiB."`
 	CacheSize   size `group:"Storage" placeholder:"SIZE" help:"Memory for recently used keys. Default: 96MiB."`
 	PendingSize size `group:"Storage" placeholder:"SIZE" help:"The cap on writes that wait on this node. Default: 64MiB."`
 	ReserveSize size `group:"Storage" placeholder:"SIZE" help:"The free disk space below which only deletes are taken. Default: 512MiB, or a quarter of a small disk."`
 
-	SecretFile string `group:"Security" placeholder:"FILE" help:"The site's secrets, one on each line. \"heliograph secret\" makes one."`
-	TokenFile  string `group:"Security" placeholder:"FILE" help:"The API's tokens, one on each line after read, write or admin."`
-	TLSCert    string `group:"Security" placeholder:"FILE" and:"tls" help:"The API's certificate, in PEM."`
-	TLSKey     string `group:"Security" placeholder:"FILE" and:"tls" help:"The certificate's key, in PEM."`
-	Insecure   bool   `group:"Security" help:"Listen beyond loopback with no secret, or no tokens."`
+	SecretFile     string `group:"Security" placeholder:"FILE" help:"The site's secrets, one on each line. \"heliograph secret\" makes one."`
+	LinkSecretFile string `group:"Security" placeholder:"FILE" help:"The secrets shared with linked sites, one on each line. They must differ from the site's."`
+	TokenFile      string `group:"Security" placeholder:"FILE" help:"The API's tokens, one on each line after read, write or admin."`
+	TLSCert        string `group:"Security" placeholder:"FILE" and:"tls" help:"The API's certificate, in PEM."`
+	TLSKey         string `group:"Security" placeholder:"FILE" and:"tls" help:"The certificate's key, in PEM."`
+	Insecure       bool   `group:"Security" help:"Listen beyond loopback with no secret, or no tokens."`
+
+	Links linkFlags `embed:""`
 }
 
-func (f *nodeFlags) config() cluster.Config {
+func (f *nodeFlags) config() (cluster.Config, error) {
+	links, err := f.Links.config()
 	return cluster.Config{
 		Dir: f.Dir, Name: f.Name, Role: f.Role,
 		Site: cluster.SiteConfig{
@@ -63,14 +68,15 @@ func (f *nodeFlags) config() cluster.Config {
 			ElectionTimeout: f.ElectionTimeout, StandbyAfter: f.StandbyAfter, CatchUpWrites: f.CatchUpWrites,
 		},
 		Storage: cluster.StorageConfig{
-			LogBytes: int64(f.LogSize), CacheBytes: int64(f.CacheSize),
+			LogBytes: int64(f.LogSize), FeedBytes: int64(f.FeedSize), CacheBytes: int64(f.CacheSize),
 			PendingBytes: int64(f.PendingSize), ReserveBytes: int64(f.ReserveSize),
 		},
 		Security: cluster.SecurityConfig{
-			SecretFile: f.SecretFile, TokenFile: f.TokenFile,
+			SecretFile: f.SecretFile, LinkSecretFile: f.LinkSecretFile, TokenFile: f.TokenFile,
 			TLSCertFile: f.TLSCert, TLSKeyFile: f.TLSKey, Insecure: f.Insecure,
 		},
-	}
+		Links: links,
+	}, err
 }
 
 // size is a number of bytes, written like 256MiB.

@@ -9,7 +9,6 @@ import (
 	"os"
 	"slices"
 	"strings"
-	"text/tabwriter"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -74,11 +73,14 @@ func (c *statusCommand) print(status kv.Status) error {
 	fmt.Printf("Site:     %s, as %s sees it\n", printable(cmp.Or(status.Site, "none yet")), printable(status.Name))
 	fmt.Printf("Health:   %s\n", describeHealth(status))
 	fmt.Printf("Primary:  %s, in term %d\n", printable(cmp.Or(status.Primary, "none")), status.Term)
+	if status.Drained {
+		fmt.Println(`Drained:  writes are refused until "heliograph undrain"`)
+	}
 	for _, warning := range status.Warnings {
 		fmt.Printf("Warning:  %s\n", printable(warning))
 	}
 	fmt.Println()
-	return printMembers(status.Members)
+	return errors.Join(printMembers(status.Members), printLinks(status.Links))
 }
 
 func describeHealth(status kv.Status) string {
@@ -88,23 +90,39 @@ func describeHealth(status kv.Status) string {
 	return fmt.Sprintf("%s: %s", status.Health, printable(status.Reason))
 }
 
-func printJSON[T kv.Status | []kv.Member](value T) error {
+func printJSON[T kv.Status | []kv.Member | []kv.TreeInfo | linkListing](value T) error {
 	encoder := json.NewEncoder(os.Stdout)
 	encoder.SetEscapeHTML(false)
 	return encoder.Encode(value)
 }
 
 func printMembers(members []kv.Member) error {
-	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "NAME\tROLE\tSTATE\tLAG\tALERT\tPEER ADDRESS\tID\tVERSION")
+	table := newTable("NAME", "ROLE", "STATE", "LAG", "ALERT", "PEER ADDRESS", "ID", "VERSION")
 	for _, m := range members {
-		cells := []string{m.Name, string(m.Role), describeState(m), describeLag(m), string(m.Alert), m.Address, m.ID, m.Version}
-		for i, cell := range cells {
-			cells[i] = printable(cmp.Or(cell, "-"))
-		}
-		fmt.Fprintln(table, strings.Join(cells, "\t"))
+		table.row(m.Name, string(m.Role), describeState(m), describeLag(m.LagWrites, m.LagMillis), string(m.Alert), m.Address, m.ID, m.Version)
 	}
 	return table.Flush()
+}
+
+// printLinks follows another table, and prints nothing for a site with no link.
+func printLinks(links []kv.LinkStatus) error {
+	if len(links) == 0 {
+		return nil
+	}
+	fmt.Println()
+	table := newTable("LINK", "TREE", "STATE", "LAG", "WIRE", "DICTIONARY", "TOMBSTONES", "REASON")
+	for _, l := range links {
+		table.row(l.Site, l.Tree, string(l.State), describeLag(l.LagWrites, l.LagMillis),
+			unlessZero(l.WireVersion), unlessZero(l.Dictionary), fmt.Sprint(l.WaitingTombstones), l.Reason)
+	}
+	return table.Flush()
+}
+
+func unlessZero(n uint32) string {
+	if n == 0 {
+		return ""
+	}
+	return fmt.Sprint(n)
 }
 
 func describeState(m kv.Member) string {
@@ -114,13 +132,13 @@ func describeState(m kv.Member) string {
 	return fmt.Sprintf("%s (seeding: %d%%, %s)", m.State, m.Seeding.Percent, humanize.IBytes(m.Seeding.SentBytes))
 }
 
-func describeLag(m kv.Member) string {
+func describeLag(writes, millis *uint64) string {
 	var known []string
-	if m.LagWrites != nil {
-		known = append(known, count(*m.LagWrites, "write"))
+	if writes != nil {
+		known = append(known, count(*writes, "write"))
 	}
-	if m.LagMillis != nil {
-		known = append(known, fmt.Sprintf("%d ms", *m.LagMillis))
+	if millis != nil {
+		known = append(known, fmt.Sprintf("%d ms", *millis))
 	}
 	return strings.Join(known, ", ")
 }

@@ -1,0 +1,156 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/heliograph-kv/heliograph/cluster/kv"
+)
+
+type linkCommand struct {
+	Add     linkAddCommand     `cmd:"" help:"Share trees with another site, or change which. That site must add this one too."`
+	List    linkListCommand    `cmd:"" help:"List the links, and how each tree's shipping stands."`
+	Remove  linkRemoveCommand  `cmd:"" help:"Stop sharing with a site. Both keep the data that they have."`
+	Wait    linkWaitCommand    `cmd:"" help:"Wait until a site has all that has been written here."`
+	Resolve linkResolveCommand `cmd:"" help:"Decide for the trees that a link has blocked."`
+}
+
+type peerArgument struct {
+	Peer string `arg:"" name:"site" help:"The other site's name."`
+}
+
+type linkAddCommand struct {
+	peerArgument
+	Addr  []string   `required:"" placeholder:"HOST:PORT" help:"The peer addresses, not the API addresses, of that site's data nodes."`
+	Trees []string   `xor:"trees" required:"" placeholder:"GLOB" help:"Share the trees that match, such as users or logs-*."`
+	All   bool       `xor:"trees" required:"" help:"Share every tree."`
+	Elide bool       `help:"Ask before sending a large value whether the other site has it."`
+	Site  connection `embed:""`
+}
+
+func (c *linkAddCommand) Run(ctx context.Context) error {
+	link := kv.Link{Site: c.Peer, Addresses: trimmed(c.Addr), Trees: trimmed(c.Trees), Elide: c.Elide}
+	if c.All {
+		link.Trees = []string{"*"}
+	}
+	return c.Site.call(ctx, briefWait, func(ctx context.Context, client *kv.Client) error {
+		err := client.AddLink(ctx, link)
+		if err == nil {
+			fmt.Printf("linked to %s; writes flow once it has added this site too\n", c.Peer)
+		}
+		return err
+	})
+}
+
+// trimmed drops the spaces that people type after the commas of a list.
+func trimmed(items []string) []string {
+	var list []string
+	for _, item := range items {
+		list = append(list, strings.TrimSpace(item))
+	}
+	return list
+}
+
+type linkListCommand struct {
+	JSON bool       `help:"Print the links as GET /v1/links does."`
+	Site connection `embed:""`
+}
+
+type linkListing struct {
+	Links   []kv.Link       `json:"links"`
+	Status  []kv.LinkStatus `json:"status"`
+	Drained bool            `json:"drained"`
+}
+
+func (c *linkListCommand) Run(ctx context.Context) error {
+	return c.Site.call(ctx, briefWait, func(ctx context.Context, client *kv.Client) error {
+		links, err := client.Links(ctx)
+		if err != nil {
+			return err
+		}
+		status, err := client.Status(ctx)
+		switch {
+		case err != nil:
+			return err
+		case c.JSON:
+			return printJSON(linkListing{append([]kv.Link{}, links...), status.Links, status.Drained})
+		case len(links) == 0:
+			return nil
+		}
+		table := newTable("SITE", "ADDRESSES", "TREES", "ELIDE")
+		for _, link := range links {
+			table.row(link.Site, strings.Join(link.Addresses, ","), strings.Join(link.Trees, ","), fmt.Sprint(link.Elide))
+		}
+		return errors.Join(table.Flush(), printLinks(status.Links))
+	})
+}
+
+type linkRemoveCommand struct {
+	peerArgument
+	Site connection `embed:""`
+}
+
+func (c *linkRemoveCommand) Run(ctx context.Context) error {
+	return c.Site.call(ctx, briefWait, func(ctx context.Context, client *kv.Client) error {
+		err := client.RemoveLink(ctx, c.Peer)
+		if err == nil {
+			fmt.Println("removed the link to", c.Peer)
+		}
+		return err
+	})
+}
+
+type linkWaitCommand struct {
+	peerArgument
+	Site connection `embed:""`
+}
+
+func (c *linkWaitCommand) Run(ctx context.Context) error {
+	return c.Site.call(ctx, longWait, func(ctx context.Context, client *kv.Client) error {
+		err := client.WaitLink(ctx, c.Peer)
+		if err == nil {
+			fmt.Println(c.Peer, "has caught up")
+		} else if errors.Is(err, kv.ErrUnavailable) {
+			return advised{err, lagAdvice}
+		}
+		return err
+	})
+}
+
+const lagAdvice = `"heliograph link list" shows how each tree stands. To wait longer, raise --timeout.`
+
+type linkResolveCommand struct {
+	peerArgument
+	Merge        bool     `xor:"how" required:"" help:"Keep what both sites hold. Keys that one had deleted may come back."`
+	DiscardLocal bool     `xor:"how" required:"" help:"Replace this site's copy with the other's."`
+	Trees        []string `placeholder:"GLOB" help:"Only the blocked trees that match. Default: all of them."`
+	consent
+	Site connection `embed:""`
+}
+
+// Validate refuses --merge=false, which kong counts as a choice.
+func (c *linkResolveCommand) Validate() error {
+	if c.Merge == c.DiscardLocal {
+		return errors.New("give one of --merge and --discard-local")
+	}
+	return nil
+}
+
+func (c *linkResolveCommand) Run(ctx context.Context) error {
+	how := kv.Merge
+	if c.DiscardLocal {
+		how = kv.DiscardLocal
+		if err := c.ask(ctx, fmt.Sprintf("Erase this site's copy of the blocked trees, and take %s's?", c.Peer)); err != nil {
+			return err
+		}
+	}
+	return c.Site.call(ctx, longWait, func(ctx context.Context, client *kv.Client) error {
+		err := client.ResolveLink(ctx, c.Peer, how, trimmed(c.Trees)...)
+		if err == nil {
+			fmt.Printf("resolved the link to %s: %s\n", c.Peer, how)
+		}
+		return err
+	})
+}

@@ -43,24 +43,25 @@ func (a *applier) expire() error {
 			a.meta.NextExpiry = deadline
 			return false, nil
 		}
-		work.spend(len(listing))
-		if err := a.expireKey(name, bytes.Clone(key), deadline); err != nil {
+		valueBytes, err := a.expireKey(name, bytes.Clone(key), deadline)
+		if err != nil {
 			return false, err
 		}
+		work.spend(len(listing) + valueBytes/readDiscount)
 		return true, a.batch.Delete(append([]byte{spaceExpiry}, listing...), nil)
 	})
 }
 
-func (a *applier) expireKey(name string, key []byte, deadline uint64) error {
-	stored, err := a.readValue(name, key)
+func (a *applier) expireKey(name string, key []byte, deadline uint64) (valueBytes int, err error) {
+	stored, err := a.inspectValue(name, key, func(value []byte) { valueBytes = len(value) })
 	if err != nil || stored.GetDeadline() != deadline {
-		return err
+		return valueBytes, err
 	}
 	group := a.beginGroup(a.trees[name], false)
 	r := a.newRecord(&group, key)
 	r.Kind, r.Time, r.Origin = messages.Record_EXPIRE, stored.Time, stored.Writer
 	if err := a.storeValue(&group, r); err != nil {
-		return err
+		return valueBytes, err
 	}
-	return a.endGroup(&group)
+	return valueBytes, a.endGroup(&group)
 }

@@ -6,6 +6,8 @@ import (
 	"math"
 	"slices"
 
+	"github.com/cockroachdb/pebble/v2"
+
 	"github.com/heliograph-kv/heliograph/cluster/crdt"
 	"github.com/heliograph-kv/heliograph/messages"
 )
@@ -24,22 +26,12 @@ func (s *Store) view(read func(*messages.StateMeta) error) error {
 // before the position. With maxBytes 0 it reads none.
 func (s *Store) ReadFeed(name string, after uint64, maxBytes int) (*messages.FeedPage, error) {
 	page := new(messages.FeedPage)
-	err := s.view(func(meta *messages.StateMeta) error {
-		t, err := s.readTree(name)
-		page.Incarnation, page.Head, page.Mode = meta.Incarnation(), t.Head, t.Mode
-		if page.Trimmed = after > t.Head; err != nil || after >= t.Head {
+	err := s.use(func() error {
+		rows, err := s.openFeed(name, after, maxBytes > 0, page)
+		if rows == nil {
 			return err
 		}
-		starts := slices.DeleteFunc(t.Feed, func(start *messages.FeedStart) bool { return start.Generation < meta.FeedGeneration })
-		for len(starts) > 1 && starts[1].Position <= after+1 {
-			starts = starts[1:]
-		}
-		if page.Trimmed = len(starts) == 0 || starts[0].Position > after+1; page.Trimmed || maxBytes == 0 {
-			return nil
-		}
-		generation := starts[0].Generation
-		rows := span{lower: appendFeedKey(nil, generation, name, after+1), upper: appendFeedKey(nil, generation, name, math.MaxUint64)}
-		err = eachRow(s.db, rows, func(_, row []byte) (bool, error) {
+		err = walkRows(rows, 0, func(_, row []byte) (bool, error) {
 			decoded := new(messages.FeedRow)
 			page.Rows, maxBytes = append(page.Rows, decoded), maxBytes-len(row)
 			return maxBytes > 0, malformedRow(decoded.UnmarshalVTUnsafe(bytes.Clone(row)))
@@ -53,6 +45,32 @@ func (s *Store) ReadFeed(name string, after uint64, maxBytes int) (*messages.Fee
 		return nil, err
 	}
 	return page, nil
+}
+
+// openFeed fills in all of a page but its rows, and returns those if there are any
+// and they are wanted. They are read after the lock is let go, so that the applier
+// does not wait while a reader that is far behind goes to the disk.
+func (s *Store) openFeed(name string, after uint64, wantRows bool, page *messages.FeedPage) (*pebble.Iterator, error) {
+	s.commitMu.RLock()
+	defer s.commitMu.RUnlock()
+	meta := s.Meta()
+	t, err := s.readTree(name)
+	page.Incarnation, page.Head, page.Mode = meta.Incarnation(), t.Head, t.Mode
+	if page.Trimmed = after > t.Head; err != nil || after >= t.Head {
+		return nil, err
+	}
+	starts := slices.DeleteFunc(t.Feed, func(start *messages.FeedStart) bool { return start.Generation < meta.FeedGeneration })
+	for len(starts) > 1 && starts[1].Position <= after+1 {
+		starts = starts[1:]
+	}
+	if page.Trimmed = len(starts) == 0 || starts[0].Position > after+1; page.Trimmed || !wantRows {
+		return nil, nil
+	}
+	generation := starts[0].Generation
+	return s.db.NewIter(&pebble.IterOptions{
+		LowerBound: appendFeedKey(nil, generation, name, after+1),
+		UpperBound: appendFeedKey(nil, generation, name, math.MaxUint64),
+	})
 }
 
 // Snapshot is the live keys of a tree as of one position in its feed, as records.

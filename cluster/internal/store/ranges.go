@@ -12,6 +12,10 @@ const (
 	maxRangeBytes = 512 << 10
 )
 
+// readDiscount is how many times cheaper it is to read a byte than to write one.
+// Removing a key writes little, but reads its value, which may be a megabyte.
+const readDiscount = 16
+
 // budget bounds a piece of work.
 type budget struct{ rows, bytes int }
 
@@ -40,7 +44,7 @@ func (a *applier) deleteRange(name string, op *messages.Op) (*messages.WriteExce
 		if deleted {
 			outcome.Deleted++
 		}
-		if a.rangeBudget.spend(len(suffix)); a.rangeBudget.spent() {
+		if a.rangeBudget.spend(len(suffix) + len(row)/readDiscount); a.rangeBudget.spent() {
 			outcome.Resume = suffix
 		}
 		return outcome.Resume == nil, err

@@ -61,6 +61,24 @@ func TestARangeIsDeletedInParts(t *testing.T) {
 	wantEqual(t, len(s.feed("t", head)), maxRangeRows+10)
 }
 
+func TestLargeValuesAreRemovedAFewAtATime(t *testing.T) {
+	const keys, valueBytes = 10, 1 << 20
+	const perEntry = maxRangeBytes * readDiscount / valueBytes
+	s := open(t, vfs.NewMem())
+	fill := func() {
+		for i := range keys {
+			s.write(start, in("t", &messages.Op{Key: fmt.Append(nil, i), Value: make([]byte, valueBytes), Ttl: 1}))
+		}
+	}
+	fill()
+	wantEqual(t, s.outcome(start, drop("t", nil)).Deleted, perEntry)
+
+	s = open(t, vfs.NewMem())
+	fill()
+	s.doChores(start + minute)
+	wantEqual(t, len(s.feed("t", keys)), perEntry)
+}
+
 func drop(tree string, resume []byte) *messages.Write {
 	return in(tree, &messages.Op{Kind: messages.Op_DROP_TREE, Resume: resume})
 }

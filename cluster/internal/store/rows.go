@@ -73,10 +73,15 @@ func eachRow(reader pebble.Reader, rows span, visit func(suffix, row []byte) (mo
 	if err != nil {
 		return err
 	}
+	return walkRows(iter, rows.prefixBytes, visit)
+}
+
+// walkRows is eachRow for an iterator, which it closes.
+func walkRows(iter *pebble.Iterator, prefixBytes int, visit func(suffix, row []byte) (more bool, err error)) (err error) {
 	for more := iter.First(); more; more = more && err == nil && iter.Next() {
 		var row []byte
 		if row, err = iter.ValueAndErr(); err == nil {
-			more, err = visit(iter.Key()[rows.prefixBytes:], row)
+			more, err = visit(iter.Key()[prefixBytes:], row)
 		}
 	}
 	return errors.Join(iter.Close(), err)

@@ -23,3 +23,27 @@ func TestASiteRunsInABubble(t *testing.T) {
 		})
 	})
 }
+
+// On the bubble's clock a busy machine changes nothing, so the time can be checked.
+func TestWritesAndWatchesResumeWithinHalfASecond(t *testing.T) {
+	forEachFault(t, func(t *testing.T, f fault) {
+		synctest.Test(t, func(t *testing.T) {
+			site := clustertest.NewSite(t)
+			tree := site.Client().Tree("t")
+			var struck time.Time
+			for change, err := range tree.Watch(within(t, patience)) {
+				if must(t, err); change.Kind == kv.ChangePut {
+					break
+				}
+				if struck.IsZero() {
+					struck = time.Now()
+					f.strike(site.Primary())
+					put(t, tree, "key", "value")
+				}
+			}
+			if took := time.Since(struck); took > 500*time.Millisecond {
+				t.Errorf("the write reached the watch after %v", took)
+			}
+		})
+	})
+}

@@ -15,4 +15,5 @@
 //
 // A watch has a connection of its own, outside the pool. So it never takes one
 // from a call, and TCP holds back a slow watcher without holding back any other.
+// It starts again once any answer tells of a new primary, or after a silence.
 package client

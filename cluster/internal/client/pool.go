@@ -37,6 +37,7 @@ type pool struct {
 	nodes     []*node
 	preferred *node
 	attempts  map[*attempt]struct{}
+	reign     reign
 	// changed, if somebody waits, is closed when a connection or a probe is done.
 	changed    chan struct{}
 	lastSurvey time.Time
@@ -78,6 +79,7 @@ type conn struct {
 func newPool(dialer *dialer, addresses []string) *pool {
 	p := &pool{dialer: dialer, attempts: make(map[*attempt]struct{})}
 	p.life, p.end = context.WithCancelCause(context.Background())
+	p.reign.begin()
 	for _, address := range addresses {
 		p.endpoints = append(p.endpoints, &endpoint{address: address})
 	}
@@ -130,6 +132,7 @@ func (p *pool) learn(n *node, route *messages.NodeRoute) {
 		return
 	}
 	n.route = route
+	p.reign.follow(route)
 	p.clock.Store(max(p.clock.Load(), route.Clock))
 	p.choose()
 }

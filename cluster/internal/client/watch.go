@@ -24,6 +24,8 @@ func (c *Client) Watch(ctx context.Context, by time.Time, request *messages.Watc
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
+	// The node is most likely the primary that was replaced, and may be frozen or cut off.
+	defer c.pool.afterElection(cancel)()
 	silence := time.AfterFunc(time.Until(by), cancel)
 	defer silence.Stop()
 

@@ -28,7 +28,10 @@ var faults = []fault{
 
 func forEachFault(t *testing.T, test func(*testing.T, fault)) {
 	for _, f := range faults {
-		t.Run(f.name, func(t *testing.T) { test(t, f) })
+		t.Run(f.name, func(t *testing.T) {
+			t.Parallel()
+			test(t, f)
+		})
 	}
 }
 

@@ -9,7 +9,7 @@ import (
 func TestLinksAndDraining(t *testing.T) {
 	silent := listen(t)
 	defer silent.Close()
-	a := open(t, cluster.Config{})
+	a := open(t, cluster.Config{Network: cluster.NetworkConfig{Listen: "127.0.0.1:0"}})
 	a.do("GET /v1/links", "").equals(`{"links":[],"status":[],"drained":false}`)
 	a.do("PUT "+keys+"/k", "v").ok()
 	a.do("POST /v1/links", `{"action":"add","site":"west","addresses":["`+silent.Addr().String()+`"],"trees":["*"]}`).ok()

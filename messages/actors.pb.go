@@ -1569,8 +1569,10 @@ type Report struct {
 	LogBytes int64           `protobuf:"varint,13,opt,name=log_bytes,json=logBytes,proto3" json:"log_bytes,omitempty"`
 	// 0 unless writes are being slowed.
 	BytesPerSecond uint64 `protobuf:"varint,14,opt,name=bytes_per_second,json=bytesPerSecond,proto3" json:"bytes_per_second,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// The primary's StateMeta.writes; 0 while there is none.
+	Writes        uint64 `protobuf:"varint,15,opt,name=writes,proto3" json:"writes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Report) Reset() {
@@ -1701,6 +1703,13 @@ func (x *Report) GetBytesPerSecond() uint64 {
 	return 0
 }
 
+func (x *Report) GetWrites() uint64 {
+	if x != nil {
+		return x.Writes
+	}
+	return 0
+}
+
 // MemberReport is a Report's row for one member.
 type MemberReport struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
@@ -1709,7 +1718,9 @@ type MemberReport struct {
 	Standing *Standing              `protobuf:"bytes,3,opt,name=standing,proto3" json:"standing,omitempty"`
 	Version  string                 `protobuf:"bytes,4,opt,name=version,proto3" json:"version,omitempty"`
 	// In nanoseconds since 1970; 0 if never.
-	LastHeard     int64 `protobuf:"varint,5,opt,name=last_heard,json=lastHeard,proto3" json:"last_heard,omitempty"`
+	LastHeard int64 `protobuf:"varint,5,opt,name=last_heard,json=lastHeard,proto3" json:"last_heard,omitempty"`
+	// Heartbeat.api.
+	Api           string `protobuf:"bytes,6,opt,name=api,proto3" json:"api,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1777,6 +1788,13 @@ func (x *MemberReport) GetLastHeard() int64 {
 		return x.LastHeard
 	}
 	return 0
+}
+
+func (x *MemberReport) GetApi() string {
+	if x != nil {
+		return x.Api
+	}
+	return ""
 }
 
 // DialLink asks the host to open a link's connection. Whatever becomes of it, a
@@ -2480,7 +2498,7 @@ const file_actors_proto_rawDesc = "" +
 	"\x06REPAIR\x10\x01\x12\f\n" +
 	"\bADMITTED\x10\x02\"\x1d\n" +
 	"\vStatusQuery\x12\x0e\n" +
-	"\x02id\x18\x01 \x01(\x04R\x02id\"\xa8\x03\n" +
+	"\x02id\x18\x01 \x01(\x04R\x02id\"\xc0\x03\n" +
 	"\x06Report\x12\x14\n" +
 	"\x05query\x18\x01 \x01(\x04R\x05query\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x12\n" +
@@ -2496,14 +2514,16 @@ const file_actors_proto_rawDesc = "" +
 	"\amembers\x18\v \x03(\v2\x18.heliograph.MemberReportR\amembers\x12\x1b\n" +
 	"\tgate_open\x18\f \x01(\bR\bgateOpen\x12\x1b\n" +
 	"\tlog_bytes\x18\r \x01(\x03R\blogBytes\x12(\n" +
-	"\x10bytes_per_second\x18\x0e \x01(\x04R\x0ebytesPerSecond\"\xcb\x01\n" +
+	"\x10bytes_per_second\x18\x0e \x01(\x04R\x0ebytesPerSecond\x12\x16\n" +
+	"\x06writes\x18\x0f \x01(\x04R\x06writes\"\xdd\x01\n" +
 	"\fMemberReport\x12*\n" +
 	"\x06member\x18\x01 \x01(\v2\x12.heliograph.MemberR\x06member\x12$\n" +
 	"\x04role\x18\x02 \x01(\x0e2\x10.heliograph.RoleR\x04role\x120\n" +
 	"\bstanding\x18\x03 \x01(\v2\x14.heliograph.StandingR\bstanding\x12\x18\n" +
 	"\aversion\x18\x04 \x01(\tR\aversion\x12\x1d\n" +
 	"\n" +
-	"last_heard\x18\x05 \x01(\x03R\tlastHeard\"D\n" +
+	"last_heard\x18\x05 \x01(\x03R\tlastHeard\x12\x10\n" +
+	"\x03api\x18\x06 \x01(\tR\x03api\"D\n" +
 	"\bDialLink\x12\x1e\n" +
 	"\n" +
 	"connection\x18\x01 \x01(\x04R\n" +

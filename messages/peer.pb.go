@@ -602,7 +602,9 @@ type Heartbeat struct {
 	// Membership.index of the sender's roster. Whoever has a later one sends it.
 	Roster uint64 `protobuf:"varint,24,opt,name=roster,proto3" json:"roster,omitempty"`
 	// The members that the sender has yet to hear from, though it does not suspect them.
-	Unheard       []uint64 `protobuf:"fixed64,25,rep,packed,name=unheard,proto3" json:"unheard,omitempty"`
+	Unheard []uint64 `protobuf:"fixed64,25,rep,packed,name=unheard,proto3" json:"unheard,omitempty"`
+	// The URL of the sender's HTTP API, if it has a port for that.
+	Api           string `protobuf:"bytes,26,opt,name=api,proto3" json:"api,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -810,6 +812,13 @@ func (x *Heartbeat) GetUnheard() []uint64 {
 		return x.Unheard
 	}
 	return nil
+}
+
+func (x *Heartbeat) GetApi() string {
+	if x != nil {
+		return x.Api
+	}
+	return ""
 }
 
 // Verdict is the primary's judgement of its site.
@@ -1199,7 +1208,7 @@ const file_peer_proto_rawDesc = "" +
 	" \x01(\v2\x13.heliograph.EntryIDR\bsnapshot\x126\n" +
 	"\n" +
 	"membership\x18\v \x01(\v2\x16.heliograph.MembershipR\n" +
-	"membership\"\xf5\x05\n" +
+	"membership\"\x87\x06\n" +
 	"\tHeartbeat\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04site\x18\x02 \x01(\tR\x04site\x12\x18\n" +
@@ -1227,7 +1236,8 @@ const file_peer_proto_rawDesc = "" +
 	"\x06answer\x18\x16 \x01(\bR\x06answer\x12\x1a\n" +
 	"\bretiring\x18\x17 \x01(\bR\bretiring\x12\x16\n" +
 	"\x06roster\x18\x18 \x01(\x04R\x06roster\x12\x18\n" +
-	"\aunheard\x18\x19 \x03(\x06R\aunheard\"\xb8\x01\n" +
+	"\aunheard\x18\x19 \x03(\x06R\aunheard\x12\x10\n" +
+	"\x03api\x18\x1a \x01(\tR\x03api\"\xb8\x01\n" +
 	"\aVerdict\x12*\n" +
 	"\x06health\x18\x01 \x01(\x0e2\x12.heliograph.HealthR\x06health\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\x122\n" +

@@ -27,10 +27,9 @@ type Node interface {
 
 // Metrics is a prometheus.Collector.
 type Metrics struct {
-	report atomic.Pointer[messages.Report]
-	node   atomic.Pointer[Node]
-	// electedTerm is the monitor's own: the last term in which a primary served.
-	electedTerm uint64
+	report  atomic.Pointer[messages.Report]
+	node    atomic.Pointer[Node]
+	history electionHistory
 
 	elections, writes                      prometheus.Counter
 	snapshots                              *prometheus.CounterVec
@@ -93,8 +92,7 @@ func (m *Metrics) describe(name, help string, labels ...string) *prometheus.Desc
 // Observe implements actors.Observer.
 func (m *Metrics) Observe(report *messages.Report) {
 	m.report.Store(report)
-	if report.Primary != "" && report.Term != m.electedTerm {
-		m.electedTerm = report.Term
+	if m.history.observe(time.Now(), report) {
 		m.elections.Inc()
 	}
 }

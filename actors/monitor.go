@@ -39,7 +39,7 @@ func (m *monitor) Step(_ time.Time, message proto.Message) {
 	case *messages.Report:
 		m.compare(message)
 	case *messages.LinkNote:
-		m.logger.Log(context.Background(), slog.Level(message.Level), message.Text, "site", message.Site, "tree", message.Tree, "reason", message.Reason)
+		m.logger.Log(context.Background(), slog.Level(message.Level), message.Text, "peer", message.Site, "tree", message.Tree, "reason", message.Reason)
 	}
 }
 

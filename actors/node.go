@@ -49,7 +49,7 @@ type Node struct {
 	running sync.WaitGroup
 }
 
-// Start spawns the actors.
+// Start spawns the actors. They do nothing until the election actor is told a Tick.
 func Start(parts Parts) *Node {
 	// The system's own log would print dead letters, with users' data in them.
 	config := actor.NewConfig()
@@ -71,7 +71,6 @@ func Start(parts Parts) *Node {
 	}}
 	n.supervisor = n.system.Root.Spawn(actor.PropsFromProducer(func() actor.Actor { return sup }, n.ownGoroutine()))
 	<-sup.spawned
-	n.Tell(rules.Election, new(messages.Tick))
 	return n
 }
 

@@ -62,12 +62,16 @@ func (l *load) awaitMore(writes int) {
 	l.site.await("more acknowledged writes", func() bool { return l.count() >= target || l.site.t.Failed() })
 }
 
+func (l *load) stop() {
+	l.stopped.Store(true)
+	l.running.Wait()
+}
+
 // finish stops the writers, and checks that every running data node has the same
 // copy, with each write at the version that its writer was told.
 func (l *load) finish() {
 	l.site.t.Helper()
-	l.stopped.Store(true)
-	l.running.Wait()
+	l.stop()
 	contents := l.site.agreedContents()
 	for key, result := range l.acked {
 		if contents[key].Version != result.Version {

@@ -12,12 +12,16 @@ import (
 	"time"
 )
 
-// network carries a site's traffic over loopback sockets, and can spoil it.
+// network carries sites' traffic over loopback sockets, and can spoil it.
 // Nodes know each other by made-up host names, which it resolves at each dial.
 type network struct {
 	mu    sync.Mutex
 	hosts map[string]*host
 	links map[[2]*member]*link
+}
+
+func newNetwork() *network {
+	return &network{hosts: map[string]*host{}, links: map[[2]*member]*link{}}
 }
 
 // host is one run of a node, as the network sees it.

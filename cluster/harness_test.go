@@ -36,7 +36,9 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 // witness, and with "r" a replica.
 type site struct {
 	t       *testing.T
-	network network
+	network *network
+	// domain ends the host names of its nodes.
+	domain  string
 	members []*member
 	options []option
 	log     lockedBuffer
@@ -111,9 +113,12 @@ func must(t *testing.T, err error) {
 
 // planSite returns founders that have not started. names is separated by spaces.
 func planSite(t *testing.T, names string, options ...option) *site {
+	return newNetwork().planSite(t, "test", names, options...)
+}
+
+func (n *network) planSite(t *testing.T, domain, names string, options ...option) *site {
 	seed := rand.Uint64()
-	s := &site{t: t, options: options, random: rand.New(rand.NewPCG(seed, 0))}
-	s.network.hosts, s.network.links = map[string]*host{}, map[[2]*member]*link{}
+	s := &site{t: t, network: n, domain: domain, options: options, random: rand.New(rand.NewPCG(seed, 0))}
 	t.TempDir() // Its removal must come after the nodes have stopped.
 	t.Cleanup(func() {
 		if t.Failed() {
@@ -166,7 +171,7 @@ func (s *site) add(name string) *member {
 	m := &member{site: s, name: name, config: cluster.Config{
 		Dir: filepath.Join(s.t.TempDir(), name), Name: name,
 		Role:    map[byte]cluster.Role{'w': cluster.RoleWitness, 'r': cluster.RoleReplica}[name[0]],
-		Network: cluster.NetworkConfig{Advertise: name + ".test:7500"},
+		Network: cluster.NetworkConfig{Advertise: name + "." + s.domain + ":7500"},
 		Logger:  slog.New(slog.NewTextHandler(&s.log, nil)),
 	}}
 	for _, other := range s.members {
@@ -322,6 +327,9 @@ func (s *site) String() string {
 	for _, m := range s.members {
 		status := m.status()
 		fmt.Fprintf(&b, "%s: %s term=%d ready=%v %s %q %q\n", m.name, status.Role, status.Term, status.Ready, status.Health, status.Reason, status.Warnings)
+		for _, row := range status.Links[:min(len(status.Links), 8)] {
+			fmt.Fprintf(&b, "  %s to %s: %s %q\n", row.Tree, row.Site, row.State, row.Reason)
+		}
 	}
 	return b.String()
 }

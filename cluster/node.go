@@ -81,7 +81,7 @@ func open(ctx context.Context, config *Config) (_ *Node, err error) {
 	}
 	n.client = embedded.Client(n.engine, n.Status, settings.PendingBytes)
 	n.handler = httpapi.New(httpapi.Config{
-		Site: n.engine, Client: n.client, Status: n.Status, Tokens: trusted.tokens,
+		Site: n.engine, Client: n.client, Status: n.Status, Probe: n.statusWithoutLinks, Tokens: trusted.tokens,
 		Metrics: metricsHandler(settings.Metrics), Logger: n.engine.Logger,
 	})
 	if listener := config.Network.APIListener; listener != nil {

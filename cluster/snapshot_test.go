@@ -46,13 +46,14 @@ func TestSnapshotThatOutlastsTheLogIsSentOnce(t *testing.T) {
 	s, p, m, _ := newTrio(t, smallLog)
 	term := p.status().Term
 	leaveBehind(m, p)
-	s.network.link(p, m).bytesPerSecond.Store(8 << 20)
-	load := s.startLoad(1, 2<<10, p.tree())
+	s.network.link(p, m).bytesPerSecond.Store(512 << 10)
 	m.start()
 	p.awaitSeeding(m)
-	s.await("the log to outgrow its bound", func() bool { return p.metric("heliograph_log_bytes") > 3<<19 })
+	p.fill(8)
+	s.await("the log to outgrow its bound", func() bool { return p.metric("heliograph_log_bytes") > 2<<20 })
+	s.network.link(p, m).bytesPerSecond.Store(0)
 	s.awaitHealth(kv.HealthProtected)
-	load.finish()
+	s.agreedContents()
 	if sent := p.metric(snapshotsSent) + p.metric(snapshotsFailed); sent != 1 || p.status().Term != term {
 		t.Fatalf("it took %v snapshots, or there was an election", sent)
 	}

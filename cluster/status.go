@@ -14,6 +14,17 @@ import (
 // Status returns the node's view of its site. An unhealthy site is no error, and
 // nor is a node that has stopped: the reason says so.
 func (n *Node) Status(ctx context.Context) (kv.Status, error) {
+	status, err := n.statusWithoutLinks(ctx)
+	if err != nil {
+		return kv.Status{}, err
+	}
+	links := n.engine.LinkReport(ctx)
+	status.Links, status.Drained = embedded.LinkStatuses(links), links.GetDrained()
+	return status, nil
+}
+
+// statusWithoutLinks asks no other node.
+func (n *Node) statusWithoutLinks(ctx context.Context) (kv.Status, error) {
 	report, err := n.engine.Report(ctx)
 	if err != nil {
 		return kv.Status{}, err
@@ -26,8 +37,6 @@ func (n *Node) Status(ctx context.Context) (kv.Status, error) {
 	for _, row := range report.Members {
 		status.Members = append(status.Members, memberStatus(row))
 	}
-	links := n.engine.LinkReport(ctx)
-	status.Links, status.Drained = embedded.LinkStatuses(links), links.GetDrained()
 	return status, nil
 }
 

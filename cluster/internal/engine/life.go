@@ -104,6 +104,7 @@ func (e *Engine) beginLife(damage string) error {
 
 	l.actors = actors.Start(parts)
 	e.life.Store(l)
+	l.actors.Tell(rules.Election, new(messages.Tick))
 	l.transport.SetHandler(l)
 	if l.storage != nil {
 		l.workers.Go(l.followRoster)

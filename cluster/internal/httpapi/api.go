@@ -17,6 +17,8 @@ type Config struct {
 	// Client is the node's own, from embedded.Client.
 	Client *kv.Client
 	Status func(context.Context) (kv.Status, error)
+	// Probe is as much of Status as /readyz needs, and asks no other node.
+	Probe func(context.Context) (kv.Status, error)
 	// Metrics serves /metrics.
 	Metrics http.Handler
 	// Tokens is nil for an API that asks for none.
@@ -49,8 +51,8 @@ func New(config Config) http.Handler {
 // request is an HTTP request with what the router found in it.
 type request struct {
 	*http.Request
-	tree, key string
-	query     query
+	tree, key, file string
+	query           query
 	// heldBytes of the budget for requests are given back after the reply.
 	heldBytes int64
 }

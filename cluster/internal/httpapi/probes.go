@@ -20,7 +20,7 @@ func (a *api) ready(w http.ResponseWriter, r *request) error {
 	if role := r.query.Get("role"); wantPrimary && role != string(kv.RolePrimary) {
 		return invalid("role can only be primary, not %.40q", role)
 	}
-	status, err := a.Status(r.Context())
+	status, err := a.Probe(r.Context())
 	var reason string
 	switch {
 	case err != nil:

@@ -71,7 +71,10 @@ func (p *Pipe) HangUp() {
 // DialPipe is [Transport.ServePipe] on a new stream. untrusted is set if the
 // trouble is one of secrets or protocols, which waiting will not mend.
 func (t *Transport) DialPipe(p *Pipe, address string, deliver func(*messages.LinkMessage)) (untrusted bool, err error) {
-	stream, err := t.Open(p.ctx, address, 0, KindLink)
+	// The other addresses wait their turn behind one that is silent.
+	ctx, cancel := context.WithTimeout(p.ctx, t.pipeSilence())
+	defer cancel()
+	stream, err := t.Open(ctx, address, 0, KindLink)
 	if err != nil {
 		p.end(err)
 		return isUntrusted(err) || isAboutLinkSecrets(err), err
@@ -79,12 +82,14 @@ func (t *Transport) DialPipe(p *Pipe, address string, deliver func(*messages.Lin
 	return false, fmt.Errorf("the connection to %s ended: %w", address, t.ServePipe(p, stream, deliver))
 }
 
+// pipeSilence is how long another site may say nothing.
+func (t *Transport) pipeSilence() time.Duration { return 3 * max(keepAliveEvery, t.config.Timeout) }
+
 // ServePipe runs a pipe on a stream, which it closes, and returns why it ended.
 func (t *Transport) ServePipe(p *Pipe, stream net.Conn, deliver func(*messages.LinkMessage)) error {
-	silence := max(3*keepAliveEvery, 3*t.config.Timeout)
 	var halves sync.WaitGroup
 	halves.Go(func() { p.end(p.write(stream)) })
-	halves.Go(func() { p.end(read(stream, silence, deliver)) })
+	halves.Go(func() { p.end(read(stream, t.pipeSilence(), deliver)) })
 	<-p.ctx.Done()
 	stream.Close()
 	halves.Wait()

@@ -6,76 +6,93 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"runtime/debug"
+	"slices"
 	"strings"
-	"time"
 
-	"github.com/heliograph-kv/heliograph/benchmarks/internal/heliograph"
-	"github.com/heliograph-kv/heliograph/benchmarks/internal/process"
-	"github.com/heliograph-kv/heliograph/benchmarks/internal/workload"
+	"github.com/heliograph-kv/heliograph/benchmarks/internal/report"
 )
 
-// system is all that the writes and failover scenarios ask of a running store.
-type system interface {
-	workload.Client
-	// AwaitHealthy waits until the store could lose its primary, and returns that.
-	AwaitHealthy(ctx context.Context) (*process.Process, error)
-	// AwaitSuccessor waits until another process is the primary.
-	AwaitSuccessor(ctx context.Context, former *process.Process) error
-	// HandOver makes a planned failover; an empty name leaves the choice to the store.
-	HandOver(ctx context.Context, to string) error
-}
-
-// bench is what the scenarios share.
+// bench is what a benchmark is given.
 type bench struct {
-	binary, scratch   string
-	nodes             int
-	flags             []string
+	settings
+	name, scratch     string
+	ownProfiler       string
 	results, progress io.Writer
 }
 
-// withSite runs use on a new site. If that fails, it shows how each node's log ends.
-func (b *bench) withSite(ctx context.Context, use func(*heliograph.Site) error) error {
-	dir, err := os.MkdirTemp(b.scratch, "site-")
-	if err != nil {
-		return err
-	}
-	defer os.RemoveAll(dir)
-	site, err := heliograph.Start(ctx, b.binary, dir, b.nodes, b.flags...)
-	if err == nil {
-		err = use(site)
-		site.Close()
-	}
-	if err != nil && ctx.Err() == nil {
-		logs, _ := filepath.Glob(filepath.Join(dir, "*.log"))
-		for _, path := range logs {
-			log, _ := os.ReadFile(path)
-			b.note("%s ends:\n%s", filepath.Base(path), log[max(0, len(log)-2000):])
+// trial is a row of a table: something to measure once in each round.
+type trial struct {
+	label string
+	// peer is empty for Heliograph.
+	peer    string
+	measure func(context.Context, *run) (report.Round, error)
+}
+
+// run is one trial in one round. Its directory and what it starts end with it.
+type run struct {
+	*bench
+	trial
+	round   int
+	dir     string
+	closers []func()
+}
+
+// compare runs the trials one after another in each round, so that a slow minute of
+// the machine touches them alike. Every other round goes backward. It returns a row for each.
+func (b *bench) compare(ctx context.Context, trials ...trial) ([]report.Row, error) {
+	rows := make([]report.Row, len(trials))
+	for round := 1; round <= b.Rounds; round++ {
+		order := slices.All(trials)
+		if round%2 == 0 {
+			order = slices.Backward(trials)
+		}
+		for i, t := range order {
+			if t.peer != "" && !slices.Contains(b.Peers, t.peer) || !strings.Contains(t.label, b.Only) {
+				continue
+			}
+			b.note("%s, round %d of %d: %s", b.name, round, b.Rounds, t.label)
+			figures, err := (&run{bench: b, trial: t, round: round}).do(ctx)
+			if err != nil {
+				return nil, fmt.Errorf("%s: %w", t.label, err)
+			}
+			rows[i] = report.Row{Label: t.label, Rounds: append(rows[i].Rounds, figures)}
 		}
 	}
-	return err
+	return rows, nil
 }
+
+func (r *run) do(ctx context.Context) (figures report.Round, err error) {
+	if r.dir, err = os.MkdirTemp(r.scratch, "run-"); err != nil {
+		return nil, err
+	}
+	defer os.RemoveAll(r.dir)
+	debug.FreeOSMemory() // The last run's garbage is not this one's to collect.
+	figures, err = r.measure(ctx, r)
+	for _, closer := range slices.Backward(r.closers) {
+		closer()
+	}
+	if err != nil && ctx.Err() == nil {
+		logs, _ := filepath.Glob(filepath.Join(r.dir, "*.log"))
+		for _, path := range logs {
+			log, _ := os.ReadFile(path)
+			r.note("%s ends:\n%s", filepath.Base(path), log[max(0, len(log)-2000):])
+		}
+	}
+	return figures, err
+}
+
+func (r *run) atEnd(closer func()) { r.closers = append(r.closers, closer) }
+
+func (b *bench) scaled(count int) int { return max(1, int(float64(count)*b.Scale)) }
+
+// say prints a paragraph of the results.
+func (b *bench) say(format string, args ...any) { fmt.Fprintf(b.results, format+"\n\n", args...) }
 
 func (b *bench) note(format string, args ...any) { fmt.Fprintf(b.progress, format+"\n", args...) }
 
-func (b *bench) header(columns ...string) {
-	b.row(columns...)
-	fmt.Fprintln(b.results, strings.Repeat("|---", len(columns))+"|")
+func (b *bench) table(rows []report.Row, figures ...report.Figure) {
+	report.Table(b.results, rows, figures...)
 }
 
-func (b *bench) row(cells ...string) { fmt.Fprintln(b.results, "|", strings.Join(cells, " | "), "|") }
-
-// spread prints the median of the rounds, and then their range.
-func spread(rounds []float64, decimals int) string {
-	s := workload.SpreadOf(rounds)
-	return fmt.Sprintf("%.*f (%.*f–%.*f)", decimals, s.Median, decimals, s.Least, decimals, s.Most)
-}
-
-func millis(d time.Duration) float64 { return d.Seconds() * 1000 }
-
-// noFailures is for scenarios whose figures mean nothing if a write fails.
-func noFailures(load *workload.Load) error {
-	if failed, first := load.Failures(); failed > 0 {
-		return fmt.Errorf("%d writes failed; the first: %w", failed, first)
-	}
-	return nil
-}
+func (b *bench) checks(checks ...report.Check) { report.Checks(b.results, checks) }

@@ -8,26 +8,48 @@ import (
 	"github.com/heliograph-kv/heliograph/benchmarks/internal/heliograph"
 )
 
-// Each scenario also fails by itself if it loses a write.
-func TestEachScenarioRunsBriefly(t *testing.T) {
-	binary, err := heliograph.Build(t.Context(), t.TempDir())
+// Each benchmark also fails by itself if it loses a write. etcd and NATS are
+// left out, since their servers take minutes to build.
+func TestEachBenchmarkRunsBriefly(t *testing.T) {
+	binary, err := heliograph.Build(t.Context(), t.TempDir(), true)
 	if err != nil {
 		t.Fatal(err)
 	}
-	for _, c := range []struct{ args, want string }{
-		{"writes --writers=8 --rounds=1 --warm-up=0s --duration=500ms --values=artworks", `\| 8 \| [1-9]\d* \(`},
-		{"failover --writers=2 --rounds=1 --calm=50ms", `(?s)SIGKILL \| \d.*SIGSTOP \| \d.*planned \| \d`},
-		{"seed --mebibytes=4 --writers=2 --timeout=1m --flag=--log-size=1MiB", `\(seeded\) \| [1-9]\d* MiB`},
+	const figure = ` \| [\d.]*[1-9]`
+	for args, want := range map[string]string{
+		"writes --peers=dragonboat":   `(?s)HTTP` + figure + `.*embedded ÷ dragonboat, \w+ log` + figure + `.*Witness's disk, MiB \| \d`,
+		"latency --only=HTTP":         `HTTP` + figure,
+		"reads":                       `client` + figure,
+		"failover":                    `(?s)SIGKILL` + figure + `.*SIGSTOP` + figure + `.*planned` + figure,
+		"keys --only=2000":            `(?s)Restart.*2000 keys` + figure,
+		"trees --only=trees":          `2 trees` + figure,
+		"mixed --only=50":             `50% reads` + figure,
+		"seed --flag=--log-size=1MiB": `2 MiB` + figure,
+		"watchers --only=prefixes":    `2 watchers .*tree` + figure,
+		"expiry --only=keys":          `2000 keys expire` + figure,
+		"idle-trees --only=2":         `2 idle trees` + figure,
+		"backlog --only=50":           `round trip` + figure,
+		"delivery":                    `round trip \| (2[5-9]|[3-9]\d|\d{3,})\.`,
+		"wire --only=trained":         `dictionary` + figure,
+		"soak":                        `(?s)In all` + figure + `.*Elections \| \d`,
 	} {
-		args := strings.Fields(c.args)
-		t.Run(args[0], func(t *testing.T) {
+		words := strings.Fields(args)
+		t.Run(words[0], func(t *testing.T) {
+			t.Parallel()
+			brief := []string{"--peers=none", "--values=records", "--rounds=1", "--duration=100ms", "--scale=0.002", "--binary", binary, "--dir", t.TempDir()}
 			var results strings.Builder
-			if err := run(t.Context(), append(args, "--binary", binary, "--dir", t.TempDir()), &results, t.Output()); err != nil {
+			if err := execute(t.Context(), append(words, brief...), &results, t.Output()); err != nil {
 				t.Fatal(err)
 			}
-			if !regexp.MustCompile(c.want).MatchString(results.String()) {
-				t.Errorf("no match for %s in:\n%s", c.want, &results)
+			if !regexp.MustCompile(want).MatchString(results.String()) {
+				t.Errorf("no match for %s in:\n%s", want, &results)
 			}
 		})
+	}
+}
+
+func TestAnUnknownBenchmarkIsNamed(t *testing.T) {
+	if _, err := choose([]string{"peers", "wirtes"}); err == nil || !strings.Contains(err.Error(), `"wirtes"`) {
+		t.Errorf("got %v", err)
 	}
 }

@@ -1,130 +1,170 @@
-// Package heliograph runs Heliograph for the benchmarks: real processes on
-// their default settings, driven through the Go client.
 package heliograph
 
 import (
 	"context"
 	"fmt"
+	"net/http"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 
+	"github.com/heliograph-kv/heliograph/benchmarks/internal/plainhttp"
 	"github.com/heliograph-kv/heliograph/benchmarks/internal/process"
 	"github.com/heliograph-kv/heliograph/cluster/kv"
 )
 
-// Build compiles the command into dir, from the source that this module's
-// client comes from, and returns its path.
-func Build(ctx context.Context, dir string) (string, error) {
-	source, err := exec.CommandContext(ctx, "go", "list", "-m", "-f", "{{.Dir}}", "github.com/heliograph-kv/heliograph").Output()
-	if err != nil {
-		return "", fmt.Errorf("find Heliograph's source: %w; run this in the benchmarks folder, or give --binary", err)
-	}
-	binary := filepath.Join(dir, "heliograph")
-	build := exec.CommandContext(ctx, "go", "build", "-o", binary, "./cmd/heliograph")
-	build.Dir = strings.TrimSpace(string(source))
-	if output, err := build.CombinedOutput(); err != nil {
-		return "", fmt.Errorf("build heliograph: %w\n%s", err, output)
-	}
-	return binary, nil
-}
+const (
+	nodes   = 3
+	witness = nodes - 1
+)
 
 // Node is one server.
 type Node struct {
 	process.Process
-	dir, api string
-	witness  bool
+	Dir string
+	// Peer is where other nodes connect. Profiler is where it serves pprof, if it was built to.
+	Peer, Profiler string
+	api            string
 }
 
 // Wipe kills the node and removes its data.
 func (n *Node) Wipe() error {
 	n.Kill()
-	return os.RemoveAll(n.dir)
+	return os.RemoveAll(n.Dir)
 }
 
-// Site is a running site and a client of it.
+// Site is three processes, called through the Go client.
 type Site struct {
+	Trees
+	Name   string
 	Nodes  []*Node
-	client *kv.Client
-	tree   *kv.Tree
+	Client *kv.Client
+
+	primary   *Node
+	firstTerm uint64
 }
 
-// Start founds a site in dir, and waits until it is healthy. The last of 3, 5
-// or 7 nodes is a witness.
-func Start(ctx context.Context, binary, dir string, nodes int, flags ...string) (*Site, error) {
-	addresses, err := process.FreeAddresses(2 * nodes)
+// Start founds a site in dir, and waits until it is protected.
+func Start(ctx context.Context, binary, dir, name string, flags ...string) (*Site, error) {
+	addresses, err := process.FreeAddresses(3 * nodes)
 	if err != nil {
 		return nil, err
 	}
-	endpoints, peers := addresses[:nodes], addresses[nodes:]
+	site := &Site{Name: name}
 	var founders []string
-	for i, peer := range peers {
-		founders = append(founders, fmt.Sprintf("n%d=%s", i, peer))
+	for i := range nodes {
+		node := &Node{api: addresses[3*i], Peer: addresses[3*i+1], Profiler: addresses[3*i+2]}
+		node.Name = fmt.Sprint(name, i)
+		node.Dir = filepath.Join(dir, node.Name)
+		node.LogFile, node.Env = node.Dir+".log", []string{"PROFILER_ADDRESS=" + node.Profiler}
+		site.Nodes, founders = append(site.Nodes, node), append(founders, node.Name+"="+node.Peer)
 	}
-	site := &Site{}
-	for i, api := range endpoints {
-		name := fmt.Sprint("n", i)
-		node := &Node{dir: filepath.Join(dir, name), api: api, witness: i > 0 && i == nodes-1 && nodes%2 == 1}
-		node.Name, node.LogFile = name, node.dir+".log"
-		node.Command = append([]string{binary, "serve", "--name", name, "--dir", node.dir, "--api", api, "--founders", strings.Join(founders, ",")}, flags...)
-		if node.witness {
-			node.Command = append(node.Command, "--role", "witness")
-		}
-		site.Nodes = append(site.Nodes, node)
+	for _, node := range site.Nodes {
+		node.Command = append([]string{
+			binary, "serve", "--site", name, "--name", node.Name, "--dir", node.Dir, "--api", node.api, "--founders", strings.Join(founders, ","),
+		}, flags...)
 	}
-	if err := site.open(ctx, endpoints); err != nil {
+	site.Witness().Command = append(site.Witness().Command, "--role", "witness")
+	if err := site.open(ctx); err != nil {
 		site.Close()
 		return nil, err
 	}
 	return site, nil
 }
 
-func (s *Site) open(ctx context.Context, endpoints []string) (err error) {
+func (s *Site) open(ctx context.Context) (err error) {
+	if err := s.StartNodes(); err != nil {
+		return err
+	}
+	if _, err := s.AwaitHealthy(ctx); err != nil {
+		return err
+	}
+	if s.Client, err = s.Dial(ctx); err != nil {
+		return err
+	}
+	s.Trees = Trees{s.Client.Tree(TreeName)}
+	s.firstTerm, err = s.term(ctx)
+	return err
+}
+
+// Dial returns another client.
+func (s *Site) Dial(ctx context.Context) (*kv.Client, error) {
+	var endpoints []string
+	for _, node := range s.Nodes {
+		endpoints = append(endpoints, node.api)
+	}
+	return kv.Dial(ctx, kv.ClientConfig{Endpoints: endpoints})
+}
+
+// StartNodes starts every node, and does not wait.
+func (s *Site) StartNodes() error {
 	for _, node := range s.Nodes {
 		if err := node.Start(); err != nil {
 			return err
 		}
 	}
-	if _, err := s.AwaitHealthy(ctx); err != nil {
-		return err
-	}
-	if s.client, err = kv.Dial(ctx, kv.ClientConfig{Endpoints: endpoints}); err != nil {
-		return err
-	}
-	s.tree = s.client.Tree("benchmark")
 	return nil
 }
 
-// Close kills every node.
-func (s *Site) Close() {
-	if s.client != nil {
-		s.client.Close()
-	}
+// KillNodes kills every node.
+func (s *Site) KillNodes() {
 	for _, node := range s.Nodes {
 		node.Kill()
 	}
 }
 
-// Put writes one key.
-func (s *Site) Put(ctx context.Context, key string, value []byte) error {
-	_, err := s.tree.Put(ctx, key, value)
-	return err
-}
-
-// Scan visits every key.
-func (s *Site) Scan(ctx context.Context, visit func(key string, value []byte)) error {
-	for entry, err := range s.tree.Scan(ctx) {
-		if err != nil {
-			return err
-		}
-		visit(entry.Key, entry.Value)
+// Close closes the client and kills every node.
+func (s *Site) Close() {
+	if s.Client != nil {
+		s.Client.Close()
 	}
-	return nil
+	s.KillNodes()
 }
 
-// HandOver makes a planned failover to the named node, or to the best if the name is empty.
-func (s *Site) HandOver(ctx context.Context, to string) error {
-	_, err := s.client.Failover(ctx, to)
+// Processes lists the nodes.
+func (s *Site) Processes() (all []*process.Process) {
+	for _, node := range s.Nodes {
+		all = append(all, &node.Process)
+	}
+	return all
+}
+
+// Primary is the node that was last seen to be that.
+func (s *Site) Primary() *Node { return s.primary }
+
+// Mirror is the other data node.
+func (s *Site) Mirror() *Node {
+	if s.primary == s.Nodes[0] {
+		return s.Nodes[1]
+	}
+	return s.Nodes[0]
+}
+
+// Witness is the node with no data.
+func (s *Site) Witness() *Node { return s.Nodes[witness] }
+
+// HandOver makes a planned failover.
+func (s *Site) HandOver(ctx context.Context) error {
+	_, err := s.Client.Failover(ctx, "")
 	return err
+}
+
+// HTTPSite is a site that is written to with plain requests to its primary.
+type HTTPSite struct {
+	*Site
+	http plainhttp.Client
+}
+
+// OverHTTP takes the site over.
+func (s *Site) OverHTTP() *HTTPSite { return &HTTPSite{s, plainhttp.Client{Address: s.primary.api}} }
+
+// Put writes one key, which must need no escaping.
+func (h *HTTPSite) Put(_ context.Context, key string, value []byte) error {
+	return h.http.Do(http.MethodPut, "/v1/trees/"+TreeName+"/keys/"+key, value)
+}
+
+// Close closes the connections, and the site.
+func (h *HTTPSite) Close() {
+	h.http.Close()
+	h.Site.Close()
 }

@@ -12,11 +12,6 @@ import (
 	"github.com/heliograph-kv/heliograph/cluster/kv"
 )
 
-const (
-	pollInterval = 50 * time.Millisecond
-	patience     = time.Minute
-)
-
 // Status asks this node, and no other, for its view.
 func (n *Node) Status(ctx context.Context) (kv.Status, error) {
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
@@ -35,76 +30,68 @@ func (n *Node) Status(ctx context.Context) (kv.Status, error) {
 	return status, err
 }
 
-// Healthy returns the primary if every node is ready and the site is as safe as its size allows.
-func (s *Site) Healthy(ctx context.Context) (*Node, error) {
-	want := kv.HealthProtected
-	if len(s.Nodes) == 1 {
-		want = kv.HealthSingle
-	}
+// Healthy returns nil if every node is ready and finds the site protected.
+func (s *Site) Healthy(ctx context.Context) error {
 	var primary *Node
 	for _, node := range s.Nodes {
 		status, err := node.Status(ctx)
-		switch {
-		case err != nil:
-			return nil, err
-		case !status.Ready || status.Health != want:
-			return nil, fmt.Errorf("%s (ready: %t) finds the site %s: %s", node.Name, status.Ready, status.Health, status.Reason)
-		case status.Role == kv.RolePrimary:
+		if err == nil {
+			err = protected(status)
+		}
+		if err != nil {
+			return err
+		}
+		if status.Role == kv.RolePrimary {
 			primary = node
 		}
 	}
 	if primary == nil {
-		return nil, errors.New("there is no primary")
+		return errNoPrimary
 	}
-	return primary, nil
+	s.primary = primary
+	return nil
 }
 
-// AwaitHealthy waits until the site is healthy, and returns its primary.
-func (s *Site) AwaitHealthy(ctx context.Context) (*process.Process, error) {
-	var primary *Node
-	err := poll(ctx, func() (err error) {
-		primary, err = s.Healthy(ctx)
-		return err
-	})
-	if err != nil {
-		return nil, err
-	}
-	return &primary.Process, nil
-}
+var errNoPrimary = errors.New("there is no primary")
 
-// AwaitSuccessor waits until another node is primary. It never asks the former one.
-func (s *Site) AwaitSuccessor(ctx context.Context, former *process.Process) error {
-	return poll(ctx, func() error {
-		for _, node := range s.Nodes {
-			if node.Name == former.Name || node.witness {
-				continue
-			}
-			if status, err := node.Status(ctx); err == nil && status.Role == kv.RolePrimary {
-				return nil
-			}
-		}
-		return fmt.Errorf("no node took over from %s", former.Name)
-	})
-}
-
-// Mirror returns a data node other than the primary.
-func (s *Site) Mirror(primary *Node) *Node {
-	for _, node := range s.Nodes {
-		if node != primary && !node.witness {
-			return node
-		}
+func protected(status kv.Status) error {
+	if !status.Ready || status.Health != kv.HealthProtected {
+		return fmt.Errorf("%s (ready: %t) finds the site %s: %s", status.Name, status.Ready, status.Health, status.Reason)
 	}
 	return nil
 }
 
-func poll(ctx context.Context, check func() error) error {
-	for began := time.Now(); ; time.Sleep(pollInterval) {
-		err := check()
-		if err == nil || ctx.Err() != nil {
-			return ctx.Err()
-		}
-		if time.Since(began) > patience {
-			return fmt.Errorf("after %s: %w", patience, err)
-		}
+// AwaitHealthy waits until the site is healthy, and returns its primary.
+func (s *Site) AwaitHealthy(ctx context.Context) (*process.Process, error) {
+	if err := process.Poll(ctx, func() error { return s.Healthy(ctx) }); err != nil {
+		return nil, err
 	}
+	return &s.primary.Process, nil
+}
+
+// AwaitSuccessor waits until the other data node is primary. It never asks the former one.
+func (s *Site) AwaitSuccessor(ctx context.Context, former *process.Process) error {
+	successor := s.Nodes[0]
+	if &successor.Process == former {
+		successor = s.Nodes[1]
+	}
+	return process.Poll(ctx, func() error {
+		status, err := successor.Status(ctx)
+		if err != nil || status.Role != kv.RolePrimary {
+			return errors.Join(fmt.Errorf("no node took over from %s", former.Name), err)
+		}
+		s.primary = successor
+		return nil
+	})
+}
+
+// Elections counts those since the site was founded, won or not.
+func (s *Site) Elections(ctx context.Context) (uint64, error) {
+	term, err := s.term(ctx)
+	return term - s.firstTerm, err
+}
+
+func (s *Site) term(ctx context.Context) (uint64, error) {
+	status, err := s.primary.Status(ctx)
+	return status.Term, err
 }

@@ -2,13 +2,16 @@
 package process
 
 import (
+	"context"
 	"fmt"
 	"math/rand/v2"
 	"net"
 	"os"
 	"os/exec"
 	"strings"
+	"sync/atomic"
 	"syscall"
+	"time"
 )
 
 // Process is a server's command line, and the process that last ran it.
@@ -51,35 +54,54 @@ func (p *Process) Kill() {
 // Freeze sends SIGSTOP.
 func (p *Process) Freeze() error { return p.running.Process.Signal(syscall.SIGSTOP) }
 
-// Thaw sends SIGCONT.
-func (p *Process) Thaw() error { return p.running.Process.Signal(syscall.SIGCONT) }
+// Ports are tried in order, so that no two callers get one port before either has bound it.
+var (
+	firstPort = rand.Uint32N(portCount)
+	nextPort  atomic.Uint32
+)
 
-// PeakMemoryBytes is the most resident memory that the process has had.
-func (p *Process) PeakMemoryBytes() (uint64, error) {
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.running.Process.Pid))
-	if err != nil {
-		return 0, err
-	}
-	_, rest, _ := strings.Cut(string(status), "VmHWM:")
-	var kibibytes uint64
-	if _, err := fmt.Sscan(rest, &kibibytes); err != nil {
-		return 0, fmt.Errorf("read the peak memory of %s: %w", p.Name, err)
-	}
-	return kibibytes << 10, nil
-}
+const lowestPort, portCount = 10000, 10000
 
 // FreeAddresses returns loopback addresses that are free now. Their ports are
 // below those of outgoing connections, which could take one while its server is down.
 func FreeAddresses(count int) ([]string, error) {
 	var addresses []string
 	for attempts := 0; len(addresses) < count; attempts++ {
-		l, err := net.Listen("tcp", fmt.Sprint("127.0.0.1:", 10000+rand.IntN(10000)))
+		l, err := net.Listen("tcp", fmt.Sprint("127.0.0.1:", lowestPort+(firstPort+nextPort.Add(1))%portCount))
 		if err == nil {
-			defer l.Close()
+			l.Close()
 			addresses = append(addresses, l.Addr().String())
 		} else if attempts > 100*count {
 			return nil, err
 		}
 	}
 	return addresses, nil
+}
+
+// Go runs the go command in dir, and returns what it printed.
+func Go(ctx context.Context, dir string, args ...string) (string, error) {
+	var complaint strings.Builder
+	cmd := exec.CommandContext(ctx, "go", args...)
+	cmd.Dir, cmd.Stderr = dir, &complaint
+	output, err := cmd.Output()
+	if err != nil {
+		return "", fmt.Errorf("go %s: %w\n%s", strings.Join(args, " "), err, &complaint)
+	}
+	return strings.TrimSpace(string(output)), nil
+}
+
+// Poll calls check until it returns nil. After two minutes it gives up with check's error.
+func Poll(ctx context.Context, check func() error) error {
+	const interval, patience = 20 * time.Millisecond, 2 * time.Minute
+	for began := time.Now(); ; time.Sleep(interval) {
+		err := check()
+		switch {
+		case err == nil:
+			return nil
+		case ctx.Err() != nil:
+			return fmt.Errorf("%w: %w", ctx.Err(), err)
+		case time.Since(began) > patience:
+			return fmt.Errorf("after %s: %w", patience, err)
+		}
+	}
 }

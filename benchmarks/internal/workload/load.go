@@ -1,55 +1,72 @@
 package workload
 
 import (
-	"bytes"
 	"context"
-	"fmt"
+	"errors"
+	"math/rand/v2"
 	"sync"
 	"sync/atomic"
 	"time"
 )
 
-// Client is a store's own client library, on one set of keys.
+// ManyCallers is how many make a full load.
+const ManyCallers = 256
+
+// Client is a way into a store, on one set of keys.
 type Client interface {
 	// Put returns nil once the write is acknowledged.
 	Put(ctx context.Context, key string, value []byte) error
-	// Scan visits every key.
-	Scan(ctx context.Context, visit func(key string, value []byte)) error
+	// Get is a linearizable read. An absent key is nil, and no error.
+	Get(ctx context.Context, key string) ([]byte, error)
 }
 
-// Load writes to one store, and remembers each write.
+// Work says what a Load does.
+type Work struct {
+	Values Values
+	// Stored says that the store has writes 1 to Stored already. Reads pick
+	// among those, and new writes are numbered after them.
+	Stored uint64
+	// ReadShare is the part of the calls that are reads, from 0 to 1.
+	ReadShare float64
+}
+
+// Load calls one store, and remembers each call.
 type Load struct {
-	client Client
-	values Values
-	began  time.Time
+	client     Client
+	work       Work
+	began      time.Time
+	lastNumber atomic.Uint64
+	// ended counts each caller's calls, whatever their outcome.
+	ended []atomic.Uint64
 
 	mu           sync.Mutex
-	sent         uint64
-	inFlight     map[uint64]struct{}
-	acknowledged []write // in order of acknowledgement
+	answered     history
 	failed       int
 	firstFailure error
+	wrongRead    error
 }
 
-// write has its times as offsets from Load.began, to keep millions of them small.
-type write struct {
-	number      uint64
-	sent, acked time.Duration
+// New returns a Load that is not yet running.
+func New(client Client, work Work) *Load {
+	l := &Load{client: client, work: work, began: time.Now()}
+	l.lastNumber.Store(work.Stored)
+	return l
 }
 
-// New returns a Load that is not yet writing.
-func New(client Client, values Values) *Load {
-	return &Load{client: client, values: values, began: time.Now(), inFlight: map[uint64]struct{}{}}
-}
-
-// Start starts writers. Stop lets each finish its write, and may be called again.
-func (l *Load) Start(ctx context.Context, writers int) (stop func()) {
+// Start starts callers. Stop lets each finish its call, and may be called again.
+func (l *Load) Start(ctx context.Context, callers int) (stop func()) {
 	var stopped atomic.Bool
 	var running sync.WaitGroup
-	for range writers {
+	l.ended = make([]atomic.Uint64, callers)
+	for i := range callers {
 		running.Go(func() {
 			for !stopped.Load() && ctx.Err() == nil {
-				l.writeOne(ctx)
+				if rand.Float64() < l.work.ReadShare {
+					l.read(ctx)
+				} else {
+					l.write(ctx, l.lastNumber.Add(1))
+				}
+				l.ended[i].Add(1)
 			}
 		})
 	}
@@ -59,86 +76,94 @@ func (l *Load) Start(ctx context.Context, writers int) (stop func()) {
 	}
 }
 
-func (l *Load) writeOne(ctx context.Context) {
-	l.mu.Lock()
-	l.sent++
-	number := l.sent
-	l.inFlight[number] = struct{}{}
-	l.mu.Unlock()
+// Fill makes so many writes, and returns when all are acknowledged or one has failed.
+func (l *Load) Fill(ctx context.Context, count int) error {
+	first := l.lastNumber.Add(uint64(count)) - uint64(count) + 1
+	return Each(ctx, count, ManyCallers, func(ctx context.Context, i int) error {
+		l.write(ctx, first+uint64(i))
+		_, err := l.Failures()
+		return err
+	})
+}
 
-	key, value := key(number), l.values(number)
+func (l *Load) write(ctx context.Context, number uint64) {
+	key, value := Key(number), l.work.Values(number)
 	sent := time.Since(l.began)
-	err := l.client.Put(ctx, key, value)
+	l.record(number, sent, l.client.Put(ctx, key, value))
+}
 
+func (l *Load) read(ctx context.Context) {
+	sent := time.Since(l.began)
+	l.record(0, sent, l.check(ctx, 1+rand.Uint64N(l.work.Stored)))
+}
+
+func (l *Load) record(number uint64, sent time.Duration, err error) {
 	l.mu.Lock()
-	defer l.mu.Unlock()
-	delete(l.inFlight, number)
 	if err == nil {
-		l.acknowledged = append(l.acknowledged, write{number, sent, time.Since(l.began)})
-	} else if l.failed++; l.failed == 1 {
+		l.answered.add(call{number, sent, time.Since(l.began)})
+		l.mu.Unlock()
+		return
+	}
+	if l.failed++; l.failed == 1 {
 		l.firstFailure = err
 	}
+	if errors.Is(err, errLost) {
+		l.wrongRead = err
+	}
+	l.mu.Unlock()
+	time.Sleep(5 * time.Millisecond) // A refused caller must not spin on the store's cores.
 }
 
-// history returns the writes acknowledged so far. Later ones do not touch the slice.
-func (l *Load) history() []write {
+// history returns the calls answered so far. Later ones do not touch it.
+func (l *Load) history() history {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.acknowledged
+	return l.answered
 }
 
-// Acknowledged counts the writes that have succeeded.
-func (l *Load) Acknowledged() int { return len(l.history()) }
+// Answered counts the calls that have succeeded.
+func (l *Load) Answered() int { return l.history().length }
 
-// Failures counts the writes that returned an error, and gives the first one's.
+// LastAnswer is when a call last succeeded. One must have.
+func (l *Load) LastAnswer() time.Time {
+	calls := l.history()
+	return l.began.Add(calls.at(calls.length - 1).answered)
+}
+
+// Failures counts the calls that returned an error, and gives the first one's.
 func (l *Load) Failures() (int, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.failed, l.firstFailure
 }
 
-// AwaitWrite returns once every write in flight has ended, and one that was
-// sent after this call is acknowledged.
-func (l *Load) AwaitWrite(ctx context.Context) error {
-	l.mu.Lock()
-	last := l.sent
-	l.mu.Unlock()
-	for !l.hasPassed(last) {
-		if err := Sleep(ctx, 5*time.Millisecond); err != nil {
-			return fmt.Errorf("wait for a write to be acknowledged: %w", err)
+// AwaitFreshCall returns once every call in flight has ended, and one that was
+// sent after that has succeeded.
+func (l *Load) AwaitFreshCall(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	marks := make([]uint64, len(l.ended))
+	for i := range marks {
+		marks[i] = l.ended[i].Load()
+	}
+	for i, mark := range marks {
+		if err := await(ctx, func() bool { return l.ended[i].Load() > mark }); err != nil {
+			return err
 		}
+	}
+	answered := l.Answered()
+	if err := await(ctx, func() bool { return l.Answered() > answered }); err != nil {
+		_, first := l.Failures()
+		return errors.Join(err, first)
 	}
 	return nil
 }
 
-func (l *Load) hasPassed(number uint64) bool {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	for pending := range l.inFlight {
-		if pending <= number {
-			return false
+func await(ctx context.Context, done func() bool) error {
+	for !done() {
+		if err := Sleep(ctx, 5*time.Millisecond); err != nil {
+			return err
 		}
-	}
-	return len(l.acknowledged) > 0 && l.acknowledged[len(l.acknowledged)-1].number > number
-}
-
-// Verify reads the store, and fails unless it holds every acknowledged write.
-func (l *Load) Verify(ctx context.Context) error {
-	history := l.history()
-	missing := make(map[string]uint64, len(history))
-	for _, w := range history {
-		missing[key(w.number)] = w.number
-	}
-	err := l.client.Scan(ctx, func(key string, value []byte) {
-		if number, found := missing[key]; found && bytes.Equal(value, l.values(number)) {
-			delete(missing, key)
-		}
-	})
-	if err != nil {
-		return fmt.Errorf("read the writes back: %w", err)
-	}
-	if len(missing) > 0 {
-		return fmt.Errorf("%d of %d acknowledged writes are lost or changed", len(missing), len(history))
 	}
 	return nil
 }

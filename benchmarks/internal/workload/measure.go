@@ -6,53 +6,46 @@ import (
 	"time"
 )
 
-// Figures describes the writes that were acknowledged in a span of time.
+// Figures describes the calls that were answered in a span of time.
 type Figures struct {
 	PerSecond         float64
 	P50, P99, Longest time.Duration
-	// LongestGap is the longest wait from one acknowledgement to the next, of any writers.
+	// LongestGap is the longest wait from one answer to the next, of any callers.
 	LongestGap time.Duration
 }
 
-// Measure describes the writes that were acknowledged between two moments.
+// Measure describes the calls that succeeded between two moments.
 func (l *Load) Measure(from, to time.Time) Figures {
 	return measure(l.history(), from.Sub(l.began), to.Sub(l.began))
 }
 
-func measure(history []write, from, to time.Duration) Figures {
-	var figures Figures
+func measure(calls history, from, to time.Duration) Figures {
+	var gap time.Duration
 	var latencies []time.Duration
 	previous := from
-	for _, w := range history {
-		if w.acked > to {
+	for i := range calls.length {
+		c := calls.at(i)
+		if c.answered > to {
 			break
 		}
-		if w.acked >= from {
-			latencies = append(latencies, w.acked-w.sent)
-			figures.LongestGap = max(figures.LongestGap, w.acked-previous)
+		if c.answered >= from {
+			latencies = append(latencies, c.answered-c.sent)
+			gap = max(gap, c.answered-previous)
 		}
-		previous = w.acked
+		previous = c.answered
 	}
-	figures.LongestGap = max(figures.LongestGap, to-previous)
-	if len(latencies) > 0 {
-		slices.Sort(latencies)
-		figures.PerSecond = float64(len(latencies)) / (to - from).Seconds()
-		figures.P50, figures.P99, figures.Longest = rank(latencies, 0.5), rank(latencies, 0.99), rank(latencies, 1)
-	}
+	figures := Latencies(latencies)
+	figures.PerSecond = float64(len(latencies)) / (to - from).Seconds()
+	figures.LongestGap = max(gap, to-previous)
 	return figures
 }
 
-// rank returns a quantile by the nearest-rank method.
-func rank(sorted []time.Duration, quantile float64) time.Duration {
-	return sorted[int(math.Ceil(quantile*float64(len(sorted))))-1]
-}
-
-// Spread sums up one figure over several rounds.
-type Spread struct{ Least, Median, Most float64 }
-
-// SpreadOf needs at least one round.
-func SpreadOf(rounds []float64) Spread {
-	sorted := slices.Sorted(slices.Values(rounds))
-	last := len(sorted) - 1
-	return Spread{Least: sorted[0], Median: (sorted[last/2] + sorted[(last+1)/2]) / 2, Most: sorted[last]}
+// Latencies sorts its argument, and gives its quantiles by the nearest-rank method.
+func Latencies(all []time.Duration) Figures {
+	if len(all) == 0 {
+		return Figures{}
+	}
+	slices.Sort(all)
+	rank := func(quantile float64) time.Duration { return all[int(math.Ceil(quantile*float64(len(all))))-1] }
+	return Figures{P50: rank(0.5), P99: rank(0.99), Longest: rank(1)}
 }

@@ -11,9 +11,11 @@ import (
 // KeyBytes is the length of every key.
 const KeyBytes = 16
 
-// key gives different numbers different keys, since the factor is odd.
-func key(number uint64) string {
-	return hex.EncodeToString(binary.BigEndian.AppendUint64(nil, number*0x9e3779b97f4a7c15))
+// Key gives different numbers different keys, since the factor is odd.
+func Key(number uint64) string {
+	var scattered [KeyBytes / 2]byte
+	binary.BigEndian.PutUint64(scattered[:], number*0x9e3779b97f4a7c15)
+	return hex.EncodeToString(scattered[:])
 }
 
 // Values gives the value of each write, by its number. Nobody may change the result.
@@ -31,12 +33,21 @@ func RandomValues(size int) Values {
 	}
 }
 
-// FileValues gives the lines of a file, over and over.
-func FileValues(path string) (Values, error) {
-	text, err := os.ReadFile(path)
-	if err != nil {
-		return nil, err
+// FileValues gives the lines of some files, over and over.
+func FileValues(paths ...string) (Values, error) {
+	var lines [][]byte
+	for _, path := range paths {
+		more, err := Lines(path)
+		if err != nil {
+			return nil, err
+		}
+		lines = append(lines, more...)
 	}
-	lines := bytes.Split(bytes.TrimSpace(text), []byte("\n"))
 	return func(number uint64) []byte { return lines[number%uint64(len(lines))] }, nil
+}
+
+// Lines reads a file of records.
+func Lines(path string) ([][]byte, error) {
+	text, err := os.ReadFile(path)
+	return bytes.Split(bytes.TrimSpace(text), []byte("\n")), err
 }

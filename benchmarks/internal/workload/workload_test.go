@@ -2,6 +2,7 @@ package workload
 
 import (
 	"context"
+	"errors"
 	"strings"
 	"sync"
 	"testing"
@@ -10,7 +11,10 @@ import (
 
 func TestMeasure(t *testing.T) {
 	const s = time.Second
-	history := []write{{1, 0, 1 * s}, {2, 1 * s, 6 * s}, {3, 5 * s, 7 * s}, {4, 7 * s, 8 * s}, {5, 0, 30 * s}}
+	var calls history
+	for _, c := range []call{{1, 0, 1 * s}, {2, 1 * s, 6 * s}, {3, 5 * s, 7 * s}, {4, 7 * s, 8 * s}, {5, 0, 30 * s}} {
+		calls.add(c)
+	}
 	for name, c := range map[string]struct {
 		from, to time.Duration
 		want     Figures
@@ -18,12 +22,9 @@ func TestMeasure(t *testing.T) {
 		"a gap that began before the span counts whole": {4 * s, 10 * s, Figures{0.5, 2 * s, 5 * s, 5 * s, 5 * s}},
 		"a span with no write is all gap":               {10 * s, 20 * s, Figures{LongestGap: 12 * s}},
 	} {
-		if got := measure(history, c.from, c.to); got != c.want {
+		if got := measure(calls, c.from, c.to); got != c.want {
 			t.Errorf("%s: got %+v, want %+v", name, got, c.want)
 		}
-	}
-	if got, want := SpreadOf([]float64{9, 1, 4, 2}), (Spread{1, 3, 9}); got != want {
-		t.Errorf("got %+v, want %+v", got, want)
 	}
 }
 
@@ -34,25 +35,35 @@ func (m *memoryStore) Put(_ context.Context, key string, value []byte) error {
 	return nil
 }
 
-func (m *memoryStore) Scan(_ context.Context, visit func(string, []byte)) error {
-	for key, value := range m.Range {
-		visit(key.(string), value.([]byte))
-	}
-	return nil
+func (m *memoryStore) Get(_ context.Context, key string) ([]byte, error) {
+	found, _ := m.Load(key)
+	value, _ := found.([]byte)
+	return value, nil
 }
 
 func TestVerifyFindsLostAndChangedWrites(t *testing.T) {
-	store := &memoryStore{}
-	load := New(store, RandomValues(20))
-	for range 100 {
-		load.writeOne(t.Context())
-	}
-	if err := load.Verify(t.Context()); err != nil {
-		t.Fatal(err)
-	}
-	store.Delete(key(7))
-	store.Store(key(8), load.values(9))
-	if err := load.Verify(t.Context()); err == nil || !strings.HasPrefix(err.Error(), "2 of 100 ") {
-		t.Errorf("got %v", err)
+	values := RandomValues(20)
+	for name, damage := range map[string]func(store *memoryStore, key string){
+		"lost":    func(store *memoryStore, key string) { store.Delete(key) },
+		"changed": func(store *memoryStore, key string) { store.Store(key, values(0)) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			store := &memoryStore{}
+			load := New(store, Work{Values: values})
+			if err := errors.Join(load.Fill(t.Context(), 1000), load.Verify(t.Context(), store, 0)); err != nil {
+				t.Fatal(err)
+			}
+			latest := Key(load.history().at(999).number)
+			damage(store, latest)
+			for what, err := range map[string]error{
+				"every write":   load.Verify(t.Context(), store, 0),
+				"a sample":      load.Verify(t.Context(), store, 10),
+				"stored writes": New(store, Work{Values: values, Stored: 1000}).VerifyStored(t.Context(), 1000),
+			} {
+				if !errors.Is(err, errLost) || !strings.Contains(err.Error(), latest) {
+					t.Errorf("%s: got %v", what, err)
+				}
+			}
+		})
 	}
 }

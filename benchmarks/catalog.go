@@ -1,0 +1,65 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+)
+
+type benchmark struct {
+	name, group string
+	rounds      int
+	duration    time.Duration
+	run         func(context.Context, *bench) error
+	about       string
+}
+
+var catalog = []benchmark{
+	{"writes", "peers", 3, 4 * time.Second, forEachValues(writes), "256 writers, and the witness under them"},
+	{"latency", "peers", 3, time.Second, forEachValues(latency), "one writer"},
+	{"reads", "peers", 3, 2 * time.Second, forEachValues(reads), "256 linearizable readers"},
+	{"failover", "peers", 4, 300 * time.Millisecond, forEachValues(failover), "a killed, a frozen and a replaced primary"},
+
+	{"keys", "growth", 2, 3 * time.Second, millionKeys, "a million keys, and a restart"},
+	{"trees", "growth", 3, 4 * time.Second, manyTrees, "one tree against a thousand"},
+	{"crowd", "growth", 3, 4 * time.Second, crowd, "4,096 writers against 256"},
+	{"mixed", "growth", 3, 2 * time.Second, mixed, "reads and writes together"},
+	{"seed", "growth", 1, 10 * time.Second, seed, "filling a wiped mirror with 1 GiB, under load"},
+	{"watchers", "growth", 3, 4 * time.Second, idleWatchers, "a thousand idle watchers"},
+	{"expiry", "growth", 1, 25 * time.Second, massExpiry, "a million keys that expire together"},
+
+	{"linked", "links", 3, 4 * time.Second, linked, "writes with one link attached"},
+	{"idle-trees", "links", 2, 3 * time.Second, idleTrees, "a thousand idle linked trees"},
+	{"backlog", "links", 3, 3 * time.Second, backlog, "draining over a 50 ms round trip, and on loopback"},
+	{"delivery", "links", 3, 4 * time.Second, delivery, "one write across an idle link"},
+	{"wire", "links", 1, time.Second, wireBytes, "bytes between sites"},
+
+	{"keys-10m", "long", 1, 10 * time.Second, tenMillionKeys, "ten million keys against one million"},
+	{"soak", "long", 1, 10 * time.Minute, soak, "a long full load"},
+}
+
+// choose finds benchmarks by their own names or their groups'.
+func choose(names []string) (chosen []benchmark, err error) {
+	for _, name := range names {
+		before := len(chosen)
+		for _, b := range catalog {
+			if name == b.name || name == b.group {
+				chosen = append(chosen, b)
+			}
+		}
+		if len(chosen) == before {
+			return nil, fmt.Errorf("no benchmark or group is called %q; --help lists them", name)
+		}
+	}
+	return chosen, nil
+}
+
+func describeCatalog() string {
+	var text strings.Builder
+	text.WriteString("Measure Heliograph and its peers. The groups and their benchmarks, with rounds and durations:\n\n")
+	for _, b := range catalog {
+		fmt.Fprintf(&text, "  %-7s %-11s %d × %-6s %s\n", b.group, b.name, b.rounds, b.duration, b.about)
+	}
+	return text.String()
+}

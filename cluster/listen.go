@@ -78,6 +78,21 @@ func (c *Config) peerAddress(name string) (string, error) {
 	return address, nil
 }
 
+// apiURL returns where a browser is likely to find the API, or "" if it has no port.
+func (c *NetworkConfig) apiURL(peerAddress string, secure bool) string {
+	if c.APIListener == nil {
+		return ""
+	}
+	host, port, _ := net.SplitHostPort(c.APIListener.Addr().String())
+	if peerHost, _, err := net.SplitHostPort(peerAddress); err == nil && net.ParseIP(host).IsUnspecified() {
+		host = peerHost
+	}
+	if secure {
+		return "https://" + net.JoinHostPort(host, port)
+	}
+	return "http://" + net.JoinHostPort(host, port)
+}
+
 func (c *NetworkConfig) closeListeners() {
 	for _, listener := range []net.Listener{c.Listener, c.APIListener} {
 		if listener != nil {

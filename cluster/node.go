@@ -122,6 +122,7 @@ func (c *Config) start(ctx context.Context, settings engine.Settings, trusted cr
 		settings.Rules.Founders = map[string]string{name: settings.Rules.Address}
 	}
 	settings.Rules.Name, settings.Listener = name, c.Network.Listener
+	settings.Rules.API = c.Network.apiURL(settings.Rules.Address, trusted.tls != nil)
 	settings.Logger = settings.Logger.With(slog.String("node", name))
 	return engine.Start(ctx, dir, settings)
 }

@@ -33,6 +33,10 @@ func (n *Node) statusWithoutLinks(ctx context.Context) (kv.Status, error) {
 		Name: report.Name, Site: report.Site, Role: kv.Role(actors.Word(report.Role)), Term: report.Term,
 		Primary: report.Primary, Health: kv.Health(actors.Word(report.Health)), Reason: report.Reason,
 		Ready: report.Ready, Warnings: append([]string{}, report.Warnings...), Members: []kv.Member{},
+		Writes: report.Writes, Elections: []kv.Election{},
+	}
+	for _, seen := range n.engine.Metrics.Elections() {
+		status.Elections = append(status.Elections, kv.Election(seen))
 	}
 	for _, row := range report.Members {
 		status.Members = append(status.Members, memberStatus(row))
@@ -43,7 +47,7 @@ func (n *Node) statusWithoutLinks(ctx context.Context) (kv.Status, error) {
 func memberStatus(row *messages.MemberReport) kv.Member {
 	standing := row.Standing
 	m := kv.Member{
-		Name: row.Member.Name, ID: election.FormatID(row.Member.Id), Address: row.Member.Address,
+		Name: row.Member.Name, ID: election.FormatID(row.Member.Id), Address: row.Member.Address, API: row.Api,
 		Role: kv.Role(actors.Word(row.Role)), Version: row.Version,
 		State: kv.MemberState(actors.Word(standing.State)), Alert: kv.Alert(actors.Word(standing.Alert)),
 	}

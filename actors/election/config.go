@@ -20,6 +20,8 @@ type Config struct {
 	Name string
 	// Address is where peers reach this node.
 	Address string
+	// API is the URL of the node's HTTP API, if it has a port for that.
+	API     string
 	Version string
 	// Boot is random, and new at each start. It also seeds the election jitter.
 	Boot    uint64
@@ -63,7 +65,7 @@ func (c *Config) seeds() []string {
 // heartbeat returns the part of a heartbeat that the configuration settles.
 func (c *Config) heartbeat(now time.Time) *messages.Heartbeat {
 	return &messages.Heartbeat{
-		Name: c.Name, Address: c.Address, Version: c.Version, Boot: c.Boot,
+		Name: c.Name, Address: c.Address, Api: c.API, Version: c.Version, Boot: c.Boot,
 		Priority: c.Priority, MinCopies: c.MinCopies, TimeMs: now.UnixMilli(),
 	}
 }

@@ -119,8 +119,10 @@ func (c *Core) report(standings []*messages.Standing) *messages.Report {
 	var primary uint64
 	if c.serving() {
 		primary, r.Primary, r.Ready, r.GateOpen = c.cfg.ID, c.cfg.Name, true, c.primary.gate.open
+		r.Writes = c.applier.meta.GetWrites()
 	} else if lead := c.servingPeer(); lead != nil {
 		primary, r.Primary, r.Ready = lead.Id, lead.Name, o.readyAt != 0 && c.applied() >= o.readyAt
+		r.Writes = lead.beat.Writes
 		// Cut off from a voter that the primary reaches, it could not take over.
 		for _, s := range standings {
 			if p := c.peer(s.Id); c.self.Voter && p != nil && p.Voter && (p.suspected || p.beat == nil) && s.State == messages.MemberState_STATE_ACTIVE {
@@ -134,9 +136,9 @@ func (c *Core) report(standings []*messages.Standing) *messages.Report {
 		row := &messages.MemberReport{Member: m, Role: followerRole(m), Standing: &messages.Standing{Id: m.Id}}
 		p := c.peer(m.Id)
 		if p == nil {
-			row.Version, row.LastHeard = c.cfg.Version, c.now.UnixNano()
+			row.Version, row.Api, row.LastHeard = c.cfg.Version, c.cfg.API, c.now.UnixNano()
 		} else if row.Standing.State = livenessOf(p); p.beat != nil {
-			row.Version, row.LastHeard = p.beat.Version, p.heardAt.UnixNano()
+			row.Version, row.Api, row.LastHeard = p.beat.Version, p.beat.Api, p.heardAt.UnixNano()
 		}
 		if i := slices.IndexFunc(standings, func(s *messages.Standing) bool { return s.Id == m.Id }); i >= 0 {
 			row.Standing = standings[i]

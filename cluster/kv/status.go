@@ -27,6 +27,20 @@ type Status struct {
 	Links []LinkStatus `json:"links"`
 	// Drained is true while the site refuses its clients' writes.
 	Drained bool `json:"drained"`
+	// Writes counts all that the primary has applied; 0 while there is none.
+	Writes uint64 `json:"writes"`
+	// Elections are the latest that the node has seen since it started, newest first.
+	Elections []Election `json:"elections"`
+}
+
+// Election is a primary's taking office.
+type Election struct {
+	Term    uint64    `json:"term"`
+	Primary string    `json:"primary"`
+	At      time.Time `json:"at"`
+	// GapMillis runs from the node's last hearing from the primary before. It is
+	// nil for the first election that the node saw.
+	GapMillis *uint64 `json:"gap_ms"`
 }
 
 // Member is one node of a site.
@@ -36,9 +50,12 @@ type Member struct {
 	// one replaces the other under the same name.
 	ID string `json:"id"`
 	// Address is the member's peer address.
-	Address string      `json:"address"`
-	Role    Role        `json:"role"`
-	State   MemberState `json:"state"`
+	Address string `json:"address"`
+	// API is the URL of the member's API and dashboard; empty if it has none, or
+	// has not been heard from.
+	API   string      `json:"api"`
+	Role  Role        `json:"role"`
+	State MemberState `json:"state"`
 	// Version is the release of Heliograph that the member runs.
 	Version string `json:"version"`
 	// LagWrites counts the writes that the member lacks. It is nil if unknown.

@@ -3,13 +3,11 @@ package cluster_test
 import (
 	"flag"
 	"fmt"
-	"maps"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 
-	"github.com/heliograph-kv/heliograph/cluster"
 	"github.com/heliograph-kv/heliograph/cluster/kv"
 )
 
@@ -17,28 +15,44 @@ import (
 // format version. Every later release must open it, so it is never rewritten.
 var newFixture = flag.String("new-fixture", "", "write the fixtures of a new format `version`")
 
-func fixtureContents() map[string]string {
-	contents := map[string]string{"empty": "", "\x00\xff/..//": "\xfe\x00", "é": strings.Repeat("ü", 5000)}
+func fixtureValues() map[string]string {
+	values := map[string]string{"empty": "", "\x00\xff/..//": "\xfe\x00", "é": strings.Repeat("ü", 5000)}
 	for i := range 100 {
-		contents[fmt.Sprint("key", i)] = fmt.Sprint("value", i)
+		values[fmt.Sprint("key", i)] = fmt.Sprint("value", i)
 	}
-	return contents
+	return values
 }
 
+func fixtureHoldings() holdings {
+	all := holdings{"t/expires": "v", "counters/n": "3", "sets/s/member": "", "registers/r": "[v]"}
+	for key, value := range fixtureValues() {
+		all["t/"+key] = value
+	}
+	return all
+}
+
+// writeFixture saves a site that has every mode of tree, a link and a tombstone.
 func writeFixture(t *testing.T, root string) {
 	must(t, os.Mkdir(root, 0o750))
-	a := planSite(t, "a", smallLog).member("a")
-	a.start().put("deleted", "v")
-	for key, value := range fixtureContents() {
+	east, west := newLinkedPair(t, "a", smallLog)
+	a, ctx := east.lone(), east.ctx()
+	a.put("deleted", "v")
+	for key, value := range fixtureValues() {
 		a.put(key, value)
 	}
+	east.succeeds(a.tree().Put(ctx, "expires", []byte("v"), kv.TTL(kv.MaxTTL), kv.IdempotencyKey("once")))
+	east.succeeds(a.node().Sets("sets").Add(ctx, "s", "member"))
+	east.succeeds(a.node().Registers("registers").Put(ctx, "r", []byte("v")))
+	a.count(1)
+	west.lone().count(2)
+	west.flush(east)
+	west.lone().kill()
 	// Closing puts those in a table. The rest is only in the log when it is copied.
 	a.close()
-	_, err := a.start().tree().Delete(t.Context(), "deleted")
-	must(t, err)
+	a.start().delete("deleted")
 	backup, err := os.Create(filepath.Join(root, "backup"))
 	must(t, err)
-	must(t, a.node().Backup(t.Context(), backup))
+	must(t, a.node().Backup(ctx, backup))
 	must(t, backup.Close())
 	must(t, os.CopyFS(filepath.Join(root, "directory"), os.DirFS(a.config.Dir)))
 }
@@ -52,26 +66,19 @@ func TestEveryReleasedFormatOpens(t *testing.T) {
 		t.Fatal("there are no fixtures")
 	}
 	for _, root := range roots {
-		copied := filepath.Join(t.TempDir(), "directory")
-		must(t, os.CopyFS(copied, os.DirFS(filepath.Join(root, "directory"))))
-		for name, config := range map[string]cluster.Config{
-			"directory": {Dir: copied},
-			"backup":    {Dir: t.TempDir(), Site: cluster.SiteConfig{RestoreFrom: filepath.Join(root, "backup")}},
+		for name, from := range map[string]option{
+			"directory": func(m *member) { must(t, os.CopyFS(m.config.Dir, os.DirFS(filepath.Join(root, "directory")))) },
+			"backup":    func(m *member) { m.config.Site.RestoreFrom = filepath.Join(root, "backup") },
 		} {
 			t.Run(filepath.Base(root)+" "+name, func(t *testing.T) {
-				node, err := cluster.Open(t.Context(), config)
-				must(t, err)
-				defer node.Close()
-				got := map[string]string{}
-				for entry, err := range node.Tree("t").Scan(t.Context()) {
-					must(t, err)
-					got[entry.Key] = string(entry.Value)
+				east := newNetwork().newSite(t, "east", "a", from)
+				a := east.lone()
+				awaitHoldings(fixtureHoldings(), east)
+				links, err := a.node().Links(east.ctx())
+				if must(t, err); len(links) != 1 || links[0].Site != "west" || a.contents()["expires"].Expires.IsZero() {
+					t.Fatalf("the link or the deadline is gone: %+v", links)
 				}
-				if !maps.Equal(got, fixtureContents()) {
-					t.Fatalf("got %d keys, which are not the %d that were stored", len(got), len(fixtureContents()))
-				}
-				_, err = node.Tree("t").Put(t.Context(), "deleted", nil, kv.IfAbsent())
-				must(t, err)
+				east.succeeds(a.tree().Put(east.ctx(), "deleted", nil, kv.IfAbsent()))
 			})
 		}
 	}

@@ -93,9 +93,9 @@ func (s *site) awaitShipping(to *site, tree string, state kv.LinkState, words st
 	})
 }
 
-func (s *site) linkMetric(name string, to *site, tree string) float64 {
+func (s *site) linkMetric(name string, to *site) float64 {
 	s.t.Helper()
-	return s.awaitPrimary().metric(fmt.Sprintf(`heliograph_%s{peer=%q,tree=%q}`, name, to.domain, tree))
+	return s.awaitPrimary().metric(fmt.Sprintf(`heliograph_%s{peer=%q,tree="t"}`, name, to.domain))
 }
 
 // flush returns once another site has all that this one has.

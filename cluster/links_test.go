@@ -108,7 +108,7 @@ func TestWriteGoesRoundARingOnce(t *testing.T) {
 			eachWay(func(from, to *site) {
 				from.awaitShipping(to, "t", kv.LinkStreaming, "")
 				from.flush(to)
-				records += from.linkMetric("link_records_total", to, "t")
+				records += from.linkMetric("link_records_total", to)
 			})
 		}
 		return records

@@ -36,13 +36,13 @@ func TestRollingUpgradeOfTheWireVersion(t *testing.T) {
 	}
 	upgrade(east)
 	east.awaitShipping(west, "counters", kv.LinkBlocked, "wire version 4")
-	if east.linkMetric("wire_version_negotiated", west, "t") != 4 || east.linkMetric("wire_version_downgrade_active", west, "t") != 1 ||
+	if east.linkMetric("wire_version_negotiated", west) != 4 || east.linkMetric("wire_version_downgrade_active", west) != 1 ||
 		east.awaitPrimary().metric(`heliograph_wire_version_down_stamp_total{peer="west",reason="blocked_crdt_mode",tree="counters"}`) == 0 {
 		t.Fatal("the metrics do not show the older peer")
 	}
 	upgrade(west)
 	awaitSameAndExact(east, west, counted, loads...)
-	if east.shipping(west, "t").WireVersion != 5 || east.linkMetric("wire_version_downgrade_active", west, "t") != 0 {
+	if east.shipping(west, "t").WireVersion != 5 || east.linkMetric("wire_version_downgrade_active", west) != 0 {
 		t.Fatal("the link is still at the older version")
 	}
 	if blocked := regexp.MustCompile(`"tree blocked".* tree=(\w+)`).FindAllStringSubmatch(east.log.String()+west.log.String(), -1); len(blocked) == 0 ||
@@ -147,10 +147,10 @@ func TestValueThatThePeerHoldsIsElided(t *testing.T) {
 	east.addLink(link)
 	east.lone().fill(2)
 	east.flush(west)
-	before := east.linkMetric("link_wire_bytes_total", west, "t")
+	before := east.linkMetric("link_wire_bytes_total", west)
 	east.lone().fill(2)
 	east.flush(west)
-	if sent := east.linkMetric("link_wire_bytes_total", west, "t") - before; sent > 1000 || east.linkMetric("link_elided_bytes_total", west, "t") < 500<<10 {
+	if sent := east.linkMetric("link_wire_bytes_total", west) - before; sent > 1000 || east.linkMetric("link_elided_bytes_total", west) < 500<<10 {
 		t.Fatalf("the same values again took %v bytes", sent)
 	}
 	if ours, theirs := east.lone().contents()["fill1"], west.lone().contents()["fill1"]; !sameEntry(ours, theirs) {

@@ -11,4 +11,4 @@
 // nodes of different releases share a site during a rolling upgrade.
 package messages
 
-//go:generate go tool -modfile=../.ci/buf.mod buf generate
+//go:generate buf generate

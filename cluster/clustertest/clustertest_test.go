@@ -159,7 +159,9 @@ func TestRunReturnsAFailureAndStopsTheNodes(t *testing.T) {
 	var node *cluster.Node
 	err := clustertest.Run(func(t clustertest.TB) {
 		node = clustertest.NewNode(t).Embedded()
-		t.Fatalf("no %s", "luck")
+		if node != nil {
+			t.Fatalf("no %s", "luck")
+		}
 		node = nil
 	})
 	if err == nil || !strings.HasPrefix(err.Error(), "no luck\nsite default:\nn0: primary in term") {

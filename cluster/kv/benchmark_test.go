@@ -59,8 +59,10 @@ func BenchmarkIdleWatchers(b *testing.B) {
 				begun.Add(1)
 				ended.Go(func() {
 					begin := sync.OnceFunc(begun.Done)
-					for range tree.Watch(b.Context(), kv.Prefix(fmt.Sprint("idle/", i))) {
-						begin()
+					for _, err := range tree.Watch(b.Context(), kv.Prefix(fmt.Sprint("idle/", i))) {
+						if begin(); err != nil && b.Context().Err() == nil {
+							b.Error(err)
+						}
 					}
 				})
 			}

@@ -41,9 +41,10 @@ func (s *subject) contents(mode messages.Mode) string {
 	var words []string
 	for _, found := range s.scan(&messages.KeyRange{Tree: "t", Mode: mode}) {
 		value := string(found.Value)
-		if mode == counter {
+		switch mode {
+		case counter:
 			value = fmt.Sprint(found.Count)
-		} else if mode == register {
+		case register:
 			value = fmt.Sprintf("%s", found.Values)
 		}
 		words = append(words, fmt.Sprintf("%s=%s", found.Key, value))
@@ -70,11 +71,11 @@ func TestOpsTakeEffectInOrderInOneWriteOrMany(t *testing.T) {
 
 func TestAnOverflowRefusesTheWholeWrite(t *testing.T) {
 	s := open(t, vfs.NewMem())
-	got := s.outcome(start, as(counter, add("max", math.MaxInt64-1), add("max", 1), add("min", math.MinInt64)))
+	got := s.outcome(as(counter, add("max", math.MaxInt64-1), add("max", 1), add("min", math.MinInt64)))
 	wantEqual(t, got.Counts, []int64{math.MaxInt64 - 1, math.MaxInt64, math.MinInt64})
 	before, head := s.contents(counter), s.feedPage("t", 0).Head
 	for _, op := range []*messages.Op{add("max", 1), add("min", -1)} {
-		wantEqual(t, s.outcome(start, as(counter, add("other", 1), op)), &messages.WriteException{Code: messages.Code_OVERFLOW, Op: 1})
+		wantEqual(t, s.outcome(as(counter, add("other", 1), op)), &messages.WriteException{Code: messages.Code_OVERFLOW, Op: 1})
 	}
 	wantEqual(t, s.contents(counter), before)
 	wantEqual(t, s.story("t", head), "")
@@ -89,7 +90,7 @@ func TestARepeatedAddCountsOnce(t *testing.T) {
 	s.reseed()
 	again, _ := s.send(start, batch)
 	wantEqual(t, again, first)
-	wantEqual(t, s.outcome(start, write).Counts, []int64{6})
+	wantEqual(t, s.outcome(write).Counts, []int64{6})
 	wantEqual(t, s.contents(counter), "n=6")
 }
 
@@ -99,7 +100,7 @@ func TestASetTooLargeForOneWriteIsLeftWhole(t *testing.T) {
 		fill.Ops = append(fill.Ops, insert("k", fmt.Sprint(i)))
 	}
 	s.write(start, fill)
-	wantEqual(t, s.outcome(start, as(set, del("k"))).Code, messages.Code_TOO_LARGE)
+	wantEqual(t, s.outcome(as(set, del("k"))).Code, messages.Code_TOO_LARGE)
 	wantEqual(t, len(s.scan(&messages.KeyRange{Tree: "t", Mode: set})), maxSetDeleteRows+1)
 	s.write(start, as(set, remove("k", "0")), as(set, del("k")))
 	wantEqual(t, s.contents(set), "")
@@ -109,7 +110,7 @@ func TestATreeRefusesAnotherMode(t *testing.T) {
 	s := open(t, vfs.NewMem())
 	s.write(start, as(set, insert("k", "m")))
 	for _, write := range []*messages.Write{in("t", put("k", "")), in("t", del("k")), as(counter, add("k", 1)), as(register, put("k", ""))} {
-		wantEqual(t, s.outcome(start, write), &messages.WriteException{Code: messages.Code_WRONG_MODE, Mode: set})
+		wantEqual(t, s.outcome(write), &messages.WriteException{Code: messages.Code_WRONG_MODE, Mode: set})
 	}
 	_, getErr := s.Get(&messages.ReadKey{Tree: "t", Key: []byte("k")})
 	_, scanErr := s.Scan(&messages.KeyRange{Tree: "t", Mode: counter})

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"encoding/binary"
+	"slices"
 
 	"google.golang.org/protobuf/proto"
 
@@ -103,7 +104,7 @@ func (a *applier) mergeRecords(t *tree, p *messages.Pairing, records []messages.
 			if err != nil {
 				return err
 			}
-			g.batchID, members, prepared = r.BatchId, append(earlier, prepared...), nil
+			g.batchID, members, prepared = r.BatchId, slices.Concat(earlier, prepared), nil
 		}
 		// The clock passes every time that it sees, so a later write here wins.
 		if err := a.advanceClock(max(a.meta.Clock, r.Time)); err != nil {

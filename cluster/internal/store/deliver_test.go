@@ -29,12 +29,19 @@ func (s *subject) step(step *messages.LinkStep) messages.Code {
 func linkedPair(t *testing.T) (east, west *subject) {
 	east, west = open(t, vfs.NewMem()), open(t, vfs.NewMem())
 	west.roster = &messages.Membership{SiteId: 6, Site: "west", Incarnation: incarnation + 1, Index: 1}
-	for s, peer := range map[*subject]*messages.Membership{east: west.roster, west: east.roster} {
-		wantEqual(t, s.step(linkChange(peer.Site, true)), messages.Code_OK)
-		pair := &messages.Pair{PeerIncarnation: peer.Incarnation, OwnIncarnation: s.roster.Incarnation}
-		wantEqual(t, s.step(&messages.LinkStep{Site: peer.Site, Tree: "t", Step: &messages.LinkStep_Pair{Pair: pair}}), messages.Code_OK)
-	}
+	east.pairWith(west)
+	west.pairWith(east)
 	return east, west
+}
+
+func (s *subject) pairWith(peer *subject) {
+	site := peer.roster.Site
+	pair := &messages.Pair{PeerIncarnation: peer.roster.Incarnation, OwnIncarnation: s.roster.Incarnation}
+	for _, step := range []*messages.LinkStep{linkChange(site, true), {Site: site, Tree: "t", Step: &messages.LinkStep_Pair{Pair: pair}}} {
+		if code := s.step(step); code != messages.Code_OK {
+			s.t.Fatalf("pairing with %s got %v", site, code)
+		}
+	}
 }
 
 func (s *subject) stateWith(peer *subject) *messages.TreeState {

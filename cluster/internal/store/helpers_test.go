@@ -142,9 +142,9 @@ func (s *subject) doChores(stamp uint64) {
 }
 
 // outcome applies one write, and returns its exception or an empty one.
-func (s *subject) outcome(stamp uint64, write *messages.Write) *messages.WriteException {
+func (s *subject) outcome(write *messages.Write) *messages.WriteException {
 	s.t.Helper()
-	return append(s.write(stamp, write).Exceptions, new(messages.WriteException))[0]
+	return append(s.write(start, write).Exceptions, new(messages.WriteException))[0]
 }
 
 func (s *subject) send(stamp uint64, batch *messages.Batch) (*messages.BatchResult, messages.Code) {

@@ -53,10 +53,10 @@ func TestARangeIsDeletedInParts(t *testing.T) {
 	s.write(start, noise(newRNG(t), maxRangeRows+12, 1), in("u", put("00001", "")))
 	head := s.feedPage("t", 0).Head
 	op := &messages.Op{Kind: messages.Op_DELETE_RANGE, Key: []byte("00001"), End: fmt.Appendf(nil, "%05d", maxRangeRows+11)}
-	first := s.outcome(start, in("t", op))
+	first := s.outcome(in("t", op))
 	wantEqual(t, first.Deleted, maxRangeRows)
 	op.Resume = first.Resume
-	wantEqual(t, s.outcome(start, in("t", op)), &messages.WriteException{Deleted: 10})
+	wantEqual(t, s.outcome(in("t", op)), &messages.WriteException{Deleted: 10})
 	wantEqual(t, []int{len(s.scan(&messages.KeyRange{Tree: "t"})), len(s.scan(&messages.KeyRange{Tree: "u"}))}, []int{2, 1})
 	wantEqual(t, len(s.feed("t", head)), maxRangeRows+10)
 }
@@ -71,7 +71,7 @@ func TestLargeValuesAreRemovedAFewAtATime(t *testing.T) {
 		}
 	}
 	fill()
-	wantEqual(t, s.outcome(start, drop("t", nil)).Deleted, perEntry)
+	wantEqual(t, s.outcome(drop("t", nil)).Deleted, perEntry)
 
 	s = open(t, vfs.NewMem())
 	fill()
@@ -92,10 +92,10 @@ func (s *subject) listed(tree string) bool {
 func TestADroppedTreeTakesAnyModeAndKeepsItsPositions(t *testing.T) {
 	s := open(t, vfs.NewMem())
 	s.write(start, in("t", put("a", "1")))
-	wantEqual(t, s.outcome(start, as(counter, add("b", 1))).Code, messages.Code_WRONG_MODE)
-	wantEqual(t, s.outcome(start, drop("t", nil)), &messages.WriteException{Deleted: 1})
+	wantEqual(t, s.outcome(as(counter, add("b", 1))).Code, messages.Code_WRONG_MODE)
+	wantEqual(t, s.outcome(drop("t", nil)), &messages.WriteException{Deleted: 1})
 	wantEqual(t, s.listed("t"), false)
-	wantEqual(t, s.outcome(start, as(counter, add("b", 1))).Counts, []int64{1})
+	wantEqual(t, s.outcome(as(counter, add("b", 1))).Counts, []int64{1})
 	wantEqual(t, s.listed("t"), true)
 	wantEqual(t, s.story("t", 0), "put:a delete:a put:b")
 }
@@ -103,9 +103,9 @@ func TestADroppedTreeTakesAnyModeAndKeepsItsPositions(t *testing.T) {
 func TestAPutDuringADropKeepsTheTree(t *testing.T) {
 	s := open(t, vfs.NewMem())
 	s.write(start, noise(newRNG(t), maxRangeRows+1, 1))
-	resume := s.outcome(start, drop("t", nil)).Resume
+	resume := s.outcome(drop("t", nil)).Resume
 	s.write(start, in("t", put("00000", "again")))
-	wantEqual(t, s.outcome(start, drop("t", resume)), &messages.WriteException{Deleted: 1})
+	wantEqual(t, s.outcome(drop("t", resume)), &messages.WriteException{Deleted: 1})
 	wantEqual(t, s.listed("t"), true)
 	wantEqual(t, s.value("00000"), "again")
 }

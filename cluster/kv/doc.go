@@ -3,6 +3,13 @@
 // a [Client] that [Dial] connects to a running site, and acts the same in both.
 // This package imports no storage engine.
 //
+//	client, err := kv.Dial(ctx, kv.ClientConfig{Endpoints: addresses})
+//	if err != nil {
+//		return err
+//	}
+//	defer client.Close()
+//	_, err = client.Tree("logins").Put(ctx, token, []byte("ada"), kv.TTL(time.Hour))
+//
 // A Tree holds plain values, which may expire, be watched, or be a [Lock].
 // [Counters], [Sets] and [Registers] are trees that keep the concurrent writes of
 // linked sites, where a Tree keeps the later.
@@ -17,6 +24,12 @@
 // asks to be [Stale]. A write is retried through a failover, and takes effect at
 // most once. Conditions and locks hold within a site; between sites, a tree's
 // [Mode] decides.
+//
+// # Watches
+//
+// To keep a copy of a tree in memory, range over [Tree.Watch] with [WithInitial]
+// and apply each [Change]. Failovers need no code. Only after [ErrTrimmed] must
+// the copy be emptied and the watch begun again.
 //
 // # Waiting
 //

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/heliograph-kv/heliograph/cluster/internal/dashboard"
 	"github.com/heliograph-kv/heliograph/cluster/internal/rpc"
 	"github.com/heliograph-kv/heliograph/cluster/internal/trust"
 )
@@ -19,7 +20,8 @@ type route struct {
 }
 
 const (
-	treesPrefix = "/v1/trees/"
+	treesPrefix     = "/v1/trees/"
+	dashboardPrefix = "/dashboard/"
 
 	get  = http.MethodGet
 	put  = http.MethodPut
@@ -84,6 +86,10 @@ var routes = map[string]map[string]route{
 	"/metrics":   {get: {serve: (*api).metrics, access: trust.Read, onWitness: true}},
 	"/v1/status": {get: {serve: (*api).status, access: trust.Read, onWitness: true}},
 
+	"/":                 {get: {serve: (*api).dashboardPage, access: trust.None, onWitness: true}},
+	"/dashboard/{file}": {get: {serve: (*api).dashboardFile, access: trust.None, onWitness: true}},
+	"/v1/openapi.yaml":  {get: {serve: (*api).describe, access: trust.None, onWitness: true}},
+
 	"/v1/failover": {post: {serve: (*api).failover, access: trust.Admin}},
 	"/v1/backup":   {post: {serve: (*api).backup, access: trust.Admin}},
 	"/v1/members": {
@@ -113,7 +119,7 @@ var routes = map[string]map[string]route{
 	rpc.Prefix + string(rpc.Link):     {post: {serve: (*api).rpcLink, access: trust.Admin}},
 }
 
-// findRoute also fills in the request's tree and key.
+// findRoute also fills in the request's tree and key, or its file.
 func findRoute(w http.ResponseWriter, r *request) (route, error) {
 	pattern := r.URL.EscapedPath()
 	if !strings.HasPrefix(pattern, "/") {
@@ -133,6 +139,9 @@ func findRoute(w http.ResponseWriter, r *request) (route, error) {
 		// EscapedPath's result always unescapes.
 		r.tree, _ = url.PathUnescape(tree)
 		r.key, _ = url.PathUnescape(key)
+	}
+	if name, ok := strings.CutPrefix(pattern, dashboardPrefix); ok && dashboard.Has(name) {
+		pattern, r.file = dashboardPrefix+"{file}", name
 	}
 	methods, ok := routes[pattern]
 	if !ok {

@@ -1,0 +1,217 @@
+//go:build !race
+
+package dashboard_test
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
+
+	"github.com/heliograph-kv/heliograph/cluster"
+	"github.com/heliograph-kv/heliograph/cluster/clustertest"
+	"github.com/heliograph-kv/heliograph/cluster/kv"
+	"github.com/heliograph-kv/heliograph/codec"
+)
+
+// A browser can starve the nodes for a while. A kill is noticed at once all the same.
+var calm = cluster.TimingConfig{Heartbeat: 50 * time.Millisecond, HeartbeatTimeout: 2 * time.Second, ElectionTimeout: 2 * time.Second}
+
+func serve(t *testing.T, handler http.Handler) string {
+	server := httptest.NewServer(handler)
+	t.Cleanup(server.Close)
+	return server.URL
+}
+
+func user(i int) []byte {
+	return fmt.Appendf(nil, `{"id":%d,"name":"User %[1]d","email":"user%[1]d@example.com","plan":"team","locale":"en-GB","verified":true}`, i)
+}
+
+// keepWriting writes until the test ends. Faults fail some of the writes.
+func keepWriting(t *testing.T, client *kv.Client) {
+	var writer sync.WaitGroup
+	t.Cleanup(writer.Wait)
+	writer.Go(func() {
+		ctx := t.Context()
+		for i := 0; ctx.Err() == nil; i++ {
+			_, _ = client.Tree("users").Put(ctx, fmt.Sprintf("user/%04d", i%1000), user(i%1000))
+			time.Sleep(20 * time.Millisecond)
+		}
+	})
+}
+
+func card(name string) string { return fmt.Sprintf("#topology [data-name=%s]", name) }
+
+func TestThePageFollowsASiteThroughItsTroubles(t *testing.T) {
+	p := newPage(t)
+	dictionary, err := codec.NewDictionary(7, append(user(1), user(234)...))
+	must(t, err)
+	sites := clustertest.NewLinkedSites(t, []string{"east", "west"}, clustertest.WithWitness(), clustertest.Configure(func(c *cluster.Config) {
+		c.Timing, c.Links.Codec.Dictionaries = calm, codec.Dictionaries{dictionary}
+	}))
+	east := sites[0]
+	first, second, witness := east.Nodes()[0], east.Nodes()[1], east.Nodes()[2]
+	if east.Primary() != first {
+		first, second = second, first
+	}
+	keepWriting(t, east.Client())
+
+	p.open(serve(t, second.Embedded().Handler()))
+	p.shows("#verdict", "Your data is safe protected .* at least 2 disks")
+	p.shows(card(first.Name()), "primary active")
+	p.shows(card(second.Name()), "mirror active")
+	p.shows(card(witness.Name()), "witness active")
+	p.shows(card("west"), "site streaming")
+	p.until("a wire to each of three cards", func() bool { return p.is(`document.querySelectorAll("#wires .good").length === 3`) })
+	p.shows("#links th", "Wire version\nDictionary\nCompression")
+	p.shows("#links tbody", `^west users streaming .* 5 7 \d+\.\d× `)
+
+	p.click("#failover-open")
+	p.shows("#failover", first.Name()+" will catch a mirror up")
+	p.fits("question")
+	p.click("#failover-cancel")
+	p.shows("#failover", "^$")
+	p.shows("#writes dd", `^[1-9]`)
+	if east.Primary() != first {
+		t.Fatal("a failover that was cancelled took place")
+	}
+	p.click("#failover-open")
+	p.click("#failover-confirm")
+	p.shows("#failover", "^$")
+	p.shows(card(second.Name()), "primary active")
+	p.shows("#elections li", second.Name()+` term \d+ .* \d+ m?s .*\n`+first.Name()+" term ")
+
+	p.shows("#health", "protected")
+	p.shows("#latency dd", `^[\d.]+ m?s\n[\d.]+ m?s\n[\d.]+ m?s$`)
+	p.shows("#lag dd", `^[\d.]+ m?s\n[\d.]+ m?s$`)
+	p.until("a line in each chart", func() bool {
+		return p.is(`[...document.querySelectorAll(".chart")].every((c) => c.querySelector(".line[d*=L]"))`)
+	})
+	if *screenshots != "" {
+		time.Sleep(30 * time.Second) // For the charts to fill.
+	}
+	p.fits("protected")
+
+	first.Kill()
+	sites[1].CutFrom(east)
+	p.shows("#verdict", "short of copies exposed .*"+first.Name())
+	p.shows(card(first.Name()), "mirror (suspected|failed)")
+	p.fits("exposed")
+
+	witness.Kill()
+	p.shows("#verdict", "Writes are stopped unavailable .*majority")
+	p.fits("unavailable")
+
+	first.Restart()
+	witness.Restart()
+	p.shows("#health", "protected")
+}
+
+func TestABlockedLinkIsInTheVerdict(t *testing.T) {
+	p := newPage(t)
+	sites := clustertest.NewSites(t, []string{"east", "west"}, clustertest.Nodes(1))
+	east := sites[0].Primary().Embedded()
+	_, err := east.Tree("hits").Put(t.Context(), "home", nil)
+	must(t, err)
+	_, err = sites[1].Client().Counters("hits").Add(t.Context(), "home", 1)
+	must(t, err)
+	sites[0].LinkTo(sites[1])
+
+	p.open(serve(t, east.Handler()))
+	p.shows("#verdict", "rests on one node single .* The link to west is blocked for 1 tree: .*counter")
+	p.shows("#links tbody", "^west hits blocked .*counter")
+	p.shows("#failover-open", "^$")
+	p.fits("blocked")
+}
+
+// openSite starts three nodes on ports of their own.
+func openSite(t *testing.T, security cluster.SecurityConfig) map[string]*cluster.Node {
+	founders, listeners := map[string]string{}, map[string]net.Listener{}
+	for _, name := range []string{"n0", "n1", "n2"} {
+		listener, err := net.Listen("tcp", "127.0.0.1:0")
+		must(t, err)
+		founders[name], listeners[name] = listener.Addr().String(), listener
+	}
+	nodes := map[string]*cluster.Node{}
+	for name, listener := range listeners {
+		node, err := cluster.Open(t.Context(), cluster.Config{
+			Dir: t.TempDir(), Name: name, Site: cluster.SiteConfig{Founders: founders}, Timing: calm, Security: security,
+			Network: cluster.NetworkConfig{Listener: listener, API: "127.0.0.1:0"},
+			Storage: cluster.StorageConfig{LogBytes: 2 << 20, CacheBytes: 4 << 20},
+		})
+		must(t, err)
+		t.Cleanup(func() { stop(t, node) })
+		nodes[name] = node
+	}
+	return nodes
+}
+
+// stop hands nothing over.
+func stop(t *testing.T, node *cluster.Node) {
+	ended, cancel := context.WithCancel(t.Context())
+	cancel()
+	must(t, node.Shutdown(ended))
+}
+
+func TestWithTokensAndOnlyAKeyboard(t *testing.T) {
+	p := newPage(t)
+	nodes := openSite(t, cluster.SecurityConfig{Tokens: map[string]cluster.Access{
+		"a-token-for-reading": cluster.AccessRead, "a-token-for-the-admin": cluster.AccessAdmin,
+	}})
+	p.open("http://" + nodes["n0"].APIAddr())
+	p.shows("#sign-in", "asks for a token")
+	p.shows("main", "^$")
+	p.fits("sign-in")
+	p.press("a-guess" + kb.Enter)
+	p.shows("#sign-in-error", "does not know that token")
+	p.press("a-token-for-reading" + kb.Enter)
+	p.shows("#health", "protected")
+	before := p.text("#hub b")
+
+	_, err := nodes["n0"].Tree("users").Put(t.Context(), "ada", []byte("hello"))
+	must(t, err)
+	p.shows("#entries", "ada")
+	p.tabTo("summary")
+	p.press(kb.Enter)
+	p.shows("#entries pre", "^hello$")
+
+	failOver := func() {
+		p.tabTo("#failover-open")
+		p.press(kb.Enter)
+		p.shows("#failover :focus", "Cancel")
+		p.tabTo("#failover-confirm")
+		p.press(kb.Enter)
+	}
+	failOver()
+	p.shows("#failover-error", "needs admin access")
+	p.press(kb.Escape)
+	p.tabTo("#forget-token")
+	p.press(kb.Enter)
+	p.shows("#sign-in", "asks for a token")
+	p.press("a-token-for-the-admin" + kb.Enter)
+	p.shows("#health", "protected")
+	failOver()
+	p.shows("#hub b", "^n[^"+before[1:]+"]$")
+}
+
+func TestThePageOfANodeThatDiesLeadsToAnother(t *testing.T) {
+	p := newPage(t)
+	nodes := openSite(t, cluster.SecurityConfig{})
+	p.open("http://" + nodes["n0"].APIAddr())
+	p.shows("#health", "protected")
+	stop(t, nodes["n0"])
+	p.shows("#verdict", "^Lost touch with n0 .* Look from n1 Look from n2$")
+	p.fits("silent")
+
+	p.open(run(p, chromedp.Evaluate[string](`document.querySelector("#verdict a").href`)))
+	p.shows("#viewpoint", "as n1 sees it")
+	p.shows("#hub b", "^n[12]$")
+	p.shows("#verdict", "degraded .*n0")
+}

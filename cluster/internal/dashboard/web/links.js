@@ -1,0 +1,39 @@
+// The table of what each link does for each tree.
+
+import { badge, byId, html, render } from "./dom.js";
+import { lag, plural, size } from "./format.js";
+
+const maxRows = 50;
+
+// From the worst state to the best.
+export const linkTones = { blocked: "bad", connecting: "warn", seeding: "warn", streaming: "good" };
+
+export function worstFirst(rows) {
+  const rank = (row) => Object.keys(linkTones).indexOf(row.state);
+  return rows.toSorted((a, b) => rank(a) - rank(b));
+}
+
+function compression({ raw_bytes, wire_bytes }) {
+  if (!wire_bytes) return "nothing sent yet";
+  return [html("b", {}, `${(raw_bytes / wire_bytes).toFixed(1)}×`), html("span", { class: "quiet" }, ` ${size(raw_bytes)} as ${size(wire_bytes)}`)];
+}
+
+const columns = {
+  Site: (row) => html("b", {}, row.site),
+  Tree: (row) => row.tree || "none yet",
+  State: (row) => [badge(linkTones[row.state], row.state), row.reason !== "" && html("p", { class: "quiet" }, row.reason)],
+  Lag: lag,
+  "Wire version": (row) => row.wire_version || "not agreed",
+  Dictionary: (row) => row.dictionary || "none",
+  Compression: compression,
+};
+
+export function showLinks({ links }) {
+  const cells = (row) => Object.entries(columns).map(([name, cell]) => html("td", { "data-column": name }, cell(row)));
+  byId("links-panel").hidden = links.length === 0;
+  render(byId("links"),
+    html("table", {},
+      html("thead", {}, html("tr", {}, Object.keys(columns).map((name) => html("th", { scope: "col" }, name)))),
+      html("tbody", {}, worstFirst(links).slice(0, maxRows).map((row) => html("tr", {}, cells(row))))),
+    links.length > maxRows && html("p", { class: "quiet" }, `And ${plural(links.length - maxRows, "more row")}, in no worse a state.`));
+}

@@ -60,6 +60,9 @@ type logWriter struct {
 	log Log
 }
 
+// NewLogWriter returns the machine of the actor that writes a log.
+func NewLogWriter(log Log) rules.Machine { return &logWriter{log: log} }
+
 func (w *logWriter) Step(_ time.Time, message proto.Message) {
 	switch m := message.(type) {
 	case *messages.LogWrite:
@@ -79,6 +82,9 @@ type applier struct {
 	// syncing is how far the last sync that was begun will reach.
 	syncing uint64
 }
+
+// NewApplier returns the machine of the actor that writes a state.
+func NewApplier(state State) rules.Machine { return &applier{state: state} }
 
 func (a *applier) Step(_ time.Time, message proto.Message) {
 	switch m := message.(type) {

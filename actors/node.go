@@ -65,8 +65,8 @@ func Start(parts Parts) *Node {
 		rules.Election:  parts.Election,
 		rules.Role:      parts.Role,
 		rules.Links:     parts.Links,
-		rules.LogWriter: &logWriter{log: parts.Log},
-		rules.Applier:   &applier{state: parts.State},
+		rules.LogWriter: NewLogWriter(parts.Log),
+		rules.Applier:   NewApplier(parts.State),
 		rules.Monitor:   &monitor{logger: parts.Logger, observer: parts.Observer},
 	}}
 	n.supervisor = n.system.Root.Spawn(actor.PropsFromProducer(func() actor.Actor { return sup }, n.ownGoroutine()))

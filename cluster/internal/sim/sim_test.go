@@ -1,0 +1,87 @@
+package sim
+
+import (
+	"flag"
+	"fmt"
+	"maps"
+	"runtime"
+	"runtime/debug"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+)
+
+var (
+	onlySeed    = flag.Uint64("seed", 0, "run this seed alone, and print its trace")
+	allMessages = flag.Bool("trace", false, "with -seed, print every message too")
+	firstSeed   = flag.Uint64("first", 1, "the first seed")
+	seeds       = flag.Uint64("seeds", 0, "how many seeds to run; 0 is a few hundred")
+	maxFailures = flag.Int("failures", 1, "stop after this many seeds have failed")
+)
+
+const tracedLines = 60
+
+// sweep runs seeds in order on all cores, and returns the outcome of each that it ran.
+func sweep(first, count uint64) []*Outcome {
+	defer debug.SetGCPercent(debug.SetGCPercent(800))
+	outcomes := make([]*Outcome, count)
+	var taken, failures atomic.Int64
+	var workers sync.WaitGroup
+	for range runtime.GOMAXPROCS(0) {
+		workers.Go(func() {
+			for failures.Load() < int64(*maxFailures) {
+				i := uint64(taken.Add(1) - 1)
+				if i >= count {
+					return
+				}
+				if outcomes[i] = Run(first+i, Silent); outcomes[i].Violation != "" {
+					failures.Add(1)
+				}
+			}
+		})
+	}
+	workers.Wait()
+	return outcomes[:min(count, uint64(taken.Load()))]
+}
+
+func TestSeeds(t *testing.T) {
+	if *onlySeed != 0 {
+		detail := Story
+		if *allMessages {
+			detail = Messages
+		}
+		outcome := Run(*onlySeed, detail)
+		if fmt.Println(strings.Join(outcome.Trace, "\n")); outcome.Violation != "" {
+			t.Fatalf("seed %d fails at %v: %s", *onlySeed, outcome.Elapsed, outcome.Violation)
+		}
+		return
+	}
+	count := *seeds
+	if count == 0 {
+		count = 300
+		if testing.Short() {
+			count = 8
+		}
+	}
+	counts := map[string]int{}
+	var simulated time.Duration
+	outcomes := sweep(*firstSeed, count)
+	for i, outcome := range outcomes {
+		for what, times := range outcome.Counts {
+			counts[what] += times
+		}
+		if simulated += outcome.Elapsed; outcome.Violation != "" {
+			seed := *firstSeed + uint64(i)
+			trace := Run(seed, Story).Trace
+			t.Errorf("seed %d fails at %v: %s\nThe end of its trace (-seed %d prints all):\n%s",
+				seed, outcome.Elapsed.Round(ms), outcome.Violation, seed, strings.Join(trace[max(0, len(trace)-tracedLines):], "\n"))
+		}
+	}
+	t.Logf("%d seeds, %v of simulated time", len(outcomes), simulated.Round(time.Second))
+	for _, what := range slices.Sorted(maps.Keys(counts)) {
+		t.Logf("%9d %s", counts[what], what)
+	}
+}

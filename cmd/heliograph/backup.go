@@ -45,7 +45,11 @@ func (c *backupCommand) verify(ctx context.Context) error {
 		return err
 	}
 	defer input.Close()
-	info, err := interruptibly(ctx, func() (cluster.BackupInfo, error) { return cluster.VerifyBackup(input) })
+	info, err := interruptibly(ctx, func() (cluster.BackupInfo, error) {
+		meter, file := newProgress(), countReads(input)
+		defer meter.clear()
+		return cluster.VerifyBackup(io.TeeReader(file, writerFunc(func([]byte) { meter.show("checked %s", file) })))
+	})
 	if err != nil {
 		return fmt.Errorf("verify %s: %w", input.Name(), err)
 	}
@@ -102,12 +106,17 @@ func (c *backupCommand) checkTarget(ctx context.Context) error {
 // fetch copies a backup to out, and verifies it as it passes.
 func (c *backupCommand) fetch(ctx context.Context, out io.Writer) (info cluster.BackupInfo, err error) {
 	err = c.Site.stream(ctx, false, func(client *kv.Client) error {
-		meter := &meteredWriter{Writer: out, progress: newProgress()}
+		meter := newProgress()
 		defer meter.clear()
+		var bytes uint64
+		tally := writerFunc(func(p []byte) {
+			bytes += uint64(len(p))
+			meter.show("received %s", humanize.IBytes(bytes))
+		})
 		received, sent := io.Pipe()
 		fetched := make(chan error, 1)
 		go func() {
-			err := client.Backup(ctx, io.MultiWriter(meter, sent))
+			err := client.Backup(ctx, io.MultiWriter(out, sent, tally))
 			sent.CloseWithError(err)
 			fetched <- err
 		}()
@@ -120,18 +129,6 @@ func (c *backupCommand) fetch(ctx context.Context, out io.Writer) (info cluster.
 		return err
 	})
 	return info, err
-}
-
-type meteredWriter struct {
-	io.Writer
-	*progress
-	bytes uint64
-}
-
-func (m *meteredWriter) Write(p []byte) (int, error) {
-	m.bytes += uint64(len(p))
-	m.show("received %s", humanize.IBytes(m.bytes))
-	return m.Writer.Write(p)
 }
 
 func syncDir(path string) error {

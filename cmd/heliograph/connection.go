@@ -18,6 +18,8 @@ const (
 	briefWait = 5 * time.Second
 	// longWait is for work that should outlast a failover on any preset.
 	longWait = time.Minute
+	// bulkWait is for deleting any number of keys.
+	bulkWait = time.Hour
 )
 
 // connection is the flags of every command that talks to a site.
@@ -26,7 +28,7 @@ type connection struct {
 	Token     string        `group:"Connection" help:"The bearer token. Other users can see a flag, so prefer the variable."`
 	TLS       bool          `group:"Connection" help:"Use TLS, and trust the system's certificate authorities."`
 	TLSCA     string        `group:"Connection" name:"tls-ca" placeholder:"FILE" help:"Use TLS, and trust the certificates in this PEM file."`
-	Timeout   time.Duration `group:"Connection" placeholder:"DURATION" help:"How long each step waits for the site. Default: 5s, or 1m for bulk writes, a change of members or primary, and waits."`
+	Timeout   time.Duration `group:"Connection" placeholder:"DURATION" help:"How long each step waits for the site. Default: 5s; 1m for an import's writes, a change of members or primary, and any wait; 1h to delete a range."`
 }
 
 func (c *connection) Validate() error {

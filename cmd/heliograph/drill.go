@@ -27,7 +27,9 @@ func (c *drillCommand) Validate() error {
 }
 
 func (c *drillCommand) Run(ctx context.Context) error {
-	return withLocalSite(ctx, localsite.Config{Nodes: 3}, c.drill)
+	return withLocalSites(ctx, localsite.Config{Nodes: 3}, 1, func(ctx context.Context, sites []settledSite) error {
+		return c.drill(ctx, sites[0].Site, sites[0].status)
+	})
 }
 
 func (c *drillCommand) drill(ctx context.Context, site *localsite.Site, status kv.Status) error {

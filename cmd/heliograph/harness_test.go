@@ -93,15 +93,20 @@ func (e endpoints) wantDataSet(t *testing.T, name string) {
 		check(t, json.Unmarshal(line, &record))
 		want[record.ID] = strings.TrimSuffix(string(line), "\n")
 	}
-	got := map[string]string{}
-	for line := range strings.Lines(e.run(t, "export", name)) {
-		var entry struct{ Key, Value string }
-		check(t, json.Unmarshal([]byte(line), &entry))
-		got[entry.Key] = entry.Value
-	}
-	if !maps.Equal(got, want) {
+	if got := e.exported(t, name); !maps.Equal(got, want) {
 		t.Errorf("the %d entries of %s differ from the %d lines of its file", len(got), name, len(want))
 	}
+}
+
+func (e endpoints) exported(t *testing.T, tree string) map[string]string {
+	t.Helper()
+	values := map[string]string{}
+	for line := range strings.Lines(e.run(t, "export", tree)) {
+		var entry struct{ Key, Value string }
+		check(t, json.Unmarshal([]byte(line), &entry))
+		values[entry.Key] = entry.Value
+	}
+	return values
 }
 
 // pipedImport is an import that cannot end before the test closes its input.

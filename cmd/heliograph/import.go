@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/heliograph-kv/heliograph/cluster/kv"
+	"github.com/heliograph-kv/heliograph/cmd/heliograph/internal/jsonl"
 )
 
 // interruptGrace is how long an interrupted import waits for the answer to its
@@ -17,9 +18,10 @@ const interruptGrace = 2 * time.Second
 
 type importCommand struct {
 	treeArgument
-	File string     `arg:"" help:"A JSON Lines file, or - for standard input."`
-	Key  string     `placeholder:"FIELD" help:"Store each line, unchanged, under this field of it. Without this, lines must be as export writes them."`
-	Site connection `embed:""`
+	File       string     `arg:"" help:"A JSON Lines file, or - for standard input."`
+	Key        string     `placeholder:"FIELD" help:"Store each line, unchanged, under this field of it. Without this, lines must be as export writes them."`
+	KeepNewest bool       `help:"Of a register's concurrent values store the newest, where the line would be refused."`
+	Site       connection `embed:""`
 }
 
 func (c *importCommand) Run(ctx context.Context) error {
@@ -34,9 +36,12 @@ func (c *importCommand) Run(ctx context.Context) error {
 	}
 	defer client.Close()
 
-	stored, err := c.store(ctx, client.Tree(c.Tree), input)
+	stored, err := c.store(ctx, client, countReads(input))
 	if err == nil {
-		fmt.Printf("imported %s into tree %q\n", count(stored.records, "record"), c.Tree)
+		fmt.Printf("imported %s into tree %q\n", count(stored.records, stored.noun()), c.Tree)
+		if stored.expired > 0 {
+			fmt.Printf("left out %s that had expired\n", count(stored.expired, "record"))
+		}
 		return nil
 	}
 	return advised{fmt.Errorf("import %s: %w\n%s", input.Name(), err, stored), importAdvice(err)}
@@ -59,15 +64,23 @@ func openInput(name string) (*os.File, error) {
 
 // tally is how far an import has come.
 type tally struct {
-	records, lastLine int
+	mode                       kv.Mode
+	records, expired, lastLine int
 	// doubtful is the batch after those, if its fate is unknown.
 	doubtful *lineBatch
+}
+
+func (t tally) noun() string {
+	if t.mode == "" || t.mode == kv.ModeLWW {
+		return "record"
+	}
+	return string(t.mode)
 }
 
 func (t tally) String() string {
 	text := "Nothing was stored"
 	if t.records > 0 {
-		text = fmt.Sprintf("Stored: %s, up to line %d", count(t.records, "record"), t.lastLine)
+		text = fmt.Sprintf("Stored: %s, up to line %d", count(t.records, t.noun()), t.lastLine)
 	}
 	switch {
 	case t.doubtful != nil:
@@ -80,14 +93,14 @@ func (t tally) String() string {
 
 // store applies one batch at a time, while the next is being read. That is what
 // lets the later of two lines win, and leaves a failed import with no holes.
-func (c *importCommand) store(ctx context.Context, tree *kv.Tree, input io.Reader) (tally, error) {
+func (c *importCommand) store(ctx context.Context, client *kv.Client, input *countedFile) (tally, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	meter := newProgress()
 	defer meter.clear()
 
 	var stored tally
-	for batches := readBatches(ctx, input, c.Key); ; {
+	for batches := readBatches(ctx, input, jsonl.Options{KeyField: c.Key, KeepNewest: c.KeepNewest}); ; {
 		var batch *lineBatch
 		select {
 		case batch = <-batches:
@@ -97,15 +110,18 @@ func (c *importCommand) store(ctx context.Context, tree *kv.Tree, input io.Reade
 		if ctx.Err() != nil {
 			return stored, ctx.Err()
 		}
-		if batch.Len() > 0 {
-			if err := c.apply(ctx, tree, &batch.Batch); err != nil {
+		if len(batch.entries) > 0 {
+			expired, err := c.apply(ctx, client, batch.entries)
+			if err != nil {
 				if errors.Is(err, kv.ErrUnknownOutcome) {
 					stored.doubtful = batch
 				}
 				return stored, err
 			}
-			stored.records, stored.lastLine = stored.records+batch.Len(), batch.lastLine
-			meter.show("imported %d records", stored.records)
+			stored.mode, stored.lastLine = batch.entries[0].Mode, batch.lastLine
+			stored.records += len(batch.entries) - expired
+			stored.expired += expired
+			meter.show("imported %s; read %s", count(stored.records, stored.noun()), input)
 		}
 		if errors.Is(batch.end, io.EOF) {
 			return stored, nil
@@ -116,14 +132,14 @@ func (c *importCommand) store(ctx context.Context, tree *kv.Tree, input io.Reade
 }
 
 // apply waits out pushback. The client itself retries through a failover.
-func (c *importCommand) apply(command context.Context, tree *kv.Tree, batch *kv.Batch) error {
+func (c *importCommand) apply(command context.Context, client *kv.Client, entries []jsonl.Entry) (expired int, err error) {
 	ctx, cancel := c.Site.step(context.WithoutCancel(command), longWait)
 	defer cancel()
 	defer context.AfterFunc(command, func() { time.AfterFunc(interruptGrace, cancel) })()
 	for {
-		_, err := tree.Apply(ctx, batch)
+		expired, err = storeEntries(ctx, client, c.Tree, entries)
 		if !errors.Is(err, kv.ErrOverloaded) || sleep(ctx, 50*time.Millisecond) != nil {
-			return err
+			return expired, err
 		}
 	}
 }

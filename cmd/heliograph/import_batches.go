@@ -10,13 +10,14 @@ import (
 )
 
 // importBatchBytes makes a sync's cost negligible, yet keeps other clients'
-// writes from waiting long. With one more pair it is still within kv.MaxBatchBytes.
+// writes from waiting long. Only a batch of one line is ever larger.
 const importBatchBytes = 1 << 20
 
-// lineBatch is consecutive lines of an import.
+// lineBatch is consecutive lines of an import, all of one mode.
 type lineBatch struct {
-	kv.Batch
-	lastLine int
+	entries    []jsonl.Entry
+	ops, bytes int
+	lastLine   int
 	// end is set on the last batch: io.EOF, or what is wrong with the next line.
 	end error
 }
@@ -33,29 +34,36 @@ type batcher struct {
 
 // readBatches reads input on a goroutine of its own, until a batch has its end
 // set or ctx ends.
-func readBatches(ctx context.Context, input io.Reader, keyField string) <-chan *lineBatch {
+func readBatches(ctx context.Context, input io.Reader, options jsonl.Options) <-chan *lineBatch {
 	b := &batcher{input: input, filling: &lineBatch{}, full: make(chan *lineBatch), stopped: ctx.Done()}
 	go func() {
-		lines := jsonl.NewReader(bufio.NewReaderSize(b, importBatchBytes), keyField)
+		lines := jsonl.NewReader(bufio.NewReaderSize(b, importBatchBytes), options)
 		for ctx.Err() == nil {
-			pair, err := lines.Next()
+			entry, err := lines.Next()
 			if err != nil {
 				b.filling.end = err
 				b.send()
 				return
 			}
-			b.filling.Put(pair.Key, pair.Value)
-			b.filling.lastLine = pair.Line
-			if b.filling.Len() == kv.MaxBatchOps || b.filling.Size() >= importBatchBytes {
-				b.send()
-			}
+			b.add(entry, lines.Line())
 		}
 	}()
 	return b.full
 }
 
+func (b *batcher) add(entry jsonl.Entry, line int) {
+	ops, bytes := entry.Cost()
+	if b.filling.ops+ops > kv.MaxBatchOps || b.filling.bytes+bytes > importBatchBytes {
+		b.send()
+	}
+	b.filling.entries = append(b.filling.entries, entry)
+	b.filling.ops += ops
+	b.filling.bytes += bytes
+	b.filling.lastLine = line
+}
+
 func (b *batcher) Read(p []byte) (int, error) {
-	if b.filling.Len() > 0 {
+	if len(b.filling.entries) > 0 {
 		b.send()
 	}
 	return b.input.Read(p)

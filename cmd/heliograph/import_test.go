@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/heliograph-kv/heliograph/cluster/kv"
+	"github.com/heliograph-kv/heliograph/cmd/heliograph/internal/jsonl"
 )
 
 func TestBatchesKeepOrderWithinTheLimits(t *testing.T) {
@@ -24,11 +25,15 @@ func TestBatchesKeepOrderWithinTheLimits(t *testing.T) {
 		fmt.Fprintf(&input, "{\"id\":%d,\"v\":%q}\n", i, strings.Repeat("v", kv.MaxValueBytes-20))
 	}
 	lines := 0
-	for batches := readBatches(t.Context(), strings.NewReader(input.String()), "id"); ; {
+	for batches := readBatches(t.Context(), strings.NewReader(input.String()), jsonl.Options{KeyField: "id"}); ; {
 		batch := <-batches
-		lines += batch.Len()
-		if batch.Len() > kv.MaxBatchOps || batch.Size() > kv.MaxBatchBytes || batch.Len() > 0 && batch.lastLine != lines {
-			t.Fatalf("after %d lines: a batch of %d, with %d bytes, up to line %d", lines, batch.Len(), batch.Size(), batch.lastLine)
+		var puts kv.Batch
+		for _, entry := range batch.entries {
+			puts.Put(entry.Key, entry.Value)
+		}
+		lines += puts.Len()
+		if puts.Len() > kv.MaxBatchOps || puts.Size() > kv.MaxBatchBytes || puts.Len() > 0 && batch.lastLine != lines {
+			t.Fatalf("after %d lines: a batch of %d, with %d bytes, up to line %d", lines, puts.Len(), puts.Size(), batch.lastLine)
 		}
 		if batch.end != nil {
 			if !errors.Is(batch.end, io.EOF) || lines != small+large {
@@ -70,6 +75,35 @@ func TestUnfinishedImportSaysWhatItStored(t *testing.T) {
 	})
 	fmt.Fprint(running.input, "{\"id\":3}\n")
 	want(running, "Stored: 2 records, up to line 3")
+}
+
+func TestTreesLargerThanABatchAreCopiedWhole(t *testing.T) {
+	t.Parallel()
+	site := startSite(t, 1)
+	var counters, set strings.Builder
+	for i := range kv.MaxBatchOps + 1 {
+		fmt.Fprintf(&counters, "{\"key\":\"%05d\",\"value\":%d}\n", i, i-5)
+		fmt.Fprintf(&set, "{\"key\":\"all\",\"members\":[\"%05d\"]}\n", i)
+	}
+	copyThrough := func(tree, lines string) string {
+		load := site.command(t, "import", tree, "-")
+		load.Stdin, load.Stderr = strings.NewReader(lines), t.Output()
+		check(t, load.Run())
+		return site.run(t, "export", tree)
+	}
+	if copyThrough("counters", counters.String()) != counters.String() {
+		t.Error("the counters have changed")
+	}
+	parts := copyThrough("set", set.String())
+	if lines := strings.Count(parts, "\n"); lines != 2 || copyThrough("copy", parts) != parts {
+		t.Errorf("the set took %d lines, or its copy differs", lines)
+	}
+	if members := strings.Count(site.run(t, "sets", "get", "copy", "all"), "\n"); members != kv.MaxBatchOps+1 {
+		t.Errorf("the copy has %d members", members)
+	}
+	if keys := site.run(t, "scan", "copy", "--keys"); keys != "all\n" {
+		t.Errorf("the keys are %q", keys)
+	}
 }
 
 func TestDoubtfulBatchIsNotCountedEitherWay(t *testing.T) {

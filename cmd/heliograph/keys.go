@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"strings"
+	"time"
 
 	"github.com/heliograph-kv/heliograph/cluster/kv"
 	"github.com/heliograph-kv/heliograph/cmd/heliograph/internal/jsonl"
@@ -26,12 +27,24 @@ type freshness struct {
 	Stale bool `help:"Read one node's own copy, even with no primary. It may lack recent writes."`
 }
 
-type putCommand struct {
+func (f freshness) getOptions() []kv.GetOption {
+	if f.Stale {
+		return []kv.GetOption{kv.Stale()}
+	}
+	return nil
+}
+
+type valueArguments struct {
 	keyArguments
-	Value     string      `arg:"" optional:"" default:"-" help:"The value. With none, or -, it is read from standard input."`
-	IfAbsent  bool        `xor:"condition" help:"Only if the key does not exist."`
-	IfVersion *kv.Version `xor:"condition" placeholder:"VERSION" help:"Only if the key has this version."`
-	Site      connection  `embed:""`
+	Value string `arg:"" optional:"" default:"-" help:"The value. With none, or -, it is read from standard input."`
+}
+
+type putCommand struct {
+	valueArguments
+	TTL       *time.Duration `placeholder:"DURATION" help:"Remove the key after this long, such as 30s or 12h."`
+	IfAbsent  bool           `xor:"condition" help:"Only if the key does not exist."`
+	IfVersion *kv.Version    `xor:"condition" placeholder:"VERSION" help:"Only if the key has this version."`
+	Site      connection     `embed:""`
 }
 
 func (c *putCommand) Run(ctx context.Context) error {
@@ -40,6 +53,9 @@ func (c *putCommand) Run(ctx context.Context) error {
 		return err
 	}
 	var options []kv.PutOption
+	if c.TTL != nil {
+		options = append(options, kv.TTL(*c.TTL))
+	}
 	if c.IfAbsent {
 		options = append(options, kv.IfAbsent())
 	}
@@ -55,7 +71,7 @@ func (c *putCommand) Run(ctx context.Context) error {
 	})
 }
 
-func (c *putCommand) value(ctx context.Context) ([]byte, error) {
+func (c *valueArguments) value(ctx context.Context) ([]byte, error) {
 	if c.Value != "-" {
 		return []byte(c.Value), nil
 	}
@@ -72,24 +88,20 @@ func (c *putCommand) value(ctx context.Context) ([]byte, error) {
 type getCommand struct {
 	keyArguments
 	freshness
-	JSON bool       `help:"Print the key, the value and the version as JSON."`
+	JSON bool       `help:"Print the key, the value, the version and any expiry as JSON."`
 	Site connection `embed:""`
 }
 
 func (c *getCommand) Run(ctx context.Context) error {
-	var options []kv.GetOption
-	if c.Stale {
-		options = append(options, kv.Stale())
-	}
 	return c.Site.call(ctx, briefWait, func(ctx context.Context, client *kv.Client) error {
-		entry, err := client.Tree(c.Tree).Get(ctx, c.Key, options...)
+		entry, err := client.Tree(c.Tree).Get(ctx, c.Key, c.getOptions()...)
 		switch {
 		case errors.Is(err, kv.ErrNotFound):
 			return fmt.Errorf("%w: %q in tree %q", err, c.Key, c.Tree)
 		case err != nil:
 			return err
 		case c.JSON:
-			return jsonl.NewWriter(os.Stdout).Write(entry.Key, entry.Value, entry.Version.String())
+			return jsonl.NewWriter(os.Stdout).Write(jsonl.Plain(entry))
 		case isTerminal(os.Stdout):
 			for line := range strings.SplitSeq(strings.TrimSuffix(string(entry.Value), "\n"), "\n") {
 				fmt.Println(printable(line))
@@ -97,23 +109,6 @@ func (c *getCommand) Run(ctx context.Context) error {
 			return nil
 		}
 		_, err = os.Stdout.Write(entry.Value)
-		return err
-	})
-}
-
-type delCommand struct {
-	keyArguments
-	IfVersion *kv.Version `placeholder:"VERSION" help:"Only if the key has this version."`
-	Site      connection  `embed:""`
-}
-
-func (c *delCommand) Run(ctx context.Context) error {
-	var options []kv.DeleteOption
-	if c.IfVersion != nil {
-		options = append(options, kv.IfVersion(*c.IfVersion))
-	}
-	return c.Site.call(ctx, briefWait, func(ctx context.Context, client *kv.Client) error {
-		_, err := client.Tree(c.Tree).Delete(ctx, c.Key, options...)
 		return err
 	})
 }

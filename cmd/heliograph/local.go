@@ -5,11 +5,9 @@ import (
 	"fmt"
 	"math"
 	"os"
-	"os/signal"
+	"slices"
 	"strings"
 	"sync"
-	"syscall"
-	"text/tabwriter"
 	"time"
 
 	"github.com/heliograph-kv/heliograph/cluster/kv"
@@ -23,7 +21,8 @@ const (
 )
 
 type localCommand struct {
-	Nodes  int    `default:"3" help:"How many nodes, from 1 to 7. The last of 3, 5 or 7 is a witness."`
+	Nodes  int    `default:"3" help:"How many nodes in a site, from 1 to 7. The last of 3, 5 or 7 is a witness."`
+	Sites  int    `default:"1" help:"How many sites, from 1 to 4. Each is linked to every other."`
 	Dir    string `help:"Where to keep the nodes' data and logs. Default: a temporary directory, removed at the end."`
 	Port   int    `default:"7400" help:"The first node's API port. The others follow it."`
 	Preset string `enum:"default,lan,wan" default:"default" help:"The nodes' timings: ${enum}."`
@@ -33,7 +32,10 @@ func (c *localCommand) Validate() error {
 	if c.Nodes < 1 || c.Nodes > 7 {
 		return fmt.Errorf("--nodes must be from 1 to 7, not %d", c.Nodes)
 	}
-	if highest := math.MaxUint16 - c.Nodes + 1; c.Port < 1 || c.Port > highest {
+	if c.Sites < 1 || c.Sites > len(siteNames) {
+		return fmt.Errorf("--sites must be from 1 to %d, not %d", len(siteNames), c.Sites)
+	}
+	if highest := math.MaxUint16 - c.Sites*c.Nodes + 1; c.Port < 1 || c.Port > highest {
 		return fmt.Errorf("--port must be from 1 to %d, not %d", highest, c.Port)
 	}
 	return nil
@@ -41,85 +43,77 @@ func (c *localCommand) Validate() error {
 
 func (c *localCommand) Run(ctx context.Context) error {
 	config := localsite.Config{Dir: c.Dir, Nodes: c.Nodes, Port: c.Port, Flags: []string{"--preset=" + c.Preset}}
-	return withLocalSite(ctx, config, func(ctx context.Context, site *localsite.Site, status kv.Status) error {
-		c.introduce(site, status)
+	return withLocalSites(ctx, config, c.Sites, func(ctx context.Context, sites []settledSite) error {
+		for _, site := range sites {
+			c.introduce(site)
+		}
+		c.suggest(sites[0], sites[len(sites)-1])
 		var minders sync.WaitGroup
-		for _, node := range site.Nodes {
-			minders.Go(func() { keepRunning(ctx, node) })
+		for _, site := range sites {
+			for _, node := range site.Nodes {
+				label := node.Name
+				if c.Sites > 1 {
+					label += " of " + site.Name
+				}
+				minders.Go(func() { keepRunning(ctx, node, label) })
+			}
 		}
 		minders.Wait()
 		return nil
 	})
 }
 
-// withLocalSite starts a site, runs use once it has settled, and cleans up.
-// With no config.Dir it uses a temporary one.
-func withLocalSite(ctx context.Context, config localsite.Config, use func(context.Context, *localsite.Site, kv.Status) error) (err error) {
-	// A closed terminal or pipe would otherwise end the process before it has cleaned up.
-	ctx, stop := signal.NotifyContext(ctx, syscall.SIGHUP)
-	defer stop()
-	signal.Ignore(syscall.SIGPIPE)
-
-	if config.Binary, err = os.Executable(); err != nil {
-		return err
-	}
-	if config.Dir == "" {
-		if config.Dir, err = os.MkdirTemp("", "heliograph-"); err != nil {
-			return err
-		}
-		defer os.RemoveAll(config.Dir)
-	}
-	site, err := localsite.Start(config)
-	if err != nil {
-		return err
-	}
-	defer site.Stop()
-	starting, cancel := context.WithTimeout(ctx, settleTimeout)
-	defer cancel()
-	status, err := site.Settle(starting)
-	if err != nil {
-		return err
-	}
-	return use(ctx, site, status)
-}
-
-func (c *localCommand) introduce(site *localsite.Site, status kv.Status) {
-	fmt.Printf("A site of %s is running. Its health is %q.\n\n", count(c.Nodes, "node"), status.Health)
+func (c *localCommand) introduce(site settledSite) {
+	fmt.Printf("The site %q is running, with %s. Its health is %q.\n\n", site.Name, count(c.Nodes, "node"), site.status.Health)
 	roles := map[string]kv.Role{}
-	for _, member := range status.Members {
+	for _, member := range site.status.Members {
 		roles[member.Name] = member.Role
 	}
-	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "NAME\tROLE\tAPI\tPID\tPEER ADDRESS\tLOG")
+	table := newTable("NAME", "ROLE", "API", "PID", "PEER ADDRESS", "LOG")
 	for _, node := range site.Nodes {
-		fmt.Fprintf(table, "%s\t%s\t%s\t%d\t%s\t%s\n", node.Name, roles[node.Name], node.API, node.Process().Pid, node.Peer, node.LogFile)
+		table.row(node.Name, string(roles[node.Name]), node.API, fmt.Sprint(node.Process().Pid), node.Peer, node.LogFile)
 	}
 	table.Flush()
 
-	primary := site.Node(status.Primary)
-	fmt.Printf("\nStatus: %s\n\nTry, in another terminal:\n", primary.StatusURL())
+	// A mirror's page stays up when the primary is killed.
+	host := site.Node(site.status.Primary)
+	if i := slices.IndexFunc(site.Nodes, func(n *localsite.Node) bool { return roles[n.Name] == kv.RoleMirror }); i >= 0 {
+		host = site.Nodes[i]
+	}
+	fmt.Printf("\nDashboard: http://%s/\n\n", host.API)
+}
+
+// suggest prints commands that write at one site and read at another, or the same.
+func (c *localCommand) suggest(writer, reader settledSite) {
+	if c.Sites > 1 {
+		fmt.Println("The sites are linked, and share every tree.")
+	}
+	fmt.Println("Try, in another terminal:")
 	// Under "go run" no heliograph is on the PATH, so give the name that works.
-	try := func(command string) {
+	try := func(site settledSite, command string) {
 		fmt.Printf("  %s %s --endpoints %s\n", os.Args[0], command, strings.Join(site.Endpoints(), ","))
 	}
-	try("put users ada hello")
+	try(writer, "put users ada hello")
 	if c.Nodes >= 3 {
-		fmt.Printf("  kill -9 %d  # the primary; it is started again after %s\n", primary.Process().Pid, restartDelay)
+		fmt.Printf("  kill -9 %d  # the primary; it is started again after %s\n", writer.Node(writer.status.Primary).Process().Pid, restartDelay)
 	}
-	try("get users ada")
-	try("status")
+	if c.Sites > 1 {
+		try(writer, "link wait "+reader.Name)
+	}
+	try(reader, "get users ada")
+	try(writer, "status")
 	if c.Dir == "" {
-		fmt.Println("\nCtrl-C stops the site and removes its data. Give --dir to keep it.")
+		fmt.Println("\nCtrl-C stops the nodes and removes their data. Give --dir to keep it.")
 	} else {
-		fmt.Printf("\nCtrl-C stops the site. Its data stays in %s.\n", c.Dir)
+		fmt.Printf("\nCtrl-C stops the nodes. Their data stays in %s.\n", c.Dir)
 	}
 }
 
-func keepRunning(ctx context.Context, node *localsite.Node) {
+func keepRunning(ctx context.Context, node *localsite.Node, label string) {
 	for {
 		select {
 		case <-node.Exited():
-			fmt.Printf("%s stopped (%s). It starts again in %s.\n", node.Name, node.Ending(), restartDelay)
+			fmt.Printf("%s stopped (%s). It starts again in %s.\n", label, node.Ending(), restartDelay)
 		case <-ctx.Done():
 			return
 		}
@@ -130,7 +124,7 @@ func keepRunning(ctx context.Context, node *localsite.Node) {
 			fmt.Fprintln(os.Stderr, "heliograph:", err)
 			continue
 		}
-		fmt.Printf("%s started again, with pid %d.\n", node.Name, node.Process().Pid)
+		fmt.Printf("%s started again, with pid %d.\n", label, node.Process().Pid)
 	}
 }
 

@@ -4,6 +4,7 @@ package main
 
 import (
 	"io"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -183,5 +184,42 @@ func TestSmallLocalSitesHaveNoWitness(t *testing.T) {
 			t.Errorf("%v is %s, want %s", local.nodes, status.Health, want)
 		}
 		local.interrupt(t)
+	}
+}
+
+func TestLocalSitesAreLinkedAtEveryStart(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	for _, total := range []string{"3\n", "6\n"} {
+		local := startLocal(t, "--sites=2", "--nodes=1", "--dir", dir)
+		east, west := endpoints(local.nodes[0].api), endpoints(local.nodes[1].api)
+		for _, site := range []endpoints{east, west} {
+			wantDashboard(t, local, "http://"+string(site)+"/")
+		}
+		east.run(t, "counters", "add", "hits", "home", "1")
+		west.run(t, "counters", "add", "hits", "home", "2")
+		east.run(t, "link", "wait", "west")
+		west.run(t, "link", "wait", "east")
+		if a, b := east.run(t, "counters", "get", "hits", "home"), west.run(t, "counters", "get", "hits", "home"); a != total || b != total {
+			t.Errorf("east has %q and west %q, want %q", a, b, total)
+		}
+		local.interrupt(t)
+	}
+	port, err := localsite.FreePorts(3)
+	check(t, err)
+	if output, err := command(t, "local", "--dir", dir, "--port", strconv.Itoa(port)).CombinedOutput(); err == nil || !strings.Contains(string(output), "--sites 2") {
+		t.Errorf("with another number of sites: %v: %s", err, output)
+	}
+}
+
+func wantDashboard(t *testing.T, local *localRun, url string) {
+	t.Helper()
+	request, err := http.NewRequestWithContext(patiently(t), http.MethodGet, url, nil)
+	check(t, err)
+	response, err := http.DefaultClient.Do(request)
+	check(t, err)
+	defer response.Body.Close()
+	if kind := response.Header.Get("Content-Type"); !strings.HasPrefix(kind, "text/html") || !strings.Contains(local.printed(), "Dashboard: "+url+"\n") {
+		t.Errorf("%s is not printed, or has %s of type %s", url, response.Status, kind)
 	}
 }

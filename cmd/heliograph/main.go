@@ -10,6 +10,7 @@ import (
 	"syscall"
 
 	"github.com/alecthomas/kong"
+	"github.com/willabides/kongplete"
 
 	"github.com/heliograph-kv/heliograph/cluster"
 )
@@ -21,28 +22,34 @@ const (
 
 type commandLine struct {
 	Serve serveCommand `cmd:"" group:"Run" help:"Run one node."`
-	Local localCommand `cmd:"" group:"Run" help:"Run a whole site on this machine, until Ctrl-C."`
+	Local localCommand `cmd:"" group:"Run" help:"Run a whole site, or linked ones, on this machine, until Ctrl-C."`
 	Drill drillCommand `cmd:"" group:"Run" help:"Kill a trial site's primary under load, and report the downtime and any loss."`
 
 	Put    putCommand    `cmd:"" group:"Read and write" help:"Store a value."`
 	Get    getCommand    `cmd:"" group:"Read and write" help:"Print a value."`
-	Del    delCommand    `cmd:"" group:"Read and write" help:"Delete a key."`
+	Del    delCommand    `cmd:"" group:"Read and write" help:"Delete a key, or a range of keys."`
 	Scan   scanCommand   `cmd:"" group:"Read and write" help:"List keys and values, in order, as of one moment."`
-	Trees  treesCommand  `cmd:"" group:"Read and write" help:"List the trees."`
+	Watch  watchCommand  `cmd:"" group:"Read and write" help:"Print a tree's changes as they are made, until Ctrl-C."`
+	Trees  treesCommand  `cmd:"" group:"Read and write" help:"List the trees, or drop one."`
 	Import importCommand `cmd:"" group:"Read and write" help:"Store the lines of a JSON Lines file."`
 	Export exportCommand `cmd:"" group:"Read and write" help:"Print a tree as JSON Lines, as of one moment."`
 
-	Status   statusCommand   `cmd:"" group:"Operate" help:"Show the site's health, its members and its links."`
-	Failover failoverCommand `cmd:"" group:"Operate" help:"Hand over to another primary."`
-	Member   memberCommand   `cmd:"" group:"Operate" help:"List or change the site's members."`
-	Link     linkCommand     `cmd:"" group:"Operate" help:"List or change the links to other sites."`
-	Drain    drainCommand    `cmd:"" group:"Operate" help:"Refuse writes, and wait until every linked site has caught up."`
-	Undrain  undrainCommand  `cmd:"" group:"Operate" help:"Take writes again."`
-	Backup   backupCommand   `cmd:"" group:"Operate" help:"Save the whole site to a file, or verify such a file."`
-	Recover  recoverCommand  `cmd:"" group:"Operate" help:"Make a site of one from a stopped node, when the majority is gone for good."`
-	Frame    frameCommand    `cmd:"" group:"Operate" help:"Look inside what one site sends another."`
-	Secret   secretCommand   `cmd:"" group:"Operate" help:"Print a new random secret, for a secret file or a token file."`
-	Version  versionCommand  `cmd:"" group:"Operate" help:"Print the version."`
+	Counters  countersCommand  `cmd:"" group:"Merge between sites" help:"Use a tree of counters, in which every site's adds count."`
+	Sets      setsCommand      `cmd:"" group:"Merge between sites" help:"Use a tree of sets, in which an add beats a concurrent remove."`
+	Registers registersCommand `cmd:"" group:"Merge between sites" help:"Use a tree of registers, which keep concurrent values."`
+
+	Status     statusCommand     `cmd:"" group:"Operate" help:"Show the site's health, its members and its links."`
+	Failover   failoverCommand   `cmd:"" group:"Operate" help:"Hand over to another primary."`
+	Member     memberCommand     `cmd:"" group:"Operate" help:"List or change the site's members."`
+	Link       linkCommand       `cmd:"" group:"Operate" help:"List or change the links to other sites."`
+	Drain      drainCommand      `cmd:"" group:"Operate" help:"Refuse writes, and wait until every linked site has caught up."`
+	Undrain    undrainCommand    `cmd:"" group:"Operate" help:"Take writes again."`
+	Backup     backupCommand     `cmd:"" group:"Operate" help:"Save the whole site to a file, or verify such a file."`
+	Recover    recoverCommand    `cmd:"" group:"Operate" help:"Make a site of one from a stopped node, when the majority is gone for good."`
+	Frame      frameCommand      `cmd:"" group:"Operate" help:"Look inside what one site sends another."`
+	Secret     secretCommand     `cmd:"" group:"Operate" help:"Print a new random secret, for a secret file or a token file."`
+	Version    versionCommand    `cmd:"" group:"Operate" help:"Print the version."`
+	Completion completionCommand `cmd:"" group:"Operate" help:"Print a script that makes a shell complete commands and flags."`
 }
 
 func main() { os.Exit(run(os.Args[1:])) }
@@ -56,11 +63,13 @@ func run(args []string) int {
 	if len(args) == 0 {
 		args = []string{"--help"}
 	}
-	command, err := newParser(&commandLine{}).Parse(args)
+	parser := newParser(&commandLine{})
+	kongplete.Complete(parser)
+	command, err := parser.Parse(allowNegativeAmount(args))
 	if err != nil {
 		help := "heliograph"
 		if usage, ok := errors.AsType[*kong.ParseError](err); ok && usage.Context != nil && usage.Context.Selected() != nil {
-			help = usage.Context.Selected().FullPath()
+			help = "heliograph " + commandName(usage.Context.Selected())
 		}
 		fmt.Fprintf(os.Stderr, "heliograph: %v\nRun \"%s --help\" for usage.\n", err, help)
 		return exitUsage
@@ -81,6 +90,7 @@ func newParser(line *commandLine) *kong.Kong {
 		kong.DefaultEnvars("HELIOGRAPH"),
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true}),
 		kong.KindMapper(reflect.String, kong.MapperFunc(decodeVerbatim)),
+		kong.PostBuild(addExamples),
 	)
 }
 

@@ -4,6 +4,7 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -120,6 +121,37 @@ func TestClientsDefaultToWhereServersListen(t *testing.T) {
 func TestArgumentsKeepTheirBytes(t *testing.T) {
 	if put := parse(t, "put", "t", "--", "-\xff", "").Put; put.Key != "-\xff" || put.Value != "" {
 		t.Errorf("the key is %q and the value %q", put.Key, put.Value)
+	}
+	members := []string{"a,b", "\xff", `c\,`}
+	if got := parse(t, append([]string{"sets", "add", "t", "k"}, members...)...).Sets.Add.Members; !slices.Equal(got, members) {
+		t.Errorf("the members are %q", got)
+	}
+}
+
+func TestEveryCommandHasExamplesThatParse(t *testing.T) {
+	commands := newParser(&commandLine{}).Model.Leaves(true)
+	if len(examples) != len(commands) {
+		t.Errorf("%d commands have examples, of %d", len(examples), len(commands))
+	}
+	invocation := regexp.MustCompile(`heliograph ([^|<>)]+)`)
+	for _, command := range commands {
+		name := commandName(command)
+		for _, line := range examples[name] {
+			var selected []string
+			for _, match := range invocation.FindAllStringSubmatch(strings.ReplaceAll(line, "\\\n", ""), -1) {
+				parsed, err := newParser(&commandLine{}).Parse(allowNegativeAmount(strings.Fields(match[1])))
+				if err != nil {
+					t.Fatalf("%s: %v", line, err)
+				}
+				selected = append(selected, commandName(parsed.Selected()))
+			}
+			if !slices.Contains(selected, name) {
+				t.Errorf("%q is no example of %s", line, name)
+			}
+		}
+		if !strings.Contains(command.Detail, "Examples:") {
+			t.Errorf("%s has no example", name)
+		}
 	}
 }
 

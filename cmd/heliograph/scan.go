@@ -5,7 +5,9 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"io"
 	"os"
+	"strconv"
 
 	"github.com/heliograph-kv/heliograph/cluster/kv"
 	"github.com/heliograph-kv/heliograph/cmd/heliograph/internal/jsonl"
@@ -33,18 +35,37 @@ func (c *scanCommand) Run(ctx context.Context) error {
 	}
 	out := bufio.NewWriterSize(os.Stdout, outputBufferBytes)
 	lines := jsonl.NewWriter(out)
-	err := c.Site.eachEntry(ctx, c.Tree, c.freshness, options, func(entry kv.Entry) (err error) {
+	var previous string
+	err := c.Site.eachEntry(ctx, c.Tree, c.freshness, options, func(entry jsonl.Entry) (err error) {
 		switch {
 		case c.JSON:
-			err = lines.Write(entry.Key, entry.Value, entry.Version.String())
-		case c.Keys:
+			err = lines.Write(entry)
+		case !c.Keys:
+			err = printEntry(out, entry)
+		case entry.Key != previous: // A large set comes in parts.
 			_, err = fmt.Fprintln(out, printable(entry.Key))
-		default:
-			_, err = fmt.Fprintf(out, "%s\t%s\n", printable(entry.Key), printable(string(entry.Value)))
 		}
+		previous = entry.Key
 		return err
 	})
 	return cmp.Or(err, out.Flush())
+}
+
+// printEntry gives each member of a set, and each value of a register, a line of its own.
+func printEntry(out io.Writer, entry jsonl.Entry) error {
+	values := entry.Items
+	switch entry.Mode {
+	case kv.ModeLWW:
+		values = [][]byte{entry.Value}
+	case kv.ModeCounter:
+		values = [][]byte{strconv.AppendInt(nil, entry.Count, 10)}
+	}
+	for _, value := range values {
+		if _, err := fmt.Fprintf(out, "%s\t%s\n", printable(entry.Key), printable(string(value))); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 type exportCommand struct {
@@ -60,10 +81,11 @@ func (c *exportCommand) Run(ctx context.Context) error {
 	meter.enabled = meter.enabled && !isTerminal(os.Stdout)
 	defer meter.clear()
 	exported := 0
-	err := c.Site.eachEntry(ctx, c.Tree, c.freshness, nil, func(entry kv.Entry) error {
+	err := c.Site.eachEntry(ctx, c.Tree, c.freshness, nil, func(entry jsonl.Entry) error {
 		exported++
 		meter.show("exported %d entries", exported)
-		return lines.Write(entry.Key, entry.Value, "")
+		entry.Version = kv.Version{} // An import makes new ones.
+		return lines.Write(entry)
 	})
 	if err = cmp.Or(err, out.Flush()); err != nil && exported > 0 {
 		return fmt.Errorf("the export is not complete: %w", err)
@@ -71,34 +93,11 @@ func (c *exportCommand) Run(ctx context.Context) error {
 	return err
 }
 
-func (c *connection) eachEntry(ctx context.Context, tree string, read freshness, options []kv.ScanOption, use func(kv.Entry) error) error {
+func (c *connection) eachEntry(ctx context.Context, tree string, read freshness, options []kv.ScanOption, use func(jsonl.Entry) error) error {
 	if read.Stale {
 		options = append(options, kv.Stale())
 	}
 	return c.stream(ctx, read.Stale, func(client *kv.Client) error {
-		for entry, err := range client.Tree(tree).Scan(ctx, options...) {
-			if err == nil {
-				err = use(entry)
-			}
-			if err != nil {
-				return err
-			}
-		}
-		return nil
-	})
-}
-
-type treesCommand struct {
-	Site connection `embed:""`
-}
-
-func (c *treesCommand) Run(ctx context.Context) error {
-	return c.Site.call(ctx, briefWait, func(ctx context.Context, client *kv.Client) error {
-		trees, err := client.Trees(ctx)
-		out := bufio.NewWriter(os.Stdout)
-		for _, tree := range trees {
-			fmt.Fprintln(out, tree.Name)
-		}
-		return cmp.Or(err, out.Flush())
+		return scanEntries(ctx, client, tree, options, use)
 	})
 }

@@ -43,7 +43,7 @@ func TestScripts(t *testing.T) {
 			return err
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
-			"exits": exits, "await": await, "damage": damage, "certificate": certificate,
+			"exits": exits, "await": await, "damage": damage, "certificate": certificate, "capture": capture,
 		},
 	})
 }
@@ -64,6 +64,15 @@ func await(ts *testscript.TestScript, _ bool, args []string) {
 			ts.Fatalf("no match for %s", args[0])
 		}
 	}
+}
+
+// capture VARIABLE PATTERN sets a variable to the pattern's group in the last output.
+func capture(ts *testscript.TestScript, _ bool, args []string) {
+	match := regexp.MustCompile("(?m)" + args[1]).FindStringSubmatch(ts.ReadFile("stdout"))
+	if match == nil {
+		ts.Fatalf("no match for %s", args[1])
+	}
+	ts.Setenv(args[0], match[1])
 }
 
 // damage FILE writes FILE.cut, which lacks the last byte, and FILE.flipped, with one bit changed.

@@ -10,7 +10,6 @@ import (
 	"strconv"
 	"strings"
 	"text/tabwriter"
-	"time"
 	"unicode/utf8"
 
 	"golang.org/x/term"
@@ -49,32 +48,6 @@ func (t table) row(cells ...string) {
 		cells[i] = printable(cmp.Or(cell, "-"))
 	}
 	fmt.Fprintln(t, strings.Join(cells, "\t"))
-}
-
-// progress is one line on standard error that rewrites itself, on a terminal only.
-type progress struct {
-	enabled, visible bool
-	updated          time.Time
-}
-
-func newProgress() *progress {
-	return &progress{enabled: isTerminal(os.Stderr), updated: time.Now()}
-}
-
-const eraseLine = "\r\x1b[K"
-
-func (p *progress) show(format string, args ...any) {
-	if p.enabled && time.Since(p.updated) > 200*time.Millisecond {
-		fmt.Fprintf(os.Stderr, eraseLine+format, args...)
-		p.visible, p.updated = true, time.Now()
-	}
-}
-
-func (p *progress) clear() {
-	if p.visible {
-		fmt.Fprint(os.Stderr, eraseLine)
-		p.visible = false
-	}
 }
 
 // interruptibly waits for a call that takes no context, such as a read of

@@ -2,69 +2,129 @@ package jsonl
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
-	"io"
-	"unicode/utf8"
+	"strconv"
+	"time"
+
+	"github.com/heliograph-kv/heliograph/cluster/kv"
 )
 
-// entry is the written form of a key and its value.
-type entry struct {
-	Key         *string `json:"key,omitempty"`
-	KeyBase64   []byte  `json:"key_base64,omitempty"`
-	Value       *string `json:"value,omitempty"`
-	ValueBase64 []byte  `json:"value_base64,omitempty"`
-	Version     string  `json:"version,omitempty"`
+// Entry is a key of a tree of any mode, with what it holds.
+type Entry struct {
+	Mode kv.Mode
+	Key  string
+
+	// Value, Version and Expires are those of a plain key. Version is never read back.
+	Value   []byte
+	Version kv.Version
+	Expires time.Time
+	// Count is a counter's value.
+	Count int64
+	// Items are members of a set, or a register's values.
+	Items [][]byte
 }
 
-// Writer writes entries, one on each line.
-type Writer struct{ encoder *json.Encoder }
-
-// NewWriter returns a Writer that does no buffering of its own.
-func NewWriter(w io.Writer) *Writer {
-	encoder := json.NewEncoder(w)
-	encoder.SetEscapeHTML(false)
-	return &Writer{encoder}
+// Plain returns the Entry for a key of a [kv.Tree].
+func Plain(e kv.Entry) Entry {
+	return Entry{Mode: kv.ModeLWW, Key: e.Key, Value: e.Value, Version: e.Version, Expires: e.Expires}
 }
 
-// Write writes one entry. An empty version is left out.
-func (w *Writer) Write(key string, value []byte, version string) error {
-	e := entry{Version: version}
-	if utf8.ValidString(key) {
-		e.Key = &key
-	} else {
-		e.KeyBase64 = []byte(key)
+// Cost returns the most that storing the entry adds to a batch's Len and Size.
+func (e Entry) Cost() (ops, bytes int) {
+	ops = max(1, len(e.Items))
+	if e.Mode == kv.ModeCounter {
+		ops = 2 // A delete and an add.
 	}
-	if utf8.Valid(value) {
-		e.Value = new(string(value))
-	} else {
-		e.ValueBase64 = value
+	bytes = ops*len(e.Key) + len(e.Value)
+	for _, item := range e.Items {
+		bytes += len(item)
 	}
-	return w.encoder.Encode(e)
+	return ops, bytes
+}
+
+func (e Entry) checkLimits() error {
+	switch {
+	case e.Key == "":
+		return errors.New("its key is empty")
+	case len(e.Key) > kv.MaxKeyBytes:
+		return fmt.Errorf("its key has %d bytes; the limit is %d", len(e.Key), kv.MaxKeyBytes)
+	case len(e.Value) > kv.MaxValueBytes:
+		return fmt.Errorf("its value has %d bytes; the limit is %d", len(e.Value), kv.MaxValueBytes)
+	case time.Until(e.Expires) > kv.MaxTTL:
+		return errors.New("it expires in over 100 years, which is the limit; leave \"expires\" out to keep a key for good")
+	}
+	for _, item := range e.Items {
+		if e.Mode == kv.ModeSet && (len(item) == 0 || len(item) > kv.MaxMemberBytes) {
+			return fmt.Errorf("a member has %d bytes, and must have from 1 to %d", len(item), kv.MaxMemberBytes)
+		} else if len(item) > kv.MaxValueBytes {
+			return fmt.Errorf("a value has %d bytes; the limit is %d", len(item), kv.MaxValueBytes)
+		}
+	}
+	if ops, bytes := e.Cost(); e.Mode == kv.ModeSet && (ops > kv.MaxBatchOps || bytes > kv.MaxBatchBytes) {
+		return fmt.Errorf("it is over a batch's limit of %d members or %d bytes; spread the set over several lines", kv.MaxBatchOps, kv.MaxBatchBytes)
+	}
+	return nil
 }
 
 const keyFlagHint = "to store whole lines, name their key's field with --key"
 
 // parseEntry refuses a field that it would have to drop: such a line is most
 // likely a record whose --key was forgotten.
-func parseEntry(line object) (key string, value []byte, err error) {
+func parseEntry(line object) (Entry, error) {
+	var contents []string
 	for _, name := range line.names() {
 		switch name {
-		case "key", "key_base64", "value", "value_base64", "version":
+		case "value", "value_base64", "members", "values":
+			contents = append(contents, name)
+		case "key", "key_base64", "version", "expires":
 		default:
-			return "", nil, fmt.Errorf("the field %.60q is not one that export writes; %s", name, keyFlagHint)
+			return Entry{}, fmt.Errorf("the field %.60q is not one that export writes; %s", name, keyFlagHint)
 		}
 	}
-	keyBytes, err := entryBytes(line, "key")
-	if err != nil {
-		return "", nil, err
+	if len(contents) > 1 {
+		return Entry{}, fmt.Errorf("it has both %q and %q", contents[0], contents[1])
 	}
-	value, err = entryBytes(line, "value")
-	return string(keyBytes), value, err
+	key, err := line.bytes("key")
+	if err != nil {
+		return Entry{}, err
+	}
+
+	e := Entry{Mode: kv.ModeLWW, Key: string(key)}
+	switch {
+	case line["members"] != nil:
+		e.Mode = kv.ModeSet
+		e.Items, err = line.list("members")
+	case line["values"] != nil:
+		e.Mode = kv.ModeRegister
+		e.Items, err = line.list("values")
+	case line["value"] != nil && kindOf(line["value"]) == kindNumber:
+		e.Mode = kv.ModeCounter
+		if e.Count, err = strconv.ParseInt(string(line["value"]), 10, 64); err != nil {
+			err = fmt.Errorf(`"value" is %.40s, neither a string nor a counter's 64-bit integer; %s`, line["value"], keyFlagHint)
+		}
+	default:
+		e.Value, err = line.bytes("value")
+	}
+	if err == nil && line["expires"] != nil {
+		err = e.parseExpiry(line["expires"])
+	}
+	return e, err
 }
 
-// entryBytes reads the field called name, or its twin in base64.
-func entryBytes(line object, name string) ([]byte, error) {
-	plain, encoded := line[name], line[name+"_base64"]
+func (e *Entry) parseExpiry(raw json.RawMessage) error {
+	if json.Unmarshal(raw, &e.Expires) != nil {
+		return fmt.Errorf(`"expires" is %.60s, not a time with a zone such as "2030-01-31T12:00:00Z"`, raw)
+	}
+	if e.Mode != kv.ModeLWW && !e.Expires.IsZero() {
+		return fmt.Errorf(`it has "expires", but a %s cannot expire`, e.Mode)
+	}
+	return nil
+}
+
+// bytes reads the field called name, or its twin in base64.
+func (o object) bytes(name string) ([]byte, error) {
+	plain, encoded := o[name], o[name+"_base64"]
 	switch {
 	case plain != nil && encoded != nil:
 		return nil, fmt.Errorf("it has both %q and %q", name, name+"_base64")
@@ -81,4 +141,29 @@ func entryBytes(line object, name string) ([]byte, error) {
 	}
 	text, err := unquote(name, plain)
 	return []byte(text), err
+}
+
+// list reads an array in which each item is a string or {"value_base64":…}.
+func (o object) list(name string) ([][]byte, error) {
+	var items []json.RawMessage
+	if json.Unmarshal(o[name], &items) != nil || len(items) == 0 {
+		return nil, fmt.Errorf("%q is not an array with at least one item; %s", name, keyFlagHint)
+	}
+	list := make([][]byte, len(items))
+	for i, item := range items {
+		var wrapped object
+		var err error
+		switch {
+		case item[0] == '"':
+			list[i], err = object{name: item}.bytes(name)
+		case json.Unmarshal(item, &wrapped) == nil && len(wrapped) == 1 && wrapped["value_base64"] != nil:
+			list[i], err = wrapped.bytes("value")
+		default:
+			err = fmt.Errorf(`item %d of %q is %s, not a string or {"value_base64":…}`, i+1, name, kindOf(item))
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return list, nil
 }

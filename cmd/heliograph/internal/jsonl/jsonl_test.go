@@ -18,7 +18,7 @@ import (
 // readAll returns keys and values, in turn, up to the first error.
 func readAll(input io.Reader, keyField string) ([]string, error) {
 	var got []string
-	for r := NewReader(input, keyField); ; {
+	for r := NewReader(input, Options{KeyField: keyField}); ; {
 		pair, err := r.Next()
 		if errors.Is(err, io.EOF) {
 			return got, nil
@@ -80,6 +80,16 @@ func TestBadLinesAreNamed(t *testing.T) {
 		{"", `{"key":"a","key_base64":"YQ==","value":""}`, "both"},
 		{"", `{"key":"a","value_base64":"?"}`, "base64"},
 		{"", `{"key":"a","value_base64":null}`, "base64"},
+		{"", `{"key":"a","value":1}`, "a counter's number, where earlier lines hold a string"},
+		{"", `{"key":"a","value":1.5}`, "64-bit integer"},
+		{"", `{"key":"a","value":9223372036854775808}`, "64-bit integer"},
+		{"", `{"key":"a","value":"b","members":["c"]}`, "both"},
+		{"", `{"key":"a","members":[]}`, "at least one item"},
+		{"", `{"key":"a","members":["b",7]}`, `item 2 of "members" is a number`},
+		{"", `{"key":"a","members":["b"],"expires":"2100-01-01T00:00:00Z"}`, "a set cannot expire"},
+		{"", `{"key":"a","value":"b","expires":"2100-01-01 00:00"}`, "not a time with a zone"},
+		{"", `{"key":"a","value":"b","expires":4102444800}`, "not a time with a zone"},
+		{"", `{"key":"a","value":"b","expires":"9999-01-01T00:00:00Z"}`, "over 100 years"},
 	} {
 		t.Run(c.want, func(t *testing.T) {
 			good := `{"key":"k","value":"v"}`
@@ -94,6 +104,18 @@ func TestBadLinesAreNamed(t *testing.T) {
 	}
 }
 
+func TestOversizedSetsAreNamed(t *testing.T) {
+	for members, want := range map[string]string{
+		`""`: "a member has 0 bytes",
+		`"` + strings.Repeat("m", kv.MaxMemberBytes+1) + `"`: "from 1 to 4096",
+		strings.Repeat(`"m",`, kv.MaxBatchOps) + `"m"`:       "several lines",
+	} {
+		if _, err := readAll(strings.NewReader(`{"key":"a","members":[`+members+`]}`), ""); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %s", err, want)
+		}
+	}
+}
+
 func TestFailedReadIsNotBlamedOnTheLine(t *testing.T) {
 	broken := errors.New("broken")
 	got, err := readAll(io.MultiReader(strings.NewReader("{\"id\":1}\n{\"id\""), iotest.ErrReader(broken)), "id")
@@ -105,7 +127,7 @@ func TestFailedReadIsNotBlamedOnTheLine(t *testing.T) {
 func TestAnyBytesSurviveTheRoundTrip(t *testing.T) {
 	roundTrip := func(t rapid.TB, key, value string) {
 		var file bytes.Buffer
-		if err := NewWriter(&file).Write(key, []byte(value), ""); err != nil {
+		if err := NewWriter(&file).Write(Entry{Mode: kv.ModeLWW, Key: key, Value: []byte(value)}); err != nil {
 			t.Fatal(err)
 		}
 		got, err := readAll(&file, "")

@@ -3,6 +3,7 @@ package jsonl
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -16,30 +17,32 @@ import (
 // maxLineBytes fits the longest entry, one whose every byte is a \u escape.
 const maxLineBytes = 6*(kv.MaxKeyBytes+kv.MaxValueBytes) + 1024
 
-// Pair is what one line asks to store.
-type Pair struct {
-	// Line counts from 1, blank lines included.
-	Line  int
-	Key   string
-	Value []byte
+// Options say how lines are read.
+type Options struct {
+	// KeyField names the key of a record. If it is empty, lines are entries.
+	KeyField string
+	// KeepNewest takes the last of a register's concurrent values. One site cannot
+	// write several, so such a line is otherwise refused.
+	KeepNewest bool
 }
 
-// Reader turns lines into pairs that are within the store's limits.
+// Reader turns lines into entries of one mode that are within the store's limits.
 type Reader struct {
-	lines    *bufio.Scanner
-	keyField string
-	line     int
+	lines   *bufio.Scanner
+	options Options
+	line    int
+	mode    kv.Mode
 }
 
-// NewReader reads records keyed by keyField or, if that is empty, entries.
-func NewReader(r io.Reader, keyField string) *Reader {
+// NewReader returns a Reader of r.
+func NewReader(r io.Reader, options Options) *Reader {
 	lines := bufio.NewScanner(transform.NewReader(r, unicode.BOMOverride(transform.Nop)))
 	lines.Buffer(nil, maxLineBytes)
-	return &Reader{lines: lines, keyField: keyField}
+	return &Reader{lines: lines, options: options}
 }
 
-// Next returns the next pair, io.EOF, or an error that starts with the line's number.
-func (r *Reader) Next() (Pair, error) {
+// Next returns the next entry, io.EOF, or an error that starts with the line's number.
+func (r *Reader) Next() (Entry, error) {
 	// After a failed read the scanner still offers the part of a line that it has.
 	for r.lines.Scan() && r.lines.Err() == nil {
 		r.line++
@@ -48,43 +51,52 @@ func (r *Reader) Next() (Pair, error) {
 		if len(bytes.TrimSpace(text)) == 0 {
 			continue
 		}
-		pair, err := r.parse(text)
+		entry, err := r.parse(text)
 		if err != nil {
-			return Pair{}, fmt.Errorf("line %d: %w", r.line, err)
+			return Entry{}, fmt.Errorf("line %d: %w", r.line, err)
 		}
-		return pair, nil
+		return entry, nil
 	}
 	switch err := r.lines.Err(); {
 	case err == nil:
-		return Pair{}, io.EOF
+		return Entry{}, io.EOF
 	case errors.Is(err, bufio.ErrTooLong):
-		return Pair{}, fmt.Errorf("line %d: it is too long; the limit for a value is %d bytes", r.line+1, kv.MaxValueBytes)
+		return Entry{}, fmt.Errorf("line %d: it is too long; the limit for a value is %d bytes", r.line+1, kv.MaxValueBytes)
 	default:
-		return Pair{}, fmt.Errorf("line %d: %w", r.line+1, err)
+		return Entry{}, fmt.Errorf("line %d: %w", r.line+1, err)
 	}
 }
 
-func (r *Reader) parse(text []byte) (Pair, error) {
+// Line returns the number of the line last read. It counts from 1, blank lines included.
+func (r *Reader) Line() int { return r.line }
+
+func (r *Reader) parse(text []byte) (Entry, error) {
 	fields, err := parseObject(text)
 	if err != nil {
-		return Pair{}, err
+		return Entry{}, err
 	}
-	pair := Pair{Line: r.line}
-	if r.keyField == "" {
-		pair.Key, pair.Value, err = parseEntry(fields)
+	var entry Entry
+	if r.options.KeyField == "" {
+		entry, err = parseEntry(fields)
 	} else {
-		pair.Key, err = fields.key(r.keyField)
-		pair.Value = bytes.Clone(text)
+		entry = Entry{Mode: kv.ModeLWW, Value: bytes.Clone(text)}
+		entry.Key, err = fields.key(r.options.KeyField)
 	}
-	switch {
-	case err != nil:
-		return Pair{}, err
-	case pair.Key == "":
-		return Pair{}, errors.New("its key is empty")
-	case len(pair.Key) > kv.MaxKeyBytes:
-		return Pair{}, fmt.Errorf("its key has %d bytes; the limit is %d", len(pair.Key), kv.MaxKeyBytes)
-	case len(pair.Value) > kv.MaxValueBytes:
-		return Pair{}, fmt.Errorf("its value has %d bytes; the limit is %d", len(pair.Value), kv.MaxValueBytes)
+	if err != nil {
+		return Entry{}, err
 	}
-	return pair, nil
+	if r.mode = cmp.Or(r.mode, entry.Mode); entry.Mode != r.mode {
+		return Entry{}, fmt.Errorf("it holds %s, where earlier lines hold %s; a tree has one kind", contents[entry.Mode], contents[r.mode])
+	}
+	if n := len(entry.Items); entry.Mode == kv.ModeRegister && n > 1 {
+		if !r.options.KeepNewest {
+			return Entry{}, fmt.Errorf("it has %d concurrent values, and a site can write only one; choose one, or give --keep-newest", n)
+		}
+		entry.Items = entry.Items[n-1:]
+	}
+	return entry, entry.checkLimits()
+}
+
+var contents = map[kv.Mode]string{
+	kv.ModeLWW: "a string", kv.ModeCounter: "a counter's number", kv.ModeSet: "a set's members", kv.ModeRegister: "a register's values",
 }

@@ -110,7 +110,8 @@ func (n *Node) Status(ctx context.Context) (kv.Status, error) {
 	ctx, cancel := context.WithTimeout(ctx, statusTimeout)
 	defer cancel()
 	var status kv.Status
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, n.StatusURL(), nil)
+	url := "http://" + n.API + "/v1/status"
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
 	if err != nil {
 		return status, err
 	}
@@ -120,11 +121,8 @@ func (n *Node) Status(ctx context.Context) (kv.Status, error) {
 	}
 	defer response.Body.Close()
 	if response.StatusCode != http.StatusOK {
-		return status, fmt.Errorf("GET %s: %s", n.StatusURL(), response.Status)
+		return status, fmt.Errorf("GET %s: %s", url, response.Status)
 	}
 	err = json.NewDecoder(response.Body).Decode(&status)
 	return status, err
 }
-
-// StatusURL is where the node shows its status.
-func (n *Node) StatusURL() string { return "http://" + n.API + "/v1/status" }

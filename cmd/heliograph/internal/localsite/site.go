@@ -1,6 +1,7 @@
 package localsite
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -19,6 +20,8 @@ const pollInterval = 25 * time.Millisecond
 type Config struct {
 	// Binary is the path of the heliograph command.
 	Binary string
+	// Name is the site's name. The default is "local".
+	Name string
 	// Dir gets a directory and a log file for each node.
 	Dir string
 	// Nodes is their number. If it is 3, 5 or 7, the last is a witness.
@@ -32,6 +35,7 @@ type Config struct {
 
 // Site is a set of nodes that were founded together.
 type Site struct {
+	Name  string
 	Nodes []*Node
 }
 
@@ -48,7 +52,7 @@ func Start(config Config) (*Site, error) {
 		return nil, err
 	}
 
-	site := &Site{}
+	site := &Site{Name: cmp.Or(config.Name, "local")}
 	var founders []string
 	for i := range config.Nodes {
 		dir := nodeDir(config, i)
@@ -62,7 +66,7 @@ func Start(config Config) (*Site, error) {
 			role = "witness"
 		}
 		node.command = append([]string{
-			config.Binary, "serve", "--stop-with-stdin", "--site=local", "--name=" + node.Name, "--role=" + role,
+			config.Binary, "serve", "--stop-with-stdin", "--site=" + site.Name, "--name=" + node.Name, "--role=" + role,
 			"--dir=" + node.Dir, "--api=" + node.API, "--listen=" + node.Peer, "--founders=" + strings.Join(founders, ","),
 		}, config.Flags...)
 		if err := node.Start(); err != nil {
@@ -120,6 +124,20 @@ func (s *Site) Endpoints() []string {
 		endpoints = append(endpoints, node.API)
 	}
 	return endpoints
+}
+
+// LinkTo shares every tree with another site, which must link to this one too.
+func (s *Site) LinkTo(ctx context.Context, other *Site) error {
+	client, err := kv.Dial(ctx, kv.ClientConfig{Endpoints: s.Endpoints()})
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	link := kv.Link{Site: other.Name, Trees: []string{"*"}}
+	for _, node := range other.Nodes {
+		link.Addresses = append(link.Addresses, node.Peer)
+	}
+	return client.AddLink(ctx, link)
 }
 
 // Node returns the node of that name, or nil.

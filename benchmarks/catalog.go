@@ -23,7 +23,7 @@ var catalog = []benchmark{
 
 	{"keys", "growth", 2, 3 * time.Second, millionKeys, "a million keys, and a restart"},
 	{"trees", "growth", 3, 4 * time.Second, manyTrees, "one tree against a thousand"},
-	{"crowd", "growth", 3, 4 * time.Second, crowd, "4,096 writers against 256"},
+	{"crowd", "growth", 3, 3 * time.Second, crowd, "4,096 writers against 256"},
 	{"mixed", "growth", 3, 2 * time.Second, mixed, "reads and writes together"},
 	{"seed", "growth", 1, 10 * time.Second, seed, "filling a wiped mirror with 1 GiB, under load"},
 	{"watchers", "growth", 3, 4 * time.Second, idleWatchers, "a thousand idle watchers"},

@@ -37,7 +37,7 @@ func massExpiry(ctx context.Context, b *bench) error {
 	}
 	b.say("%d writers meanwhile.", fewCallers)
 	b.table(rows, rate, p50, p99, longest, failed, elections, primaryMemory, removalTime, storedLate)
-	b.checks(check(rows[1], longest, report.AtMost(100)), check(rows[1], storedLate, report.AtMost(0)))
+	b.checks(report.Value(rows[1], longest, report.AtMost(100)), report.Value(rows[1], storedLate, report.AtMost(0)))
 	return nil
 }
 

@@ -162,6 +162,9 @@ func soak(ctx context.Context, b *bench) error {
 			}
 			r.note("%d writes so far", load.Answered())
 		}
+		if err := load.AwaitFreshCall(ctx); err != nil {
+			return nil, err
+		}
 		after, err := readUsage(site)
 		if err != nil {
 			return nil, err
@@ -181,6 +184,6 @@ func soak(ctx context.Context, b *bench) error {
 		return err
 	}
 	b.table(append(tenths, rows...), loadColumns...)
-	b.checks(append(witnessChecks(rows[0]), check(rows[0], elections, report.AtMost(0)))...)
+	b.checks(append(witnessChecks(rows[0]), report.Value(rows[0], elections, report.AtMost(0)))...)
 	return nil
 }

@@ -137,7 +137,7 @@ func delivery(ctx context.Context, b *bench) error {
 	}
 	b.say("From the call of a put at one site to its arrival in a watch at the other.")
 	b.table(rows, p50, longest)
-	b.checks(check(rows[0], beyondDelay, report.AtMost(10)))
+	b.checks(report.Value(rows[0], beyondDelay, report.AtMost(10)))
 	return nil
 }
 

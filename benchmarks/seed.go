@@ -34,7 +34,7 @@ func seed(ctx context.Context, b *bench) error {
 	}
 	b.say("Entries of 1 KiB; %d writers meanwhile.", fewCallers)
 	b.table(rows, seedingTime, seedingsShown, rate, p99, longest, failed, primaryMemory, mirrorMemory)
-	b.checks(check(rows[0], elections, report.AtMost(0)))
+	b.checks(report.Value(rows[0], elections, report.AtMost(0)))
 	return nil
 }
 

@@ -19,7 +19,7 @@ var (
 	mirrorMemory  = report.Figure{Title: "Mirror's peak memory, MiB"}
 	witnessCPU    = report.Figure{Title: "Witness's CPU, % of the primary's", Decimals: 1}
 	witnessMemory = report.Figure{Title: "Witness's peak memory, MiB", Decimals: 1}
-	witnessDisk   = report.Figure{Title: "Witness's disk, MiB", Decimals: 1}
+	witnessDisk   = report.Figure{Title: "Witness's disk, MiB", Decimals: 2}
 	elections     = report.Figure{Title: "Elections"}
 )
 
@@ -87,12 +87,10 @@ func inspect(ctx context.Context, store system, figures report.Round) error {
 
 func witnessChecks(row report.Row) []report.Check {
 	return []report.Check{
-		check(row, witnessCPU, report.AtMost(5)), check(row, witnessMemory, report.AtMost(40)), check(row, witnessDisk, report.AtMost(16)),
+		report.Value(row, witnessCPU, report.AtMost(5)),
+		report.Value(row, witnessMemory, report.AtMost(40)),
+		report.Value(row, witnessDisk, report.AtMost(16)),
 	}
-}
-
-func check(row report.Row, figure report.Figure, target report.Target) report.Check {
-	return report.Value(figure.Title, row.Of(figure), target)
 }
 
 func ratio(figure report.Figure, ours, theirs report.Row, target report.Target) report.Check {

@@ -16,7 +16,7 @@ func TestTablesAndChecks(t *testing.T) {
 	Checks(&got, []Check{
 		Ratio("ratio", ours.Of(rate), theirs.Of(rate), AtLeast(2)),
 		Ratio("with a row that was left out", ours.Of(rate), leftOut.Of(rate), AtLeast(2)),
-		Value("value", ours.Of(rate), AtMost(29)),
+		Value(ours, rate, AtMost(29)),
 	})
 	const want = `|  | Rate |
 |---|---|
@@ -25,8 +25,8 @@ func TestTablesAndChecks(t *testing.T) {
 
 |  | Measured | Target | Met |
 |---|---|---|---|
-| ratio | 2.00 (1.00–9.00) | at least 2 | yes |
-| value | 30.00 (10.00–90.00) | at most 29 | **no** |
+| ratio | 2.000 (1.000–9.000) | at least 2 | yes |
+| Rate | 30 (10–90) | at most 29 | **no** |
 
 `
 	if got.String() != want {

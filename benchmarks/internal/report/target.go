@@ -23,7 +23,7 @@ func AtMost(bound float64) Target {
 
 // Check is a result beside its target.
 type Check struct {
-	Name   string
+	figure Figure
 	value  float64
 	rounds Series
 	target Target
@@ -31,16 +31,16 @@ type Check struct {
 
 // Ratio checks the ratio of two medians. Its range is that of the rounds' own ratios.
 func Ratio(name string, ours, theirs Series, target Target) Check {
-	check := Check{Name: name, value: ours.Median() / theirs.Median(), target: target}
+	check := Check{figure: Figure{name, 3}, value: ours.Median() / theirs.Median(), target: target}
 	for i := range min(len(ours), len(theirs)) {
 		check.rounds = append(check.rounds, ours[i]/theirs[i])
 	}
 	return check
 }
 
-// Value checks a median.
-func Value(name string, rounds Series, target Target) Check {
-	return Check{Name: name, value: rounds.Median(), rounds: rounds, target: target}
+// Value checks the median of one of a row's figures.
+func Value(row Row, figure Figure, target Target) Check {
+	return Check{figure, row.Of(figure).Median(), row.Of(figure), target}
 }
 
 // Checks prints those that were measured.
@@ -50,14 +50,11 @@ func Checks(w io.Writer, checks []Check) {
 		if len(c.rounds) == 0 {
 			continue
 		}
-		verdict, decimals := "", 2
+		verdict := ""
 		if c.target.met != nil {
 			verdict = map[bool]string{true: "yes", false: "**no**"}[c.target.met(c.value)]
 		}
-		if c.value < 1 {
-			decimals = 3
-		}
-		lines = append(lines, []string{c.Name, c.rounds.format(c.value, decimals), c.target.words, verdict})
+		lines = append(lines, []string{c.figure.Title, c.rounds.format(c.value, c.figure.Decimals), c.target.words, verdict})
 	}
 	Cells(w, lines)
 }

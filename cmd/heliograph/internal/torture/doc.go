@@ -1,0 +1,60 @@
+// Package torture has only tests. They run two linked sites of real heliograph
+// processes on loopback, harm them while clients work, and check what the clients
+// saw. Each site is two data nodes and a witness. No privileges are needed.
+//
+//	go test ./cmd/heliograph/internal/torture -v                           # each kind of fault once
+//	go test ./cmd/heliograph/internal/torture -v -timeout 0 -duration 30m  # and on for that long
+//
+// The flag -pause sets the clients' pace, -binary runs another build (with a
+// planted bug, or the race detector), and -seed deals the same faults again. The
+// seed does not fix the system's scheduling, so a failure keeps its evidence: a
+// journal, logs, statuses, stacks and data directories.
+//
+// # Rounds
+//
+// In each round nine clients start at each site, using the Go client and plain
+// HTTP. A fault strikes each site, and perhaps the link. All is then healed, both
+// sites must read protected, every client must succeed again, and the clients stop
+// for the checks. The first six rounds are the short run. Later ones also overlap
+// faults, strike again during recovery, and outlast the log and the feed, which are
+// 1 MiB. Tombstones are kept for 2 s. A history lasts one round, so memory and the
+// time to check do not grow with the run.
+//
+// # Faults
+//
+//   - SIGKILL of one node, of all three, or of each data node in turn; SIGSTOP.
+//   - A node cut off, both ways or one; a cut between two nodes; a slow node.
+//   - A link that is cut, both ways or one; that is slow; or that breaks in mid-frame.
+//   - A wiped directory, once the other two nodes have every write.
+//   - A write torn by a limit on file size; a disk below its reserve; a full disk.
+//
+// Network faults come from a proxy before each peer port. Full disks are tmpfs mounts
+// in a user namespace, at one site. Where the system allows none, as on macOS, the
+// run leaves them out and reports a skipped subtest.
+//
+// # Checks
+//
+//   - Gets, puts, deletes and conditional writes are linearizable in each site, by
+//     porcupine. A refused write must never show, and one of unknown outcome at most once.
+//   - Two counters, which both sites add to, equal the sum of the acknowledged adds on
+//     every data node. One relies on the client's retries, and one on idempotency keys.
+//   - A chain of atomic batches is whole at both sites as soon as the link says that it
+//     has been shipped: none lost or applied twice, and no delete undone.
+//   - After both sites write the same keys, in every mode and with expiry, all four data
+//     nodes hold the same entries, and the sites' exports are equal.
+//   - A site takes writes while one node is lost, unless it says that it waits for that
+//     node. In later rounds the link must work meanwhile too.
+//   - No node panics, logs an error or exits, except for a failed disk, which it must name.
+//
+// Each wait fails after a minute. The package's other tests give the checkers bad
+// histories, counts, chains and listings, which they must refuse.
+//
+// # Not covered
+//
+// SIGKILL keeps the page cache, so a missing sync goes unseen. There is no power loss,
+// damaged or stalled disk, or clock jump. Nor are there watches, locks, backups,
+// planned failovers, mixed releases, secrets within a site, or more nodes or sites.
+// Clients are never cut off from a node. Writes to the same keys at two sites are
+// checked to converge, not for which one wins, and no reader looks for half a batch
+// while the faults last. Speed is not judged.
+package torture

@@ -221,3 +221,30 @@ func TestFullPrimaryPushesBack(t *testing.T) {
 	}
 	p.write(2)
 }
+
+// One that won first could restart in its old term, and win the same term again
+// with another log.
+func TestCandidateWinsNoTermThatIsNotOnItsDisk(t *testing.T) {
+	s := newSite(t, "a", "b", "c")
+	p := s.primary()
+	p.kill()
+	s.await("a successor", func() bool { return s.primary() != nil })
+	p.start()
+	s.awaitHealth(protected)
+
+	p.syncTakes = 50 * tick
+	s.primary().startFailover(p.cfg.Name)
+	s.await("its election", func() bool { return p.report().Role == messages.Role_ROLE_PRIMARY })
+	if term := p.report().Term; p.hard.Term != term || p.hard.Vote != p.cfg.ID {
+		t.Fatalf("%s is primary in term %d, and its disk has %v", p.cfg.Name, term, p.hard)
+	}
+}
+
+func TestSiteIsNotProtectedWhileAVoterShutsDown(t *testing.T) {
+	s, _, m, _ := trio(t)
+	m.tell(rules.Election, new(messages.Retire))
+	s.run(5 * tick)
+	if report := s.primary().report(); report.Health != degraded || !strings.Contains(report.Reason, "is shutting down") {
+		t.Fatalf("the site reads %v: %s", report.Health, report.Reason)
+	}
+}

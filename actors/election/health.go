@@ -51,7 +51,7 @@ func (c *Core) assessAsPrimary() (messages.Health, string) {
 			holders++
 		}
 		// While the gate is open the barrier moves with each write, which is no news.
-		if !p.inSync || (!pri.gate.open && p.match < pri.barrier()) {
+		if !p.inSync || p.beat.GetRetiring() || (!pri.gate.open && p.match < pri.barrier()) {
 			troubles = append(troubles, c.trouble(p))
 		}
 	}

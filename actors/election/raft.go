@@ -35,11 +35,16 @@ func (c *Core) drainRaft() {
 			c.readConfirmed(read)
 		}
 		for _, m := range ready.Messages {
-			switch m.GetTo() {
-			case raft.LocalAppendThread:
+			switch {
+			case m.GetTo() == raft.LocalAppendThread:
 				c.queueLogWrite(m)
-			case raft.LocalApplyThread:
+			case m.GetTo() == raft.LocalApplyThread:
 				c.applier.queue = append(c.applier.queue, m)
+			case m.GetType() == raftpb.MsgVote:
+				// It waits for the new term's write, which follows in this Ready. Raft
+				// would let others' votes elect a node before that; after a crash the
+				// node could then win the same term again, with another log.
+				c.disk.next.responses = append(c.disk.next.responses, m)
 			default:
 				c.sendRaft(m)
 			}

@@ -76,6 +76,9 @@ func (e *edits) deleteSet(key []byte) (bool, error) {
 // apply makes one op's edit. It returns an op's count, or why it cannot be done.
 func (e *edits) apply(op *messages.Op) (count int64, code messages.Code, err error) {
 	writer, now := e.a.meta.Incarnation(), e.a.meta.Clock
+	if t := e.a.trees[e.write.Tree]; t != nil {
+		writer ^= t.WriterSalt
+	}
 	if op.Kind == messages.Op_DELETE && e.write.Mode == messages.Mode_MODE_SET {
 		if fits, err := e.deleteSet(op.Key); !fits || err != nil {
 			return 0, messages.Code_TOO_LARGE, err
@@ -144,6 +147,8 @@ func (a *applier) storeCells(g *group, row *edit, r *messages.Record) error {
 	if err := describeCells(r, t.Mode, row.suffix, delta); err != nil {
 		return err
 	}
+	// A merged cell can keep a half that is later than the record which came.
+	r.Time = max(r.Time, delta.Latest())
 	if err := a.publish(g, r); err != nil {
 		return err
 	}

@@ -37,7 +37,7 @@ func init() {
 				each.crash(false)
 			}
 		}},
-		{name: "shut down", strike: func(n *node) { n.post(rules.Election, new(messages.Retire)) }},
+		{name: "shut down", strike: (*node).shutDown},
 		{name: "frozen", strike: func(n *node) { n.frozenUntil = n.now + n.outage() }},
 		{name: "disk stalled", strike: func(n *node) { n.stalledUntil = n.now + n.outage() }},
 		{name: "disk slowed", strike: func(n *node) {
@@ -112,6 +112,13 @@ func (n *node) crash(kernelStays bool) {
 	})
 }
 
+func (n *node) shutDown() {
+	if n.up() {
+		n.life.retiring = true
+		n.post(rules.Election, new(messages.Retire))
+	}
+}
+
 // ambush may kill a node in the moments after a vote, an election, a change of
 // membership or the like, which faults at random times would seldom hit.
 func (n *node) ambush() {
@@ -137,6 +144,9 @@ const (
 func (n *node) cut(from []*node, ways direction) {
 	var routes []route
 	for _, other := range from {
+		if other == n {
+			continue
+		}
 		if ways&outward != 0 {
 			routes = append(routes, route{n, other})
 		}

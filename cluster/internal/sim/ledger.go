@@ -15,7 +15,7 @@ import (
 // ledger is what has happened in a site, seen from outside. Every step of every
 // actor is checked against it.
 type ledger struct {
-	primaries  map[uint64]uint64
+	primaries  map[uint64]*life
 	latestTerm uint64
 	votes      map[ballot]uint64
 	// committed has each entry as a data node first applied it, through frontier.
@@ -36,7 +36,7 @@ type batchID struct{ lane, sequence uint64 }
 
 func newLedger() ledger {
 	return ledger{
-		primaries: map[uint64]uint64{}, votes: map[ballot]uint64{}, committed: map[uint64]*messages.Entry{},
+		primaries: map[uint64]*life{}, votes: map[ballot]uint64{}, committed: map[uint64]*messages.Entry{},
 		applications: map[batchID]uint64{}, sightings: sightings{},
 	}
 }
@@ -96,12 +96,14 @@ func (n *node) checkReport(now *messages.Report) {
 	if now.Role != messages.Role_ROLE_PRIMARY {
 		return
 	}
-	if first, ok := n.primaries[now.Term]; ok && first != n.disk.id {
+	if first, ok := n.primaries[now.Term]; ok && first != n.life {
 		n.fail("%s is the second primary of term %d", n.name, now.Term)
 	} else if n.config.Witness {
 		n.fail("witness %s is primary", n.name)
+	} else if !ok {
+		n.primaries[now.Term] = n.life
+		n.checkVote(now.Term, n.disk.id)
 	}
-	n.primaries[now.Term] = n.disk.id
 	if now.Health != before.GetHealth() {
 		n.Counts[now.Health.String()]++
 		if now.Health == messages.Health_HEALTH_PROTECTED {
@@ -128,7 +130,7 @@ func (n *node) checkVote(term, candidate uint64) {
 	}
 	n.votes[ballot{n.disk.id, term}] = candidate
 	if hard := n.disk.log.hard; hard.GetTerm() < term || (hard.Term == term && hard.Vote != candidate) {
-		n.fail("%s sends a vote in term %d that is not on its disk", n.name, term)
+		n.fail("%s casts a vote in term %d that is not on its disk", n.name, term)
 	}
 	n.ambush()
 }

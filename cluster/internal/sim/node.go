@@ -40,6 +40,7 @@ type life struct {
 	calls    map[uint64]func(*messages.Reply)
 	news     *messages.Announcement
 	report   *messages.Report
+	retiring bool
 
 	// snapshots has those that are being sent.
 	snapshots map[uint64]bool

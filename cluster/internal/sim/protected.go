@@ -67,6 +67,9 @@ func (s *site) considerProbe() {
 	if voters == nil || s.calm || s.probing || s.orders > 0 || !s.chance(s.probePercent) {
 		return
 	}
+	if slices.ContainsFunc(s.nodes, func(n *node) bool { return n.up() && n.life.retiring }) {
+		return // The primary has yet to hear of it.
+	}
 	s.probing = true
 	s.after(0, func() {
 		s.mend()

@@ -84,7 +84,7 @@ func (s *site) unsettled() string {
 		}
 	}
 	voters, report := election.Voters(roster), p.life.report
-	if !s.whole() || (voters > 2 && report.Health != messages.Health_HEALTH_PROTECTED) || report.Health == messages.Health_HEALTH_EXPOSED {
+	if !s.whole() || (voters > 2 && report.Health != messages.Health_HEALTH_PROTECTED) {
 		return fmt.Sprintf("%s reads %v, or still lists a wiped disk: %s", s.name, report.Health, report.Reason)
 	}
 	if len(s.links) == 0 {

@@ -22,7 +22,10 @@ var (
 	maxFailures = flag.Int("failures", 1, "stop after this many seeds have failed")
 )
 
-const tracedLines = 60
+const (
+	usualSeeds  = 300
+	tracedLines = 60
+)
 
 // sweep runs seeds in order on all cores, and returns the outcome of each that it ran.
 func sweep(first, count uint64) []*Outcome {
@@ -48,6 +51,9 @@ func sweep(first, count uint64) []*Outcome {
 }
 
 func TestSeeds(t *testing.T) {
+	if *planted {
+		t.Skip("-planted runs only the planted bugs")
+	}
 	if *onlySeed != 0 {
 		detail := Story
 		if *allMessages {
@@ -61,7 +67,7 @@ func TestSeeds(t *testing.T) {
 	}
 	count := *seeds
 	if count == 0 {
-		count = 300
+		count = usualSeeds
 		if testing.Short() {
 			count = 8
 		}
@@ -83,5 +89,50 @@ func TestSeeds(t *testing.T) {
 	t.Logf("%d seeds, %v of simulated time", len(outcomes), simulated.Round(time.Second))
 	for _, what := range slices.Sorted(maps.Keys(counts)) {
 		t.Logf("%9d %s", counts[what], what)
+	}
+	// A simulator that had stopped reaching these would pass, and show nothing.
+	for _, what := range []string{
+		"minority killed", "disk wiped", "membership changed", "unsynced state lost", "log overwritten", "snapshot installed", "HEALTH_EXPOSED",
+		"retry recognised", "batch split", "tree seeded again", "value elided", "conflict resolved",
+	} {
+		if len(outcomes) >= usualSeeds && counts[what] == 0 {
+			t.Errorf("no run had this: %s", what)
+		}
+	}
+}
+
+func TestASeedGivesOneTrace(t *testing.T) {
+	if *planted || *onlySeed != 0 {
+		t.Skip("another test was asked for")
+	}
+	count := uint64(10)
+	if testing.Short() {
+		count = 1
+	}
+	digests := map[uint32]bool{}
+	for seed := *firstSeed; seed < *firstSeed+count; seed++ {
+		first, second := Run(seed, Messages), Run(seed, Messages)
+		for i, line := range first.Trace {
+			if other := second.Trace[min(i, len(second.Trace)-1)]; line != other {
+				t.Fatalf("seed %d parts ways at line %d:\n%s\n%s", seed, i, line, other)
+			}
+		}
+		if untraced := Run(seed, Silent); untraced.Digest != first.Digest || len(first.Trace) != len(second.Trace) {
+			t.Fatalf("seed %d sends other messages when it is not traced, or goes on longer", seed)
+		}
+		digests[first.Digest] = true
+	}
+	if len(digests) != int(count) {
+		t.Errorf("%d seeds gave %d different runs", count, len(digests))
+	}
+}
+
+func TestSettingAClockMovesOnlyItsWallTime(t *testing.T) {
+	before, after := reading(time.Second, 0), reading(3*time.Second, -time.Hour)
+	if elapsed := after.Sub(before); elapsed != 2*time.Second {
+		t.Errorf("%v has elapsed", elapsed)
+	}
+	if want := firstDay.Add(3*time.Second - time.Hour); after.UnixNano() != want.UnixNano() {
+		t.Errorf("the wall clock shows %v, not %v", after, want)
 	}
 }

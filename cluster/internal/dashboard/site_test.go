@@ -41,8 +41,12 @@ func keepWriting(t *testing.T, client *kv.Client) {
 	writer.Go(func() {
 		ctx := t.Context()
 		for i := 0; ctx.Err() == nil; i++ {
-			_, _ = client.Tree("users").Put(ctx, fmt.Sprintf("user/%04d", i%1000), user(i%1000))
-			time.Sleep(20 * time.Millisecond)
+			var batch kv.Batch
+			for j := range 10 {
+				batch.Put(fmt.Sprint("user/", j), user(i+j))
+			}
+			_, _ = client.Tree("users").Apply(ctx, &batch)
+			time.Sleep(50 * time.Millisecond)
 		}
 	})
 }
@@ -71,7 +75,7 @@ func TestThePageFollowsASiteThroughItsTroubles(t *testing.T) {
 	p.shows(card("west"), "site streaming")
 	p.until("a wire to each of three cards", func() bool { return p.is(`document.querySelectorAll("#wires .good").length === 3`) })
 	p.shows("#links th", "Wire version\nDictionary\nCompression")
-	p.shows("#links tbody", `^west users streaming .* 5 7 \d+\.\d× `)
+	p.shows("#links tbody", `^west users streaming .* 5 7 [2-9]\.\d× `)
 
 	p.click("#failover-open")
 	p.shows("#failover", first.Name()+" will catch a mirror up")
@@ -86,7 +90,7 @@ func TestThePageFollowsASiteThroughItsTroubles(t *testing.T) {
 	p.click("#failover-confirm")
 	p.shows("#failover", "^$")
 	p.shows(card(second.Name()), "primary active")
-	p.shows("#elections li", second.Name()+` term \d+ .* \d+ m?s .*\n`+first.Name()+" term ")
+	p.shows("#elections li", second.Name()+` term \d+ .* within [\d.]+ m?s\n`+first.Name()+" term ")
 
 	p.shows("#health", "protected")
 	p.shows("#latency dd", `^[\d.]+ m?s\n[\d.]+ m?s\n[\d.]+ m?s$`)
@@ -94,13 +98,9 @@ func TestThePageFollowsASiteThroughItsTroubles(t *testing.T) {
 	p.until("a line in each chart", func() bool {
 		return p.is(`[...document.querySelectorAll(".chart")].every((c) => c.querySelector(".line[d*=L]"))`)
 	})
-	if *screenshots != "" {
-		time.Sleep(30 * time.Second) // For the charts to fill.
-	}
 	p.fits("protected")
 
 	first.Kill()
-	sites[1].CutFrom(east)
 	p.shows("#verdict", "short of copies exposed .*"+first.Name())
 	p.shows(card(first.Name()), "mirror (suspected|failed)")
 	p.fits("exposed")

@@ -144,7 +144,8 @@ func (m *Metrics) Collect(out chan<- prometheus.Metric) {
 	if node := m.node.Load(); node != nil {
 		stateBytes, freeBytes, reserveBytes := (*node).Disk()
 		s.gauge(m.stateBytes, float64(stateBytes))
-		if freeBytes > 0 {
+		// Both are 0 for a disk that has not been measured; a full one still has a reserve.
+		if freeBytes > 0 || reserveBytes > 0 {
 			s.gauge(m.freeBytes, float64(freeBytes))
 			s.gauge(m.reserveBytes, float64(reserveBytes))
 		}

@@ -43,15 +43,13 @@ function chart(id, samples, { title, note, format, series }) {
     html("h2", {}, title, html("span", { class: "quiet" }, note)),
     html("dl", {}, fields.map((field, i) =>
       html("div", { class: `series-${i}` }, html("dt", {}, series[field]), html("dd", {}, format(last[field]))))),
-    html("p", { class: "axis" }, format(top)),
+    html("p", { class: "axis" }, html("span", {}, format(top)), elections.length > 0 && html("span", { class: "election" }, "election")),
     svg("svg", { viewBox: `0 0 ${side} ${side}`, preserveAspectRatio: "none", role: "img", "aria-label": `${title}, at most ${format(top)}` },
       svg("path", { class: "grid", d: `M0,0H${side}M0,${side / 2}H${side}M0,${side}H${side}` }),
       svg("path", { class: "election", d: elections.map((sample) => `M${x(sample)},0V${side}`).join("") }),
-      fields.flatMap(paths)),
-    html("p", { class: "axis" },
-      html("span", {}, `${duration(Math.round(spanMs / 1000) * 1000)} ago`),
-      elections.length > 0 && html("span", {}, "┆ election"),
-      html("span", {}, "now")));
+      // The first series is drawn last, to lie on top.
+      fields.map(paths).reverse().flat()),
+    html("p", { class: "axis" }, html("span", {}, `${duration(Math.round(spanMs / 1000) * 1000)} ago`), html("span", {}, "now")));
 }
 
 export function showCharts(samples, status) {

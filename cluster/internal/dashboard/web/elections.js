@@ -6,7 +6,7 @@ import { clock, duration } from "./format.js";
 function row({ term, primary, at, gap_ms }) {
   return html("li", {},
     html("div", {}, html("b", {}, primary), html("span", { class: "quiet" }, ` term ${term}`), html("time", { class: "quiet", datetime: at }, clock(at))),
-    html("p", { class: "quiet" }, gap_ms == null ? "the first that this node saw" : `${duration(gap_ms)} after the last was heard`));
+    html("p", { class: "quiet" }, gap_ms == null ? "the first that this node saw" : `took over within ${duration(gap_ms)}`));
 }
 
 export function showElections({ elections }) {

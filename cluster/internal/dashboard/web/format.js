@@ -1,6 +1,6 @@
 // Numbers, times and bytes as people read them. What is not known is a dash, never 0.
 
-const unknown = "–";
+export const unknown = "–";
 const rounded = new Intl.NumberFormat("en", { maximumSignificantDigits: 3 });
 const compact = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
 

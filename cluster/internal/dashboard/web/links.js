@@ -1,7 +1,7 @@
 // The table of what each link does for each tree.
 
 import { badge, byId, html, render } from "./dom.js";
-import { lag, plural, size } from "./format.js";
+import { lag, plural, size, unknown } from "./format.js";
 
 const maxRows = 50;
 
@@ -14,17 +14,17 @@ export function worstFirst(rows) {
 }
 
 function compression({ raw_bytes, wire_bytes }) {
-  if (!wire_bytes) return "nothing sent yet";
-  return [html("b", {}, `${(raw_bytes / wire_bytes).toFixed(1)}×`), html("span", { class: "quiet" }, ` ${size(raw_bytes)} as ${size(wire_bytes)}`)];
+  if (!wire_bytes) return unknown;
+  return [html("b", {}, `${(raw_bytes / wire_bytes).toFixed(1)}×`), html("span", { class: "quiet" }, ` · ${size(raw_bytes)} sent as ${size(wire_bytes)}`)];
 }
 
 const columns = {
   Site: (row) => html("b", {}, row.site),
-  Tree: (row) => row.tree || "none yet",
+  Tree: (row) => row.tree || unknown,
   State: (row) => [badge(linkTones[row.state], row.state), row.reason !== "" && html("p", { class: "quiet" }, row.reason)],
   Lag: lag,
-  "Wire version": (row) => row.wire_version || "not agreed",
-  Dictionary: (row) => row.dictionary || "none",
+  "Wire version": (row) => row.wire_version || unknown,
+  Dictionary: (row) => row.dictionary || (row.wire_version ? "none" : unknown),
   Compression: compression,
 };
 

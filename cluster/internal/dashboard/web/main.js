@@ -17,6 +17,7 @@ const patience = { timeoutMs: 3000 };
 
 // The last status that came, and when.
 let heard = null;
+let nextPoll;
 
 function show(status, metrics) {
   heard = { status, at: Date.now() };
@@ -43,9 +44,10 @@ async function poll() {
   document.querySelector("main").hidden = locked;
   document.body.classList.toggle("silent", !status.value);
   offerFailover(status.value);
+  clearTimeout(nextPoll);
   if (locked) return askForToken();
 
-  setTimeout(poll, pollMs);
+  nextPoll = setTimeout(poll, pollMs);
   if (status.value) show(status.value, metrics.value ?? "");
   else showSilence(heard, status.reason);
 }

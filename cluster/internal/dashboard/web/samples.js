@@ -36,7 +36,8 @@ export function record(status, metrics) {
   const now = {
     at: Date.now(),
     node: status.name,
-    writes: status.writes,
+    // The count is the primary's.
+    writes: status.primary ? status.writes : NaN,
     write: buckets(metrics, "write_duration_seconds"),
     sync: buckets(metrics, "sync_duration_seconds"),
   };

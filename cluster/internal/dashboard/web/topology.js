@@ -40,9 +40,9 @@ function siteCard([site, rows]) {
   const tone = linkTones[worst.state];
   return card(
     { class: "node remote", "data-name": site, "data-wire": `${tone} data` },
-    site, "site", badge(tone, worst.state),
+    site, "linked site", badge(tone, worst.state),
     lag({ lag_writes: known ? rows.reduce((sum, row) => sum + row.lag_writes, 0) : null }),
-    `${plural(rows.filter((row) => row.tree).length, "tree")} shared`);
+    worst.tree ? `${plural(rows.length, "tree")} shared` : "no tree is being shipped");
 }
 
 export function showTopology(status) {

@@ -26,7 +26,7 @@ function meaning(status) {
     case "single":
       return ["plain", "Your data rests on one node", "Each write is synced to its disk, but no other node can take over."];
     default:
-      return ["bad", "Writes are stopped", `No write can be acknowledged through ${status.name}.`];
+      return ["bad", "Writes are stopped", `${status.name} can acknowledge nothing new. What was acknowledged stays on the disks that hold it.`];
   }
 }
 
@@ -42,7 +42,7 @@ function notices(status) {
 function show(tone, word, headline, ...details) {
   byId("verdict").className = tone;
   render(byId("verdict"),
-    svg("svg", { viewBox: "0 0 24 24", "aria-hidden": true }, svg("path", { d: icons[tone] })),
+    svg("svg", { viewBox: "0 0 24 24", "aria-hidden": true }, svg("path", { d: icons[word === "exposed" ? "warn" : tone] })),
     html("div", {}, html("div", { class: "headline" }, html("h2", {}, headline), html("span", { id: "health" }, word)), ...details));
 }
 

@@ -1,0 +1,87 @@
+# Prometheus alert rules for Heliograph. See ../monitoring.md.
+#
+# Every node reports on its whole site, so a site's alerts are merged by job and site.
+# Give each site a job of its own, or its targets a site label.
+groups:
+  - name: heliograph
+    rules:
+      # min, because one node that is cut off reads unavailable while the others serve.
+      - alert: HeliographUnavailable
+        expr: min by (job, site) (heliograph_health{health="unavailable"}) == 1
+        for: 30s
+        labels: {severity: critical}
+        annotations:
+          summary: No write can be acknowledged. "heliograph status" says whom the site waits for.
+
+      - alert: HeliographExposed
+        expr: max by (job, site) (heliograph_health{health="exposed"}) == 1
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: Writes are short of copies. Bring the missing mirror back.
+
+      - alert: HeliographDegraded
+        expr: max by (job, site) (heliograph_health{health="degraded"}) == 1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: One more failure could stop the site.
+
+      # A node that is down reports nothing, so the rules above miss a site that is wholly down.
+      - alert: HeliographSiteDown
+        expr: max by (job, site) (up{job=~"heliograph.*"}) == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: No node of the site can be scraped.
+
+      # Critical counts too, or a lag that swung between the two would never fire.
+      - alert: HeliographLagWarning
+        expr: max by (job, site, member) (heliograph_member_alert{alert=~"warning|critical"}) == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: '{{ $labels.member }} lacks more than 100 writes.'
+
+      - alert: HeliographLagCritical
+        expr: max by (job, site, member) (heliograph_member_alert{alert="critical"}) == 1
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: '{{ $labels.member }} lacks more than 1,000 writes.'
+
+      - alert: HeliographLagSlow
+        expr: max by (job, site, member) (heliograph_member_alert{alert="slow"}) == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: '{{ $labels.member }} is more than a second behind.'
+
+      # Only the primary reports on links. Merging keeps a failover from starting the wait again.
+      - alert: HeliographLinkBlocked
+        expr: max by (job, site, peer, tree) (heliograph_link_state{state="blocked"}) == 1
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: '{{ $labels.tree }} is not shipped to {{ $labels.peer }}. "heliograph status" says why.'
+
+      - alert: HeliographLinkDown
+        expr: max by (job, site, peer) (heliograph_link_state{state="connecting"}) == 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: '{{ $labels.peer }} cannot be reached.'
+
+      - alert: HeliographDiskFilling
+        expr: predict_linear(heliograph_disk_free_bytes[1h], 6 * 3600) < heliograph_disk_reserve_bytes
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: At this rate {{ $labels.instance }} is down to its disk reserve within six hours.
+
+      - alert: HeliographDiskFull
+        expr: heliograph_disk_free_bytes < heliograph_disk_reserve_bytes
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: '{{ $labels.instance }} is below its disk reserve. If it votes and holds data, only deletes are taken.'

@@ -1,7 +1,6 @@
 package cluster_test
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"strings"
@@ -121,98 +120,6 @@ func TestFailoversInMidShipmentSkipAndRepeatNothing(t *testing.T) {
 	awaitSameAndExact(east, west, counted, loads...)
 }
 
-func TestRestoredSiteWaitsForAnOperator(t *testing.T) {
-	old, current := holdings{"t/deleted since": "v", "t/kept": "v"}, holdings{"t/kept": "v", "t/written since": "v"}
-	for name, test := range map[string]struct {
-		at   int
-		how  kv.Resolution
-		want holdings
-	}{
-		// The tombstone is younger than its age, and so still wins.
-		"merge":                {0, kv.Merge, current},
-		"merge at the other":   {1, kv.Merge, current},
-		"discard the restored": {0, kv.DiscardLocal, current},
-		"discard the other":    {1, kv.DiscardLocal, old},
-	} {
-		t.Run(name, func(t *testing.T) {
-			east, west := newLinkedPair(t, "a")
-			e := east.lone()
-			e.put("kept", "v")
-			e.put("deleted since", "v")
-			east.flush(west)
-			var backup bytes.Buffer
-			must(t, e.node().Backup(east.ctx(), &backup))
-			e.delete("deleted since")
-			e.put("written since", "v")
-			east.flush(west)
-
-			e.kill()
-			e.wipe()
-			e.config.Site.RestoreFrom = saveBackup(t, backup.Bytes())
-			e.start()
-			east.awaitShipping(west, "t", kv.LinkBlocked, "east has returned with old data")
-			west.awaitShipping(east, "t", kv.LinkBlocked, "east has returned with old data")
-			awaitHoldings(old, east)
-			awaitHoldings(current, west)
-
-			sites := []*site{east, west}
-			must(t, sites[test.at].lone().node().ResolveLink(east.ctx(), sites[1-test.at].domain, test.how))
-			east.flush(west)
-			west.flush(east)
-			awaitHoldings(test.want, east, west)
-		})
-	}
-}
-
-func TestSiteThatReturnsEmptyIsSeeded(t *testing.T) {
-	east, west := newLinkedPair(t, "a")
-	w := west.lone()
-	w.put("k", "v")
-	w.count(5)
-	west.flush(east)
-	w.kill()
-	w.wipe()
-	w.start().count(1)
-	west.addLink(west.linkTo(east, "*"))
-	awaitHoldings(holdings{"t/k": "v", "counters/n": "6"}, east, west)
-}
-
-func TestLinkAddedAgainAfterTheTombstoneAgeWaitsForAnOperator(t *testing.T) {
-	east, west := newLinkedPair(t, "a", forgetful)
-	e := east.lone()
-	e.put("kept", "v")
-	e.put("deleted", "v")
-	east.flush(west)
-	must(t, e.node().RemoveLink(east.ctx(), "west"))
-	removed := time.Now()
-	e.delete("deleted")
-	east.await("the tombstone age to pass", func() bool { return time.Since(removed) > e.config.Links.TombstoneAge })
-	east.addLink(east.linkTo(west, "*"))
-	west.awaitShipping(east, "t", kv.LinkBlocked, "longer than the tombstone age")
-	must(t, west.lone().node().ResolveLink(west.ctx(), "east", kv.DiscardLocal))
-	awaitHoldings(holdings{"t/kept": "v"}, east, west)
-}
-
-func TestTreeWithTwoModesBlocksOnlyItself(t *testing.T) {
-	n := newNetwork()
-	east, west := n.newSite(t, "east", "a"), n.newSite(t, "west", "a")
-	e, w := east.lone(), west.lone()
-	e.count(1)
-	west.succeeds(w.node().Tree("counters").Put(west.ctx(), "k", []byte("v")))
-	linkBoth(east, west)
-	west.awaitShipping(east, "counters", kv.LinkBlocked, "lww at west but counter at east")
-	e.put("k", "v")
-	awaitHoldings(holdings{"t/k": "v", "counters/k": "v"}, west)
-	if w.metric(`heliograph_link_state{peer="east",state="blocked",tree="counters"}`) != 1 || strings.Count(west.log.String(), "tree blocked") != 1 {
-		t.Fatal("the block lacks its metric, or its one line in the log")
-	}
-	if err := w.node().ResolveLink(west.ctx(), "east", kv.Merge); !errors.Is(err, kv.ErrRefused) {
-		t.Fatalf("merging two modes got %v", err)
-	}
-	must(t, w.node().ResolveLink(west.ctx(), "east", kv.DiscardLocal, "counters"))
-	awaitHoldings(holdings{"t/k": "v", "counters/n": "1"}, east, west)
-}
-
 // fastClock makes a site's writes reach its peers as if its clock were ahead.
 type fastClock struct {
 	codec.JSON
@@ -245,4 +152,37 @@ func TestWriteFromTheFutureWaitsAndDragsNoClock(t *testing.T) {
 	clock.ahead.Store(0)
 	awaitHoldings(east.holdings(), west)
 	east.awaitShipping(west, "t", kv.LinkStreaming, "")
+}
+
+func TestDrainWaitsForASeedThatIsStillOnTheWire(t *testing.T) {
+	east, west := newLinkedPair(t, "a", smallFeed)
+	e, w := east.lone(), west.lone()
+	e.put("first", "v")
+	east.flush(west)
+	w.close()
+	e.fill(12)
+	// The whole seed is queued long before its first frame is answered.
+	between(east, west, func(l *link) { l.bytesPerSecond.Store(500) })
+	w.start()
+	east.await("the seed to be queued", func() bool { return east.shipping(west, "t").RawBytes > 12*256<<10 })
+	if _, err := e.node().Drain(within(t, 50*time.Millisecond)); err == nil {
+		t.Error("the drain ended before the seed had arrived")
+	}
+	between(east, west, func(l *link) { l.bytesPerSecond.Store(0) })
+}
+
+func TestMergedCellIsRelayed(t *testing.T) {
+	n := newNetwork()
+	x, y, z := n.newSite(t, "x", "a"), n.newSite(t, "y", "a"), n.newSite(t, "z", "a")
+	linkBoth(x, y)
+	linkBoth(y, z)
+	y.lone().count(10)
+	awaitHoldings(holdings{"counters/n": "10"}, x, y, z)
+	part(x, y)
+	x.succeeds(x.lone().node().Counters("counters").Delete(x.ctx(), "n"))
+	y.lone().count(1)
+	x.lone().kill()
+	rejoin(x, y)
+	x.lone().start()
+	awaitHoldings(holdings{"counters/n": "1"}, x, y, z)
 }

@@ -440,6 +440,7 @@ type Pairing struct {
 	// The records of an atomic batch that wait for its commit.
 	Prepared      uint64 `protobuf:"varint,9,opt,name=prepared,proto3" json:"prepared,omitempty"`
 	PreparedBytes uint64 `protobuf:"varint,10,opt,name=prepared_bytes,json=preparedBytes,proto3" json:"prepared_bytes,omitempty"`
+	PreparedMode  Mode   `protobuf:"varint,11,opt,name=prepared_mode,json=preparedMode,proto3,enum=heliograph.Mode" json:"prepared_mode,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -542,6 +543,13 @@ func (x *Pairing) GetPreparedBytes() uint64 {
 		return x.PreparedBytes
 	}
 	return 0
+}
+
+func (x *Pairing) GetPreparedMode() Mode {
+	if x != nil {
+		return x.PreparedMode
+	}
+	return Mode_MODE_LWW
 }
 
 // TreeState is what one side of a link knows of a tree, and tells the other.
@@ -1975,7 +1983,7 @@ const file_link_proto_rawDesc = "" +
 	"\x04site\x18\x01 \x01(\tR\x04site\x12\x1c\n" +
 	"\taddresses\x18\x02 \x03(\tR\taddresses\x12\x14\n" +
 	"\x05trees\x18\x03 \x03(\tR\x05trees\x12\x14\n" +
-	"\x05elide\x18\x04 \x01(\bR\x05elide\"\xc2\x02\n" +
+	"\x05elide\x18\x04 \x01(\bR\x05elide\"\xf9\x02\n" +
 	"\aPairing\x12\x12\n" +
 	"\x04site\x18\x01 \x01(\tR\x04site\x12)\n" +
 	"\x10peer_incarnation\x18\x02 \x01(\x06R\x0fpeerIncarnation\x12'\n" +
@@ -1987,7 +1995,8 @@ const file_link_proto_rawDesc = "" +
 	"\x06lapsed\x18\b \x01(\bR\x06lapsed\x12\x1a\n" +
 	"\bprepared\x18\t \x01(\x04R\bprepared\x12%\n" +
 	"\x0eprepared_bytes\x18\n" +
-	" \x01(\x04R\rpreparedBytes\"\x96\x02\n" +
+	" \x01(\x04R\rpreparedBytes\x125\n" +
+	"\rprepared_mode\x18\v \x01(\x0e2\x10.heliograph.ModeR\fpreparedMode\"\x96\x02\n" +
 	"\tTreeState\x12 \n" +
 	"\vincarnation\x18\x01 \x01(\x06R\vincarnation\x12$\n" +
 	"\x04mode\x18\x02 \x01(\x0e2\x10.heliograph.ModeR\x04mode\x12\x14\n" +
@@ -2176,38 +2185,39 @@ var file_link_proto_depIdxs = []int32{
 	23, // 1: heliograph.FeedPage.mode:type_name -> heliograph.Mode
 	1,  // 2: heliograph.FeedPage.rows:type_name -> heliograph.FeedRow
 	24, // 3: heliograph.Pairing.cursor:type_name -> heliograph.Cursor
-	23, // 4: heliograph.TreeState.mode:type_name -> heliograph.Mode
-	6,  // 5: heliograph.TreeState.pairing:type_name -> heliograph.Pairing
-	5,  // 6: heliograph.LinkChange.add:type_name -> heliograph.LinkSettings
-	9,  // 7: heliograph.LinkChange.resolve:type_name -> heliograph.Resolution
-	8,  // 8: heliograph.LinkStep.change:type_name -> heliograph.LinkChange
-	11, // 9: heliograph.LinkStep.pair:type_name -> heliograph.Pair
-	12, // 10: heliograph.LinkStep.delivery:type_name -> heliograph.Delivery
-	13, // 11: heliograph.LinkStep.renewal:type_name -> heliograph.Renewal
-	14, // 12: heliograph.LinkStep.dictionary:type_name -> heliograph.StoredDictionary
-	24, // 13: heliograph.Delivery.before:type_name -> heliograph.Cursor
-	24, // 14: heliograph.Delivery.after:type_name -> heliograph.Cursor
-	25, // 15: heliograph.Delivery.mark:type_name -> heliograph.Mark
-	23, // 16: heliograph.Delivery.mode:type_name -> heliograph.Mode
-	5,  // 17: heliograph.LinkReport.links:type_name -> heliograph.LinkSettings
-	17, // 18: heliograph.LinkReport.trees:type_name -> heliograph.Shipping
-	0,  // 19: heliograph.Shipping.state:type_name -> heliograph.LinkState
-	18, // 20: heliograph.Shipping.counts:type_name -> heliograph.ShippingCounts
-	21, // 21: heliograph.ShippingCounts.down_stamps:type_name -> heliograph.ShippingCounts.DownStampsEntry
-	22, // 22: heliograph.ShippingCounts.dictionary_outcomes:type_name -> heliograph.ShippingCounts.DictionaryOutcomesEntry
-	20, // 23: heliograph.LinkMessage.hello:type_name -> heliograph.LinkHello
-	7,  // 24: heliograph.LinkMessage.tree_hello:type_name -> heliograph.TreeState
-	26, // 25: heliograph.LinkMessage.shipment:type_name -> heliograph.Shipment
-	27, // 26: heliograph.LinkMessage.ack:type_name -> heliograph.Ack
-	28, // 27: heliograph.LinkMessage.manifest:type_name -> heliograph.Manifest
-	29, // 28: heliograph.LinkMessage.manifest_reply:type_name -> heliograph.ManifestReply
-	30, // 29: heliograph.LinkMessage.offer:type_name -> heliograph.DictionaryOffer
-	7,  // 30: heliograph.LinkMessage.state:type_name -> heliograph.TreeState
-	31, // [31:31] is the sub-list for method output_type
-	31, // [31:31] is the sub-list for method input_type
-	31, // [31:31] is the sub-list for extension type_name
-	31, // [31:31] is the sub-list for extension extendee
-	0,  // [0:31] is the sub-list for field type_name
+	23, // 4: heliograph.Pairing.prepared_mode:type_name -> heliograph.Mode
+	23, // 5: heliograph.TreeState.mode:type_name -> heliograph.Mode
+	6,  // 6: heliograph.TreeState.pairing:type_name -> heliograph.Pairing
+	5,  // 7: heliograph.LinkChange.add:type_name -> heliograph.LinkSettings
+	9,  // 8: heliograph.LinkChange.resolve:type_name -> heliograph.Resolution
+	8,  // 9: heliograph.LinkStep.change:type_name -> heliograph.LinkChange
+	11, // 10: heliograph.LinkStep.pair:type_name -> heliograph.Pair
+	12, // 11: heliograph.LinkStep.delivery:type_name -> heliograph.Delivery
+	13, // 12: heliograph.LinkStep.renewal:type_name -> heliograph.Renewal
+	14, // 13: heliograph.LinkStep.dictionary:type_name -> heliograph.StoredDictionary
+	24, // 14: heliograph.Delivery.before:type_name -> heliograph.Cursor
+	24, // 15: heliograph.Delivery.after:type_name -> heliograph.Cursor
+	25, // 16: heliograph.Delivery.mark:type_name -> heliograph.Mark
+	23, // 17: heliograph.Delivery.mode:type_name -> heliograph.Mode
+	5,  // 18: heliograph.LinkReport.links:type_name -> heliograph.LinkSettings
+	17, // 19: heliograph.LinkReport.trees:type_name -> heliograph.Shipping
+	0,  // 20: heliograph.Shipping.state:type_name -> heliograph.LinkState
+	18, // 21: heliograph.Shipping.counts:type_name -> heliograph.ShippingCounts
+	21, // 22: heliograph.ShippingCounts.down_stamps:type_name -> heliograph.ShippingCounts.DownStampsEntry
+	22, // 23: heliograph.ShippingCounts.dictionary_outcomes:type_name -> heliograph.ShippingCounts.DictionaryOutcomesEntry
+	20, // 24: heliograph.LinkMessage.hello:type_name -> heliograph.LinkHello
+	7,  // 25: heliograph.LinkMessage.tree_hello:type_name -> heliograph.TreeState
+	26, // 26: heliograph.LinkMessage.shipment:type_name -> heliograph.Shipment
+	27, // 27: heliograph.LinkMessage.ack:type_name -> heliograph.Ack
+	28, // 28: heliograph.LinkMessage.manifest:type_name -> heliograph.Manifest
+	29, // 29: heliograph.LinkMessage.manifest_reply:type_name -> heliograph.ManifestReply
+	30, // 30: heliograph.LinkMessage.offer:type_name -> heliograph.DictionaryOffer
+	7,  // 31: heliograph.LinkMessage.state:type_name -> heliograph.TreeState
+	32, // [32:32] is the sub-list for method output_type
+	32, // [32:32] is the sub-list for method input_type
+	32, // [32:32] is the sub-list for extension type_name
+	32, // [32:32] is the sub-list for extension extendee
+	0,  // [0:32] is the sub-list for field type_name
 }
 
 func init() { file_link_proto_init() }

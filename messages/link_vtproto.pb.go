@@ -367,6 +367,11 @@ func (m *Pairing) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
+	if m.PreparedMode != 0 {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.PreparedMode))
+		i--
+		dAtA[i] = 0x58
+	}
 	if m.PreparedBytes != 0 {
 		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.PreparedBytes))
 		i--
@@ -1903,6 +1908,9 @@ func (m *Pairing) SizeVT() (n int) {
 	if m.PreparedBytes != 0 {
 		n += 1 + protohelpers.SizeOfVarint(uint64(m.PreparedBytes))
 	}
+	if m.PreparedMode != 0 {
+		n += 1 + protohelpers.SizeOfVarint(uint64(m.PreparedMode))
+	}
 	n += len(m.unknownFields)
 	return n
 }
@@ -3377,6 +3385,25 @@ func (m *Pairing) UnmarshalVT(dAtA []byte) error {
 				b := dAtA[iNdEx]
 				iNdEx++
 				m.PreparedBytes |= uint64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+		case 11:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field PreparedMode", wireType)
+			}
+			m.PreparedMode = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.PreparedMode |= Mode(b&0x7F) << shift
 				if b < 0x80 {
 					break
 				}
@@ -7388,6 +7415,25 @@ func (m *Pairing) UnmarshalVTUnsafe(dAtA []byte) error {
 				b := dAtA[iNdEx]
 				iNdEx++
 				m.PreparedBytes |= uint64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+		case 11:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field PreparedMode", wireType)
+			}
+			m.PreparedMode = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.PreparedMode |= Mode(b&0x7F) << shift
 				if b < 0x80 {
 					break
 				}

@@ -485,8 +485,11 @@ type StoredTree struct {
 	Graves          uint64 `protobuf:"varint,10,opt,name=graves,proto3" json:"graves,omitempty"`
 	OldestGrave     uint64 `protobuf:"varint,11,opt,name=oldest_grave,json=oldestGrave,proto3" json:"oldest_grave,omitempty"`
 	OldestGraveTime uint64 `protobuf:"fixed64,12,opt,name=oldest_grave_time,json=oldestGraveTime,proto3" json:"oldest_grave_time,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// Makes the site a new writer of the tree's cells after a discard. Other sites
+	// may hold its old cell, which a fresh one under the same name would replace.
+	WriterSalt    uint64 `protobuf:"fixed64,13,opt,name=writer_salt,json=writerSalt,proto3" json:"writer_salt,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *StoredTree) Reset() {
@@ -599,6 +602,13 @@ func (x *StoredTree) GetOldestGrave() uint64 {
 func (x *StoredTree) GetOldestGraveTime() uint64 {
 	if x != nil {
 		return x.OldestGraveTime
+	}
+	return 0
+}
+
+func (x *StoredTree) GetWriterSalt() uint64 {
+	if x != nil {
+		return x.WriterSalt
 	}
 	return 0
 }
@@ -1234,7 +1244,7 @@ const file_state_proto_rawDesc = "" +
 	"\x06member\x18\x02 \x01(\fR\x06member\"M\n" +
 	"\vStoredCells\x12&\n" +
 	"\x05cells\x18\x01 \x03(\v2\x10.heliograph.CellR\x05cells\x12\x16\n" +
-	"\x06buried\x18\x02 \x01(\x04R\x06buried\"\x88\x03\n" +
+	"\x06buried\x18\x02 \x01(\x04R\x06buried\"\xa9\x03\n" +
 	"\n" +
 	"StoredTree\x12$\n" +
 	"\x04mode\x18\x01 \x01(\x0e2\x10.heliograph.ModeR\x04mode\x12\x18\n" +
@@ -1249,7 +1259,9 @@ const file_state_proto_rawDesc = "" +
 	"\x06graves\x18\n" +
 	" \x01(\x04R\x06graves\x12!\n" +
 	"\foldest_grave\x18\v \x01(\x04R\voldestGrave\x12*\n" +
-	"\x11oldest_grave_time\x18\f \x01(\x06R\x0foldestGraveTime\"G\n" +
+	"\x11oldest_grave_time\x18\f \x01(\x06R\x0foldestGraveTime\x12\x1f\n" +
+	"\vwriter_salt\x18\r \x01(\x06R\n" +
+	"writerSalt\"G\n" +
 	"\tFeedStart\x12\x1e\n" +
 	"\n" +
 	"generation\x18\x01 \x01(\x04R\n" +

@@ -432,6 +432,12 @@ func (m *StoredTree) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
+	if m.WriterSalt != 0 {
+		i -= 8
+		binary.LittleEndian.PutUint64(dAtA[i:], uint64(m.WriterSalt))
+		i--
+		dAtA[i] = 0x69
+	}
 	if m.OldestGraveTime != 0 {
 		i -= 8
 		binary.LittleEndian.PutUint64(dAtA[i:], uint64(m.OldestGraveTime))
@@ -1226,6 +1232,9 @@ func (m *StoredTree) SizeVT() (n int) {
 		n += 1 + protohelpers.SizeOfVarint(uint64(m.OldestGrave))
 	}
 	if m.OldestGraveTime != 0 {
+		n += 9
+	}
+	if m.WriterSalt != 0 {
 		n += 9
 	}
 	n += len(m.unknownFields)
@@ -2584,6 +2593,16 @@ func (m *StoredTree) UnmarshalVT(dAtA []byte) error {
 				return io.ErrUnexpectedEOF
 			}
 			m.OldestGraveTime = uint64(binary.LittleEndian.Uint64(dAtA[iNdEx:]))
+			iNdEx += 8
+		case 13:
+			if wireType != 1 {
+				return fmt.Errorf("proto: wrong wireType = %d for field WriterSalt", wireType)
+			}
+			m.WriterSalt = 0
+			if (iNdEx + 8) > l {
+				return io.ErrUnexpectedEOF
+			}
+			m.WriterSalt = uint64(binary.LittleEndian.Uint64(dAtA[iNdEx:]))
 			iNdEx += 8
 		default:
 			iNdEx = preIndex
@@ -5021,6 +5040,16 @@ func (m *StoredTree) UnmarshalVTUnsafe(dAtA []byte) error {
 				return io.ErrUnexpectedEOF
 			}
 			m.OldestGraveTime = uint64(binary.LittleEndian.Uint64(dAtA[iNdEx:]))
+			iNdEx += 8
+		case 13:
+			if wireType != 1 {
+				return fmt.Errorf("proto: wrong wireType = %d for field WriterSalt", wireType)
+			}
+			m.WriterSalt = 0
+			if (iNdEx + 8) > l {
+				return io.ErrUnexpectedEOF
+			}
+			m.WriterSalt = uint64(binary.LittleEndian.Uint64(dAtA[iNdEx:]))
 			iNdEx += 8
 		default:
 			iNdEx = preIndex

@@ -39,17 +39,17 @@ func (s side) decided(other side) bool {
 func (s side) doubt(other side) string {
 	p := s.Pairing
 	known := p.GetPeerIncarnation() != 0
-	// A site that has lost everything has nothing old to bring back, and knows of
-	// no delete that old data could undo.
-	otherIsNew := other.Empty || (known && p.PeerIncarnation != other.Incarnation && !other.Inherited)
+	otherReturned, returned := known && p.PeerIncarnation != other.Incarnation, known && p.OwnIncarnation != s.Incarnation
 	switch {
-	case p == nil || s.Empty || otherIsNew:
+	// A site that has lost everything has nothing old to bring back, and knows of
+	// no delete that old data could undo. One that was emptied by deletes does.
+	case otherReturned && (other.Empty || !other.Inherited), returned && s.Empty:
 		return ""
-	case p.Lapsed:
+	case p.GetLapsed() && !other.Empty:
 		return fmt.Sprintf("%s had removed the link for longer than the tombstone age", s.site)
-	case known && p.PeerIncarnation != other.Incarnation:
+	case otherReturned:
 		return fmt.Sprintf("%s has returned with old data (it was restored, recovered or rolled back)", other.site)
-	case known && p.OwnIncarnation != s.Incarnation:
+	case returned:
 		return fmt.Sprintf("%s has returned with old data (it was restored, recovered or rolled back)", s.site)
 	}
 	return ""

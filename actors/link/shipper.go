@@ -201,7 +201,7 @@ func (s *Shipper) report() {
 	}
 	if st := s.stream; st != nil {
 		shipping.State, shipping.LagMs = messages.LinkState_LINK_STREAMING, new(uint64(s.roundTrip.Milliseconds()))
-		if shipping.Acknowledged, report.OldestStamp = st.progress(); st.confirmed == nil || st.confirmed.ScanKey != nil || st.seeding() {
+		if shipping.Acknowledged, report.OldestStamp = st.progress(); !st.seeded() {
 			shipping.State, shipping.Acknowledged = messages.LinkState_LINK_SEEDING, 0
 		}
 		report.InFlightBytes, report.WantsPermit = st.inFlightBytes(), st.held == nil && !st.dueAt.IsZero() && !s.now.Before(st.dueAt)

@@ -2,6 +2,7 @@ package link
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"github.com/heliograph-kv/heliograph/codec"
@@ -76,6 +77,12 @@ func newStream(own *messages.TreeState, cursor *messages.Cursor) *stream {
 }
 
 func (st *stream) seeding() bool { return st.scanKey != nil }
+
+// seeded reports whether no seed is due, under way or still on the wire.
+func (st *stream) seeded() bool {
+	return st.confirmed != nil && st.confirmed.ScanKey == nil && !st.seeding() &&
+		!slices.ContainsFunc(st.inFlight, func(f flight) bool { return f.after.ScanKey != nil })
+}
 
 func (st *stream) cursor() *messages.Cursor {
 	return &messages.Cursor{Incarnation: st.own.Incarnation, Position: st.position, Time: st.time, ScanKey: st.scanKey}

@@ -62,6 +62,8 @@ func (a *applier) checkDelivery(t *tree, p *messages.Pairing, d *messages.Delive
 	records, prepared := make([]messages.Record, len(d.Records)), p.PreparedBytes
 	if d.BeginsSeed {
 		prepared = 0
+	} else if p.Prepared > 0 && len(d.Records) > 0 && d.Mode != p.PreparedMode {
+		return nil, messages.Code_INVALID, nil
 	}
 	for i := range records {
 		r := &records[i]
@@ -125,7 +127,7 @@ func (a *applier) mergeRecords(t *tree, p *messages.Pairing, records []messages.
 	}
 	// A batch that goes on in the next shipment waits on disk, unseen.
 	for _, r := range prepared {
-		p.Prepared, p.PreparedBytes = p.Prepared+1, p.PreparedBytes+uint64(r.SizeVT())
+		p.Prepared, p.PreparedBytes, p.PreparedMode = p.Prepared+1, p.PreparedBytes+uint64(r.SizeVT()), t.Mode
 		if err := setRow(a.batch, binary.BigEndian.AppendUint64(preparedPrefix(t.name, p.Site), p.Prepared), r); err != nil {
 			return err
 		}

@@ -203,3 +203,20 @@ func TestALinkRemovedForLongLapses(t *testing.T) {
 	wantEqual(t, east.stateWith(west).Empty, true)
 	wantEqual(t, east.receive(west, west.shipment(east, everything)), messages.Code_WRONG_CURSOR)
 }
+
+func TestABatchCannotBeCommittedInAnotherMode(t *testing.T) {
+	east, west := linkedPair(t)
+	peer := west.roster.Incarnation
+	delta, err := (&messages.Delta{Cells: []*messages.Cell{{Writer: peer, PutTime: start, PutTotal: 1}}}).MarshalVT()
+	check(t, err)
+	first := &messages.Cursor{Incarnation: peer, Position: 1}
+	prepared := east.receive(west, &messages.Delivery{After: first, Mode: messages.Mode_MODE_COUNTER, Records: [][]byte{east.encode(&messages.Record{
+		Key: []byte("k"), Time: start, Origin: peer, Mode: messages.Mode_MODE_COUNTER, Delta: delta, Prepared: true, BatchId: start,
+	})}})
+	committed := east.receive(west, &messages.Delivery{Before: first, After: &messages.Cursor{Incarnation: peer, Position: 2}, Records: [][]byte{
+		east.encode(&messages.Record{Kind: messages.Record_COMMIT, Time: start, Origin: peer, BatchId: start}),
+	}})
+	if prepared != messages.Code_OK || committed != messages.Code_INVALID {
+		t.Fatalf("the two shipments got %v and %v", prepared, committed)
+	}
+}

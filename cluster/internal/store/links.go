@@ -163,7 +163,7 @@ func (a *applier) resolve(decision *messages.Resolution) error {
 		decided.PeerIncarnation, decided.OwnIncarnation, decided.Lapsed = decision.PeerIncarnation, a.meta.Incarnation(), false
 		for _, p := range t.Pairings {
 			// What is discarded must come back from every site that has it.
-			if p == decided || (decision.Discard && p.Unlinked == 0) {
+			if p == decided || decision.Discard {
 				if err := a.restartPairing(t, p, max(a.meta.Clock, p.Round+1, decision.Round+1)); err != nil {
 					return err
 				}
@@ -183,7 +183,7 @@ func (a *applier) discardTree(t *tree) error {
 	rows, graves := spanOf(t.name, t.Mode, nil, nil), spanOfPrefix(gravePrefix(t.name))
 	a.setDropped(t, true)
 	t.breakFeed()
-	t.Born, t.Graves = a.meta.Incarnation(), 0
+	t.Born, t.Graves, t.WriterSalt = a.meta.Incarnation(), 0, a.meta.Clock
 	return errors.Join(a.batch.DeleteRange(rows.lower, rows.upper, nil), a.batch.DeleteRange(graves.lower, graves.upper, nil))
 }
 

@@ -10,7 +10,7 @@ import (
 )
 
 func TestBackupTakenUnderLoadFoundsAnEqualSite(t *testing.T) {
-	t.Parallel()
+	long(t)
 	file := filepath.Join(t.TempDir(), "site.backup")
 	original := startSite(t, 3)
 	for _, name := range dataSets {

@@ -22,8 +22,9 @@ type countersCommand struct {
 
 type countersAddCommand struct {
 	keyArguments
-	Amount amount     `arg:"" optional:"" default:"1" help:"A whole number, which may be negative. Default: 1."`
-	Site   connection `embed:""`
+	Amount         amount     `arg:"" optional:"" default:"1" help:"A whole number, which may be negative. Default: 1."`
+	IdempotencyKey string     `placeholder:"TEXT" help:"Count this add once, however often it is repeated within 10 minutes."`
+	Site           connection `embed:""`
 }
 
 // amount is always decimal, where kong would read 010 as 8.
@@ -52,8 +53,12 @@ func allowNegativeAmount(args []string) []string {
 }
 
 func (c *countersAddCommand) Run(ctx context.Context) error {
+	var options []kv.WriteOption
+	if c.IdempotencyKey != "" {
+		options = append(options, kv.IdempotencyKey(c.IdempotencyKey))
+	}
 	return c.Site.call(ctx, briefWait, func(ctx context.Context, client *kv.Client) error {
-		value, err := client.Counters(c.Tree).Add(ctx, c.Key, int64(c.Amount))
+		value, err := client.Counters(c.Tree).Add(ctx, c.Key, int64(c.Amount), options...)
 		if err == nil {
 			_, err = fmt.Println(value)
 		}

@@ -28,6 +28,8 @@ type prefixFlag struct {
 	prefix string
 }
 
+var _ kong.BoolMapperValue = (*prefixFlag)(nil)
+
 func (*prefixFlag) IsBool() bool { return true }
 
 func (p *prefixFlag) Decode(ctx *kong.DecodeContext) error {

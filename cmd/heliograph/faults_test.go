@@ -83,7 +83,7 @@ func TestThawedPrimaryServesNothingFromItsOldTerm(t *testing.T) {
 }
 
 func TestRollingRestartFailsNoWrite(t *testing.T) {
-	t.Parallel()
+	long(t)
 	site := startSite(t, 3)
 	load := site.startWriters(t)
 	// In this order each data node is stopped just after the other, and just after the witness, came back.
@@ -104,7 +104,7 @@ func TestRollingRestartFailsNoWrite(t *testing.T) {
 }
 
 func TestEachNodeIsWipedAndReplacedUnderLoad(t *testing.T) {
-	t.Parallel()
+	long(t)
 	// The records outgrow this log, so a new node needs a snapshot.
 	site := startSite(t, 3, "--log-size=1MiB")
 	for _, name := range dataSets {

@@ -29,7 +29,7 @@ func (p framePrinter) frame(decoder *codec.Codec, h codec.Header, data []byte) e
 	}
 	var f codec.Frame
 	if _, err := decoder.DecodeFrame(data, &f); errors.Is(err, codec.ErrUnknownDictionary) {
-		return advised{err, fmt.Sprintf("Give the sender's dictionary with --dictionary %d=FILE.", h.DictionaryID)}
+		return advised{err, fmt.Sprintf("Give the sender's dictionary, unchanged by any editor, with --dictionary %d=FILE.", h.DictionaryID)}
 	} else if err != nil {
 		return err
 	}

@@ -36,6 +36,14 @@ func check(t *testing.T, err error) {
 	}
 }
 
+// long begins a parallel test that -short leaves out.
+func long(t *testing.T) {
+	if testing.Short() {
+		t.Skip("long")
+	}
+	t.Parallel()
+}
+
 func patiently(t *testing.T) context.Context {
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	t.Cleanup(cancel)

@@ -45,7 +45,7 @@ func TestBatchesKeepOrderWithinTheLimits(t *testing.T) {
 }
 
 func TestUnfinishedImportSaysWhatItStored(t *testing.T) {
-	t.Parallel()
+	long(t)
 	site := startSite(t, 1)
 	begin := func(tree string) *pipedImport {
 		running := site.startImport(t, tree, "--timeout=2s")
@@ -78,7 +78,7 @@ func TestUnfinishedImportSaysWhatItStored(t *testing.T) {
 }
 
 func TestTreesLargerThanABatchAreCopiedWhole(t *testing.T) {
-	t.Parallel()
+	long(t)
 	site := startSite(t, 1)
 	var counters, set strings.Builder
 	for i := range kv.MaxBatchOps + 1 {

@@ -24,10 +24,17 @@ type peerArgument struct {
 type linkAddCommand struct {
 	peerArgument
 	Addr  []string   `required:"" placeholder:"HOST:PORT" help:"The peer addresses, not the API addresses, of that site's data nodes."`
-	Trees []string   `xor:"trees" required:"" placeholder:"GLOB" help:"Share the trees that match, such as users or logs-*."`
-	All   bool       `xor:"trees" required:"" help:"Share every tree."`
+	Trees []string   `placeholder:"GLOB" help:"Share the trees that match, such as users or logs-*."`
+	All   bool       `help:"Share every tree."`
 	Elide bool       `help:"Ask before sending a large value whether the other site has it."`
 	Site  connection `embed:""`
+}
+
+func (c *linkAddCommand) Validate() error {
+	if c.All == (len(c.Trees) > 0) {
+		return errors.New("give either --trees or --all")
+	}
+	return nil
 }
 
 func (c *linkAddCommand) Run(ctx context.Context) error {
@@ -123,17 +130,16 @@ const lagAdvice = `"heliograph link list" shows how each tree stands. To wait lo
 
 type linkResolveCommand struct {
 	peerArgument
-	Merge        bool     `xor:"how" required:"" help:"Keep what both sites hold. Keys that one had deleted may come back."`
-	DiscardLocal bool     `xor:"how" required:"" help:"Replace this site's copy with the other's."`
+	Merge        bool     `help:"Keep what both sites hold. Keys that one had deleted may come back."`
+	DiscardLocal bool     `help:"Replace this site's copy with the other's."`
 	Trees        []string `placeholder:"GLOB" help:"Only the blocked trees that match. Default: all of them."`
 	consent
 	Site connection `embed:""`
 }
 
-// Validate refuses --merge=false, which kong counts as a choice.
 func (c *linkResolveCommand) Validate() error {
 	if c.Merge == c.DiscardLocal {
-		return errors.New("give one of --merge and --discard-local")
+		return errors.New("give either --merge or --discard-local")
 	}
 	return nil
 }

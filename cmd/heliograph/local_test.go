@@ -106,7 +106,7 @@ func (l *localRun) awaitNoNodes(t *testing.T) {
 }
 
 func TestImportOutlivesThePrimary(t *testing.T) {
-	t.Parallel()
+	long(t)
 	local := startLocal(t)
 	if len(local.nodes) != 3 || len(local.withRole("mirror")) != 1 || len(local.withRole("witness")) != 1 {
 		t.Fatalf("the nodes are %v", local.nodes)
@@ -153,7 +153,7 @@ func TestImportOutlivesThePrimary(t *testing.T) {
 }
 
 func TestLocalKeepsItsDirectoryAndLeavesNoChild(t *testing.T) {
-	t.Parallel()
+	long(t)
 	dir := t.TempDir()
 	first := startLocal(t, "--nodes=5", "--dir", dir)
 	if len(first.withRole("mirror")) != 3 || len(first.withRole("witness")) != 1 {
@@ -177,7 +177,7 @@ func TestLocalKeepsItsDirectoryAndLeavesNoChild(t *testing.T) {
 }
 
 func TestSmallLocalSitesHaveNoWitness(t *testing.T) {
-	t.Parallel()
+	long(t)
 	for nodes, want := range map[int]kv.Health{1: kv.HealthSingle, 2: kv.HealthDegraded} {
 		local := startLocal(t, "--nodes", strconv.Itoa(nodes))
 		if status := local.status(t); status.Health != want || len(local.withRole("mirror")) != nodes-1 {

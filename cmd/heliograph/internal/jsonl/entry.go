@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/heliograph-kv/heliograph/cluster/kv"
@@ -112,14 +113,25 @@ func parseEntry(line object) (Entry, error) {
 	return e, err
 }
 
-func (e *Entry) parseExpiry(raw json.RawMessage) error {
-	if json.Unmarshal(raw, &e.Expires) != nil {
-		return fmt.Errorf(`"expires" is %.60s, not a time with a zone such as "2030-01-31T12:00:00Z"`, raw)
-	}
-	if e.Mode != kv.ModeLWW && !e.Expires.IsZero() {
+// timeLayouts are RFC 3339, and the ways that databases and strftime bend it. A time
+// with no zone is refused, since it could be hours off.
+var timeLayouts = []string{time.RFC3339, "2006-01-02T15:04:05Z0700", "2006-01-02T15:04:05Z07"}
+
+func (e *Entry) parseExpiry(raw json.RawMessage) (err error) {
+	if string(raw) == "null" {
+		return nil
+	} else if e.Mode != kv.ModeLWW {
 		return fmt.Errorf(`it has "expires", but a %s cannot expire`, e.Mode)
 	}
-	return nil
+	var text string
+	if json.Unmarshal(raw, &text) == nil {
+		for _, layout := range timeLayouts {
+			if e.Expires, err = time.Parse(layout, strings.Replace(text, " ", "T", 1)); err == nil {
+				return nil
+			}
+		}
+	}
+	return fmt.Errorf(`"expires" is %.60s, not a time with a zone such as "2030-01-31T12:00:00Z"`, raw)
 }
 
 // bytes reads the field called name, or its twin in base64.

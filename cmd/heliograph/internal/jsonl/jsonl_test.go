@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 	"testing/iotest"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 	"golang.org/x/text/encoding/unicode"
@@ -87,7 +88,7 @@ func TestBadLinesAreNamed(t *testing.T) {
 		{"", `{"key":"a","members":[]}`, "at least one item"},
 		{"", `{"key":"a","members":["b",7]}`, `item 2 of "members" is a number`},
 		{"", `{"key":"a","members":["b"],"expires":"2100-01-01T00:00:00Z"}`, "a set cannot expire"},
-		{"", `{"key":"a","value":"b","expires":"2100-01-01 00:00"}`, "not a time with a zone"},
+		{"", `{"key":"a","value":"b","expires":"2100-01-01 00:00:00"}`, "not a time with a zone"},
 		{"", `{"key":"a","value":"b","expires":4102444800}`, "not a time with a zone"},
 		{"", `{"key":"a","value":"b","expires":"9999-01-01T00:00:00Z"}`, "over 100 years"},
 	} {
@@ -101,6 +102,16 @@ func TestBadLinesAreNamed(t *testing.T) {
 				t.Errorf("read %d pairs, then %v", len(got)/2, err)
 			}
 		})
+	}
+}
+
+func TestExpiriesAreReadAsToolsWriteThem(t *testing.T) {
+	want := time.Date(2100, 1, 2, 3, 4, 5, 0, time.UTC)
+	for _, text := range []string{"2100-01-02T03:04:05Z", "2100-01-02 03:04:05.000Z", "2100-01-02T04:34:05+0130", "2100-01-02 05:04:05+02"} {
+		entry, err := NewReader(strings.NewReader(`{"key":"a","value":"b","expires":"`+text+`"}`), Options{}).Next()
+		if err != nil || !entry.Expires.Equal(want) {
+			t.Errorf("%s is read as %v, %v", text, entry.Expires, err)
+		}
 	}
 }
 

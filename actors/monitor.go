@@ -39,7 +39,9 @@ func (m *monitor) Step(_ time.Time, message proto.Message) {
 	case *messages.Report:
 		m.compare(message)
 	case *messages.LinkNote:
-		m.logger.Log(context.Background(), slog.Level(message.Level), message.Text, "peer", message.Site, "tree", message.Tree, "reason", message.Reason)
+		details := []slog.Attr{slog.String("peer", message.Site), slog.String("tree", message.Tree), slog.String("reason", message.Reason)}
+		details = slices.DeleteFunc(details, func(detail slog.Attr) bool { return detail.Value.String() == "" })
+		m.logger.LogAttrs(context.Background(), slog.Level(message.Level), message.Text, details...)
 	}
 }
 

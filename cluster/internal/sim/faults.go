@@ -15,10 +15,11 @@ const clockBound = 2 * time.Second
 // fault is something that can befall a node, or its site.
 type fault struct {
 	name string
-	// applies, if set, says which plans may have it, and always that they all do.
+	// applies, if set, says which plans may have it.
 	applies func(*plan) bool
-	always  bool
-	strike  func(*node)
+	// weight is how many shares it has in all of those. With none, half of them give it one.
+	weight int
+	strike func(*node)
 }
 
 func isLinked(p *plan) bool     { return len(p.links) > 0 }
@@ -31,7 +32,7 @@ var faults []fault
 func init() {
 	faults = []fault{
 		{name: "killed", strike: func(n *node) { n.crash(true) }},
-		{name: "power lost", always: true, strike: func(n *node) { n.crash(false) }},
+		{name: "power lost", weight: 1, strike: func(n *node) { n.crash(false) }},
 		{name: "site's power lost", strike: func(n *node) {
 			for _, each := range n.nodes {
 				each.crash(false)
@@ -56,10 +57,9 @@ func init() {
 		{name: "slandered by gossip", strike: func(n *node) { n.slander(messages.PeerNews_GOSSIP_DEAD) }},
 		{name: "clock set", strike: (*node).setClock},
 		{name: "failover ordered", strike: (*node).orderFailover},
-		{name: "node added", applies: hasReshapes, always: true, strike: func(n *node) { n.grow() }},
-		{name: "member changed", applies: hasReshapes, always: true, strike: (*node).orderChange},
-		{name: "member changed", applies: hasReshapes, always: true, strike: (*node).orderChange},
-		{name: "sites parted", applies: isLinked, always: true, strike: func(n *node) {
+		{name: "node added", applies: hasReshapes, weight: 1, strike: func(n *node) { n.grow() }},
+		{name: "member changed", applies: hasReshapes, weight: 3, strike: (*node).orderChange},
+		{name: "sites parted", applies: isLinked, weight: 1, strike: func(n *node) {
 			other, ways := n.otherSite(), pick(n.world, outward, inward, bothWays, bothWays)
 			for _, each := range n.nodes {
 				each.cut(other.nodes, ways)
@@ -67,8 +67,9 @@ func init() {
 		}},
 		{name: "link slowed", applies: isLinked, strike: func(n *node) { n.delay(n.otherSite().nodes) }},
 		{name: "connection broken", applies: isLinked, strike: (*node).breakPipe},
-		{name: "site founded anew", applies: hasUpheavals, always: true, strike: func(n *node) { n.refound() }},
-		{name: "link removed", applies: hasUpheavals, strike: func(n *node) { n.unlink() }},
+		{name: "site founded anew", applies: hasUpheavals, weight: 3, strike: func(n *node) { n.refound() }},
+		{name: "link removed", applies: hasUpheavals, weight: 2, strike: func(n *node) { n.unlink() }},
+		{name: "decision offered", applies: hasUpheavals, weight: 2, strike: func(n *node) { n.resolve() }},
 	}
 }
 

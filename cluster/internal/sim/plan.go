@@ -7,7 +7,11 @@ import (
 	"github.com/heliograph-kv/heliograph/actors/election"
 )
 
-const heartbeat = 100 * ms
+const (
+	heartbeat = 100 * ms
+	// ampleFeedBytes is more than a run writes.
+	ampleFeedBytes = 1 << 20
+)
 
 var timing = election.Timing{Heartbeat: heartbeat, Timeout: 400 * ms, Election: 600 * ms, StandbyAfter: time.Second, CatchUpWrites: 20}
 
@@ -54,15 +58,15 @@ func (w *world) drawPlan() {
 		}
 	}
 	linked := len(p.links) > 0
-	p.reshapes, p.upheavals = w.chance(40/len(p.shapes)), linked && w.chance(25)
+	p.reshapes, p.upheavals = w.chance(40/len(p.shapes)), linked && w.chance(30)
 	if linked {
 		for _, i := range w.random.Perm(len(sharedTrees))[:1+w.random.IntN(2)] {
 			p.shared = append(p.shared, sharedTrees[i])
 		}
 	}
 	for _, f := range faults {
-		if (f.applies == nil || f.applies(p)) && (f.always || w.chance(55)) {
-			p.faults = append(p.faults, f)
+		if f.applies == nil || f.applies(p) {
+			p.faults = append(p.faults, slices.Repeat([]fault{f}, max(f.weight, w.random.IntN(2)))...)
 		}
 	}
 	p.duration, p.faultEvery = w.between(2*time.Second, 6*time.Second), pick(w, 200*ms, 500*ms, time.Second)
@@ -73,7 +77,7 @@ func (w *world) drawPlan() {
 	if !p.reshapes && w.chance(15) {
 		p.minCopies = 2
 	}
-	p.logEntries, p.feedBytes = pick(w, 8, 30, 1<<20), pick[uint64](w, 400, 2000, 1<<20)
+	p.logEntries, p.feedBytes = pick(w, 8, 30, 1<<20), pick[uint64](w, 400, 2000, ampleFeedBytes)
 	p.tombstoneAge = pick(w, 50*ms, 300*ms, time.Second)
 	p.frameRecords, p.elide = pick[uint32](w, 0, 1, 2, 5), w.chance(25)
 }

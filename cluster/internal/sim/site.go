@@ -36,13 +36,6 @@ type site struct {
 	linkedTo [3]bool
 }
 
-// backup is what a site is founded from. The zero value is an empty site.
-type backup struct {
-	dump []byte
-	// local is what it has under each of localKeys.
-	local map[string]string
-}
-
 func (w *world) foundSite(index int, shape string, backup backup) *site {
 	s := &site{world: w, index: index, name: siteNames[index], backup: backup, ledger: newLedger()}
 	founders := map[string]string{}
@@ -53,6 +46,9 @@ func (w *world) foundSite(index int, shape string, backup backup) *site {
 			n.config.MinCopies = w.minCopies
 		}
 		n.later(w.between(0, 50*ms), n.start)
+	}
+	if backup.directory != nil {
+		s.nodes[0].rollBackTo(backup.directory)
 	}
 	for range 3 {
 		s.addClient()

@@ -1,0 +1,88 @@
+package sim
+
+import (
+	"slices"
+	"time"
+
+	"github.com/heliograph-kv/heliograph/messages"
+)
+
+// What is here forfeits writes or tombstones, so afterwards sites need only agree.
+
+// backup is what a site starts from. The zero value is an empty site.
+type backup struct {
+	// dump is for a restore. A copy of its only node's directory rolls a site back.
+	dump      []byte
+	directory *disk
+	// local is what it has under each of localKeys.
+	local map[string]string
+}
+
+func (n *node) takeBackup() backup {
+	taken, d := backup{local: map[string]string{}}, n.disk
+	for _, key := range localKeys {
+		taken.local[key] = d.state.localValue(key)
+	}
+	// A rollback can be seen only while the feed still has the peer's cursor.
+	if len(n.nodes) > 1 || d.log.last() != d.state.applied() || n.feedBytes < ampleFeedBytes {
+		taken.dump = d.state.dump()
+		return taken
+	}
+	taken.directory = &disk{
+		id: d.id, roster: d.roster,
+		log:   log{hard: d.log.hard, base: d.log.base, entries: slices.Clone(d.log.entries)},
+		state: state{base: d.state.base, writes: slices.Clone(d.state.writes), synced: len(d.state.writes)},
+	}
+	return taken
+}
+
+func (n *node) rollBackTo(d *disk) {
+	*n.disk = *d
+	n.disk.log.node, n.disk.state.node = n, n
+	n.frontier = d.state.applied().index
+	n.founded(d.roster)
+}
+
+// refound loses a whole site a little later, and starts it again: empty, or from
+// a backup that is taken now.
+func (s *site) refound() {
+	var taken backup
+	if p := s.primary(); p != nil && s.chance(75) {
+		taken = p.takeBackup()
+	}
+	s.after(s.outage(), func() {
+		if s.calm || s.probing || s.abandoned {
+			return
+		}
+		s.tell(s.name, "   is lost; restored: %v, rolled back: %v", taken.dump != nil, taken.directory != nil)
+		s.checkHistory()
+		s.abandon()
+		s.sites[s.index] = s.foundSite(s.index, s.shapes[s.index], taken)
+	})
+}
+
+// unlink removes a link for a while, which may be longer than the tombstone age.
+func (s *site) unlink() {
+	p, to := s.primary(), s.otherSite().index
+	if p == nil || !s.linkedTo[to] {
+		return
+	}
+	s.linkedTo[to] = false
+	removal := &messages.LinkChange{Change: &messages.LinkChange_Remove{Remove: siteNames[to]}}
+	p.call(&messages.Call{Request: &messages.Call_LinkChange{LinkChange: removal}}, time.Hour, func(*messages.Reply) {
+		s.after(s.outage(), func() { s.addLink(to) })
+	})
+}
+
+// resolve decides for one link that waits for an operator, if there is any.
+func (s *site) resolve() {
+	if p := s.primary(); p != nil {
+		decision := &messages.Resolution{Site: s.otherSite().name, Discard: s.chance(40)}
+		change := &messages.LinkChange{Change: &messages.LinkChange_Resolve{Resolve: decision}}
+		p.call(&messages.Call{Request: &messages.Call_LinkChange{LinkChange: change}}, time.Second, func(reply *messages.Reply) {
+			if reply.Code == messages.Code_OK {
+				s.strike(s.name, "conflict resolved", decision)
+			}
+		})
+	}
+}

@@ -1,6 +1,8 @@
 package link
 
 import (
+	"cmp"
+
 	"github.com/heliograph-kv/heliograph/codec"
 	"github.com/heliograph-kv/heliograph/messages"
 )
@@ -45,15 +47,16 @@ type load struct {
 	stamp uint64
 }
 
-// take moves on by up to a shipment. It leaves out what began at the peer or came
-// from it, which is what stops a write from going round for ever, and returns
-// how many bytes that was.
+// take moves on by up to a shipment. It leaves out what came from the peer, and
+// expiries of the peer's own puts, and returns how many bytes that was. What began
+// at the peer and came by another way must go: a merge may have brought back a key
+// that the peer has since deleted and forgotten.
 func (r *reader) take(peer uint64, maxRecords, maxBytes int) (taken load, skippedBytes int) {
 	var n int
 	var batch *messages.FeedRun
 	for ; n < len(r.backlog) && len(taken.records) < maxRecords && taken.bytes < maxBytes; n++ {
 		next := r.backlog[n]
-		if next.run.Origin == peer || next.run.Sender == peer {
+		if cmp.Or(next.run.Sender, next.run.Origin) == peer {
 			skippedBytes += len(next.record)
 			continue
 		}

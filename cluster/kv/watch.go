@@ -53,8 +53,9 @@ func (r KeyRange) applyToWatch(request *messages.WatchRequest) error {
 // its first change, and that one comes at once, if only as a [ChangeProgress].
 //
 // It carries on through failovers and outages with no gap and no repeat. Its last
-// pair has the error that ended it: ctx's, [ErrClosed], or [ErrTrimmed] if the loop
-// fell further behind than the site's feed reaches. A slow loop slows nobody else.
+// pair has the error that ended it: ctx's, [ErrClosed], [ErrUnauthorized] once its
+// token is revoked, or [ErrTrimmed] if the loop fell further behind than the site's
+// feed reaches. A slow loop slows nobody else.
 // The default wait of 5 seconds covers only the start.
 func (h *handle) Watch(ctx context.Context, options ...WatchOption) iter.Seq2[Change, error] {
 	request := &messages.WatchRequest{Tree: h.name, From: new(messages.WatchPoint)}

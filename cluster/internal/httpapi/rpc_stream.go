@@ -10,6 +10,7 @@ import (
 
 	"github.com/heliograph-kv/heliograph/cluster/internal/rpc"
 	"github.com/heliograph-kv/heliograph/cluster/internal/session"
+	"github.com/heliograph-kv/heliograph/cluster/internal/trust"
 	"github.com/heliograph-kv/heliograph/messages"
 )
 
@@ -79,10 +80,12 @@ func (a *api) rpcWatch(w http.ResponseWriter, r *request) error {
 	}
 	return a.watching(w, r, func(ctx context.Context, out *outlet) error {
 		return a.sendParts(w, out, func(send func(*messages.StreamPart) error) error {
+			var revoked error
 			err := a.Site.Watch(ctx, watch, func(page *messages.WatchPage) bool {
-				return send(&messages.StreamPart{Watch: page}) == nil && out.flush() == nil
+				revoked = a.admit(w, r, trust.Read)
+				return revoked == nil && send(&messages.StreamPart{Watch: page}) == nil && out.flush() == nil
 			})
-			return cmp.Or(err, errShuttingDown)
+			return cmp.Or(err, revoked, errShuttingDown)
 		})
 	})
 }

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/heliograph-kv/heliograph/cluster/internal/trust"
 	"github.com/heliograph-kv/heliograph/cluster/kv"
 )
 
@@ -53,6 +54,9 @@ func (a *api) watch(w http.ResponseWriter, r *request) error {
 		begun := false
 		for change, err := range a.Client.Tree(r.tree).Watch(ctx, options...) {
 			silence.Stop()
+			if err == nil {
+				err = a.admit(w, r, trust.Read) // The token may have been revoked since.
+			}
 			switch {
 			case err != nil && !begun:
 				return err

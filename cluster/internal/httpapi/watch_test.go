@@ -23,12 +23,16 @@ type events struct {
 	*bufio.Reader
 }
 
-func (a api) watch(query, lastID string) events {
+func (a api) watch(query, lastID string, headers ...string) events {
 	a.t.Helper()
 	ctx, cancel := context.WithTimeout(a.t.Context(), 30*time.Second)
 	a.t.Cleanup(cancel)
 	request, _ := http.NewRequestWithContext(ctx, http.MethodGet, a.base+watch+query, nil)
 	request.Header.Set("Last-Event-ID", lastID)
+	for _, header := range headers {
+		name, value, _ := strings.Cut(header, ": ")
+		request.Header.Add(name, value)
+	}
 	response, err := http.DefaultTransport.RoundTrip(request) //nolint:bodyclose // The cleanup does.
 	if err != nil || response.Header.Get("Content-Type") != "text/event-stream" {
 		a.t.Fatalf("got %v, %v", response, err)

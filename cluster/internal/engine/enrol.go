@@ -35,7 +35,7 @@ func (e *Engine) checkBackup() error {
 		return fmt.Errorf("restore: %w", err)
 	}
 	defer file.Close()
-	summary, err := store.Verify(file)
+	summary, err := store.Verify(e.logReads(file, "checking the backup"))
 	if err != nil {
 		return fmt.Errorf("restore from %s: %w", e.RestoreFrom, err)
 	}
@@ -93,7 +93,7 @@ func (e *Engine) restore(s *storage, founding *messages.StateMeta) error {
 		case <-restored:
 		}
 	}()
-	staged, err := s.Stage(file)
+	staged, err := s.Stage(e.logReads(file, "restoring the backup"))
 	if err != nil {
 		return fmt.Errorf("restore from %s: %w", e.RestoreFrom, err)
 	}

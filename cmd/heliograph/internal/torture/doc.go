@@ -12,7 +12,7 @@
 //
 // # Rounds
 //
-// In each round nine clients start at each site, using the Go client and plain
+// In each round ten clients start at each site, using the Go client and plain
 // HTTP. A fault strikes each site, and perhaps the link. All is then healed, both
 // sites must read protected, every client must succeed again, and the clients stop
 // for the checks. The first six rounds are the short run. Later ones also overlap
@@ -40,6 +40,7 @@
 //     every data node. One relies on the client's retries, and one on idempotency keys.
 //   - A chain of atomic batches is whole at both sites as soon as the link says that it
 //     has been shipped: none lost or applied twice, and no delete undone.
+//   - Whenever a wait for the link returns, faults or no faults, the other site has the batch before it.
 //   - After both sites write the same keys, in every mode and with expiry, all four data
 //     nodes hold the same entries, and the sites' exports are equal.
 //   - A site takes writes while one node is lost, unless it says that it waits for that

@@ -51,11 +51,15 @@ var siteFaults = [...]*fault{
 var linkFaults = [...]*fault{
 	{name: "link cut", inject: func(s *site, _ *node, _ *rand.Rand) { s.harmLinkTo(harm{cut: true}, s, s.other) }},
 	{name: "link cut one way", inject: func(s *site, _ *node, _ *rand.Rand) { s.harmLinkTo(harm{cut: true}, s.other) }},
-	{name: "slow link", survivable: true, inject: func(s *site, _ *node, random *rand.Rand) { s.harmLinkTo(slowness(random), s, s.other) }},
+	slowLink,
 	{name: "link that keeps breaking", inject: func(s *site, _ *node, random *rand.Rand) {
 		s.harmLinkTo(harm{breakEvery: 5 + random.IntN(25)}, s, s.other)
 	}},
 }
+
+var slowLink = &fault{name: "slow link", survivable: true, inject: func(s *site, _ *node, random *rand.Rand) {
+	s.harmLinkTo(slowness(random), s, s.other)
+}}
 
 // strike injects the fault, and returns the node that it aimed at.
 func (f *fault) strike(s *site, random *rand.Rand) *node {

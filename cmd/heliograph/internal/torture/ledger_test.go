@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"sync/atomic"
 	"testing"
 
 	"github.com/heliograph-kv/heliograph/cluster/kv"
@@ -23,10 +24,12 @@ const ledgerPages, pageBytes = 40, 8 << 10
 // long ago, or a delete that is undone, leaves a page that nothing removes.
 type ledger struct {
 	prefix  string
-	written int
+	written atomic.Int64
 }
 
-func (l ledger) key(page int) string { return fmt.Sprintf("%s%09d", l.prefix, page) }
+func (l *ledger) pages() int { return int(l.written.Load()) }
+
+func (l *ledger) key(page int) string { return fmt.Sprintf("%s%09d", l.prefix, page) }
 
 func pageValue(key string) []byte {
 	value := make([]byte, pageBytes)
@@ -35,7 +38,7 @@ func pageValue(key string) []byte {
 }
 
 func (s *site) extendLedger(random *rand.Rand) error {
-	page := s.ledger.written
+	page := s.ledger.pages()
 	key := s.ledger.key(page)
 	var batch kv.Batch
 	batch.Put(key, pageValue(key), kv.IfAbsent())
@@ -52,10 +55,31 @@ func (s *site) extendLedger(random *rand.Rand) error {
 	if errors.Is(err, kv.ErrConditionFailed) {
 		s.failf("the batch that adds %s was applied twice, or the one before it was lost: %v", key, err)
 	} else if err == nil {
-		s.ledger.written++
+		s.ledger.written.Add(1)
 		s.tally.add(checks, ledgerBatches, 1)
 	}
 	return err
+}
+
+// auditLink requires the other site to have what the link says that it has, whatever
+// faults there are. A re-seed may leave a ledger empty for a time, but never shorter.
+func (s *site) auditLink(random *rand.Rand) error {
+	ctx, cancel := s.impatiently(random)
+	defer cancel()
+	pages := s.ledger.pages()
+	if err := s.client.WaitLink(ctx, s.other.name); err != nil {
+		return fmt.Errorf("%w: %w", kv.ErrUnavailable, err)
+	}
+	for last, err := range s.other.client.Tree(ledgerTree).Scan(ctx, kv.Prefix(s.ledger.prefix), kv.Reverse(), kv.Limit(1)) {
+		if err != nil {
+			return err
+		}
+		if pages > 0 && last.Key < s.ledger.key(pages-1) {
+			s.failf("the link said that %s had %s, but its last page is %s", s.other.name, s.ledger.key(pages-1), last.Key)
+		}
+		s.tally.add(checks, truthfulWaits, 1)
+	}
+	return nil
 }
 
 // checkShipped requires this site's ledger to be whole at both sites as soon as the link says that it is shipped.
@@ -78,8 +102,8 @@ func (s *site) checkShipped() {
 	}
 }
 
-func (l ledger) verify(pages []kv.Entry) error {
-	next := max(0, l.written-ledgerPages)
+func (l *ledger) verify(pages []kv.Entry) error {
+	next := max(0, l.pages()-ledgerPages)
 	for _, page := range pages {
 		if page.Key != l.key(next) {
 			return fmt.Errorf("it has %s where %s belongs", page.Key, l.key(next))
@@ -89,32 +113,33 @@ func (l ledger) verify(pages []kv.Entry) error {
 		}
 		next++
 	}
-	if next != l.written {
-		return fmt.Errorf("it ends before %s, but should before %s", l.key(next), l.key(l.written))
+	if next != l.pages() {
+		return fmt.Errorf("it ends before %s, but should before %s", l.key(next), l.key(l.pages()))
 	}
 	return nil
 }
 
 func TestLedgerMustBeWhole(t *testing.T) {
-	l := ledger{prefix: "east/", written: 100}
+	l := ledger{prefix: "east/"}
+	l.written.Store(100)
 	pages := func(from, to int) (pages []kv.Entry) {
 		for page := from; page < to; page++ {
 			pages = append(pages, kv.Entry{Key: l.key(page), Value: pageValue(l.key(page))})
 		}
 		return pages
 	}
-	first := l.written - ledgerPages
-	check(t, l.verify(pages(first, l.written)))
+	first := l.pages() - ledgerPages
+	check(t, l.verify(pages(first, l.pages())))
 
-	damaged := pages(first, l.written)
+	damaged := pages(first, l.pages())
 	damaged[3].Value[pageBytes-1] ^= 1
 	for name, bad := range map[string][]kv.Entry{
 		"no pages":                       nil,
-		"the last batch lost":            pages(first-1, l.written-1),
-		"the last batch without its put": pages(first, l.written-1),
-		"a batch too many":               pages(first+1, l.written+1),
-		"an old delete undone":           slices.Concat(pages(2, 3), pages(first, l.written)),
-		"a page missing":                 slices.Delete(pages(first, l.written), 5, 6),
+		"the last batch lost":            pages(first-1, l.pages()-1),
+		"the last batch without its put": pages(first, l.pages()-1),
+		"a batch too many":               pages(first+1, l.pages()+1),
+		"an old delete undone":           slices.Concat(pages(2, 3), pages(first, l.pages())),
+		"a page missing":                 slices.Delete(pages(first, l.pages()), 5, 6),
 		"a flipped bit":                  damaged,
 	} {
 		if l.verify(bad) == nil {

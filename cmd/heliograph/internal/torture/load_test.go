@@ -67,6 +67,7 @@ func (s *site) startLoad(round int, random *rand.Rand) *load {
 		start("keys by HTTP on "+n.name, l.history.client(httpKeys{n}))
 	}
 	start("the ledger", s.extendLedger)
+	start("waits for the link", s.auditLink)
 	start("adds by the Go client", s.addOnce)
 	start("adds by HTTP", s.addOverHTTP)
 	start("contested writes", s.contest)

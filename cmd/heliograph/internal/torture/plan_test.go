@@ -15,7 +15,9 @@ type plan struct {
 	// link, if set, strikes the link for as long as either site suffers.
 	link     *fault
 	linkFrom int
-	seed     uint64
+	// limp is how long the link is slow once the sites are healed, while it catches up.
+	limp time.Duration
+	seed uint64
 }
 
 // ordeal is what one site goes through in a round.
@@ -59,6 +61,9 @@ func deal(random *rand.Rand, harsh, smallDisks bool) []plan {
 	copy(links, linkFaults[:])
 	for i, link := range shuffled(random, links) {
 		plans[i] = plan{link: link, linkFrom: random.IntN(2), seed: random.Uint64()}
+		if harsh && random.IntN(2) == 0 {
+			plans[i].limp = between(random, time.Second, 4*time.Second)
+		}
 		least, most := 600*time.Millisecond, 1200*time.Millisecond
 		if harsh && random.IntN(5) == 0 {
 			least, most = 10*time.Second, 16*time.Second // The log and the feed do not last that long.
@@ -82,6 +87,9 @@ func (p plan) String() string {
 	text := fmt.Sprintf("east: %s; west: %s", p.sites[0], p.sites[1])
 	if p.link != nil {
 		text += "; " + p.link.name
+	}
+	if p.limp > 0 {
+		text += "; then a " + slowLink.name
 	}
 	return text
 }

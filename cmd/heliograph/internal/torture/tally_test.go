@@ -25,6 +25,7 @@ const (
 const (
 	linearizableOperations = "operations in linearizable histories"
 	ledgerBatches          = "batches in the ledgers"
+	truthfulWaits          = "waits for the link that told the truth"
 	countedAdds            = "acknowledged adds in the counters"
 	equalEntries           = "entries equal on all four data nodes"
 	equalLines             = "lines equal in the two sites' exports"

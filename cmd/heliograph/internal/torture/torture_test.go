@@ -85,7 +85,7 @@ func TestTorture(t *testing.T) {
 		t.Fatalf("round %d of -seed %d: %v", rounds, seed, violation)
 	}
 	t.Run("every check had something to check", func(t *testing.T) {
-		for _, what := range []string{linearizableOperations, ledgerBatches, countedAdds, equalEntries, equalLines} {
+		for _, what := range []string{linearizableOperations, ledgerBatches, truthfulWaits, countedAdds, equalEntries, equalLines} {
 			if r.tally.get(checks, what) == 0 {
 				t.Errorf("no %s", what)
 			}
@@ -165,6 +165,10 @@ func (r *run) play(round int, plan plan, random *rand.Rand) {
 		plan.link.strike(r.sites[plan.linkFrom], plan.random(len(r.sites)))
 	}
 	r.atEachSite(func(i int, s *site) { s.suffer(plan.sites[i], plan.random(i)) })
+	if plan.limp > 0 {
+		slowLink.strike(r.sites[0], plan.random(len(r.sites)))
+		r.sleep(plan.limp)
+	}
 	r.journal.Print("the link heals")
 	r.network.mend(func(p path) bool { return p.from == nil })
 

@@ -60,7 +60,11 @@ func eventually(t *testing.T, what string, condition func() bool) {
 }
 
 func command(t *testing.T, args ...string) *exec.Cmd {
-	cmd := exec.CommandContext(patiently(t), "heliograph", args...)
+	return commandUntil(patiently(t), args...)
+}
+
+func commandUntil(ctx context.Context, args ...string) *exec.Cmd {
+	cmd := exec.CommandContext(ctx, "heliograph", args...)
 	cmd.Env = []string{"GORACE=atexit_sleep_ms=0"}
 	return cmd
 }
@@ -126,7 +130,10 @@ type pipedImport struct {
 
 func (e endpoints) startImport(t *testing.T, tree string, flags ...string) *pipedImport {
 	t.Helper()
-	p := &pipedImport{Cmd: e.command(t, append([]string{"import", tree, "-", "--key", "id"}, flags...)...)}
+	// It may span many of the test's waits.
+	ctx, cancel := context.WithTimeout(t.Context(), 8*patience)
+	t.Cleanup(cancel)
+	p := &pipedImport{Cmd: commandUntil(ctx, append([]string{"import", tree, "-", "--key", "id", "--endpoints", string(e)}, flags...)...)}
 	p.Stdout, p.Stderr = &p.output, &p.output
 	var err error
 	p.input, err = p.StdinPipe()
@@ -147,6 +154,14 @@ type testSite struct {
 
 func startSite(t *testing.T, nodes int, flags ...string) testSite {
 	t.Helper()
+	site := launchSite(t, nodes, flags...)
+	site.settle(t)
+	return site
+}
+
+// launchSite does not wait for the nodes to serve.
+func launchSite(t *testing.T, nodes int, flags ...string) testSite {
+	t.Helper()
 	site, err := localsite.Start(localsite.Config{Binary: "heliograph", Dir: t.TempDir(), Nodes: nodes, Flags: flags})
 	check(t, err)
 	t.Cleanup(func() {
@@ -158,9 +173,7 @@ func startSite(t *testing.T, nodes int, flags ...string) testSite {
 			}
 		}
 	})
-	s := testSite{site, endpoints(strings.Join(site.Endpoints(), ","))}
-	s.settle(t)
-	return s
+	return testSite{site, endpoints(strings.Join(site.Endpoints(), ","))}
 }
 
 // settle waits for full health, and returns the primary.

@@ -11,6 +11,7 @@ import (
 	"net"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"regexp"
 	"strconv"
 	"testing"
@@ -25,8 +26,14 @@ import (
 // to $API4 and $PEER0 to $PEER4. $API0 stands in for the default address.
 func TestScripts(t *testing.T) {
 	t.Parallel()
+	scripts, err := filepath.Glob("testdata/*.txtar")
+	check(t, err)
+	if testing.Short() {
+		// These are the commands with goroutines of their own.
+		scripts = []string{"testdata/backup.txtar", "testdata/import.txtar", "testdata/drill.txtar"}
+	}
 	testscript.Run(t, testscript.Params{
-		Dir:                 "testdata",
+		Files:               scripts,
 		RequireExplicitExec: true,
 		Setup: func(env *testscript.Env) error {
 			const nodes = 5

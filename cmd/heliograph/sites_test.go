@@ -27,23 +27,23 @@ const shortTombstoneAge = time.Second
 // busySite is a site that imports a file in parts, while it adds to a counter.
 type busySite struct {
 	testSite
-	peer    string
-	lines   []string
-	fed     int
-	running *pipedImport
-	added   atomic.Int64
+	peer, addresses string
+	lines           []string
+	fed             int
+	running         *pipedImport
+	added           atomic.Int64
 }
 
 func TestLinkedSitesConvergeThroughACutAndTwoKills(t *testing.T) {
 	t.Parallel()
-	east, west := startBusySite(t, "east", "west", "birdstrikes"), startBusySite(t, "west", "east", "earthquakes")
+	wire := newCable(t)
+	east, west := startBusySite(t, wire, "east", "west", "birdstrikes"), startBusySite(t, wire, "west", "east", "earthquakes")
 	both := func(step func(*busySite, *testing.T)) {
 		step(east, t)
 		step(west, t)
 	}
-	wire := newCable(t)
-	east.run(t, "link", "add", "west", "--all", "--addr", wire.reach(t, west.testSite))
-	west.run(t, "link", "add", "east", "--all", "--addr", wire.reach(t, east.testSite))
+	east.run(t, "link", "add", "west", "--all", "--addr", west.addresses)
+	west.run(t, "link", "add", "east", "--all", "--addr", east.addresses)
 	stopAdding := keepAdding(t, east, west)
 
 	both((*busySite).importPart)
@@ -65,6 +65,7 @@ func TestLinkedSitesConvergeThroughACutAndTwoKills(t *testing.T) {
 	if kept := east.keysOnDisk(t, doomed); len(kept) != len(doomed) {
 		t.Errorf("with the link cut, only %q of %q have a tombstone", kept, doomed)
 	}
+	both((*busySite).awaitLinkDown)
 
 	wire.heal(t)
 	west.importPartThroughAKill(t)
@@ -98,11 +99,14 @@ func TestLinkedSitesConvergeThroughACutAndTwoKills(t *testing.T) {
 	}
 }
 
-func startBusySite(t *testing.T, name, peer, dataSet string) *busySite {
+func startBusySite(t *testing.T, wire *cable, name, peer, dataSet string) *busySite {
 	file, err := os.ReadFile(dataFile(dataSet))
 	check(t, err)
-	site := startSite(t, 3, "--site="+name, "--tombstone-age="+shortTombstoneAge.String())
-	return &busySite{testSite: site, peer: peer, lines: slices.Collect(strings.Lines(string(file))), running: site.startImport(t, "records")}
+	site, addresses := wire.startSite(t, "--site="+name, "--tombstone-age="+shortTombstoneAge.String())
+	return &busySite{
+		testSite: site, peer: peer, addresses: addresses,
+		lines: slices.Collect(strings.Lines(string(file))), running: site.startImport(t, "records"),
+	}
 }
 
 func idOf(t *testing.T, line string) string {

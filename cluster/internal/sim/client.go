@@ -33,11 +33,11 @@ func (s *site) addClient() {
 func (c *client) rest() {
 	c.busy = false
 	c.after(c.between(0, pick(c.world, 2*ms, c.thinkTime, 2*c.thinkTime)), func() {
-		if c.quiet || c.abandoned {
-			return
-		}
 		c.busy = true
 		switch {
+		case c.abandoned:
+		case c.quiet:
+			c.rest()
 		case c.calm && c.lastRead < c.lastWrite:
 			c.read()
 		case len(c.shared) > 0 && c.chance(75):

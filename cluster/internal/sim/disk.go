@@ -29,8 +29,8 @@ func (id entryID) compare(other entryID) int {
 
 // disk is a data directory.
 type disk struct {
-	id      uint64
-	witness bool
+	id               uint64
+	witness, damaged bool
 	// roster is its label, and nil until it is a member's.
 	roster *messages.Membership
 	log    log

@@ -73,21 +73,23 @@ func init() {
 	}
 }
 
-// disturb strikes a site again and again, until the calm.
+// disturb strikes a site again and again, except in a calm.
 func (s *site) disturb() {
-	if s.calm || s.abandoned {
+	if s.abandoned {
 		return
 	}
 	s.after(s.between(0, 2*s.faultEvery*time.Duration(len(s.sites))), s.disturb)
-	if s.probing {
+	if s.calm || s.probing {
 		return
 	}
 	n, f := s.primary(), pick(s.world, s.faults...)
 	if n == nil || s.chance(50) {
 		n = s.anyNode()
 	}
-	s.strike(n.name, f.name)
-	f.strike(n)
+	if f.applies == nil || f.applies(&s.plan) {
+		s.strike(n.name, f.name)
+		f.strike(n)
+	}
 }
 
 // outage is how long a fault lasts: less than a timeout, or several.
@@ -123,9 +125,12 @@ func (n *node) shutDown() {
 // ambush may kill a node in the moments after a vote, an election, a change of
 // membership or the like, which faults at random times would seldom hit.
 func (n *node) ambush() {
-	if !n.chance(n.ambushPercent) {
-		return
+	if n.chance(n.ambushPercent) {
+		n.crashSoon()
 	}
+}
+
+func (n *node) crashSoon() {
 	n.later(n.between(0, pick(n.world, ms/10, 3*ms)), func() {
 		if !n.calm && !n.probing {
 			n.strike(n.name, "ambushed")

@@ -93,7 +93,7 @@ func (n *node) sendSnapshot(order *messages.SendSnapshot) {
 	l := n.life
 	l.snapshots[order.Id] = true
 	wanted := func() bool {
-		return l.snapshots[order.Id] && n.reaches(to) && to.up() && to.disk.id == order.To.Id &&
+		return l.snapshots[order.Id] && n.reaches(to) && to.up() && to.disk.id == order.To.Id && !to.disk.damaged &&
 			to.disk.roster.GetSiteId() == siteID && order.Term >= to.life.news.GetTerm()
 	}
 	finish := func(outcome messages.SnapshotProgress_Stage) {

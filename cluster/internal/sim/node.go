@@ -90,10 +90,14 @@ func (n *node) start() {
 	}
 	links := link.Config{
 		SiteID: d.roster.GetSiteId(), Self: d.id, Listens: true,
-		Codec: n.codec, Compression: codec.DefaultCompression, ClockBound: clockBound,
+		Codec: n.codec, Compression: codec.DefaultCompression, Encoder: n.encoder, ClockBound: clockBound,
 	}
-	if d.roster == nil {
-		spawn(rules.Election, "lobby", election.NewLobby(n.clock(), config, election.Applicant{Site: n.site.name, WantsVote: n.wantsVote}))
+	if d.roster == nil || d.damaged {
+		applicant := election.Applicant{Site: n.site.name, WantsVote: n.wantsVote, Former: d.roster}
+		if d.damaged {
+			applicant.Damage = "the directory is damaged"
+		}
+		spawn(rules.Election, "lobby", election.NewLobby(n.clock(), config, applicant))
 	} else {
 		spawn(rules.Election, "election", must(election.NewCore(n.clock(), config, d.recover(), &d.log)))
 		spawn(rules.LogWriter, "log", actors.NewLogWriter(&d.log))
@@ -196,6 +200,12 @@ func (n *node) halt(m *messages.Halt) {
 	switch {
 	case m.Kind == messages.Halt_ADMITTED:
 		n.disk.enrol(m.Roster)
+		n.start()
+	case n.disk.damaged:
+		// It has set the directory aside, or has asked to be started again.
+		if m.Kind == messages.Halt_REPAIR {
+			n.wipe()
+		}
 		n.start()
 	case m.Kind == messages.Halt_STOP && strings.Contains(m.Reason, "was removed") && election.Listed(n.roster(), n.disk.id) == nil:
 		// The operator does as the reason says.

@@ -30,6 +30,9 @@ func (n *node) orderChange() {
 	if n.whole() {
 		action := pick(n.world, messages.MemberChange_PROMOTE, messages.MemberChange_DEMOTE, messages.MemberChange_REMOVE)
 		n.order(&messages.Call{Request: &messages.Call_MemberChange{MemberChange: &messages.MemberChange{Action: action, Name: n.name}}})
+		if p := n.primary(); p != nil && n.chance(30) {
+			p.crashSoon()
+		}
 	}
 }
 
@@ -63,7 +66,7 @@ func (s *site) addLink(to int) {
 	}
 	s.changeLink(&messages.LinkChange{Change: &messages.LinkChange_Add{Add: link}}, func() {
 		s.tell(s.name, "has a link to %s", link.Site)
-		s.linkedTo[to] = true
+		s.linkedTo[to], s.shipping = true, nil
 	})
 }
 

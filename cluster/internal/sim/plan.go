@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/heliograph-kv/heliograph/actors/election"
+	"github.com/heliograph-kv/heliograph/codec"
 )
 
 const (
@@ -13,7 +14,7 @@ const (
 	ampleFeedBytes = 1 << 20
 )
 
-var timing = election.Timing{Heartbeat: heartbeat, Timeout: 400 * ms, Election: 600 * ms, StandbyAfter: time.Second, CatchUpWrites: 20}
+var timing = election.Timing{Heartbeat: heartbeat, Timeout: 400 * ms, Election: 600 * ms, StandbyAfter: heartbeat, CatchUpWrites: 20}
 
 // plan is what a seed settles before the run. Each run has only some kinds of
 // fault, so that rare ones meet each other often.
@@ -40,6 +41,7 @@ type plan struct {
 	// frameRecords, unless 0, is the most that receivers ask for in a shipment.
 	frameRecords uint32
 	elide        bool
+	encoder      codec.Encoder
 }
 
 func (w *world) drawPlan() {
@@ -80,4 +82,7 @@ func (w *world) drawPlan() {
 	p.logEntries, p.feedBytes = pick(w, 8, 30, 1<<20), pick[uint64](w, 400, 2000, ampleFeedBytes)
 	p.tombstoneAge = pick(w, 50*ms, 300*ms, time.Second)
 	p.frameRecords, p.elide = pick[uint32](w, 0, 1, 2, 5), w.chance(25)
+	if w.chance(10) {
+		p.encoder = codec.JSON{}
+	}
 }

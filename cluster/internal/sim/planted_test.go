@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -16,7 +17,7 @@ import (
 
 var planted = flag.Bool("planted", false, "build the simulator with each planted bug, and expect it to be caught")
 
-var firstFailure = regexp.MustCompile(`seed \d+ fails at .*`)
+var firstFailure = regexp.MustCompile(`seed (\d+) fails at .*`)
 
 // Each bug is a few lines of a source file and what they become. It exists only
 // in an overlay for the compiler. Without -planted, this checks that each still fits.
@@ -42,11 +43,14 @@ func TestPlantedBugsAreCaught(t *testing.T) {
 			check(os.WriteFile(overlay, must(json.Marshal(map[string]map[string]string{"Replace": {path: patched}})), 0o600))
 
 			output, err := exec.CommandContext(t.Context(), "go", "test", "-overlay", overlay, "-vet=off", "-run", "^TestSeeds$", ".", "-seeds", "2000").CombinedOutput()
-			caught := firstFailure.Find(output)
+			caught := firstFailure.FindStringSubmatch(string(output))
 			if caught == nil {
 				t.Fatalf("it was not caught (%v):\n%s", err, output)
 			}
-			t.Logf("%s", caught)
+			if sound := Run(must(strconv.ParseUint(caught[1], 10, 64)), Silent); sound.Violation != "" {
+				t.Fatalf("seed %s fails without the bug too: %s", caught[1], sound.Violation)
+			}
+			t.Log(caught[0])
 		})
 	}
 }

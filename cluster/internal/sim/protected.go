@@ -80,9 +80,12 @@ func (s *site) considerProbe() {
 		lost, survivors := voters[:(len(voters)-1)/2], voters[(len(voters)-1)/2:]
 		s.strike(s.name, "minority killed", lost)
 		for _, n := range lost {
-			if n.stop(s.chance(50)); s.chance(35) {
+			if n.stop(s.chance(50)); s.chance(25) {
 				s.strike(n.name, "disk wiped")
 				n.wipe()
+			} else if s.chance(15) {
+				s.strike(n.name, "disk damaged")
+				n.disk.damaged = true
 			}
 		}
 		for _, n := range survivors {

@@ -54,5 +54,9 @@ func Run(seed uint64, detail Detail) (outcome *Outcome) {
 	}
 	w.runFor(w.duration)
 	w.settle()
+	if w.upheavals && w.beginAftermath() {
+		w.runFor(w.duration / 3)
+		w.settle()
+	}
 	return outcome
 }

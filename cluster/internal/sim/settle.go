@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -93,15 +94,17 @@ func (s *site) unsettled() string {
 	if !s.allLinked() || s.now-s.movedAt < stillness {
 		return s.name + " lacks a link, or its log does not come to rest"
 	}
-	return s.unconverged(&p.disk.state)
+	return cmp.Or(s.notStreaming(), s.unconverged(&p.disk.state))
 }
 
 func (s *site) unconverged(own *state) string {
 	first := s.sites[0].primary()
 	for _, t := range s.shared {
 		rows := own.rows(t.name)
-		if wrong := s.truth.differsFrom(t, rows); wrong != "" && !s.upheavals {
-			return fmt.Sprintf("at %s, %s", s.name, wrong)
+		if !s.upheavals {
+			if wrong := s.truth.differsFrom(t, rows); wrong != "" {
+				return fmt.Sprintf("at %s, %s", s.name, wrong)
+			}
 		}
 		if theirs := first.disk.state.rows(t.name); !slices.EqualFunc(rows, theirs, equal) {
 			return fmt.Sprintf("%s differs: %s has %.900v, and %s has %.900v", t.name, s.name, fmt.Sprint(rows), first.site.name, fmt.Sprint(theirs))

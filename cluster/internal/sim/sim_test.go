@@ -93,7 +93,7 @@ func TestSeeds(t *testing.T) {
 	// A simulator that had stopped reaching these would pass, and show nothing.
 	for _, what := range []string{
 		"minority killed", "disk wiped", "membership changed", "unsynced state lost", "log overwritten", "snapshot installed", "HEALTH_EXPOSED",
-		"retry recognised", "batch split", "tree seeded again", "value elided", "conflict resolved",
+		"retry recognised", "batch split", "tree seeded again", "value elided", "conflict resolved", "aftermath", "shipping confirmed",
 	} {
 		if len(outcomes) >= usualSeeds && counts[what] == 0 {
 			t.Errorf("no run had this: %s", what)

@@ -34,6 +34,7 @@ type site struct {
 	orders  int
 	// linkedTo has the sites that it is known to have added a link to.
 	linkedTo [3]bool
+	shipping *messages.LinkReport
 }
 
 func (w *world) foundSite(index int, shape string, backup backup) *site {
@@ -54,6 +55,9 @@ func (w *world) foundSite(index int, shape string, backup backup) *site {
 		s.addClient()
 	}
 	s.after(w.between(0, time.Second), s.disturb)
+	if len(w.links) > 0 {
+		s.after(0, s.watchLinks)
+	}
 	for _, pair := range w.links {
 		if i := slices.Index(pair[:], index); i >= 0 {
 			s.after(w.between(0, pick(w, 0, 0, time.Second)), func() { s.addLink(pair[1-i]) })
@@ -97,9 +101,9 @@ func (s *site) primary() *node {
 	return latest
 }
 
-// nodeOf returns the node that has a member's disk, or nil if that was wiped.
+// nodeOf returns the node that has a member's disk, or nil if that was wiped or damaged.
 func (s *site) nodeOf(m *messages.Member) *node {
-	if n := s.addresses[m.Address]; n.disk.id == m.Id {
+	if n := s.addresses[m.Address]; n.disk.id == m.Id && !n.disk.damaged {
 		return n
 	}
 	return nil

@@ -58,6 +58,20 @@ func (t *truth) enter(write *messages.Write, result *messages.BatchResult) {
 	}
 }
 
+// adopt takes a tree's rows as if they had just been written.
+func (t *truth) adopt(tree tree, rows []*messages.KeyValue) {
+	for _, row := range rows {
+		op := &messages.Op{Key: row.Key, Value: row.Value, Amount: row.Count, Ttl: row.Deadline}
+		if tree.mode == set {
+			op.Kind = messages.Op_INSERT
+		} else if tree.mode == register {
+			op.Value = row.Values[len(row.Values)-1]
+		}
+		t.enter(&messages.Write{Tree: tree.name, Mode: tree.mode, Ops: ops(op)}, &messages.BatchResult{FirstTime: row.Time, Writer: row.Writer})
+		t.scanned[string(row.Value)] = true
+	}
+}
+
 // differsFrom says how a tree's rows are wrong, or "".
 func (t *truth) differsFrom(tree tree, rows []*messages.KeyValue) string {
 	var want, got []string

@@ -7,7 +7,7 @@ import (
 	"github.com/heliograph-kv/heliograph/messages"
 )
 
-// What is here forfeits writes or tombstones, so afterwards sites need only agree.
+// What is here forfeits writes or tombstones, so until the aftermath sites need only agree.
 
 // backup is what a site starts from. The zero value is an empty site.
 type backup struct {
@@ -51,7 +51,7 @@ func (s *site) refound() {
 		taken = p.takeBackup()
 	}
 	s.after(s.outage(), func() {
-		if s.calm || s.probing || s.abandoned {
+		if s.calm || !s.upheavals || s.probing || s.abandoned {
 			return
 		}
 		s.tell(s.name, "   is lost; restored: %v, rolled back: %v", taken.dump != nil, taken.directory != nil)
@@ -85,4 +85,28 @@ func (s *site) resolve() {
 			}
 		})
 	}
+}
+
+// beginAftermath takes what the sites have agreed on as the truth, and starts the
+// ordinary faults again: whatever an upheaval left behind, every promise must hold
+// from here. It declines if an empty tree has been left with two modes.
+func (w *world) beginAftermath() bool {
+	w.truth = newTruth()
+	for i, t := range w.shared {
+		modeAt := func(s *site) messages.Mode { return must(s.primary().disk.state.TreeState(t.name, "", false)).Mode }
+		t.mode = modeAt(w.sites[0])
+		if slices.ContainsFunc(w.sites, func(s *site) bool { return modeAt(s) != t.mode }) {
+			return false
+		}
+		t.write = sharedTrees[slices.IndexFunc(sharedTrees, func(like tree) bool { return like.mode == t.mode })].write
+		w.shared[i] = t
+		rows := w.sites[0].primary().disk.state.rows(t.name)
+		w.truth.adopt(t, rows)
+		for _, s := range w.sites {
+			s.sightings[t.name] = sighting{rows: rows}
+		}
+	}
+	w.strike("all", "aftermath")
+	w.upheavals, w.calm, w.quiet = false, false, false
+	return true
 }

@@ -48,7 +48,11 @@ func TestAKillLosesNoAcknowledgedWrite(t *testing.T) {
 		t.Run(fmt.Sprint(nodes), func(t *testing.T) {
 			site := clustertest.NewSite(t, clustertest.Nodes(nodes))
 			var acknowledged [4]atomic.Int64
-			for range 10 {
+			rounds := 10
+			if testing.Short() {
+				rounds = 2
+			}
+			for range rounds {
 				tree := site.Primary().Embedded().Tree("t")
 				goal := acknowledged[0].Load() + 20
 				var writers sync.WaitGroup
@@ -92,6 +96,9 @@ func TestANodeAndItsClientOutlastARestart(t *testing.T) {
 }
 
 func TestANodeThatFellOffTheLogCatchesUp(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it is slow under the race detector")
+	}
 	site := clustertest.NewSite(t)
 	tree, away := site.Client().Tree("t"), site.Primary()
 	away.Kill()

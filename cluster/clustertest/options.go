@@ -32,9 +32,9 @@ func Configure(change func(*cluster.Config)) Option {
 // machine would hold elections that no test asked for.
 func quickTiming() cluster.TimingConfig {
 	return cluster.TimingConfig{
-		Heartbeat:        25 * time.Millisecond,
-		HeartbeatTimeout: 200 * time.Millisecond,
-		ElectionTimeout:  200 * time.Millisecond,
+		Heartbeat:        slowdown * 25 * time.Millisecond,
+		HeartbeatTimeout: slowdown * 200 * time.Millisecond,
+		ElectionTimeout:  slowdown * 200 * time.Millisecond,
 	}
 }
 

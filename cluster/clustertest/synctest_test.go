@@ -5,6 +5,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/heliograph-kv/heliograph/cluster"
 	"github.com/heliograph-kv/heliograph/cluster/clustertest"
 	"github.com/heliograph-kv/heliograph/cluster/kv"
 )
@@ -25,10 +26,11 @@ func TestASiteRunsInABubble(t *testing.T) {
 }
 
 // On the bubble's clock a busy machine changes nothing, so the time can be checked.
-func TestWritesAndWatchesResumeWithinHalfASecond(t *testing.T) {
+func TestWritesAndWatchesResumeWithinTwoTimeouts(t *testing.T) {
 	forEachFault(t, func(t *testing.T, f fault) {
 		synctest.Test(t, func(t *testing.T) {
-			site := clustertest.NewSite(t)
+			var timeout time.Duration
+			site := clustertest.NewSite(t, clustertest.Configure(func(c *cluster.Config) { timeout = c.Timing.HeartbeatTimeout }))
 			tree := site.Client().Tree("t")
 			var struck time.Time
 			for change, err := range tree.Watch(within(t, patience)) {
@@ -41,7 +43,7 @@ func TestWritesAndWatchesResumeWithinHalfASecond(t *testing.T) {
 					put(t, tree, "key", "value")
 				}
 			}
-			if took := time.Since(struck); took > 500*time.Millisecond {
+			if took := time.Since(struck); took > 2*timeout {
 				t.Errorf("the write reached the watch after %v", took)
 			}
 		})

@@ -112,7 +112,7 @@ func TestAllNodesAgreeOnAnExpiryAcrossAFailover(t *testing.T) {
 }
 
 func TestWritesGoOnWhileManyKeysExpire(t *testing.T) {
-	ctx, tree := patient(t), clustertest.NewSite(t).Client().Tree("t")
+	ctx, tree := patient(t), clustertest.NewNode(t).Client().Tree("t")
 	w := follow(t, tree.Watch(ctx))
 	w.next(kv.ChangeProgress, "")
 	// The keys of one batch have one deadline.

@@ -88,6 +88,9 @@ func TestSets(t *testing.T) {
 }
 
 func TestDeletingASetTooLargeForOneWrite(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it is slow under the race detector")
+	}
 	ctx, tags := patient(t), dial(t, open(t, cluster.Config{})).Sets("tags")
 	members := make([]string, kv.MaxBatchOps)
 	for i := range members {

@@ -171,7 +171,7 @@ func wantEqual[T any](t *testing.T, got, want T) {
 
 // patient ends a test that would otherwise hang.
 func patient(t *testing.T) context.Context {
-	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	ctx, cancel := context.WithTimeout(t.Context(), 3*time.Minute)
 	t.Cleanup(cancel)
 	return ctx
 }

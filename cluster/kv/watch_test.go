@@ -142,6 +142,9 @@ func TestAWatchOfACRDTHasDeltas(t *testing.T) {
 }
 
 func TestTheLargestBatchReachesAWatch(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it is slow under the race detector")
+	}
 	eachWay(t, func(t *testing.T, tree *kv.Tree) {
 		w := follow(t, tree.Watch(patient(t)))
 		w.next(kv.ChangeProgress, "")

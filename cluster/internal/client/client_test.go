@@ -35,8 +35,9 @@ func TestRequestsFollowThePrimaryAndSpareTheWitness(t *testing.T) {
 		}
 		callers.Wait()
 		putUntil(t, client, b)
-		if after := b.written()[0].After; after != 42 {
-			t.Errorf("a batch has the clock reading %d", after)
+		// The first batch may have none: behind a balancer, Dial may have met only the witness.
+		if batches := b.written(); batches[len(batches)-1].After != 42 {
+			t.Errorf("a batch has the clock reading %d", batches[len(batches)-1].After)
 		}
 
 		a.become(primary(2))

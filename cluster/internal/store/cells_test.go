@@ -95,6 +95,9 @@ func TestARepeatedAddCountsOnce(t *testing.T) {
 }
 
 func TestASetTooLargeForOneWriteIsLeftWhole(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it is slow under the race detector")
+	}
 	s, fill := open(t, vfs.NewMem()), as(set)
 	for i := range maxSetDeleteRows + 1 {
 		fill.Ops = append(fill.Ops, insert("k", fmt.Sprint(i)))

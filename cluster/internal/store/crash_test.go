@@ -13,6 +13,9 @@ import (
 )
 
 func TestPowerLossWhileApplying(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it is slow under the race detector")
+	}
 	rng := newRNG(t)
 	entries := randomLog(t, rng, 60)
 	reference := open(t, vfs.NewMem())

@@ -140,6 +140,9 @@ func TestBrokenWriterDoesNotFailTheStore(t *testing.T) {
 }
 
 func TestLargeDumpsTakeLittleMemory(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it is slow under the race detector")
+	}
 	const frameCount, limit = 640, 40 << 20 // 160 MiB, which is three tables.
 	t.Chdir(t.TempDir())
 	s := open(t, vfs.Default)

@@ -62,6 +62,9 @@ func TestARangeIsDeletedInParts(t *testing.T) {
 }
 
 func TestLargeValuesAreRemovedAFewAtATime(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it is slow under the race detector")
+	}
 	const keys, valueBytes = 10, 1 << 20
 	const perEntry = maxRangeBytes * readDiscount / valueBytes
 	s := open(t, vfs.NewMem())

@@ -129,6 +129,9 @@ func TestArgumentsKeepTheirBytes(t *testing.T) {
 }
 
 func TestEveryCommandHasExamplesThatParse(t *testing.T) {
+	if testing.Short() {
+		t.Skip("long")
+	}
 	commands := newParser(&commandLine{}).Model.Leaves(true)
 	if len(examples) != len(commands) {
 		t.Errorf("%d commands have examples, of %d", len(examples), len(commands))

@@ -35,7 +35,7 @@ type busySite struct {
 }
 
 func TestLinkedSitesConvergeThroughACutAndTwoKills(t *testing.T) {
-	t.Parallel()
+	long(t)
 	wire := newCable(t)
 	east, west := startBusySite(t, wire, "east", "west", "birdstrikes"), startBusySite(t, wire, "west", "east", "earthquakes")
 	both := func(step func(*busySite, *testing.T)) {

@@ -22,6 +22,8 @@ func TestConcurrentWritesMergeByTheTreesMode(t *testing.T) {
 	east.flush(west)
 
 	part(east, west)
+	east.succeeds(e.node().Tree("new-to-west").Put(ctx, "k", []byte("earlier")))
+	west.succeeds(w.node().Tree("new-to-west").Delete(ctx, "k"))
 	e.put("k", "earlier")
 	w.put("k", "later")
 	e.delete("deleted, then put")
@@ -34,6 +36,7 @@ func TestConcurrentWritesMergeByTheTreesMode(t *testing.T) {
 	east.succeeds(e.node().Registers("registers").Put(ctx, "r", []byte("x")))
 	west.succeeds(w.node().Registers("registers").Put(ctx, "r", []byte("x")))
 	rejoin(east, west)
+	east.flush(west)
 	want := holdings{"t/k": "later", "t/deleted, then put": "new", "counters/n": "3", "sets/s/kept": "", "registers/r": "[x x]"}
 	awaitHoldings(want, east, west)
 

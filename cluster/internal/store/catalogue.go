@@ -95,10 +95,7 @@ func (a *applier) findOrMake(name string) *tree {
 		return t
 	}
 	name = strings.Clone(name) // It points into the entry.
-	t := a.enter(name, &messages.StoredTree{
-		Dropped: true, Head: a.meta.FeedBase, Born: a.meta.Incarnation(),
-		Linked: slices.ContainsFunc(a.links, func(link *messages.LinkSettings) bool { return link.Covers(name) }),
-	})
+	t := a.enter(name, &messages.StoredTree{Dropped: true, Head: a.meta.FeedBase, Born: a.meta.Incarnation(), Linked: a.linksCover(name)})
 	a.touch(t)
 	return t
 }

@@ -50,6 +50,10 @@ func (a *applier) covers(site, tree string) bool {
 	return found && a.links[i].Covers(tree)
 }
 
+func (a *applier) linksCover(tree string) bool {
+	return slices.ContainsFunc(a.links, func(link *messages.LinkSettings) bool { return link.Covers(tree) })
+}
+
 func (a *applier) applyLinkStep(step *messages.LinkStep) (*messages.BatchResult, error) {
 	if err := a.advanceClock(max(a.entry.Stamp, a.meta.Clock+1)); err != nil {
 		return nil, err

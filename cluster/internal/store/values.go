@@ -28,11 +28,18 @@ func (a *applier) applyValues(write *messages.Write) (*messages.WriteException, 
 		if t = a.treeToStoreIn(write.Tree, lww); t == nil {
 			return refusal(messages.Code_TOO_MANY_TREES, 0), nil
 		}
-	} else if t == nil || t.Dropped {
-		return nil, nil
+	}
+	ops := lastForEachKey(write.Ops)
+	if t == nil || t.Dropped {
+		// There is nothing to delete here, but an earlier put may be on its way.
+		if len(ops) == 0 || !a.linksCover(write.Tree) || (t != nil && t.Mode != lww) {
+			return nil, nil
+		}
+		if t = a.findOrMake(write.Tree); t == nil {
+			return refusal(messages.Code_TOO_MANY_TREES, 0), nil
+		}
 	}
 
-	ops := lastForEachKey(write.Ops)
 	group := a.beginGroup(t, len(ops) > 1)
 	for _, op := range ops {
 		r := a.newRecord(&group, op.Key)

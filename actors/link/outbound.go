@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/heliograph-kv/heliograph/actors/rules"
@@ -137,8 +138,10 @@ func (o *outbound) lost(reason string, refused bool) {
 	}
 	// Each address fails in its own words, which are not news.
 	news := "unreachable"
-	if o.refused {
-		news = o.reason
+	if refused {
+		news = strings.ReplaceAll(reason, o.address, "")
+	} else if o.refused {
+		news = o.logged
 	}
 	if news != o.logged {
 		o.logged = news

@@ -125,7 +125,9 @@ func isUntrusted(err error) bool {
 // isRefused reports whether a dial found that no node lives at the address. A
 // process that is dying may still accept a connection, and then hang up.
 func isRefused(err error) bool {
-	return isAny(err, syscall.ECONNREFUSED, syscall.ECONNRESET, syscall.ECONNABORTED, syscall.EPIPE, io.EOF, io.ErrUnexpectedEOF)
+	const winsockAborted, winsockReset, winsockRefused syscall.Errno = 10053, 10054, 10061
+	return isAny(err, syscall.ECONNREFUSED, syscall.ECONNRESET, syscall.ECONNABORTED, syscall.EPIPE, io.EOF, io.ErrUnexpectedEOF,
+		winsockAborted, winsockReset, winsockRefused)
 }
 
 func isAny(err error, targets ...error) bool {

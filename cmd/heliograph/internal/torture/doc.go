@@ -15,14 +15,15 @@
 // In each round ten clients start at each site, using the Go client and plain
 // HTTP. A fault strikes each site, and perhaps the link. All is then healed, both
 // sites must read protected, every client must succeed again, and the clients stop
-// for the checks. The first six rounds are the short run. Later ones also overlap
-// faults, strike again during recovery, and outlast the log and the feed, which are
-// 1 MiB. Tombstones are kept for 2 s. A history lasts one round, so memory and the
-// time to check do not grow with the run.
+// for the checks. The short run ends once each fault has occurred. Later rounds also
+// overlap faults, strike again during recovery, and outlast the log and the feed,
+// which are 1 MiB. Tombstones are kept for 2 s. A history lasts one round, so memory
+// and the time to check do not grow with the run.
 //
 // # Faults
 //
-//   - SIGKILL of one node, of all three, or of each data node in turn; SIGSTOP.
+//   - SIGKILL of one node, of all three, or of each data node in turn.
+//   - SIGSTOP, also of a primary that is replaced and then thawed while it is cut off.
 //   - A node cut off, both ways or one; a cut between two nodes; a slow node.
 //   - A link that is cut, both ways or one; that is slow; or that breaks in mid-frame.
 //   - A wiped directory, once the other two nodes have every write.

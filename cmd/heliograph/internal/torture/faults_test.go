@@ -32,6 +32,7 @@ var siteFaults = [...]*fault{
 	{name: "SIGKILL of all three", overlaps: true, inject: killAll},
 	{name: "SIGKILL of each data node in turn", inject: strandMirror},
 	{name: "SIGSTOP", survivable: true, overlaps: true, inject: func(_ *site, victim *node, _ *rand.Rand) { victim.signal(syscall.SIGSTOP) }},
+	{name: "primary frozen, and thawed while cut off", inject: thawDeposed},
 	{name: "node cut off", survivable: true, overlaps: true, inject: func(s *site, victim *node, _ *rand.Rand) {
 		s.harmBothWays(harm{cut: true}, victim, s.without(victim)...)
 	}},
@@ -131,6 +132,15 @@ func strandMirror(s *site, _ *node, _ *rand.Rand) {
 	s.sleep(300 * time.Millisecond)
 	s.primary.kill()
 	s.mirror.start()
+}
+
+// thawDeposed wakes a primary that has been replaced, and that nothing can tell so, with reads waiting for it.
+func thawDeposed(s *site, _ *node, _ *rand.Rand) {
+	s.primary.signal(syscall.SIGSTOP)
+	s.harmBothWays(harm{cut: true}, s.primary, s.without(s.primary)...)
+	s.awaitService(s.primary)
+	s.sleep(500 * time.Millisecond)
+	s.primary.signal(syscall.SIGCONT)
 }
 
 func (s *site) harmBothWays(h harm, victim *node, others ...*node) {

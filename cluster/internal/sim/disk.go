@@ -111,8 +111,9 @@ func (l *log) has(id entryID) bool {
 func (l *log) Append(restartAfter *messages.EntryID, entries []*messages.Entry, hard *messages.HardState) error {
 	n := l.node
 	if restartAfter != nil {
-		n.checkDropped(l.entries)
+		dropped := l.entries
 		l.base, l.entries = idOf(restartAfter), nil
+		n.checkDropped(dropped)
 	}
 	if len(entries) > 0 {
 		if first := entries[0].Index; first <= l.base.index || first > l.last().index+1 {
@@ -125,7 +126,7 @@ func (l *log) Append(restartAfter *messages.EntryID, entries []*messages.Entry, 
 			l.entries = slices.Clone(l.entries[:kept])
 		}
 		l.entries = append(l.entries, entries...)
-		n.checkDropped(slices.DeleteFunc(slices.Clone(dropped), func(e *messages.Entry) bool { return l.has(entryID{e.Index, e.Term}) }))
+		n.checkDropped(dropped)
 		if n.config.Witness {
 			n.checkElectable()
 		}

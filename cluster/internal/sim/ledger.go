@@ -25,6 +25,7 @@ type ledger struct {
 	rosters   []*messages.Membership
 	// acknowledged is the last entry that a primary has answered for.
 	acknowledged entryID
+	claimed      map[entryID]int
 	// applications has the time that each batch was given.
 	applications map[batchID]uint64
 	sightings    sightings
@@ -37,7 +38,7 @@ type batchID struct{ lane, sequence uint64 }
 func newLedger() ledger {
 	return ledger{
 		primaries: map[uint64]*life{}, votes: map[ballot]uint64{}, committed: map[uint64]*messages.Entry{},
-		applications: map[batchID]uint64{}, sightings: sightings{},
+		applications: map[batchID]uint64{}, sightings: sightings{}, claimed: map[entryID]int{},
 	}
 }
 
@@ -179,7 +180,7 @@ func (n *node) checkAcknowledgement(reply *messages.Reply) {
 	if copies := n.copies(id); copies < int(reply.Copies) || reply.Copies < n.config.MinCopies {
 		n.fail("%s acknowledges entry %v with %d copies; it has %d and needs %d", n.name, id, reply.Copies, copies, n.config.MinCopies)
 	}
-	if id.index > n.acknowledged.index {
+	if n.claimed[id] = int(reply.Copies); id.index > n.acknowledged.index {
 		n.acknowledged = id
 	}
 	if n.chance(10) {
@@ -187,11 +188,11 @@ func (n *node) checkAcknowledgement(reply *messages.Reply) {
 	}
 }
 
-// checkDropped sees the entries that a node's log is losing.
+// checkDropped sees the entries that a node's log has lost.
 func (n *node) checkDropped(entries []*messages.Entry) {
 	for _, e := range entries {
-		if n.committed[e.Index].GetTerm() == e.Term && e.Index <= n.acknowledged.index && e.Index > n.disk.state.Durable() {
-			n.fail("%s drops acknowledged entry %d from its log", n.name, e.Index)
+		if id := (entryID{e.Index, e.Term}); n.copies(id) < n.claimed[id] {
+			n.fail("%s drops entry %v, which was acknowledged with %d copies and now has %d", n.name, id, n.claimed[id], n.copies(id))
 		}
 	}
 }

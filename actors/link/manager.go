@@ -1,6 +1,7 @@
 package link
 
 import (
+	"log/slog"
 	"maps"
 	"slices"
 	"time"
@@ -188,6 +189,11 @@ func (m *Manager) fromChild(mail *messages.TreeMail) {
 		}
 	case *messages.TreeMail_Step:
 		m.submit(body.Step, func(outcome *messages.Reply) {
+			// A primary that has been replaced, and has yet to learn of it, lacks such writes too.
+			// Only the commit shows that the whole site does.
+			if code, _ := outcomeOf(outcome); code == messages.Code_OK && body.Step.GetRenewal() != nil {
+				link.note(slog.LevelWarn, "renewing the site's incarnation", mail.Tree, "the other site has writes from this one that this one lacks, so its data was rolled back")
+			}
 			m.out.TellChild(childName(mail.Connection, mail.Tree), &messages.TreeMail{Token: mail.Token, Body: &messages.TreeMail_Outcome{Outcome: outcome}})
 		})
 	case *messages.TreeMail_Report:

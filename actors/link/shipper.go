@@ -162,7 +162,6 @@ func (s *Shipper) welcomed(ack *messages.Ack, peer *messages.TreeState) {
 		// It answered a state that this site has left since.
 		s.retry("")
 	case s.contradicts(peer.Pairing.Cursor, own):
-		s.note(slog.LevelWarn, "renewing the site's incarnation", "the other site has writes from this one that this one lacks, so its data was rolled back")
 		renewal := &messages.Renewal{From: own.Incarnation, To: (own.Incarnation*0x9e3779b97f4a7c15 + uint64(s.now.UnixNano())) | 1}
 		s.await(&messages.LinkStep{Step: &messages.LinkStep_Renewal{Renewal: renewal}})
 	default:

@@ -19,6 +19,10 @@ type client struct {
 	seen map[string]string
 }
 
+// reader is a client that writes only in a calm, and so is never stuck behind a
+// primary that is cut off.
+const reader = 3
+
 func barrier() *messages.Call {
 	return &messages.Call{Request: &messages.Call_Barrier{Barrier: new(messages.Barrier)}}
 }
@@ -40,6 +44,8 @@ func (c *client) rest() {
 			c.rest()
 		case c.calm && c.lastRead < c.lastWrite:
 			c.read()
+		case !c.calm && c.number == reader:
+			c.read()
 		case len(c.shared) > 0 && c.chance(75):
 			c.write(c.sharedWrite(), func(*messages.BatchResult) {})
 		case !c.calm && c.chance(50):
@@ -56,7 +62,7 @@ func (c *client) patience() time.Duration { return c.between(100*ms, time.Second
 func (c *client) write(write *messages.Write, done func(*messages.BatchResult)) {
 	c.sequence++
 	batch, began := &messages.Batch{Lane: c.lane, Sequence: c.sequence, After: c.clock, Writes: []*messages.Write{write}}, c.now
-	c.tell(c.site.name, "client %d writes %v", c.number, describeWrite{write})
+	c.tell(c.name, "client %d writes %v", c.number, describeWrite{write})
 	var attempt func()
 	attempt = func() {
 		n := c.anyDataNode()
@@ -76,7 +82,7 @@ func (c *client) write(write *messages.Write, done func(*messages.BatchResult)) 
 				c.after(c.between(ms, 100*ms), attempt)
 				return
 			}
-			c.tell(c.site.name, "client %d gets %v with %d copies through %s", c.number, reply.Code, reply.Copies, n.name)
+			c.tell(c.name, "client %d gets %v with %d copies through %s", c.number, reply.Code, reply.Copies, n.name)
 			c.rest()
 		})
 	}
@@ -85,14 +91,18 @@ func (c *client) write(write *messages.Write, done func(*messages.BatchResult)) 
 
 func (c *client) read() {
 	n, key, began := c.anyDataNode(), pick(c.world, localKeys...), c.now
+	acknowledged := c.acknowledged
 	l, op := n.life, c.history.begin(c, request{kind: get, key: key})
 	n.call(barrier(), c.patience(), func(reply *messages.Reply) {
 		if reply.Code == messages.Code_OK && n.life == l {
+			if n.disk.state.applied().index < acknowledged.index {
+				c.fail("%s answers a read without entry %v, which was acknowledged before the read began", n.name, acknowledged)
+			}
 			value := n.disk.state.localValue(key)
 			c.seen[key], c.lastRead = value, began
 			c.Counts["read answered"]++
 			c.history.end(c, op, response{known: true, value: value})
-			c.tell(c.site.name, "client %d reads %s = %q through %s", c.number, key, value, n.name)
+			c.tell(c.name, "client %d reads %s = %q through %s", c.number, key, value, n.name)
 		}
 		c.rest()
 	})

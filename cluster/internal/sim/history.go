@@ -111,6 +111,10 @@ func step(state, input, output any) (bool, any) {
 	return !answer.failed, r.value
 }
 
+func linearizable(initial string, calls []porcupine.Operation) bool {
+	return porcupine.CheckOperations(porcupine.Model{Init: func() any { return initial }, Step: step}, calls)
+}
+
 func (s *site) checkHistory() {
 	for _, key := range localKeys {
 		var calls []porcupine.Operation
@@ -119,8 +123,7 @@ func (s *site) checkHistory() {
 				calls = append(calls, *op)
 			}
 		}
-		initial := s.backup.local[key]
-		if !porcupine.CheckOperations(porcupine.Model{Init: func() any { return initial }, Step: step}, calls) {
+		if !linearizable(s.backup.local[key], calls) {
 			s.fail("the calls on key %s at %s are not linearizable", key, s.name)
 		}
 	}

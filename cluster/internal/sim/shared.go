@@ -137,12 +137,11 @@ func (c *client) registerOps(_ string, mayDelete bool) []*messages.Op {
 type describeWrite struct{ *messages.Write }
 
 func (w describeWrite) String() string {
-	text := w.Tree
+	text := []byte(w.Tree)
 	for _, op := range w.Ops {
-		text += fmt.Sprintf(" %v %s %.20s", op.Kind, op.Key, op.Value)
-		if op.Amount != 0 {
-			text += fmt.Sprint(op.Amount)
+		if text = fmt.Appendf(text, " %v %s %.20s", op.Kind, op.Key, op.Value); op.Amount != 0 {
+			text = fmt.Append(text, op.Amount)
 		}
 	}
-	return text
+	return string(text)
 }

@@ -51,7 +51,7 @@ func (w *world) foundSite(index int, shape string, backup backup) *site {
 	if backup.directory != nil {
 		s.nodes[0].rollBackTo(backup.directory)
 	}
-	for range 3 {
+	for range reader + 1 {
 		s.addClient()
 	}
 	s.after(w.between(0, time.Second), s.disturb)

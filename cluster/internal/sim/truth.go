@@ -62,9 +62,10 @@ func (t *truth) enter(write *messages.Write, result *messages.BatchResult) {
 func (t *truth) adopt(tree tree, rows []*messages.KeyValue) {
 	for _, row := range rows {
 		op := &messages.Op{Key: row.Key, Value: row.Value, Amount: row.Count, Ttl: row.Deadline}
-		if tree.mode == set {
+		switch tree.mode {
+		case set:
 			op.Kind = messages.Op_INSERT
-		} else if tree.mode == register {
+		case register:
 			op.Value = row.Values[len(row.Values)-1]
 		}
 		t.enter(&messages.Write{Tree: tree.name, Mode: tree.mode, Ops: ops(op)}, &messages.BatchResult{FirstTime: row.Time, Writer: row.Writer})

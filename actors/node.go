@@ -74,20 +74,6 @@ func Start(parts Parts) *Node {
 	return n
 }
 
-func (n *Node) ownGoroutine() actor.PropsOption {
-	d := dispatcher{work: make(chan func(), 1), stop: n.stop}
-	n.running.Go(d.run)
-	return actor.WithDispatcher(d)
-}
-
-// sharedGoroutines runs an actor only while it has mail, so that an idle one
-// costs no goroutine.
-type sharedGoroutines struct{ running *sync.WaitGroup }
-
-func (d sharedGoroutines) Schedule(process func()) { d.running.Go(process) }
-
-func (sharedGoroutines) Throughput() int { return throughput }
-
 // Tell sends a message to one of this node's actors.
 func (n *Node) Tell(to rules.Target, message proto.Message) {
 	n.system.Root.Send(n.local[to], message)

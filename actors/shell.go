@@ -3,6 +3,7 @@ package actors
 import (
 	"errors"
 	"fmt"
+	"runtime"
 	"runtime/debug"
 	"time"
 
@@ -15,9 +16,6 @@ import (
 
 // maxStepsPerFlush keeps a mailbox that never empties from holding back effects.
 const maxStepsPerFlush = 64
-
-// throughput is how many messages an actor takes before it yields the processor.
-const throughput = 1024
 
 // shell is the actor around a machine: it brings the messages and the time, and
 // carries out the effects.
@@ -130,33 +128,9 @@ func explain(reason any) error {
 		return reason.error
 	case error:
 		// Raft panics with the error of a log that cannot be read.
-		if bug := new(interface{ RuntimeError() }); !errors.As(reason, bug) {
+		if _, bug := errors.AsType[runtime.Error](reason); !bug {
 			return reason
 		}
 	}
 	return fmt.Errorf("internal error, please report it: %v\n%s", reason, debug.Stack())
-}
-
-// dispatcher runs one actor on one goroutine for all its life. The default starts
-// a goroutine at each wake-up, whose stack must then grow again, and that nobody
-// can wait for.
-type dispatcher struct {
-	// A mailbox is scheduled at most once at a time, so one slot never blocks.
-	work chan func()
-	stop <-chan struct{}
-}
-
-func (d dispatcher) Schedule(process func()) { d.work <- process }
-
-func (dispatcher) Throughput() int { return throughput }
-
-func (d dispatcher) run() {
-	for {
-		select {
-		case process := <-d.work:
-			process()
-		case <-d.stop:
-			return
-		}
-	}
 }

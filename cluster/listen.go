@@ -45,8 +45,8 @@ func (p port) check(address net.Addr) error {
 	return nil
 }
 
-// listeners opens the node's ports in place of those that the config only names.
-func (c *Config) listeners(ctx context.Context, name string, trusted credentials) (err error) {
+// openPorts gives the config a listener for each port that it only names.
+func (c *Config) openPorts(ctx context.Context, name string, trusted credentials) (err error) {
 	peer, api := port{what: "the peer address"}, port{what: "the API address"}
 	if trusted.secrets == nil && !c.Security.Insecure {
 		peer.remedy = "--secret-file"

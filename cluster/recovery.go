@@ -16,7 +16,8 @@ type BackupInfo struct {
 	// Site is the name of the site that it was taken from.
 	Site string
 	// LastWrite is the time of the latest write in it; zero if there is none.
-	LastWrite   time.Time
+	LastWrite time.Time
+	// Trees and Keys count what it holds.
 	Trees, Keys uint64
 	// Bytes counts its keys and values.
 	Bytes uint64

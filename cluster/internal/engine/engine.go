@@ -89,9 +89,9 @@ func Start(ctx context.Context, dir *datadir.Dir, settings Settings) (*Engine, e
 		err = e.beginLife("")
 	}
 	if err != nil {
-		stillborn := make(chan struct{})
-		close(stillborn)
-		return nil, errors.Join(err, e.release(stillborn))
+		neverRan := make(chan struct{})
+		close(neverRan)
+		return nil, errors.Join(err, e.release(neverRan))
 	}
 	if e.Listener != nil {
 		e.accepting.Go(e.accept)
@@ -157,7 +157,7 @@ func (e *Engine) run() {
 	go func() {
 		defer close(lived)
 		for cause == nil && e.awaitEnd() {
-			cause = e.succeed(e.life.Load())
+			cause = e.beginNextLife(e.life.Load())
 		}
 	}()
 	select {
@@ -180,8 +180,8 @@ func (e *Engine) awaitEnd() bool {
 	}
 }
 
-// succeed begins the life that follows one that has ended.
-func (e *Engine) succeed(ended *life) error {
+// beginNextLife begins the life that follows one that has ended.
+func (e *Engine) beginNextLife(ended *life) error {
 	cause := context.Cause(ended.ctx)
 	halt, halted := errors.AsType[haltError](cause)
 	damaged := errors.Is(cause, datadir.ErrCorrupt)

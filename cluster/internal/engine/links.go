@@ -87,7 +87,7 @@ func (l *life) acceptLink(conn net.Conn) {
 // within a heartbeat timeout, it says so for each link that this node knows of.
 // A witness knows of none.
 func (e *Engine) LinkReport(ctx context.Context) *messages.LinkReport {
-	state, err := e.life.Load().copy()
+	state, err := e.life.Load().readableState()
 	if err != nil {
 		return nil
 	}

@@ -48,8 +48,8 @@ func (e *Engine) witnessError() error {
 	return fmt.Errorf("%s is a witness, and holds no data", e.Rules.Name)
 }
 
-// copy returns the node's state, if it has one to read from.
-func (l *life) copy() (*store.Store, error) {
+// readableState returns the node's state, if it has one to read from.
+func (l *life) readableState() (*store.Store, error) {
 	switch e := l.engine; {
 	case e.Rules.Witness:
 		return nil, e.witnessError()
@@ -64,7 +64,7 @@ func (l *life) copy() (*store.Store, error) {
 
 // Get implements session.Site.
 func (e *Engine) Get(key *messages.ReadKey) (*messages.KeyValue, error) {
-	state, err := e.life.Load().copy()
+	state, err := e.life.Load().readableState()
 	if err != nil {
 		return nil, err
 	}
@@ -82,7 +82,7 @@ func inUsersTerms(err error) error {
 // Watch implements session.Site.
 func (e *Engine) Watch(ctx context.Context, request *messages.WatchRequest, page func(*messages.WatchPage) bool) error {
 	l := e.life.Load()
-	if _, err := l.copy(); err != nil {
+	if _, err := l.readableState(); err != nil {
 		return err
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
@@ -93,7 +93,7 @@ func (e *Engine) Watch(ctx context.Context, request *messages.WatchRequest, page
 
 // Scan implements session.Site.
 func (e *Engine) Scan(keys *messages.KeyRange) (session.Cursor, error) {
-	state, err := e.life.Load().copy()
+	state, err := e.life.Load().readableState()
 	if err != nil {
 		return nil, err
 	}
@@ -106,7 +106,7 @@ func (e *Engine) Scan(keys *messages.KeyRange) (session.Cursor, error) {
 
 // Trees implements session.Site.
 func (e *Engine) Trees() ([]*messages.TreeInfo, error) {
-	state, err := e.life.Load().copy()
+	state, err := e.life.Load().readableState()
 	if err != nil {
 		return nil, err
 	}
@@ -115,7 +115,7 @@ func (e *Engine) Trees() ([]*messages.TreeInfo, error) {
 
 // Backup implements session.Site.
 func (e *Engine) Backup(w io.Writer) error {
-	state, err := e.life.Load().copy()
+	state, err := e.life.Load().readableState()
 	if err != nil {
 		return err
 	}

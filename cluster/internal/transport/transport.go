@@ -13,33 +13,6 @@ import (
 	"github.com/heliograph-kv/heliograph/messages"
 )
 
-// Kind says what a connection carries. The numbers are part of the protocol.
-type Kind uint32
-
-const (
-	kindControl Kind = 1
-	kindBulk    Kind = 2
-	// KindSnapshot is a stream that carries a snapshot.
-	KindSnapshot Kind = 3
-	// KindGossip is a stream on which two nodes compare their lists of members.
-	KindGossip Kind = 4
-	// KindLink is a stream between two sites. It alone proves a link secret.
-	KindLink Kind = 5
-)
-
-func (k Kind) isLane() bool   { return k == kindControl || k == kindBulk }
-func (k Kind) isStream() bool { return k == KindSnapshot || k == KindGossip || k == KindLink }
-
-// raftAppend is the number of raft's MsgApp.
-const raftAppend = 3
-
-func laneKind(m *messages.PeerMessage) Kind {
-	if m.GetRaft().GetType() == raftAppend || m.GetCall() != nil || m.GetReply() != nil {
-		return kindBulk
-	}
-	return kindControl
-}
-
 // Config describes a Transport.
 type Config struct {
 	// ID is this node's id.
@@ -60,34 +33,6 @@ type Config struct {
 	// Dial makes connections. The default is TCP, resolving names at each dial.
 	Dial func(ctx context.Context, address string) (net.Conn, error)
 }
-
-// Handler is told what arrives and what fails. Its methods are called from many
-// goroutines at once, and only Stream may block for long.
-type Handler interface {
-	// Message delivers a message, which the handler may keep. Its fields share
-	// one buffer, so keeping any of them keeps all of it.
-	Message(*messages.PeerMessage)
-	// Refused follows each dial of the control lane that is refused or reset.
-	Refused(address string)
-	// Dropped says that bulk messages for a node were, or may have been, lost.
-	// When a queue is full it is called from within Send.
-	Dropped(address string, to uint64)
-	// Untrusted follows each dial of a lane whose handshake showed a wrong or
-	// missing secret, or another protocol.
-	Untrusted(address string, err error)
-	// Stream serves a stream on a goroutine of its own, and must see that conn
-	// gets closed. Close closes conn too, and waits for Stream to return.
-	Stream(kind Kind, from uint64, conn net.Conn)
-}
-
-// discard stands in for a nil Handler.
-type discard struct{}
-
-func (discard) Message(*messages.PeerMessage)          {}
-func (discard) Refused(string)                         {}
-func (discard) Dropped(string, uint64)                 {}
-func (discard) Untrusted(string, error)                {}
-func (discard) Stream(_ Kind, _ uint64, conn net.Conn) { conn.Close() }
 
 // Transport is one node's end of the network. It is safe for concurrent use.
 type Transport struct {
@@ -144,17 +89,6 @@ func newTransport(config Config, limits limits) *Transport {
 	t.otherGroup.Go(t.sweep)
 	return t
 }
-
-// SetHandler replaces the handler; calls to the old one may still be under way.
-// With nil, messages are dropped and streams closed.
-func (t *Transport) SetHandler(handler Handler) {
-	if handler == nil {
-		handler = discard{}
-	}
-	t.current.Store(&handler)
-}
-
-func (t *Transport) handler() Handler { return *t.current.Load() }
 
 // Serve takes over an accepted connection, and returns at once.
 func (t *Transport) Serve(raw net.Conn) {

@@ -75,6 +75,7 @@ type ConditionError struct {
 	Key string
 }
 
+// Error names the key.
 func (e *ConditionError) Error() string {
 	return fmt.Sprintf("%v for key %q", ErrConditionFailed, e.Key)
 }

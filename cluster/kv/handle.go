@@ -90,7 +90,7 @@ func (h *handle) newWrite(ops []*messages.Op, options []WriteOption) *write {
 	w := new(write)
 	w.message.Tree, w.message.Mode, w.message.Ops = h.name, h.mode, slices.Clip(ops)
 	for _, option := range options {
-		option.applyToBatch(w)
+		option.applyToWrite(w)
 	}
 	return w
 }

@@ -61,7 +61,7 @@ func (t *Tree) Apply(ctx context.Context, batch *Batch, options ...ApplyOption) 
 		}
 	}
 	for _, option := range options {
-		option.applyToBatch(w)
+		option.applyToWrite(w)
 	}
 	return t.commit(ctx, "batch", w)
 }

@@ -16,7 +16,7 @@ type PutOption interface{ applyToPut(*singleWrite) }
 type DeleteOption interface{ applyToDelete(*singleWrite) }
 
 // ApplyOption is an option of [Tree.Apply]: a [WriteOption].
-type ApplyOption interface{ applyToBatch(*write) }
+type ApplyOption interface{ applyToWrite(*write) }
 
 // BatchPutOption is an option of [Batch.Put]: a [Condition] or a [TTL].
 type BatchPutOption interface{ applyToOp(*messages.Op) error }
@@ -119,7 +119,7 @@ func IdempotencyKey(key string) WriteOption {
 	return WriteOption{idempotencyKey: key}
 }
 
-func (o WriteOption) applyToBatch(w *write) {
+func (o WriteOption) applyToWrite(w *write) {
 	switch {
 	case o.err != nil:
 		w.err = o.err
@@ -130,5 +130,5 @@ func (o WriteOption) applyToBatch(w *write) {
 	}
 }
 
-func (o WriteOption) applyToPut(w *singleWrite)    { o.applyToBatch(&w.write) }
-func (o WriteOption) applyToDelete(w *singleWrite) { o.applyToBatch(&w.write) }
+func (o WriteOption) applyToPut(w *singleWrite)    { o.applyToWrite(&w.write) }
+func (o WriteOption) applyToDelete(w *singleWrite) { o.applyToWrite(&w.write) }

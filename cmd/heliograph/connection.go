@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 	"time"
 
 	"github.com/heliograph-kv/heliograph/cluster/kv"
@@ -99,4 +100,13 @@ func (c *connection) stream(ctx context.Context, stale bool, transfer func(*kv.C
 		}
 		return transfer(client)
 	})
+}
+
+// trimmed drops the spaces that people type after the commas of a list.
+func trimmed(items []string) []string {
+	var list []string
+	for _, item := range items {
+		list = append(list, strings.TrimSpace(item))
+	}
+	return list
 }

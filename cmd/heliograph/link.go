@@ -51,15 +51,6 @@ func (c *linkAddCommand) Run(ctx context.Context) error {
 	})
 }
 
-// trimmed drops the spaces that people type after the commas of a list.
-func trimmed(items []string) []string {
-	var list []string
-	for _, item := range items {
-		list = append(list, strings.TrimSpace(item))
-	}
-	return list
-}
-
 type linkListCommand struct {
 	JSON bool       `help:"Print the links as GET /v1/links does."`
 	Site connection `embed:""`

@@ -10,8 +10,11 @@ type Compression uint8
 
 // The tags between CompressionZstdDictionary and FirstHostCompression are reserved.
 const (
-	CompressionNone           Compression = 0
-	CompressionZstd           Compression = 1
+	// CompressionNone is a tail as it is.
+	CompressionNone Compression = 0
+	// CompressionZstd is plain zstd.
+	CompressionZstd Compression = 1
+	// CompressionZstdDictionary is zstd with the [Dictionary] that the frame names.
 	CompressionZstdDictionary Compression = 2
 	// FirstHostCompression is the lowest tag for [Options.Compressors].
 	FirstHostCompression Compression = 0x80
@@ -20,6 +23,7 @@ const (
 	DefaultCompression = CompressionZstd
 )
 
+// String names the compression, for people to read.
 func (c Compression) String() string {
 	switch c {
 	case CompressionNone:

@@ -9,10 +9,10 @@ import (
 	"github.com/heliograph-kv/heliograph/messages"
 )
 
-const (
-	// MaxDictionaryBytes is the size of the largest dictionary, 1 MiB.
-	MaxDictionaryBytes = 1 << 20
+// MaxDictionaryBytes is the size of the largest dictionary, 1 MiB.
+const MaxDictionaryBytes = 1 << 20
 
+const (
 	minDictionaryBytes  = 8
 	zstdDictionaryMagic = "\x37\xa4\x30\xec"
 )

@@ -8,6 +8,7 @@ import (
 
 // The version of the envelope, which is independent of the frame's.
 const (
+	// EnvelopeVersion is what the built-in encoders write, and the newest that they read.
 	EnvelopeVersion = 1
 	// EnvelopeMinorVersion is for logs only.
 	EnvelopeMinorVersion = 1

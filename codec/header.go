@@ -27,10 +27,12 @@ const (
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
-// Header is the part of a frame that can be read without inflating it.
+// Header is the part of a frame that can be read without inflating it. A
+// field with a namesake in [Frame] means the same.
 type Header struct {
-	Version      uint32
-	RecordCount  int
+	Version     uint32
+	RecordCount int
+	// OriginHash is the FNV-1a 64 of the sending site's name.
 	OriginHash   uint64
 	Position     uint64
 	DictionaryID uint32

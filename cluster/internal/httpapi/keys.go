@@ -4,12 +4,9 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
-	"slices"
 	"strconv"
-	"strings"
 	"time"
 
-	"github.com/heliograph-kv/heliograph/cluster/internal/session"
 	"github.com/heliograph-kv/heliograph/cluster/kv"
 )
 
@@ -92,112 +89,4 @@ func sendOutcome(w http.ResponseWriter, result kv.Result, reply any) error {
 	w.Header().Set("Heliograph-Copies", strconv.Itoa(result.Copies))
 	writeBody(w, "application/json", append(body, '\n'))
 	return nil
-}
-
-func readOptions(r *request) ([]kv.GetOption, error) {
-	stale, err := r.query.flag("stale")
-	if !stale {
-		return nil, err
-	}
-	return []kv.GetOption{kv.Stale()}, nil
-}
-
-func hasHeaderConditions(r *request) bool {
-	return r.Header["If-Match"] != nil || r.Header["If-None-Match"] != nil
-}
-
-// unconditionalOptions is writeOptions for a write that takes no condition.
-func unconditionalOptions(r *request) ([]kv.WriteOption, error) {
-	if hasHeaderConditions(r) {
-		return nil, invalid("only a write to one key of an lww tree takes If-Match or If-None-Match")
-	}
-	return writeOptions(r)
-}
-
-// keyOptions returns the options of a write to one key. Option is kv.PutOption or
-// kv.DeleteOption, which conditions and write options both satisfy.
-func keyOptions[Option any](r *request) ([]Option, error) {
-	conditions, err := headerConditions(r)
-	if err != nil {
-		return nil, err
-	}
-	settings, err := writeOptions(r)
-	if err != nil {
-		return nil, err
-	}
-	var options []Option
-	for _, condition := range conditions {
-		options = append(options, any(condition).(Option))
-	}
-	for _, setting := range settings {
-		options = append(options, any(setting).(Option))
-	}
-	return options, nil
-}
-
-func writeOptions(r *request) ([]kv.WriteOption, error) {
-	var options []kv.WriteOption
-	copies, err := r.query.count("min_copies", session.MaxCopies)
-	if err != nil {
-		return nil, err
-	}
-	if copies > 0 {
-		options = append(options, kv.MinCopies(copies))
-	}
-	switch keys := r.Header.Values("Idempotency-Key"); len(keys) {
-	case 0:
-	case 1:
-		options = append(options, kv.IdempotencyKey(keys[0]))
-	default:
-		return nil, invalid("Idempotency-Key is given more than once")
-	}
-	return options, nil
-}
-
-func headerConditions(r *request) ([]kv.Condition, error) {
-	var conditions []kv.Condition
-	switch tags := entityTags(r.Header.Values("If-Match")); {
-	case len(tags) == 0:
-	case len(tags) > 1:
-		return nil, invalid("a write's If-Match takes one ETag, or *")
-	case tags[0] == "*":
-		conditions = append(conditions, kv.IfPresent())
-	default:
-		version, err := kv.ParseVersion(strings.Trim(tags[0], `"`))
-		if err != nil {
-			return nil, err
-		}
-		conditions = append(conditions, kv.IfVersion(version))
-	}
-	switch tags := entityTags(r.Header.Values("If-None-Match")); {
-	case len(tags) == 0:
-	case len(tags) == 1 && tags[0] == "*":
-		conditions = append(conditions, kv.IfAbsent())
-	default:
-		return nil, invalid("a write's If-None-Match takes only *")
-	}
-	return conditions, nil
-}
-
-// entityTags splits a header's lists. An empty header gives one empty tag, so that
-// a script's unset variable does not make a write unconditional.
-func entityTags(headers []string) []string {
-	var tags []string
-	for _, header := range headers {
-		for tag := range strings.SplitSeq(header, ",") {
-			// A proxy that compresses makes an ETag weak; it names the same version.
-			tags = append(tags, strings.TrimPrefix(strings.TrimSpace(tag), "W/"))
-		}
-	}
-	return tags
-}
-
-func anyMatches(headers []string, version kv.Version) bool {
-	return slices.ContainsFunc(entityTags(headers), func(tag string) bool {
-		return tag == "*" || strings.Trim(tag, `"`) == version.String()
-	})
-}
-
-func setETag(w http.ResponseWriter, version kv.Version) {
-	w.Header().Set("ETag", `"`+version.String()+`"`)
 }

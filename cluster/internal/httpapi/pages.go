@@ -12,7 +12,7 @@ import (
 //go:embed openapi.yaml
 var openAPI []byte
 
-func (a *api) describe(w http.ResponseWriter, _ *request) error {
+func (a *api) sendOpenAPI(w http.ResponseWriter, _ *request) error {
 	// Not application/yaml, which a browser would save and not show.
 	return a.send(w, "text/yaml; charset=utf-8", openAPI)
 }

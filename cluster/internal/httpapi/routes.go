@@ -88,7 +88,7 @@ var routes = map[string]map[string]route{
 
 	"/":                 {get: {serve: (*api).dashboardPage, access: trust.None, onWitness: true}},
 	"/dashboard/{file}": {get: {serve: (*api).dashboardFile, access: trust.None, onWitness: true}},
-	"/v1/openapi.yaml":  {get: {serve: (*api).describe, access: trust.None, onWitness: true}},
+	"/v1/openapi.yaml":  {get: {serve: (*api).sendOpenAPI, access: trust.None, onWitness: true}},
 
 	"/v1/failover": {post: {serve: (*api).failover, access: trust.Admin}},
 	"/v1/backup":   {post: {serve: (*api).backup, access: trust.Admin}},

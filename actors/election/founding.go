@@ -16,6 +16,7 @@ import (
 // so whoever joins later always starts from a snapshot.
 const foundingIndex = 1
 
+// listenHeartbeats is how long founders listen for a running site before they found one.
 const listenHeartbeats = 2
 
 // founder is another empty founder, as last heard.

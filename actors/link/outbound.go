@@ -255,23 +255,3 @@ func (o *outbound) reported(tree string, report *messages.ShipperReport) {
 		o.note(slog.LevelInfo, "tree streaming", tree, "")
 	}
 }
-
-func addCounts(total, more *messages.ShippingCounts) {
-	total.Records += more.Records
-	total.RawBytes += more.RawBytes
-	total.WireBytes += more.WireBytes
-	total.ElidedBytes += more.ElidedBytes
-	total.WithDictionary += more.WithDictionary
-	total.WithoutDictionary += more.WithoutDictionary
-	addLabelled(&total.DownStamps, more.DownStamps)
-	addLabelled(&total.DictionaryOutcomes, more.DictionaryOutcomes)
-}
-
-func addLabelled(total *map[string]uint64, more map[string]uint64) {
-	for label, n := range more {
-		if *total == nil {
-			*total = map[string]uint64{}
-		}
-		(*total)[label] += n
-	}
-}

@@ -34,8 +34,6 @@ type terms struct {
 	shipped, trainAt uint64
 }
 
-func count(counts *map[string]uint64, label string) { addLabelled(counts, map[string]uint64{label: 1}) }
-
 // negotiate refreshes the terms from an acknowledgement, and may pause the shipper.
 func (s *Shipper) negotiate(ack *messages.Ack, mode messages.Mode) {
 	t := &s.terms
@@ -44,7 +42,7 @@ func (s *Shipper) negotiate(ack *messages.Ack, mode messages.Mode) {
 	before := t.version
 	t.version = codec.NegotiateVersion(s.Versions, ack, mode, s.Compression)
 	if reason := t.version.Reason; reason != "" && (t.version.Paused || t.version != before) {
-		count(&s.counts.DownStamps, string(reason))
+		countLabel(&s.counts.DownStamps, string(reason))
 	}
 	if !t.version.Paused {
 		s.negotiateDictionary(ack)
@@ -74,7 +72,7 @@ func (s *Shipper) negotiateDictionary(ack *messages.Ack) {
 	outcome := codec.NegotiateDictionary(ours, ack)
 	if outcome != t.outcome || id != t.negotiated {
 		t.outcome, t.negotiated = outcome, id
-		count(&s.counts.DictionaryOutcomes, string(outcome))
+		countLabel(&s.counts.DictionaryOutcomes, string(outcome))
 		if outcome == codec.DictionaryFingerprintMismatch {
 			s.note(slog.LevelWarn, "not using a dictionary", fmt.Sprintf("the two sites have different bytes under the id %d", id))
 		}

@@ -8,7 +8,7 @@
 // The flag -pause sets the clients' pace, -binary runs another build (with a
 // planted bug, or the race detector), and -seed deals the same faults again. The
 // seed does not fix the system's scheduling, so a failure keeps its evidence: a
-// journal, logs, statuses, stacks and data directories.
+// journal, logs, statuses, stacks and data directories. With -keep, so does a pass.
 //
 // # Rounds
 //
@@ -45,7 +45,7 @@
 //   - After both sites write the same keys, in every mode and with expiry, all four data
 //     nodes hold the same entries, and the sites' exports are equal.
 //   - A site takes writes while one node is lost, unless it says that it waits for that
-//     node. In later rounds the link must work meanwhile too.
+//     node. In later rounds a link with no fault of its own must work meanwhile too.
 //   - No node panics, logs an error or exits, except for a failed disk, which it must name.
 //
 // Each wait fails after a minute. The package's other tests give the checkers bad

@@ -19,7 +19,7 @@ import (
 type fault struct {
 	name   string
 	inject func(s *site, victim *node, random *rand.Rand)
-	// survivable is set if a protected site must take writes, or a link carry them, while the fault lasts.
+	// survivable is set if a protected site must take writes while the fault lasts.
 	survivable bool
 	// overlaps is set if the fault waits for nothing, and so may strike a site in any state.
 	overlaps       bool
@@ -58,7 +58,7 @@ var linkFaults = [...]*fault{
 	}},
 }
 
-var slowLink = &fault{name: "slow link", survivable: true, inject: func(s *site, _ *node, random *rand.Rand) {
+var slowLink = &fault{name: "slow link", inject: func(s *site, _ *node, random *rand.Rand) {
 	s.harmLinkTo(slowness(random), s, s.other)
 }}
 

@@ -27,6 +27,7 @@ type ordeal struct {
 	// second strikes while the first lasts, and aftershock while the site recovers. Either may be nil.
 	second, aftershock *fault
 	// ships is set if the link must work both ways while the site survives the first.
+	// A link with a fault of its own need not: a slow one may carry less than the clients write.
 	ships bool
 }
 
@@ -73,7 +74,7 @@ func deal(random *rand.Rand, harsh, smallDisks bool) []plan {
 		for j, hand := range hands {
 			plans[i].sites[j] = ordeal{
 				first: hand[i], hold: between(random, least, most), second: perhaps(), aftershock: perhaps(),
-				ships: harsh && (link == nil || link.survivable),
+				ships: harsh && link == nil,
 			}
 		}
 	}

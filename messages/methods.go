@@ -11,6 +11,11 @@ func (w *Write) Stores() bool {
 	return slices.ContainsFunc(w.Ops, func(op *Op) bool { return op.Kind == Op_PUT || op.Kind == Op_ADD || op.Kind == Op_INSERT })
 }
 
+// HasCondition reports whether an op depends on what its key holds.
+func (op *Op) HasCondition() bool {
+	return op.IfAbsent || op.IfPresent || op.IfVersion != nil || op.IfValue != nil
+}
+
 // Incarnation returns the writer of the site's own writes.
 func (m *StateMeta) Incarnation() uint64 { return m.GetMembership().GetIncarnation() ^ m.GetRenewal() }
 

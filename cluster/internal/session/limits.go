@@ -37,8 +37,8 @@ var kindsOf = map[messages.Mode][]messages.Op_Kind{
 	messages.Mode_MODE_REGISTER: {messages.Op_PUT, messages.Op_DELETE},
 }
 
-// ValidateTree checks a tree's name.
-func ValidateTree(name string) error {
+// validateTree checks a tree's name.
+func validateTree(name string) error {
 	valid := name != "" && len(name) <= MaxTreeNameBytes
 	for i := 0; valid && i < len(name); i++ {
 		c := name[i]
@@ -52,7 +52,7 @@ func ValidateTree(name string) error {
 
 // ValidateRead checks a key to be read.
 func ValidateRead(key *messages.ReadKey) error {
-	if err := cmp.Or(ValidateTree(key.Tree), validateMode(key.Mode), ValidateKey(key.Key)); err != nil {
+	if err := cmp.Or(validateTree(key.Tree), validateMode(key.Mode), ValidateKey(key.Key)); err != nil {
 		return err
 	}
 	switch {
@@ -66,12 +66,12 @@ func ValidateRead(key *messages.ReadKey) error {
 
 // ValidateRange checks a range to be scanned.
 func ValidateRange(keys *messages.KeyRange) error {
-	return cmp.Or(ValidateTree(keys.GetTree()), validateMode(keys.GetMode()), validateBounds(keys.GetStart(), keys.GetEnd()))
+	return cmp.Or(validateTree(keys.GetTree()), validateMode(keys.GetMode()), validateBounds(keys.GetStart(), keys.GetEnd()))
 }
 
 // ValidateWatch checks a request to watch.
 func ValidateWatch(request *messages.WatchRequest) error {
-	if err := cmp.Or(ValidateTree(request.Tree), validateBounds(request.Prefix, nil)); err != nil {
+	if err := cmp.Or(validateTree(request.Tree), validateBounds(request.Prefix, nil)); err != nil {
 		return err
 	}
 	switch from := request.From; {
@@ -116,7 +116,7 @@ func ValidateCopies(copies int) error {
 
 // ValidateWrite checks all that the site takes on trust.
 func ValidateWrite(write *messages.Write) error {
-	if err := cmp.Or(ValidateTree(write.Tree), validateMode(write.Mode)); err != nil {
+	if err := cmp.Or(validateTree(write.Tree), validateMode(write.Mode)); err != nil {
 		return err
 	}
 	switch {
@@ -168,19 +168,15 @@ func validateOp(write *messages.Write, op *messages.Op) error {
 	return nil
 }
 
-func hasCondition(op *messages.Op) bool {
-	return op.IfAbsent || op.IfPresent || op.IfVersion != nil || op.IfValue != nil
-}
-
 func validateConditions(mode messages.Mode, op *messages.Op) error {
 	switch {
-	case mode != messages.Mode_MODE_LWW && hasCondition(op):
+	case mode != messages.Mode_MODE_LWW && op.HasCondition():
 		return fmt.Errorf("%w: only an lww tree takes conditions", ErrInvalid)
 	case op.IfVersion != nil && op.IfVersion.Time == 0:
 		return fmt.Errorf("%w: no key has the zero version; to require that a key is absent, say so", ErrInvalid)
 	case op.IfAbsent && (op.IfPresent || op.IfVersion != nil || op.IfValue != nil):
 		return fmt.Errorf("%w: the conditions require the key to be both absent and present", ErrInvalid)
-	case op.Kind == messages.Op_CHECK && !hasCondition(op):
+	case op.Kind == messages.Op_CHECK && !op.HasCondition():
 		return fmt.Errorf("%w: a check needs a condition", ErrInvalid)
 	}
 	return nil
@@ -191,7 +187,7 @@ func validateSweep(write *messages.Write, op *messages.Op) error {
 	switch {
 	case len(write.IdempotencyKey) > 0:
 		return fmt.Errorf("%w: deleting a range is many writes, and takes no idempotency key", ErrInvalid)
-	case len(write.Ops) > 1 || hasCondition(op) || len(op.Value) > 0 || op.Ttl != 0 || op.Amount != 0:
+	case len(write.Ops) > 1 || op.HasCondition() || len(op.Value) > 0 || op.Ttl != 0 || op.Amount != 0:
 		return fmt.Errorf("%w: a range delete or a drop stands alone, with no condition or value", ErrInvalid)
 	case op.Kind == messages.Op_DROP_TREE && len(op.Key)+len(op.End) > 0:
 		return fmt.Errorf("%w: a drop has no range", ErrInvalid)

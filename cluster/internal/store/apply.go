@@ -191,7 +191,7 @@ func (a *applier) readsState(write *messages.Write) bool {
 	if t := a.trees[write.Tree]; write.Mode != lww || len(write.IdempotencyKey) > 0 || (t != nil && t.Mode != lww) {
 		return true
 	}
-	return slices.ContainsFunc(write.Ops, func(op *messages.Op) bool { return op.Kind != messages.Op_PUT || hasCondition(op) })
+	return slices.ContainsFunc(write.Ops, func(op *messages.Op) bool { return op.Kind != messages.Op_PUT || op.HasCondition() })
 }
 
 // applyBatch gives each write the next tick of the clock, whether or not it succeeds.

@@ -10,13 +10,9 @@ import (
 
 // The rules of lww trees.
 
-func hasCondition(op *messages.Op) bool {
-	return op.IfVersion != nil || op.IfAbsent || op.IfPresent || op.IfValue != nil
-}
-
 func (a *applier) applyValues(write *messages.Write) (*messages.WriteException, error) {
 	for i, op := range write.Ops {
-		if !hasCondition(op) {
+		if !op.HasCondition() {
 			continue
 		}
 		if holds, err := a.conditionHolds(write.Tree, op); err != nil || !holds {

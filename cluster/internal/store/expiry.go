@@ -20,7 +20,7 @@ func (a *applier) scheduleExpiry(tree string, key []byte, deadline uint64) error
 	if a.meta.NextExpiry == 0 || deadline < a.meta.NextExpiry {
 		a.meta.NextExpiry = deadline
 	}
-	a.key = append(appendName(appendEpochPrefix(a.key[:0], spaceExpiry, deadline), tree), key...)
+	a.key = append(appendName(appendNumberedPrefix(a.key[:0], spaceExpiry, deadline), tree), key...)
 	return a.batch.Set(a.key, nil, nil)
 }
 
@@ -31,7 +31,7 @@ func (a *applier) expire() error {
 	}
 	// Starting at the next deadline skips what Pebble keeps of the rows done so far.
 	rows := spanOfPrefix([]byte{spaceExpiry})
-	rows.lower, a.meta.NextExpiry = appendEpochPrefix(nil, spaceExpiry, a.meta.NextExpiry), 0
+	rows.lower, a.meta.NextExpiry = appendNumberedPrefix(nil, spaceExpiry, a.meta.NextExpiry), 0
 	work := budget{rows: maxExpiryRows, bytes: maxExpiryBytes}
 	return eachRow(a.batch, rows, func(listing, _ []byte) (bool, error) {
 		name, key, ok := cutName(listing[min(8, len(listing)):])

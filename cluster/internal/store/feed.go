@@ -131,5 +131,5 @@ func (a *applier) trimFeed() error {
 	if oldest == meta.FeedGeneration {
 		return nil
 	}
-	return a.batch.DeleteRange(appendEpochPrefix(nil, spaceFeed, oldest), appendEpochPrefix(nil, spaceFeed, meta.FeedGeneration), nil)
+	return a.batch.DeleteRange(appendNumberedPrefix(nil, spaceFeed, oldest), appendNumberedPrefix(nil, spaceFeed, meta.FeedGeneration), nil)
 }

@@ -29,16 +29,18 @@ func metaKey() []byte { return []byte{spaceMeta} }
 
 func treeKey(tree string) []byte { return append([]byte{spaceTrees}, tree...) }
 
-func appendEpochPrefix(dst []byte, space byte, epoch uint64) []byte {
-	return binary.BigEndian.AppendUint64(append(dst, space), epoch)
+// appendNumberedPrefix begins the key of a row that sorts by an epoch, a deadline
+// or a generation.
+func appendNumberedPrefix(dst []byte, space byte, number uint64) []byte {
+	return binary.BigEndian.AppendUint64(append(dst, space), number)
 }
 
 func appendLaneKey(dst []byte, epoch, lane uint64) []byte {
-	return binary.BigEndian.AppendUint64(appendEpochPrefix(dst, spaceLanes, epoch), lane)
+	return binary.BigEndian.AppendUint64(appendNumberedPrefix(dst, spaceLanes, epoch), lane)
 }
 
 func appendIdempotencyKey(dst []byte, epoch uint64, tree string, key []byte) []byte {
-	return append(appendName(appendEpochPrefix(dst, spaceIdempotency, epoch), tree), key...)
+	return append(appendName(appendNumberedPrefix(dst, spaceIdempotency, epoch), tree), key...)
 }
 
 // appendRowKey appends the key of one of a tree's rows. A row's suffix is the
@@ -116,7 +118,7 @@ func gravePrefix(tree string) []byte { return appendName([]byte{spaceGraves}, tr
 
 // appendFeedKey appends the key of the feed row that ends at a position.
 func appendFeedKey(dst []byte, generation uint64, tree string, position uint64) []byte {
-	return binary.BigEndian.AppendUint64(appendName(appendEpochPrefix(dst, spaceFeed, generation), tree), position)
+	return binary.BigEndian.AppendUint64(appendName(appendNumberedPrefix(dst, spaceFeed, generation), tree), position)
 }
 
 func appendName(dst []byte, tree string) []byte {

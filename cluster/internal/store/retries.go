@@ -36,7 +36,7 @@ func (a *applier) advanceClock(now uint64) error {
 	}
 	meta.EpochBegan = before
 	for _, space := range []byte{spaceLanes, spaceIdempotency} {
-		if err := a.batch.DeleteRange([]byte{space}, appendEpochPrefix(nil, space, to-1), nil); err != nil {
+		if err := a.batch.DeleteRange([]byte{space}, appendNumberedPrefix(nil, space, to-1), nil); err != nil {
 			return err
 		}
 	}

@@ -33,9 +33,9 @@ func (a Access) String() string {
 	}
 }
 
-// ParseAccess reads "read", "write" or "admin". Its error does not quote the
+// parseAccess reads "read", "write" or "admin". Its error does not quote the
 // text, which is a token whenever someone has swapped the two.
-func ParseAccess(level string) (Access, error) {
+func parseAccess(level string) (Access, error) {
 	for access := Read; access <= Admin; access++ {
 		if level == access.String() {
 			return access, nil
@@ -89,7 +89,7 @@ func TokensFromMap(levels map[string]string) (*Tokens, error) {
 }
 
 func (g grants) add(level, token string) error {
-	access, err := ParseAccess(level)
+	access, err := parseAccess(level)
 	if err != nil {
 		return err
 	}

@@ -2,6 +2,7 @@ package codec
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/heliograph-kv/heliograph/messages"
 )
@@ -66,7 +67,7 @@ func asSent(e *messages.Envelope) (*messages.Envelope, error) {
 	for i, r := range e.Records {
 		if dropsValue(r) {
 			if shared {
-				sent.Records, shared = append([]*messages.Record(nil), e.Records...), false
+				sent.Records, shared = slices.Clone(e.Records), false
 			}
 			sent.Records[i] = withoutValue(r)
 		}

@@ -1,8 +1,6 @@
 package link
 
 import (
-	"cmp"
-
 	"github.com/heliograph-kv/heliograph/codec"
 	"github.com/heliograph-kv/heliograph/messages"
 )
@@ -47,16 +45,20 @@ type load struct {
 	stamp uint64
 }
 
-// take moves on by up to a shipment. It leaves out what came from the peer, and
-// expiries of the peer's own puts, and returns how many bytes that was. What began
-// at the peer and came by another way must go: a merge may have brought back a key
-// that the peer has since deleted and forgotten.
+// isFor reports whether a record is to go to a peer. What began there and came by
+// another way must: a merge may have brought back a key that the peer has deleted
+// and forgotten. Only its own clock ends its puts, though.
+func (i item) isFor(peer uint64) bool {
+	return i.run.Sender != peer && (i.run.Origin != peer || decode(i.record).Kind != messages.Record_EXPIRE)
+}
+
+// take moves on by up to a shipment, and returns how many bytes it left out.
 func (r *reader) take(peer uint64, maxRecords, maxBytes int) (taken load, skippedBytes int) {
 	var n int
 	var batch *messages.FeedRun
 	for ; n < len(r.backlog) && len(taken.records) < maxRecords && taken.bytes < maxBytes; n++ {
 		next := r.backlog[n]
-		if cmp.Or(next.run.Sender, next.run.Origin) == peer {
+		if !next.isFor(peer) {
 			skippedBytes += len(next.record)
 			continue
 		}
@@ -77,8 +79,10 @@ func (r *reader) take(peer uint64, maxRecords, maxBytes int) (taken load, skippe
 	return taken, skippedBytes
 }
 
-// timeOf is the one look that a shipper takes inside the feed's records.
-func timeOf(encoded []byte) uint64 {
-	var record messages.Record
-	return must(&record, codec.DecodeRecord(encoded, &record)).Time
+func timeOf(encoded []byte) uint64 { return decode(encoded).Time }
+
+// decode is for the few records that a shipper must look inside.
+func decode(encoded []byte) *messages.Record {
+	record := new(messages.Record)
+	return must(record, codec.DecodeRecord(encoded, record))
 }

@@ -3,7 +3,6 @@ package sim
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -153,8 +152,11 @@ func (n *node) checkShared(changed []string) {
 			continue
 		}
 		before, now := n.sightings[t.name], sighting{n.disk.state.rows(t.name), map[string]bool{}}
-		for value := range maps.Keys(before.present) {
-			now.present[value] = false
+		// A link that is yet to be added holds back no tombstone.
+		if n.allLinked() {
+			for value := range before.present {
+				now.present[value] = false
+			}
 		}
 		for _, row := range now.rows {
 			if t.mode == counter && !isLoose(row.Key) && row.Count > n.truth.sums[place{tree: t.name, key: string(row.Key)}] {
@@ -174,6 +176,8 @@ func (n *node) checkShared(changed []string) {
 
 func uniqueValues(mode messages.Mode, row *messages.KeyValue) (values []string) {
 	switch {
+	case row.Deadline != 0:
+		// Its writer ends it by its own clock, and until then may ship it in a seed.
 	case mode == register:
 		for _, value := range row.Values {
 			values = append(values, fmt.Sprintf("%s=%s", row.Key, value))

@@ -112,7 +112,7 @@ func (l *Lobby) found() {
 
 	switch {
 	case countMembers(roster, isDataVoter) == 0:
-		l.stop("no founder has the role data: a site needs a node that holds a copy and votes")
+		l.stop("no founder has the role data: a site needs a node that holds a copy and votes; check --founders, or give --join")
 	case Voters(roster) > MaxVoters:
 		l.stop("%d founders would vote, and the limit is %d voters", Voters(roster), MaxVoters)
 	case len(roster.Members) > maxMembers:

@@ -134,7 +134,8 @@ func (c *Core) meetStranger(m *messages.PeerMessage, beat *messages.Heartbeat, o
 			"if this node lost its disk, empty its directory and start it with --join", beat.Name, beat.Address, beat.Site, c.cfg.Name)
 		return
 	case !ours:
-		c.notices.add(c.now, beat.Address, "%q at %q belongs to another site (named %q) and is refused: empty its directory if it is to join this one",
+		c.notices.add(c.now, beat.Address, "%s at %s belongs to another site (named %s) and is refused: to make one site of the two, "+
+			"empty the directories of the one whose data can go, and start its nodes with --join",
 			beat.Name, beat.Address, beat.Site)
 	case beat.Application != nil:
 		c.consider(m.From, beat)

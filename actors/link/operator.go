@@ -131,7 +131,7 @@ func (o *outbound) decide(order *messages.Resolution) (*messages.Resolution, *me
 		decision.PeerIncarnation, decision.Round = blocked.Undecided, max(decision.Round, blocked.PeerRound)
 	}
 	if len(decision.Trees) == 0 {
-		return nil, refuse(messages.Code_REFUSED, "no such tree on the link to %s waits for a decision", o.Site)
+		return nil, refuse(messages.Code_REFUSED, "there is nothing to decide: no tree that you chose waits for a decision on the link to %s", o.Site)
 	}
 	return decision, nil
 }

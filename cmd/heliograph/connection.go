@@ -54,7 +54,7 @@ func (c *connection) dial(ctx context.Context, wait time.Duration) (*kv.Client, 
 	defer cancel()
 	client, err := kv.Dial(ctx, config)
 	if errors.Is(err, kv.ErrUnavailable) {
-		return nil, advised{err, `Start a node with "heliograph serve" or "heliograph local", or give the API addresses of yours with --endpoints.`}
+		return nil, advised{err, `Start a node with "heliograph serve" or "heliograph local", or give the API addresses of yours, not their peer addresses, with --endpoints.`}
 	}
 	return client, err
 }

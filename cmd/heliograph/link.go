@@ -45,7 +45,7 @@ func (c *linkAddCommand) Run(ctx context.Context) error {
 	return c.Site.call(ctx, briefWait, func(ctx context.Context, client *kv.Client) error {
 		err := client.AddLink(ctx, link)
 		if err == nil {
-			fmt.Printf("linked to %s; writes flow once it has added this site too\n", c.Peer)
+			fmt.Printf("added the link to %s, which must add this site too; \"heliograph link list\" shows whether it works\n", c.Peer)
 		}
 		return err
 	})

@@ -27,7 +27,7 @@ type commandLine struct {
 
 	Put    putCommand    `cmd:"" group:"Read and write" help:"Store a value."`
 	Get    getCommand    `cmd:"" group:"Read and write" help:"Print a value."`
-	Del    delCommand    `cmd:"" group:"Read and write" help:"Delete a key, or a range of keys."`
+	Del    delCommand    `cmd:"" aliases:"delete" group:"Read and write" help:"Delete a key, or a range of keys."`
 	Scan   scanCommand   `cmd:"" group:"Read and write" help:"List keys and values, in order, as of one moment."`
 	Watch  watchCommand  `cmd:"" group:"Read and write" help:"Print a tree's changes as they are made, until Ctrl-C."`
 	Trees  treesCommand  `cmd:"" group:"Read and write" help:"List the trees, or drop one."`
@@ -44,7 +44,7 @@ type commandLine struct {
 	Link       linkCommand       `cmd:"" group:"Operate" help:"List or change the links to other sites."`
 	Drain      drainCommand      `cmd:"" group:"Operate" help:"Refuse writes, and wait until every linked site has caught up."`
 	Undrain    undrainCommand    `cmd:"" group:"Operate" help:"Take writes again."`
-	Backup     backupCommand     `cmd:"" group:"Operate" help:"Save the whole site to a file, or verify such a file."`
+	Backup     backupCommand     `cmd:"" group:"Operate" help:"Save the whole site to a file, or verify one. \"serve --restore-from\" restores it."`
 	Recover    recoverCommand    `cmd:"" group:"Operate" help:"Make a site of one from a stopped node, when the majority is gone for good."`
 	Frame      frameCommand      `cmd:"" group:"Operate" help:"Look inside what one site sends another."`
 	Secret     secretCommand     `cmd:"" group:"Operate" help:"Print a new random secret, for a secret file or a token file."`

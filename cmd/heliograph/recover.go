@@ -30,7 +30,7 @@ func (c *recoverCommand) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	fmt.Printf("recovered: %s is now a site of one\nStart it with \"heliograph serve\". Then add empty nodes with \"serve --join\".\n", name)
+	fmt.Printf("recovered: %s is now a site of one\nStart it with its usual command line, and then the others with theirs, on empty directories.\n", name)
 	return nil
 }
 

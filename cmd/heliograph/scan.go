@@ -90,6 +90,9 @@ func (c *exportCommand) Run(ctx context.Context) error {
 	if err = cmp.Or(err, out.Flush()); err != nil && exported > 0 {
 		return fmt.Errorf("the export is not complete: %w", err)
 	}
+	if err == nil && exported == 0 && isTerminal(os.Stderr) {
+		fmt.Fprintf(os.Stderr, "tree %s is empty; \"heliograph trees\" lists those that are not\n", c.Tree)
+	}
 	return err
 }
 

@@ -64,7 +64,7 @@ func (e *Engine) beginLife(damage string) error {
 	identity := e.dir.Identity()
 	roster := identity.Membership
 	if roster != nil && e.Site != "" && e.Site != roster.Site {
-		return fmt.Errorf("the directory belongs to site %q, not %q", roster.Site, e.Site)
+		return fmt.Errorf("the directory belongs to site %q, not %q: to rename a site, restore its backup into a new one", roster.Site, e.Site)
 	}
 	l := &life{
 		engine: e, id: identity.Id, siteID: roster.GetSiteId(), transport: e.transport.Load(),

@@ -64,7 +64,7 @@ func TokensFromFile(path string, logger *slog.Logger) (*Tokens, error) {
 			}
 		}
 		if len(granted) == 0 {
-			return nil, fmt.Errorf(`token file %q holds no token: add a line such as "admin TOKEN"`, path)
+			return nil, fmt.Errorf(`token file %q holds no token: add a line with "admin", a space, and what "heliograph secret" prints`, path)
 		}
 		return &granted, nil
 	})

@@ -42,6 +42,7 @@ func TestWaitLinkSaysWhyItGaveUp(t *testing.T) {
 		ctx, cancel := context.WithCancel(t.Context())
 		done := start(func() (session.Result, error) { return session.Result{}, s.WaitLink(ctx, "west") })
 		s.next().report(messages.LinkState_LINK_BLOCKED, 10, 0)
+		s.next() // It asks again only once it has read the report.
 		cancel()
 		err := (<-done).err
 		if wantError(t, err, session.ErrUnavailable, context.Canceled); !strings.Contains(err.Error(), `tree "users" to site "west" is blocked: because`) {

@@ -85,7 +85,8 @@ func TestEachSecretOpensOnlyItsOwnKinds(t *testing.T) {
 				answer, _ := readHello(conn)
 				conn.Close()
 				provesLink := keys != site
-				want := provesLink == offersLink && provesLink == (kind == KindLink)
+				asksLink := kind == KindLink
+				want := (provesLink && offersLink && asksLink) || (!provesLink && !offersLink && !asksLink)
 				if got := Kind(answer.GetKind()) == kind; got != want {
 					t.Errorf("link key %v, link offered %v, kind %d: accepted is %v", provesLink, offersLink, kind, got)
 				}

@@ -87,7 +87,8 @@ func (r *run) checkExports() {
 			for _, s := range r.sites {
 				var complaint strings.Builder
 				export := exec.CommandContext(ctx, r.binary, "export", tree, "--endpoints", s.primary.api)
-				export.Env, export.Stderr = []string{}, &complaint
+				// A build with the race detector would otherwise idle for a second as it exits.
+				export.Env, export.Stderr = []string{"GORACE=atexit_sleep_ms=0"}, &complaint
 				output, err := export.Output()
 				if err != nil {
 					return fmt.Errorf("%w: %s", err, &complaint)

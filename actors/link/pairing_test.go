@@ -19,8 +19,8 @@ func TestWhenAnOperatorMustDecide(t *testing.T) {
 		east, west []change
 		decide     bool
 	}{
-		"nothing has happened":                    {nil, nil, false},
-		"restored":                                {[]change{restored}, nil, true},
+		"nothing has happened": {nil, nil, false},
+		"restored":             {[]change{restored}, nil, true},
 		"restored, and the other has deleted all": {[]change{restored}, []change{emptied}, true},
 		"restored with nothing":                   {[]change{restored, emptied}, nil, false},
 		"wiped, and written to since":             {[]change{wiped}, nil, false},

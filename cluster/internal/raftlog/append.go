@@ -16,6 +16,8 @@ const (
 	maxAppendBytes = 1 << 30
 	// maxKeptBufferBytes stops one burst from pinning its memory for good.
 	maxKeptBufferBytes = 8 << 20
+	// A group is small if this many of it would fit in the room that is made ahead.
+	maxRoomAheadBytes, groupsPerRoom = 256 << 10, 16
 )
 
 // Append stores entries and the hard state, atomically, and returns once they
@@ -87,14 +89,27 @@ func (l *Log) extend(entries []*messages.Entry, hard *messages.HardState) error 
 	if err != nil {
 		return err
 	}
-	if err := writeAndSync(s.file, g.raw, s.usedBytes); err != nil {
+	padded := l.withRoomAhead(s, g.raw)
+	if err := writeAndSync(s.file, padded, s.usedBytes); err != nil {
 		return err
 	}
 	l.sealed = len(entries) == 0 && sameHardState(hard, l.hard)
 	l.chainMu.Lock()
 	defer l.chainMu.Unlock()
+	s.fileBytes = max(s.fileBytes, s.usedBytes+int64(len(padded)))
 	l.publish(g)
 	return nil
+}
+
+// withRoomAhead pads a small group that would make its file grow. The next ones
+// then overwrite zeros, and their syncs need not wait for the file system's journal.
+func (l *Log) withRoomAhead(s *segment, raw []byte) []byte {
+	end := s.usedBytes + int64(len(raw))
+	room := min(maxRoomAheadBytes, l.segmentBytes/groupsPerRoom, l.segmentBytes-end)
+	if end <= s.fileBytes || int64(len(raw))*groupsPerRoom > room {
+		return raw
+	}
+	return append(raw, make([]byte, room)...)
 }
 
 // roll starts a segment with a group. The log becomes kept and that segment.

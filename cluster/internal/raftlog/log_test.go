@@ -104,7 +104,7 @@ func TestTornLastGroupIsDropped(t *testing.T) {
 	check(t, l.Append(nil, slices.Concat(entry(4, 30), entry(5, 30)), &messages.HardState{Term: 2}))
 	contents := crashfs.ReadFile(t, fs, path)
 
-	for at := whole; at < len(contents); at++ {
+	for at := whole; at < int(l.chain.newest().usedBytes); at++ {
 		cut, holed := clone(t, fs), clone(t, fs)
 		crashfs.WriteFile(t, cut, path, contents[:at])
 		crashfs.FlipBit(t, holed, path, at)
@@ -257,5 +257,17 @@ func BenchmarkAppend(b *testing.B) {
 		if _, excess := l.Usage(); excess > 0 {
 			check(b, l.Trim(excess))
 		}
+	}
+}
+
+func TestSmallAppendsSeldomGrowTheFile(t *testing.T) {
+	fs := vfs.NewMem()
+	l, sizes := mustOpen(t, fs, 64<<20), map[int]bool{}
+	for index := uint64(1); index <= 100; index++ {
+		check(t, l.Append(nil, entry(index, 300), termOne))
+		sizes[diskBytes(t, fs)] = true
+	}
+	if len(sizes) > 2 {
+		t.Fatalf("the log had %d sizes", len(sizes))
 	}
 }

@@ -36,8 +36,9 @@ func (s *Store) engineOptions(cacheBytes int64) *pebble.Options {
 		CacheSize:                   cacheBytes,
 		MemTableSize:                uint64(min(cacheBytes/4, maxMemTableBytes)),
 		MemTableStopWritesThreshold: 3,
-		// Fewer and larger compactions; the filters keep reads of a deep L0 cheap.
-		L0CompactionThreshold:      4,
+		// With scattered keys each compaction of L0 rewrites the whole level below, so
+		// it waits for eight sublevels. The filters keep reads of a deep L0 cheap.
+		L0CompactionThreshold:      16,
 		L0StopWritesThreshold:      48,
 		LBaseMaxBytes:              256 << 20,
 		CompactionConcurrencyRange: func() (int, int) { return 1, 2 },

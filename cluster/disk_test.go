@@ -19,7 +19,7 @@ func TestPowerLossOnEveryNodeAtOnce(t *testing.T) {
 		t.Run(names, func(t *testing.T) {
 			s := newSite(t, names, inMemory)
 			load := s.startLoad(8, 1000, s.dial().Tree("t"))
-			for range 15 {
+			for range rounds(15) {
 				load.awaitMore(1 + s.random.IntN(600))
 				s.kill(s.members...)
 				s.startAll()

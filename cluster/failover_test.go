@@ -39,7 +39,7 @@ func TestMirrorThatMissedWritesIsNotElected(t *testing.T) {
 func TestMirrorIsElectedEachTimeThePrimaryIsKilledUnderLoad(t *testing.T) {
 	s, p, m, _ := newTrio(t, inMemory, patient)
 	load := s.startLoad(16, 16, s.dial().Tree("t"))
-	for range 100 {
+	for range rounds(100) {
 		load.awaitMore(1 + s.random.IntN(100))
 		p.kill()
 		if s.awaitPrimary() != m {
@@ -234,7 +234,7 @@ func TestSitesWithNoWitness(t *testing.T) {
 func TestPlannedFailoversFailNoWrite(t *testing.T) {
 	s, p, m, _ := newTrio(t)
 	load := s.startLoad(8, 16, s.dial().Tree("t"))
-	for range 10 {
+	for range rounds(10) {
 		got, err := p.node().Failover(s.ctx(), "")
 		if must(t, err); got != m.name || m.status().Primary != m.name {
 			t.Fatalf("the failover returned %q before %s served", got, m.name)

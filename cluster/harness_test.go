@@ -30,6 +30,14 @@ import (
 // patience is how long a test waits for what should come far sooner.
 const patience = time.Minute
 
+// rounds is how often to repeat a fault: less in a short run.
+func rounds(full int) int {
+	if testing.Short() {
+		return full / 5
+	}
+	return full
+}
+
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 // site is real nodes in this process. One whose name begins with "w" is a

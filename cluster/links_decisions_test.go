@@ -24,6 +24,7 @@ func (m *member) backUp() (restore func()) {
 }
 
 func TestRestoredSiteWaitsForAnOperator(t *testing.T) {
+	t.Parallel()
 	old, current := holdings{"t/deleted since": "v", "t/kept": "v"}, holdings{"t/kept": "v", "t/written since": "v"}
 	for name, test := range map[string]struct {
 		at   int
@@ -63,6 +64,7 @@ func TestRestoredSiteWaitsForAnOperator(t *testing.T) {
 }
 
 func TestSiteThatReturnsEmptyIsSeeded(t *testing.T) {
+	t.Parallel()
 	east, west := newLinkedPair(t, "a")
 	w := west.lone()
 	w.put("k", "v")
@@ -76,6 +78,7 @@ func TestSiteThatReturnsEmptyIsSeeded(t *testing.T) {
 }
 
 func TestLinkAddedAgainAfterTheTombstoneAgeWaitsForAnOperator(t *testing.T) {
+	t.Parallel()
 	east, west := newLinkedPair(t, "a", forgetful)
 	e := east.lone()
 	e.put("kept", "v")
@@ -92,6 +95,7 @@ func TestLinkAddedAgainAfterTheTombstoneAgeWaitsForAnOperator(t *testing.T) {
 }
 
 func TestTreeWithTwoModesBlocksOnlyItself(t *testing.T) {
+	t.Parallel()
 	n := newNetwork()
 	east, west := n.newSite(t, "east", "a"), n.newSite(t, "west", "a")
 	e, w := east.lone(), west.lone()
@@ -112,6 +116,7 @@ func TestTreeWithTwoModesBlocksOnlyItself(t *testing.T) {
 }
 
 func TestAddAfterADiscardKeepsTheSitesEarlierShare(t *testing.T) {
+	t.Parallel()
 	east, west := newLinkedPair(t, "a")
 	east.lone().count(100)
 	east.flush(west)
@@ -127,6 +132,7 @@ func TestAddAfterADiscardKeepsTheSitesEarlierShare(t *testing.T) {
 }
 
 func TestDiscardedDataReturnsOverALinkThatWasRemovedMeanwhile(t *testing.T) {
+	t.Parallel()
 	n := newNetwork()
 	x, y, z := n.newSite(t, "x", "a"), n.newSite(t, "y", "a"), n.newSite(t, "z", "a")
 	linkBoth(x, y)
@@ -145,6 +151,7 @@ func TestDiscardedDataReturnsOverALinkThatWasRemovedMeanwhile(t *testing.T) {
 }
 
 func TestRolledBackSiteRenewsItsIncarnation(t *testing.T) {
+	t.Parallel()
 	east, west := newLinkedPair(t, "a")
 	e, copied := east.lone(), t.TempDir()
 	e.count(1)

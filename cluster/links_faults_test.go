@@ -15,6 +15,7 @@ import (
 )
 
 func TestSiteThatIsAwayBeyondTheFeedAndTheTombstoneAge(t *testing.T) {
+	t.Parallel()
 	east, west := newLinkedPair(t, "a", smallFeed, forgetful)
 	e, w := east.lone(), west.lone()
 	w.put("deleted", "v")
@@ -96,6 +97,7 @@ func awaitSameAndExact(east, west *site, counted *tally, loads ...*load) {
 }
 
 func TestFailoversInMidShipmentSkipAndRepeatNothing(t *testing.T) {
+	t.Parallel()
 	east, west := newLinkedPair(t, "a b w", inMemory)
 	counted, loads := new(tally), []*load(nil)
 	for _, s := range []*site{east, west} {
@@ -138,6 +140,7 @@ func (f fastClock) Append(dst []byte, e *messages.Envelope) ([]byte, error) {
 }
 
 func TestWriteFromTheFutureWaitsAndDragsNoClock(t *testing.T) {
+	t.Parallel()
 	n, clock := newNetwork(), fastClock{ahead: new(atomic.Int64)}
 	east, west := n.newSite(t, "east", "a", func(m *member) { m.config.Links.Encoder = clock }), n.newSite(t, "west", "a")
 	linkBoth(east, west)
@@ -155,6 +158,7 @@ func TestWriteFromTheFutureWaitsAndDragsNoClock(t *testing.T) {
 }
 
 func TestDrainWaitsForASeedThatIsStillOnTheWire(t *testing.T) {
+	t.Parallel()
 	east, west := newLinkedPair(t, "a", smallFeed)
 	e, w := east.lone(), west.lone()
 	e.put("first", "v")
@@ -172,6 +176,7 @@ func TestDrainWaitsForASeedThatIsStillOnTheWire(t *testing.T) {
 }
 
 func TestMergedCellIsRelayed(t *testing.T) {
+	t.Parallel()
 	n := newNetwork()
 	x, y, z := n.newSite(t, "x", "a"), n.newSite(t, "y", "a"), n.newSite(t, "z", "a")
 	linkBoth(x, y)

@@ -68,6 +68,7 @@ func (m *model) write(s *site, random *rand.Rand) {
 }
 
 func TestTopologiesConvergeOnTheModel(t *testing.T) {
+	t.Parallel()
 	for name, edges := range map[string][][2]int{
 		"pair":  {{0, 1}},
 		"chain": {{0, 1}, {1, 2}, {2, 3}},

@@ -14,6 +14,7 @@ import (
 )
 
 func TestConcurrentWritesMergeByTheTreesMode(t *testing.T) {
+	t.Parallel()
 	east, west := newLinkedPair(t, "a")
 	e, w, ctx := east.lone(), west.lone(), east.ctx()
 	e.put("deleted, then put", "old")
@@ -46,6 +47,7 @@ func TestConcurrentWritesMergeByTheTreesMode(t *testing.T) {
 }
 
 func TestExpiryRangeDeletesAndDropsCrossALink(t *testing.T) {
+	t.Parallel()
 	east, west := newLinkedPair(t, "a", forgetful)
 	e, w, ctx := east.lone(), west.lone(), east.ctx()
 	for _, key := range []string{"range/1", "range/2", "stays"} {
@@ -69,6 +71,7 @@ func TestExpiryRangeDeletesAndDropsCrossALink(t *testing.T) {
 }
 
 func TestLargestValueAndBatchesCrossALinkWhole(t *testing.T) {
+	t.Parallel()
 	east, west := newLinkedPair(t, "a")
 	e, ctx := east.lone(), east.ctx()
 	e.put("first", "v")
@@ -95,6 +98,7 @@ func TestLargestValueAndBatchesCrossALinkWhole(t *testing.T) {
 }
 
 func TestWriteGoesRoundARingOnce(t *testing.T) {
+	t.Parallel()
 	n := newNetwork()
 	ring := []*site{n.newSite(t, "x", "a"), n.newSite(t, "y", "a"), n.newSite(t, "z", "a")}
 	eachWay := func(visit func(from, to *site)) {
@@ -127,6 +131,7 @@ func TestWriteGoesRoundARingOnce(t *testing.T) {
 }
 
 func TestBothSitesMustNameEachOtherAndTheTree(t *testing.T) {
+	t.Parallel()
 	n := newNetwork()
 	east, west := n.newSite(t, "east", "a"), n.newSite(t, "west", "a")
 	for _, tree := range []string{"shared", "unwanted", "private"} {
@@ -143,6 +148,7 @@ func TestBothSitesMustNameEachOtherAndTheTree(t *testing.T) {
 }
 
 func TestLinksProveTheirOwnSecret(t *testing.T) {
+	t.Parallel()
 	shared := cluster.NewSecret()
 	secrets := func(link string) option {
 		own := cluster.NewSecret()
@@ -167,6 +173,7 @@ func TestLinksProveTheirOwnSecret(t *testing.T) {
 }
 
 func TestWitnessHearsNothingOfALinksData(t *testing.T) {
+	t.Parallel()
 	n := newNetwork()
 	overheard := func(m *member) { m.heard = new(lockedBuffer) }
 	east, west := n.newSite(t, "east", "a"), n.newSite(t, "west", "w a b", overheard)
@@ -181,6 +188,7 @@ func TestWitnessHearsNothingOfALinksData(t *testing.T) {
 }
 
 func TestDrainRefusesClientsAndWaitsForLinks(t *testing.T) {
+	t.Parallel()
 	n := newNetwork()
 	east, west := n.newSite(t, "east", "a"), n.newSite(t, "west", "a")
 	east.addLink(east.linkTo(west, "t"))
@@ -206,6 +214,7 @@ func TestDrainRefusesClientsAndWaitsForLinks(t *testing.T) {
 }
 
 func TestIdleTreesSendNothing(t *testing.T) {
+	t.Parallel()
 	east, west := newLinkedPair(t, "a", inMemory)
 	for i := range 200 {
 		east.succeeds(east.lone().node().Tree(fmt.Sprint("tree", i)).Put(east.ctx(), "k", []byte("v")))

@@ -17,6 +17,7 @@ import (
 )
 
 func TestRollingUpgradeOfTheWireVersion(t *testing.T) {
+	t.Parallel()
 	east, west := newLinkedPair(t, "a b w", inMemory, func(m *member) { m.config.Links.Codec.Versions.Current = 4 })
 	counted, loads := new(tally), []*load(nil)
 	for _, s := range []*site{east, west} {
@@ -84,6 +85,7 @@ func (s *site) dictionaryBatches(kind string) float64 {
 }
 
 func TestNewPrimaryWithoutTheDictionaryGetsPlainZstd(t *testing.T) {
+	t.Parallel()
 	agreed := hostDictionary(t, 0)
 	for outcome, mirrors := range map[string]codec.Dictionaries{"unknown": nil, "fingerprint_mismatch": hostDictionary(t, 1000)} {
 		t.Run(outcome, func(t *testing.T) {
@@ -117,6 +119,7 @@ func TestNewPrimaryWithoutTheDictionaryGetsPlainZstd(t *testing.T) {
 }
 
 func TestTrainedDictionaryIsOfferedAndKept(t *testing.T) {
+	t.Parallel()
 	east, west := newLinkedPair(t, "a", func(m *member) { m.config.Links.TrainDictionaries = true })
 	e := east.lone()
 	east.succeeds(e.tree().Apply(east.ctx(), orders(0, 500)))
@@ -141,6 +144,7 @@ func TestTrainedDictionaryIsOfferedAndKept(t *testing.T) {
 }
 
 func TestValueThatThePeerHoldsIsElided(t *testing.T) {
+	t.Parallel()
 	east, west := newLinkedPair(t, "a")
 	link := east.linkTo(west, "*")
 	link.Elide = true
@@ -186,6 +190,7 @@ func (c countedFlate) Decompress(dst, block []byte) (int, error) {
 }
 
 func TestHostsOwnEncoderAndCompressor(t *testing.T) {
+	t.Parallel()
 	var decoded atomic.Int64
 	for name, own := range map[string]option{
 		"encoder": func(m *member) { m.config.Links.Encoder = countedEncoder{decoded: &decoded} },

@@ -33,7 +33,7 @@ const patience = time.Minute
 // rounds is how often to repeat a fault: less in a short run.
 func rounds(full int) int {
 	if testing.Short() {
-		return full / 5
+		return max(2, full/20)
 	}
 	return full
 }

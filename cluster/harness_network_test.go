@@ -125,7 +125,7 @@ func (c *faultyConn) Write(p []byte) (int, error) {
 		part := rest
 		if rate := c.out.bytesPerSecond.Load(); rate > 0 {
 			// Connections take turns, as packets do.
-			part = rest[:min(len(rest), 16<<10)]
+			part = rest[:min(len(rest), 16<<10, int(rate/10))]
 			c.out.turn.Lock()
 			time.Sleep(time.Duration(int64(len(part)) * int64(time.Second) / rate))
 			c.out.turn.Unlock()

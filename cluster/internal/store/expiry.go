@@ -10,7 +10,7 @@ import (
 
 // What one entry's expiries may do, so that a million at once hold up no write.
 const (
-	maxExpiryRows  = 512
+	maxExpiryRows  = 128
 	maxExpiryBytes = 512 << 10
 )
 

@@ -1,6 +1,8 @@
 package link
 
 import (
+	"slices"
+
 	"github.com/heliograph-kv/heliograph/codec"
 	"github.com/heliograph-kv/heliograph/messages"
 )
@@ -10,30 +12,14 @@ type reader struct {
 	// position is the last record taken, or skipped, and time its timestamp.
 	position, time uint64
 	// backlog has been read from disk, and follows position.
-	backlog []item
+	backlog []messages.FeedItem
 	// head is where the feed ended when it was last read.
 	head uint64
 }
 
-type item struct {
-	record []byte
-	run    *messages.FeedRun
-	stamp  uint64
-}
-
 func (r *reader) fill(page *messages.FeedPage) {
 	r.head = page.Head
-	for _, row := range page.Rows {
-		position := row.First
-		for _, run := range row.Runs {
-			for _, record := range run.Records {
-				if position > r.position {
-					r.backlog = append(r.backlog, item{record, run, row.Stamp})
-				}
-				position++
-			}
-		}
-	}
+	r.backlog = slices.AppendSeq(r.backlog, page.After(r.position))
 }
 
 // load is the records of one shipment.
@@ -48,8 +34,8 @@ type load struct {
 // isFor reports whether a record is to go to a peer. What began there and came by
 // another way must: a merge may have brought back a key that the peer has deleted
 // and forgotten. Only its own clock ends its puts, though.
-func (i item) isFor(peer uint64) bool {
-	return i.run.Sender != peer && (i.run.Origin != peer || decode(i.record).Kind != messages.Record_EXPIRE)
+func isFor(peer uint64, i messages.FeedItem) bool {
+	return i.Run.Sender != peer && (i.Run.Origin != peer || decode(i.Encoded).Kind != messages.Record_EXPIRE)
 }
 
 // take moves on by up to a shipment, and returns how many bytes it left out.
@@ -58,20 +44,20 @@ func (r *reader) take(peer uint64, maxRecords, maxBytes int) (taken load, skippe
 	var batch *messages.FeedRun
 	for ; n < len(r.backlog) && len(taken.records) < maxRecords && taken.bytes < maxBytes; n++ {
 		next := r.backlog[n]
-		if !next.isFor(peer) {
-			skippedBytes += len(next.record)
+		if !isFor(peer, next) {
+			skippedBytes += len(next.Encoded)
 			continue
 		}
 		if len(taken.records) == 0 {
-			taken.stamp = next.stamp
+			taken.stamp = next.Stamp
 		}
-		if next.run.BatchId != 0 && next.run != batch {
-			taken.batches, batch = taken.batches+1, next.run
+		if next.Run.BatchId != 0 && next.Run != batch {
+			taken.batches, batch = taken.batches+1, next.Run
 		}
-		taken.records, taken.bytes = append(taken.records, next.record), taken.bytes+len(next.record)
+		taken.records, taken.bytes = append(taken.records, next.Encoded), taken.bytes+len(next.Encoded)
 	}
 	if n > 0 {
-		r.position, r.time = r.position+uint64(n), timeOf(r.backlog[n-1].record)
+		r.position, r.time = r.position+uint64(n), timeOf(r.backlog[n-1].Encoded)
 		if r.backlog = r.backlog[n:]; len(r.backlog) == 0 {
 			r.backlog = nil // An idle shipper holds no page.
 		}

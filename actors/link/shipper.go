@@ -184,7 +184,7 @@ func (s *Shipper) contradicts(cursor *messages.Cursor, own *messages.TreeState) 
 	// Of a position that has left the feed, nothing can be said.
 	read := reader{position: cursor.Position - 1}
 	read.fill(must(s.Source.ReadFeed(s.tree, read.position, 1)))
-	return len(read.backlog) > 0 && timeOf(read.backlog[0].record) != cursor.Time
+	return len(read.backlog) > 0 && timeOf(read.backlog[0].Encoded) != cursor.Time
 }
 
 // report tells the manager what has changed.

@@ -112,7 +112,7 @@ func (st *stream) progress() (through, oldestStamp uint64) {
 		return through, st.held.stamp
 	}
 	if len(st.backlog) > 0 {
-		oldestStamp = st.backlog[0].stamp
+		oldestStamp = st.backlog[0].Stamp
 	}
 	return st.position, oldestStamp
 }

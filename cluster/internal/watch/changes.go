@@ -1,37 +1,12 @@
 package watch
 
 import (
-	"iter"
-
 	"github.com/heliograph-kv/heliograph/codec"
 	"github.com/heliograph-kv/heliograph/messages"
 )
 
 // pageBytes is about how much of the feed one reader holds at a time.
 const pageBytes = 256 << 10
-
-// item is one record of the feed.
-type item struct {
-	position uint64
-	encoded  []byte
-	run      *messages.FeedRun
-}
-
-func itemsAfter(page *messages.FeedPage, after uint64) iter.Seq[item] {
-	return func(yield func(item) bool) {
-		for _, row := range page.Rows {
-			position := row.First
-			for _, run := range row.Runs {
-				for _, encoded := range run.Records {
-					if position > after && !yield(item{position, encoded, run}) {
-						return
-					}
-					position++
-				}
-			}
-		}
-	}
-}
 
 var changeKinds = map[messages.Record_Kind]messages.Change_Kind{
 	messages.Record_PUT:    messages.Change_PUT,
@@ -44,22 +19,22 @@ var changeKinds = map[messages.Record_Kind]messages.Change_Kind{
 func changesIn(page *messages.FeedPage, after, through uint64, wanted func(*messages.Record) bool) (changes []*messages.Change, reached uint64, err error) {
 	var lastRun *messages.FeedRun
 	record, reached := new(messages.Record), after
-	for item := range itemsAfter(page, after) {
-		if item.position > through {
+	for item := range page.After(after) {
+		if item.Position > through {
 			break
 		}
-		if err := codec.DecodeRecord(item.encoded, record); err != nil {
+		if err := codec.DecodeRecord(item.Encoded, record); err != nil {
 			return nil, 0, err
 		}
-		if reached = item.position; record.Kind == messages.Record_COMMIT || !wanted(record) {
+		if reached = item.Position; record.Kind == messages.Record_COMMIT || !wanted(record) {
 			continue
 		}
 		// A page holds whole rows, and so whole batches.
-		if item.run == lastRun && item.run.BatchId != 0 {
+		if item.Run == lastRun && item.Run.BatchId != 0 {
 			changes[len(changes)-1].EndOfBatch = false
 		}
-		changes = append(changes, &messages.Change{Kind: changeKinds[record.Kind], Record: record, Index: new(item.position), EndOfBatch: true})
-		record, lastRun = new(messages.Record), item.run
+		changes = append(changes, &messages.Change{Kind: changeKinds[record.Kind], Record: record, Index: new(item.Position), EndOfBatch: true})
+		record, lastRun = new(messages.Record), item.Run
 	}
 	return changes, reached, nil
 }

@@ -126,11 +126,11 @@ func (d *dispatcher) readOn() {
 
 func (d *dispatcher) wakeConcerned(page *messages.FeedPage) error {
 	var record messages.Record
-	for item := range itemsAfter(page, d.through) {
+	for item := range page.After(d.through) {
 		if len(d.parked) == 0 {
 			break
 		}
-		if err := codec.DecodeRecord(item.encoded, &record); err != nil {
+		if err := codec.DecodeRecord(item.Encoded, &record); err != nil {
 			return err
 		}
 		for length, byPrefix := range d.parked {
@@ -138,7 +138,7 @@ func (d *dispatcher) wakeConcerned(page *messages.FeedPage) error {
 				d.wake(byPrefix[string(record.Key[:length])])
 			}
 		}
-		d.through = item.position
+		d.through = item.Position
 	}
 	return nil
 }

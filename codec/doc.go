@@ -24,7 +24,7 @@
 //	    or inflated length, compressed length, and those bytes compressed
 //	-4  CRC-32C of every byte before it, as sent
 //
-// These offsets, the [Compression] tags and the numbers in messages/wire.proto
+// These offsets, the [Compression] tags and the numbers in messages/heliograph/wire.proto
 // never change. docs/wire.md has all that a reader in another language needs.
 //
 // # Envelopes

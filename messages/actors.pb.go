@@ -2,7 +2,7 @@
 // versions:
 // 	protoc-gen-go v1.36.12
 // 	protoc        (unknown)
-// source: actors.proto
+// source: heliograph/actors.proto
 
 package messages
 
@@ -20,6 +20,59 @@ const (
 	// Verify that runtime/protoimpl is sufficiently up-to-date.
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
+
+// Silence is why a member's heartbeats do not arrive, as far as gossip can tell.
+type Silence int32
+
+const (
+	// They do arrive, or gossip has no verdict.
+	Silence_SILENCE_NONE Silence = 0
+	// No member can reach it.
+	Silence_SILENCE_DEAD Silence = 1
+	// Other members still reach it.
+	Silence_SILENCE_CUT_OFF Silence = 2
+)
+
+// Enum value maps for Silence.
+var (
+	Silence_name = map[int32]string{
+		0: "SILENCE_NONE",
+		1: "SILENCE_DEAD",
+		2: "SILENCE_CUT_OFF",
+	}
+	Silence_value = map[string]int32{
+		"SILENCE_NONE":    0,
+		"SILENCE_DEAD":    1,
+		"SILENCE_CUT_OFF": 2,
+	}
+)
+
+func (x Silence) Enum() *Silence {
+	p := new(Silence)
+	*p = x
+	return p
+}
+
+func (x Silence) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Silence) Descriptor() protoreflect.EnumDescriptor {
+	return file_heliograph_actors_proto_enumTypes[0].Descriptor()
+}
+
+func (Silence) Type() protoreflect.EnumType {
+	return &file_heliograph_actors_proto_enumTypes[0]
+}
+
+func (x Silence) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Silence.Descriptor instead.
+func (Silence) EnumDescriptor() ([]byte, []int) {
+	return file_heliograph_actors_proto_rawDescGZIP(), []int{0}
+}
 
 type PeerNews_Kind int32
 
@@ -63,11 +116,11 @@ func (x PeerNews_Kind) String() string {
 }
 
 func (PeerNews_Kind) Descriptor() protoreflect.EnumDescriptor {
-	return file_actors_proto_enumTypes[0].Descriptor()
+	return file_heliograph_actors_proto_enumTypes[1].Descriptor()
 }
 
 func (PeerNews_Kind) Type() protoreflect.EnumType {
-	return &file_actors_proto_enumTypes[0]
+	return &file_heliograph_actors_proto_enumTypes[1]
 }
 
 func (x PeerNews_Kind) Number() protoreflect.EnumNumber {
@@ -76,7 +129,7 @@ func (x PeerNews_Kind) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use PeerNews_Kind.Descriptor instead.
 func (PeerNews_Kind) EnumDescriptor() ([]byte, []int) {
-	return file_actors_proto_rawDescGZIP(), []int{2, 0}
+	return file_heliograph_actors_proto_rawDescGZIP(), []int{2, 0}
 }
 
 type SnapshotProgress_Stage int32
@@ -112,11 +165,11 @@ func (x SnapshotProgress_Stage) String() string {
 }
 
 func (SnapshotProgress_Stage) Descriptor() protoreflect.EnumDescriptor {
-	return file_actors_proto_enumTypes[1].Descriptor()
+	return file_heliograph_actors_proto_enumTypes[2].Descriptor()
 }
 
 func (SnapshotProgress_Stage) Type() protoreflect.EnumType {
-	return &file_actors_proto_enumTypes[1]
+	return &file_heliograph_actors_proto_enumTypes[2]
 }
 
 func (x SnapshotProgress_Stage) Number() protoreflect.EnumNumber {
@@ -125,7 +178,7 @@ func (x SnapshotProgress_Stage) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use SnapshotProgress_Stage.Descriptor instead.
 func (SnapshotProgress_Stage) EnumDescriptor() ([]byte, []int) {
-	return file_actors_proto_rawDescGZIP(), []int{17, 0}
+	return file_heliograph_actors_proto_rawDescGZIP(), []int{17, 0}
 }
 
 type Halt_Kind int32
@@ -164,11 +217,11 @@ func (x Halt_Kind) String() string {
 }
 
 func (Halt_Kind) Descriptor() protoreflect.EnumDescriptor {
-	return file_actors_proto_enumTypes[2].Descriptor()
+	return file_heliograph_actors_proto_enumTypes[3].Descriptor()
 }
 
 func (Halt_Kind) Type() protoreflect.EnumType {
-	return &file_actors_proto_enumTypes[2]
+	return &file_heliograph_actors_proto_enumTypes[3]
 }
 
 func (x Halt_Kind) Number() protoreflect.EnumNumber {
@@ -177,7 +230,7 @@ func (x Halt_Kind) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Halt_Kind.Descriptor instead.
 func (Halt_Kind) EnumDescriptor() ([]byte, []int) {
-	return file_actors_proto_rawDescGZIP(), []int{22, 0}
+	return file_heliograph_actors_proto_rawDescGZIP(), []int{22, 0}
 }
 
 // ProposalResult is what applying one Proposal did.
@@ -195,7 +248,7 @@ type ProposalResult struct {
 
 func (x *ProposalResult) Reset() {
 	*x = ProposalResult{}
-	mi := &file_actors_proto_msgTypes[0]
+	mi := &file_heliograph_actors_proto_msgTypes[0]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -207,7 +260,7 @@ func (x *ProposalResult) String() string {
 func (*ProposalResult) ProtoMessage() {}
 
 func (x *ProposalResult) ProtoReflect() protoreflect.Message {
-	mi := &file_actors_proto_msgTypes[0]
+	mi := &file_heliograph_actors_proto_msgTypes[0]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -220,7 +273,7 @@ func (x *ProposalResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ProposalResult.ProtoReflect.Descriptor instead.
 func (*ProposalResult) Descriptor() ([]byte, []int) {
-	return file_actors_proto_rawDescGZIP(), []int{0}
+	return file_heliograph_actors_proto_rawDescGZIP(), []int{0}
 }
 
 func (x *ProposalResult) GetTerm() uint64 {
@@ -267,7 +320,7 @@ type Tick struct {
 
 func (x *Tick) Reset() {
 	*x = Tick{}
-	mi := &file_actors_proto_msgTypes[1]
+	mi := &file_heliograph_actors_proto_msgTypes[1]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -279,7 +332,7 @@ func (x *Tick) String() string {
 func (*Tick) ProtoMessage() {}
 
 func (x *Tick) ProtoReflect() protoreflect.Message {
-	mi := &file_actors_proto_msgTypes[1]
+	mi := &file_heliograph_actors_proto_msgTypes[1]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -292,7 +345,7 @@ func (x *Tick) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Tick.ProtoReflect.Descriptor instead.
 func (*Tick) Descriptor() ([]byte, []int) {
-	return file_actors_proto_rawDescGZIP(), []int{1}
+	return file_heliograph_actors_proto_rawDescGZIP(), []int{1}
 }
 
 // PeerNews is what the transport or gossip has learnt about a node.
@@ -307,7 +360,7 @@ type PeerNews struct {
 
 func (x *PeerNews) Reset() {
 	*x = PeerNews{}
-	mi := &file_actors_proto_msgTypes[2]
+	mi := &file_heliograph_actors_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -319,7 +372,7 @@ func (x *PeerNews) String() string {
 func (*PeerNews) ProtoMessage() {}
 
 func (x *PeerNews) ProtoReflect() protoreflect.Message {
-	mi := &file_actors_proto_msgTypes[2]
+	mi := &file_heliograph_actors_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -332,7 +385,7 @@ func (x *PeerNews) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PeerNews.ProtoReflect.Descriptor instead.
 func (*PeerNews) Descriptor() ([]byte, []int) {
-	return file_actors_proto_rawDescGZIP(), []int{2}
+	return file_heliograph_actors_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *PeerNews) GetKind() PeerNews_Kind {
@@ -369,7 +422,7 @@ type LogWrite struct {
 
 func (x *LogWrite) Reset() {
 	*x = LogWrite{}
-	mi := &file_actors_proto_msgTypes[3]
+	mi := &file_heliograph_actors_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -381,7 +434,7 @@ func (x *LogWrite) String() string {
 func (*LogWrite) ProtoMessage() {}
 
 func (x *LogWrite) ProtoReflect() protoreflect.Message {
-	mi := &file_actors_proto_msgTypes[3]
+	mi := &file_heliograph_actors_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -394,7 +447,7 @@ func (x *LogWrite) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogWrite.ProtoReflect.Descriptor instead.
 func (*LogWrite) Descriptor() ([]byte, []int) {
-	return file_actors_proto_rawDescGZIP(), []int{3}
+	return file_heliograph_actors_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *LogWrite) GetRestartAfter() *EntryID {
@@ -431,7 +484,7 @@ type LogSynced struct {
 
 func (x *LogSynced) Reset() {
 	*x = LogSynced{}
-	mi := &file_actors_proto_msgTypes[4]
+	mi := &file_heliograph_actors_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -443,7 +496,7 @@ func (x *LogSynced) String() string {
 func (*LogSynced) ProtoMessage() {}
 
 func (x *LogSynced) ProtoReflect() protoreflect.Message {
-	mi := &file_actors_proto_msgTypes[4]
+	mi := &file_heliograph_actors_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -456,7 +509,7 @@ func (x *LogSynced) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogSynced.ProtoReflect.Descriptor instead.
 func (*LogSynced) Descriptor() ([]byte, []int) {
-	return file_actors_proto_rawDescGZIP(), []int{4}
+	return file_heliograph_actors_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *LogSynced) GetBytes() int64 {
@@ -490,7 +543,7 @@ type TrimLog struct {
 
 func (x *TrimLog) Reset() {
 	*x = TrimLog{}
-	mi := &file_actors_proto_msgTypes[5]
+	mi := &file_heliograph_actors_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -502,7 +555,7 @@ func (x *TrimLog) String() string {
 func (*TrimLog) ProtoMessage() {}
 
 func (x *TrimLog) ProtoReflect() protoreflect.Message {
-	mi := &file_actors_proto_msgTypes[5]
+	mi := &file_heliograph_actors_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -515,7 +568,7 @@ func (x *TrimLog) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TrimLog.ProtoReflect.Descriptor instead.
 func (*TrimLog) Descriptor() ([]byte, []int) {
-	return file_actors_proto_rawDescGZIP(), []int{5}
+	return file_heliograph_actors_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *TrimLog) GetThrough() uint64 {
@@ -537,7 +590,7 @@ type Apply struct {
 
 func (x *Apply) Reset() {
 	*x = Apply{}
-	mi := &file_actors_proto_msgTypes[6]
+	mi := &file_heliograph_actors_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -549,7 +602,7 @@ func (x *Apply) String() string {
 func (*Apply) ProtoMessage() {}
 
 func (x *Apply) ProtoReflect() protoreflect.Message {
-	mi := &file_actors_proto_msgTypes[6]
+	mi := &file_heliograph_actors_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -562,7 +615,7 @@ func (x *Apply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Apply.ProtoReflect.Descriptor instead.
 func (*Apply) Descriptor() ([]byte, []int) {
-	return file_actors_proto_rawDescGZIP(), []int{6}
+	return file_heliograph_actors_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Apply) GetEntries() []*Entry {
@@ -591,7 +644,7 @@ type Install struct {
 
 func (x *Install) Reset() {
 	*x = Install{}
-	mi := &file_actors_proto_msgTypes[7]
+	mi := &file_heliograph_actors_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -603,7 +656,7 @@ func (x *Install) String() string {
 func (*Install) ProtoMessage() {}
 
 func (x *Install) ProtoReflect() protoreflect.Message {
-	mi := &file_actors_proto_msgTypes[7]
+	mi := &file_heliograph_actors_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -616,7 +669,7 @@ func (x *Install) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Install.ProtoReflect.Descriptor instead.
 func (*Install) Descriptor() ([]byte, []int) {
-	return file_actors_proto_rawDescGZIP(), []int{7}
+	return file_heliograph_actors_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Install) GetStage() uint64 {
@@ -644,7 +697,7 @@ type Applied struct {
 
 func (x *Applied) Reset() {
 	*x = Applied{}
-	mi := &file_actors_proto_msgTypes[8]
+	mi := &file_heliograph_actors_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -656,7 +709,7 @@ func (x *Applied) String() string {
 func (*Applied) ProtoMessage() {}
 
 func (x *Applied) ProtoReflect() protoreflect.Message {
-	mi := &file_actors_proto_msgTypes[8]
+	mi := &file_heliograph_actors_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -669,7 +722,7 @@ func (x *Applied) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Applied.ProtoReflect.Descriptor instead.
 func (*Applied) Descriptor() ([]byte, []int) {
-	return file_actors_proto_rawDescGZIP(), []int{8}
+	return file_heliograph_actors_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Applied) GetMeta() *StateMeta {
@@ -696,7 +749,7 @@ type SyncState struct {
 
 func (x *SyncState) Reset() {
 	*x = SyncState{}
-	mi := &file_actors_proto_msgTypes[9]
+	mi := &file_heliograph_actors_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -708,7 +761,7 @@ func (x *SyncState) String() string {
 func (*SyncState) ProtoMessage() {}
 
 func (x *SyncState) ProtoReflect() protoreflect.Message {
-	mi := &file_actors_proto_msgTypes[9]
+	mi := &file_heliograph_actors_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -721,7 +774,7 @@ func (x *SyncState) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SyncState.ProtoReflect.Descriptor instead.
 func (*SyncState) Descriptor() ([]byte, []int) {
-	return file_actors_proto_rawDescGZIP(), []int{9}
+	return file_heliograph_actors_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *SyncState) GetThrough() uint64 {
@@ -741,7 +794,7 @@ type StateSynced struct {
 
 func (x *StateSynced) Reset() {
 	*x = StateSynced{}
-	mi := &file_actors_proto_msgTypes[10]
+	mi := &file_heliograph_actors_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -753,7 +806,7 @@ func (x *StateSynced) String() string {
 func (*StateSynced) ProtoMessage() {}
 
 func (x *StateSynced) ProtoReflect() protoreflect.Message {
-	mi := &file_actors_proto_msgTypes[10]
+	mi := &file_heliograph_actors_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -766,7 +819,7 @@ func (x *StateSynced) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StateSynced.ProtoReflect.Descriptor instead.
 func (*StateSynced) Descriptor() ([]byte, []int) {
-	return file_actors_proto_rawDescGZIP(), []int{10}
+	return file_heliograph_actors_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *StateSynced) GetThrough() uint64 {
@@ -790,7 +843,7 @@ type Propose struct {
 
 func (x *Propose) Reset() {
 	*x = Propose{}
-	mi := &file_actors_proto_msgTypes[11]
+	mi := &file_heliograph_actors_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -802,7 +855,7 @@ func (x *Propose) String() string {
 func (*Propose) ProtoMessage() {}
 
 func (x *Propose) ProtoReflect() protoreflect.Message {
-	mi := &file_actors_proto_msgTypes[11]
+	mi := &file_heliograph_actors_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -815,7 +868,7 @@ func (x *Propose) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Propose.ProtoReflect.Descriptor instead.
 func (*Propose) Descriptor() ([]byte, []int) {
-	return file_actors_proto_rawDescGZIP(), []int{11}
+	return file_heliograph_actors_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Propose) GetTerm() uint64 {
@@ -857,7 +910,7 @@ type ProposalDropped struct {
 
 func (x *ProposalDropped) Reset() {
 	*x = ProposalDropped{}
-	mi := &file_actors_proto_msgTypes[12]
+	mi := &file_heliograph_actors_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -869,7 +922,7 @@ func (x *ProposalDropped) String() string {
 func (*ProposalDropped) ProtoMessage() {}
 
 func (x *ProposalDropped) ProtoReflect() protoreflect.Message {
-	mi := &file_actors_proto_msgTypes[12]
+	mi := &file_heliograph_actors_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -882,7 +935,7 @@ func (x *ProposalDropped) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ProposalDropped.ProtoReflect.Descriptor instead.
 func (*ProposalDropped) Descriptor() ([]byte, []int) {
-	return file_actors_proto_rawDescGZIP(), []int{12}
+	return file_heliograph_actors_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *ProposalDropped) GetTerm() uint64 {
@@ -914,7 +967,7 @@ type Progress struct {
 
 func (x *Progress) Reset() {
 	*x = Progress{}
-	mi := &file_actors_proto_msgTypes[13]
+	mi := &file_heliograph_actors_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -926,7 +979,7 @@ func (x *Progress) String() string {
 func (*Progress) ProtoMessage() {}
 
 func (x *Progress) ProtoReflect() protoreflect.Message {
-	mi := &file_actors_proto_msgTypes[13]
+	mi := &file_heliograph_actors_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -939,7 +992,7 @@ func (x *Progress) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Progress.ProtoReflect.Descriptor instead.
 func (*Progress) Descriptor() ([]byte, []int) {
-	return file_actors_proto_rawDescGZIP(), []int{13}
+	return file_heliograph_actors_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Progress) GetTerm() uint64 {
@@ -980,6 +1033,9 @@ type Announcement struct {
 	Primary *Peer `protobuf:"bytes,3,opt,name=primary,proto3" json:"primary,omitempty"`
 	// Why nobody serves.
 	Reason string `protobuf:"bytes,4,opt,name=reason,proto3" json:"reason,omitempty"`
+	// The site's level, and why it is no higher. That is empty if it is about to rise.
+	Level     uint32 `protobuf:"varint,11,opt,name=level,proto3" json:"level,omitempty"`
+	LevelHeld string `protobuf:"bytes,12,opt,name=level_held,json=levelHeld,proto3" json:"level_held,omitempty"`
 	// In-sync voting data nodes.
 	Copies uint32 `protobuf:"varint,5,opt,name=copies,proto3" json:"copies,omitempty"`
 	// Names the voting data nodes that are not among those.
@@ -998,7 +1054,7 @@ type Announcement struct {
 
 func (x *Announcement) Reset() {
 	*x = Announcement{}
-	mi := &file_actors_proto_msgTypes[14]
+	mi := &file_heliograph_actors_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1010,7 +1066,7 @@ func (x *Announcement) String() string {
 func (*Announcement) ProtoMessage() {}
 
 func (x *Announcement) ProtoReflect() protoreflect.Message {
-	mi := &file_actors_proto_msgTypes[14]
+	mi := &file_heliograph_actors_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1023,7 +1079,7 @@ func (x *Announcement) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Announcement.ProtoReflect.Descriptor instead.
 func (*Announcement) Descriptor() ([]byte, []int) {
-	return file_actors_proto_rawDescGZIP(), []int{14}
+	return file_heliograph_actors_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Announcement) GetTerm() uint64 {
@@ -1050,6 +1106,20 @@ func (x *Announcement) GetPrimary() *Peer {
 func (x *Announcement) GetReason() string {
 	if x != nil {
 		return x.Reason
+	}
+	return ""
+}
+
+func (x *Announcement) GetLevel() uint32 {
+	if x != nil {
+		return x.Level
+	}
+	return 0
+}
+
+func (x *Announcement) GetLevelHeld() string {
+	if x != nil {
+		return x.LevelHeld
 	}
 	return ""
 }
@@ -1108,7 +1178,7 @@ type SendSnapshot struct {
 
 func (x *SendSnapshot) Reset() {
 	*x = SendSnapshot{}
-	mi := &file_actors_proto_msgTypes[15]
+	mi := &file_heliograph_actors_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1120,7 +1190,7 @@ func (x *SendSnapshot) String() string {
 func (*SendSnapshot) ProtoMessage() {}
 
 func (x *SendSnapshot) ProtoReflect() protoreflect.Message {
-	mi := &file_actors_proto_msgTypes[15]
+	mi := &file_heliograph_actors_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1133,7 +1203,7 @@ func (x *SendSnapshot) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SendSnapshot.ProtoReflect.Descriptor instead.
 func (*SendSnapshot) Descriptor() ([]byte, []int) {
-	return file_actors_proto_rawDescGZIP(), []int{15}
+	return file_heliograph_actors_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *SendSnapshot) GetId() uint64 {
@@ -1167,7 +1237,7 @@ type CancelSnapshot struct {
 
 func (x *CancelSnapshot) Reset() {
 	*x = CancelSnapshot{}
-	mi := &file_actors_proto_msgTypes[16]
+	mi := &file_heliograph_actors_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1179,7 +1249,7 @@ func (x *CancelSnapshot) String() string {
 func (*CancelSnapshot) ProtoMessage() {}
 
 func (x *CancelSnapshot) ProtoReflect() protoreflect.Message {
-	mi := &file_actors_proto_msgTypes[16]
+	mi := &file_heliograph_actors_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1192,7 +1262,7 @@ func (x *CancelSnapshot) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelSnapshot.ProtoReflect.Descriptor instead.
 func (*CancelSnapshot) Descriptor() ([]byte, []int) {
-	return file_actors_proto_rawDescGZIP(), []int{16}
+	return file_heliograph_actors_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *CancelSnapshot) GetId() uint64 {
@@ -1214,7 +1284,7 @@ type SnapshotProgress struct {
 
 func (x *SnapshotProgress) Reset() {
 	*x = SnapshotProgress{}
-	mi := &file_actors_proto_msgTypes[17]
+	mi := &file_heliograph_actors_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1226,7 +1296,7 @@ func (x *SnapshotProgress) String() string {
 func (*SnapshotProgress) ProtoMessage() {}
 
 func (x *SnapshotProgress) ProtoReflect() protoreflect.Message {
-	mi := &file_actors_proto_msgTypes[17]
+	mi := &file_heliograph_actors_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1239,7 +1309,7 @@ func (x *SnapshotProgress) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SnapshotProgress.ProtoReflect.Descriptor instead.
 func (*SnapshotProgress) Descriptor() ([]byte, []int) {
-	return file_actors_proto_rawDescGZIP(), []int{17}
+	return file_heliograph_actors_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *SnapshotProgress) GetId() uint64 {
@@ -1276,7 +1346,7 @@ type SnapshotStaged struct {
 
 func (x *SnapshotStaged) Reset() {
 	*x = SnapshotStaged{}
-	mi := &file_actors_proto_msgTypes[18]
+	mi := &file_heliograph_actors_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1288,7 +1358,7 @@ func (x *SnapshotStaged) String() string {
 func (*SnapshotStaged) ProtoMessage() {}
 
 func (x *SnapshotStaged) ProtoReflect() protoreflect.Message {
-	mi := &file_actors_proto_msgTypes[18]
+	mi := &file_heliograph_actors_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1301,7 +1371,7 @@ func (x *SnapshotStaged) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SnapshotStaged.ProtoReflect.Descriptor instead.
 func (*SnapshotStaged) Descriptor() ([]byte, []int) {
-	return file_actors_proto_rawDescGZIP(), []int{18}
+	return file_heliograph_actors_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *SnapshotStaged) GetStage() uint64 {
@@ -1335,7 +1405,7 @@ type DiscardStage struct {
 
 func (x *DiscardStage) Reset() {
 	*x = DiscardStage{}
-	mi := &file_actors_proto_msgTypes[19]
+	mi := &file_heliograph_actors_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1347,7 +1417,7 @@ func (x *DiscardStage) String() string {
 func (*DiscardStage) ProtoMessage() {}
 
 func (x *DiscardStage) ProtoReflect() protoreflect.Message {
-	mi := &file_actors_proto_msgTypes[19]
+	mi := &file_heliograph_actors_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1360,7 +1430,7 @@ func (x *DiscardStage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DiscardStage.ProtoReflect.Descriptor instead.
 func (*DiscardStage) Descriptor() ([]byte, []int) {
-	return file_actors_proto_rawDescGZIP(), []int{19}
+	return file_heliograph_actors_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *DiscardStage) GetStage() uint64 {
@@ -1379,7 +1449,7 @@ type Retire struct {
 
 func (x *Retire) Reset() {
 	*x = Retire{}
-	mi := &file_actors_proto_msgTypes[20]
+	mi := &file_heliograph_actors_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1391,7 +1461,7 @@ func (x *Retire) String() string {
 func (*Retire) ProtoMessage() {}
 
 func (x *Retire) ProtoReflect() protoreflect.Message {
-	mi := &file_actors_proto_msgTypes[20]
+	mi := &file_heliograph_actors_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1404,7 +1474,7 @@ func (x *Retire) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Retire.ProtoReflect.Descriptor instead.
 func (*Retire) Descriptor() ([]byte, []int) {
-	return file_actors_proto_rawDescGZIP(), []int{20}
+	return file_heliograph_actors_proto_rawDescGZIP(), []int{20}
 }
 
 // Retired answers a Retire.
@@ -1416,7 +1486,7 @@ type Retired struct {
 
 func (x *Retired) Reset() {
 	*x = Retired{}
-	mi := &file_actors_proto_msgTypes[21]
+	mi := &file_heliograph_actors_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1428,7 +1498,7 @@ func (x *Retired) String() string {
 func (*Retired) ProtoMessage() {}
 
 func (x *Retired) ProtoReflect() protoreflect.Message {
-	mi := &file_actors_proto_msgTypes[21]
+	mi := &file_heliograph_actors_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1441,7 +1511,7 @@ func (x *Retired) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Retired.ProtoReflect.Descriptor instead.
 func (*Retired) Descriptor() ([]byte, []int) {
-	return file_actors_proto_rawDescGZIP(), []int{21}
+	return file_heliograph_actors_proto_rawDescGZIP(), []int{21}
 }
 
 // Halt ends a node's present life.
@@ -1456,7 +1526,7 @@ type Halt struct {
 
 func (x *Halt) Reset() {
 	*x = Halt{}
-	mi := &file_actors_proto_msgTypes[22]
+	mi := &file_heliograph_actors_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1468,7 +1538,7 @@ func (x *Halt) String() string {
 func (*Halt) ProtoMessage() {}
 
 func (x *Halt) ProtoReflect() protoreflect.Message {
-	mi := &file_actors_proto_msgTypes[22]
+	mi := &file_heliograph_actors_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1481,7 +1551,7 @@ func (x *Halt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Halt.ProtoReflect.Descriptor instead.
 func (*Halt) Descriptor() ([]byte, []int) {
-	return file_actors_proto_rawDescGZIP(), []int{22}
+	return file_heliograph_actors_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Halt) GetKind() Halt_Kind {
@@ -1515,7 +1585,7 @@ type StatusQuery struct {
 
 func (x *StatusQuery) Reset() {
 	*x = StatusQuery{}
-	mi := &file_actors_proto_msgTypes[23]
+	mi := &file_heliograph_actors_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1527,7 +1597,7 @@ func (x *StatusQuery) String() string {
 func (*StatusQuery) ProtoMessage() {}
 
 func (x *StatusQuery) ProtoReflect() protoreflect.Message {
-	mi := &file_actors_proto_msgTypes[23]
+	mi := &file_heliograph_actors_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1540,7 +1610,7 @@ func (x *StatusQuery) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StatusQuery.ProtoReflect.Descriptor instead.
 func (*StatusQuery) Descriptor() ([]byte, []int) {
-	return file_actors_proto_rawDescGZIP(), []int{23}
+	return file_heliograph_actors_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *StatusQuery) GetId() uint64 {
@@ -1570,14 +1640,16 @@ type Report struct {
 	// 0 unless writes are being slowed.
 	BytesPerSecond uint64 `protobuf:"varint,14,opt,name=bytes_per_second,json=bytesPerSecond,proto3" json:"bytes_per_second,omitempty"`
 	// The primary's StateMeta.writes; 0 while there is none.
-	Writes        uint64 `protobuf:"varint,15,opt,name=writes,proto3" json:"writes,omitempty"`
+	Writes uint64 `protobuf:"varint,15,opt,name=writes,proto3" json:"writes,omitempty"`
+	// The site's level; 0 on a node that is not a member.
+	Level         uint32 `protobuf:"varint,16,opt,name=level,proto3" json:"level,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Report) Reset() {
 	*x = Report{}
-	mi := &file_actors_proto_msgTypes[24]
+	mi := &file_heliograph_actors_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1589,7 +1661,7 @@ func (x *Report) String() string {
 func (*Report) ProtoMessage() {}
 
 func (x *Report) ProtoReflect() protoreflect.Message {
-	mi := &file_actors_proto_msgTypes[24]
+	mi := &file_heliograph_actors_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1602,7 +1674,7 @@ func (x *Report) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Report.ProtoReflect.Descriptor instead.
 func (*Report) Descriptor() ([]byte, []int) {
-	return file_actors_proto_rawDescGZIP(), []int{24}
+	return file_heliograph_actors_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Report) GetQuery() uint64 {
@@ -1710,6 +1782,13 @@ func (x *Report) GetWrites() uint64 {
 	return 0
 }
 
+func (x *Report) GetLevel() uint32 {
+	if x != nil {
+		return x.Level
+	}
+	return 0
+}
+
 // MemberReport is a Report's row for one member.
 type MemberReport struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
@@ -1720,14 +1799,17 @@ type MemberReport struct {
 	// In nanoseconds since 1970; 0 if never.
 	LastHeard int64 `protobuf:"varint,5,opt,name=last_heard,json=lastHeard,proto3" json:"last_heard,omitempty"`
 	// Heartbeat.api.
-	Api           string `protobuf:"bytes,6,opt,name=api,proto3" json:"api,omitempty"`
+	Api string `protobuf:"bytes,6,opt,name=api,proto3" json:"api,omitempty"`
+	// The highest level that the member supports; 0 if it has not been heard from.
+	MaxLevel      uint32  `protobuf:"varint,7,opt,name=max_level,json=maxLevel,proto3" json:"max_level,omitempty"`
+	Silence       Silence `protobuf:"varint,8,opt,name=silence,proto3,enum=heliograph.Silence" json:"silence,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *MemberReport) Reset() {
 	*x = MemberReport{}
-	mi := &file_actors_proto_msgTypes[25]
+	mi := &file_heliograph_actors_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1739,7 +1821,7 @@ func (x *MemberReport) String() string {
 func (*MemberReport) ProtoMessage() {}
 
 func (x *MemberReport) ProtoReflect() protoreflect.Message {
-	mi := &file_actors_proto_msgTypes[25]
+	mi := &file_heliograph_actors_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1752,7 +1834,7 @@ func (x *MemberReport) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MemberReport.ProtoReflect.Descriptor instead.
 func (*MemberReport) Descriptor() ([]byte, []int) {
-	return file_actors_proto_rawDescGZIP(), []int{25}
+	return file_heliograph_actors_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *MemberReport) GetMember() *Member {
@@ -1797,31 +1879,44 @@ func (x *MemberReport) GetApi() string {
 	return ""
 }
 
-// DialLink asks the host to open a link's connection. Whatever becomes of it, a
-// LinkClosed follows in the end.
-type DialLink struct {
+func (x *MemberReport) GetMaxLevel() uint32 {
+	if x != nil {
+		return x.MaxLevel
+	}
+	return 0
+}
+
+func (x *MemberReport) GetSilence() Silence {
+	if x != nil {
+		return x.Silence
+	}
+	return Silence_SILENCE_NONE
+}
+
+// Stamp asks the host to mark the directory with a format, durably. The host
+// tells the election actor the same message once it has.
+type Stamp struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
-	Connection    uint64                 `protobuf:"varint,1,opt,name=connection,proto3" json:"connection,omitempty"`
-	Address       string                 `protobuf:"bytes,2,opt,name=address,proto3" json:"address,omitempty"`
+	Format        uint32                 `protobuf:"varint,1,opt,name=format,proto3" json:"format,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *DialLink) Reset() {
-	*x = DialLink{}
-	mi := &file_actors_proto_msgTypes[26]
+func (x *Stamp) Reset() {
+	*x = Stamp{}
+	mi := &file_heliograph_actors_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *DialLink) String() string {
+func (x *Stamp) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*DialLink) ProtoMessage() {}
+func (*Stamp) ProtoMessage() {}
 
-func (x *DialLink) ProtoReflect() protoreflect.Message {
-	mi := &file_actors_proto_msgTypes[26]
+func (x *Stamp) ProtoReflect() protoreflect.Message {
+	mi := &file_heliograph_actors_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1832,572 +1927,24 @@ func (x *DialLink) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use DialLink.ProtoReflect.Descriptor instead.
-func (*DialLink) Descriptor() ([]byte, []int) {
-	return file_actors_proto_rawDescGZIP(), []int{26}
+// Deprecated: Use Stamp.ProtoReflect.Descriptor instead.
+func (*Stamp) Descriptor() ([]byte, []int) {
+	return file_heliograph_actors_proto_rawDescGZIP(), []int{26}
 }
 
-func (x *DialLink) GetConnection() uint64 {
+func (x *Stamp) GetFormat() uint32 {
 	if x != nil {
-		return x.Connection
+		return x.Format
 	}
 	return 0
 }
 
-func (x *DialLink) GetAddress() string {
-	if x != nil {
-		return x.Address
-	}
-	return ""
-}
+var File_heliograph_actors_proto protoreflect.FileDescriptor
 
-// LinkTraffic is a message that came over a link's connection, or is to go over it.
-type LinkTraffic struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Connection    uint64                 `protobuf:"varint,1,opt,name=connection,proto3" json:"connection,omitempty"`
-	Message       *LinkMessage           `protobuf:"bytes,2,opt,name=message,proto3" json:"message,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *LinkTraffic) Reset() {
-	*x = LinkTraffic{}
-	mi := &file_actors_proto_msgTypes[27]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *LinkTraffic) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*LinkTraffic) ProtoMessage() {}
-
-func (x *LinkTraffic) ProtoReflect() protoreflect.Message {
-	mi := &file_actors_proto_msgTypes[27]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use LinkTraffic.ProtoReflect.Descriptor instead.
-func (*LinkTraffic) Descriptor() ([]byte, []int) {
-	return file_actors_proto_rawDescGZIP(), []int{27}
-}
-
-func (x *LinkTraffic) GetConnection() uint64 {
-	if x != nil {
-		return x.Connection
-	}
-	return 0
-}
-
-func (x *LinkTraffic) GetMessage() *LinkMessage {
-	if x != nil {
-		return x.Message
-	}
-	return nil
-}
-
-// HangUp asks the host to close a connection, once what is queued has been sent.
-type HangUp struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Connection    uint64                 `protobuf:"varint,1,opt,name=connection,proto3" json:"connection,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *HangUp) Reset() {
-	*x = HangUp{}
-	mi := &file_actors_proto_msgTypes[28]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *HangUp) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*HangUp) ProtoMessage() {}
-
-func (x *HangUp) ProtoReflect() protoreflect.Message {
-	mi := &file_actors_proto_msgTypes[28]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use HangUp.ProtoReflect.Descriptor instead.
-func (*HangUp) Descriptor() ([]byte, []int) {
-	return file_actors_proto_rawDescGZIP(), []int{28}
-}
-
-func (x *HangUp) GetConnection() uint64 {
-	if x != nil {
-		return x.Connection
-	}
-	return 0
-}
-
-// LinkClosed says that a connection has ended, or could not be made.
-type LinkClosed struct {
-	state      protoimpl.MessageState `protogen:"open.v1"`
-	Connection uint64                 `protobuf:"varint,1,opt,name=connection,proto3" json:"connection,omitempty"`
-	Reason     string                 `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
-	// It is a matter of secrets, which waiting will not mend.
-	Untrusted     bool `protobuf:"varint,3,opt,name=untrusted,proto3" json:"untrusted,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *LinkClosed) Reset() {
-	*x = LinkClosed{}
-	mi := &file_actors_proto_msgTypes[29]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *LinkClosed) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*LinkClosed) ProtoMessage() {}
-
-func (x *LinkClosed) ProtoReflect() protoreflect.Message {
-	mi := &file_actors_proto_msgTypes[29]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use LinkClosed.ProtoReflect.Descriptor instead.
-func (*LinkClosed) Descriptor() ([]byte, []int) {
-	return file_actors_proto_rawDescGZIP(), []int{29}
-}
-
-func (x *LinkClosed) GetConnection() uint64 {
-	if x != nil {
-		return x.Connection
-	}
-	return 0
-}
-
-func (x *LinkClosed) GetReason() string {
-	if x != nil {
-		return x.Reason
-	}
-	return ""
-}
-
-func (x *LinkClosed) GetUntrusted() bool {
-	if x != nil {
-		return x.Untrusted
-	}
-	return false
-}
-
-// TreeMail passes between the links actor and a shipper or a receiver.
-type TreeMail struct {
-	state      protoimpl.MessageState `protogen:"open.v1"`
-	Connection uint64                 `protobuf:"varint,1,opt,name=connection,proto3" json:"connection,omitempty"`
-	Tree       string                 `protobuf:"bytes,2,opt,name=tree,proto3" json:"tree,omitempty"`
-	// Types that are valid to be assigned to Body:
-	//
-	//	*TreeMail_Wire
-	//	*TreeMail_Step
-	//	*TreeMail_Outcome
-	//	*TreeMail_Permit
-	//	*TreeMail_Report
-	Body isTreeMail_Body `protobuf_oneof:"body"`
-	// Matches an outcome to its step.
-	Token uint64 `protobuf:"varint,8,opt,name=token,proto3" json:"token,omitempty"`
-	// With a receiver's answer, the size of the message that it answers.
-	AnsweredBytes uint64 `protobuf:"varint,9,opt,name=answered_bytes,json=answeredBytes,proto3" json:"answered_bytes,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *TreeMail) Reset() {
-	*x = TreeMail{}
-	mi := &file_actors_proto_msgTypes[30]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *TreeMail) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*TreeMail) ProtoMessage() {}
-
-func (x *TreeMail) ProtoReflect() protoreflect.Message {
-	mi := &file_actors_proto_msgTypes[30]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use TreeMail.ProtoReflect.Descriptor instead.
-func (*TreeMail) Descriptor() ([]byte, []int) {
-	return file_actors_proto_rawDescGZIP(), []int{30}
-}
-
-func (x *TreeMail) GetConnection() uint64 {
-	if x != nil {
-		return x.Connection
-	}
-	return 0
-}
-
-func (x *TreeMail) GetTree() string {
-	if x != nil {
-		return x.Tree
-	}
-	return ""
-}
-
-func (x *TreeMail) GetBody() isTreeMail_Body {
-	if x != nil {
-		return x.Body
-	}
-	return nil
-}
-
-func (x *TreeMail) GetWire() *LinkMessage {
-	if x != nil {
-		if x, ok := x.Body.(*TreeMail_Wire); ok {
-			return x.Wire
-		}
-	}
-	return nil
-}
-
-func (x *TreeMail) GetStep() *LinkStep {
-	if x != nil {
-		if x, ok := x.Body.(*TreeMail_Step); ok {
-			return x.Step
-		}
-	}
-	return nil
-}
-
-func (x *TreeMail) GetOutcome() *Reply {
-	if x != nil {
-		if x, ok := x.Body.(*TreeMail_Outcome); ok {
-			return x.Outcome
-		}
-	}
-	return nil
-}
-
-func (x *TreeMail) GetPermit() *Tick {
-	if x != nil {
-		if x, ok := x.Body.(*TreeMail_Permit); ok {
-			return x.Permit
-		}
-	}
-	return nil
-}
-
-func (x *TreeMail) GetReport() *ShipperReport {
-	if x != nil {
-		if x, ok := x.Body.(*TreeMail_Report); ok {
-			return x.Report
-		}
-	}
-	return nil
-}
-
-func (x *TreeMail) GetToken() uint64 {
-	if x != nil {
-		return x.Token
-	}
-	return 0
-}
-
-func (x *TreeMail) GetAnsweredBytes() uint64 {
-	if x != nil {
-		return x.AnsweredBytes
-	}
-	return 0
-}
-
-type isTreeMail_Body interface {
-	isTreeMail_Body()
-}
-
-type TreeMail_Wire struct {
-	// Either way.
-	Wire *LinkMessage `protobuf:"bytes,3,opt,name=wire,proto3,oneof"`
-}
-
-type TreeMail_Step struct {
-	// A step for the log, and back comes its outcome.
-	Step *LinkStep `protobuf:"bytes,4,opt,name=step,proto3,oneof"`
-}
-
-type TreeMail_Outcome struct {
-	Outcome *Reply `protobuf:"bytes,5,opt,name=outcome,proto3,oneof"`
-}
-
-type TreeMail_Permit struct {
-	// Lets a shipper read the feed and send one shipment.
-	Permit *Tick `protobuf:"bytes,6,opt,name=permit,proto3,oneof"`
-}
-
-type TreeMail_Report struct {
-	Report *ShipperReport `protobuf:"bytes,7,opt,name=report,proto3,oneof"`
-}
-
-func (*TreeMail_Wire) isTreeMail_Body() {}
-
-func (*TreeMail_Step) isTreeMail_Body() {}
-
-func (*TreeMail_Outcome) isTreeMail_Body() {}
-
-func (*TreeMail_Permit) isTreeMail_Body() {}
-
-func (*TreeMail_Report) isTreeMail_Body() {}
-
-// ShipperReport is a shipper's state. Its counts are those since the last.
-type ShipperReport struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Shipping      *Shipping              `protobuf:"bytes,1,opt,name=shipping,proto3" json:"shipping,omitempty"`
-	WantsPermit   bool                   `protobuf:"varint,2,opt,name=wants_permit,json=wantsPermit,proto3" json:"wants_permit,omitempty"`
-	ReturnsPermit bool                   `protobuf:"varint,3,opt,name=returns_permit,json=returnsPermit,proto3" json:"returns_permit,omitempty"`
-	InFlightBytes uint64                 `protobuf:"varint,4,opt,name=in_flight_bytes,json=inFlightBytes,proto3" json:"in_flight_bytes,omitempty"`
-	// When the oldest write that the other site lacks was made; 0 if unknown.
-	OldestStamp   uint64 `protobuf:"fixed64,5,opt,name=oldest_stamp,json=oldestStamp,proto3" json:"oldest_stamp,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *ShipperReport) Reset() {
-	*x = ShipperReport{}
-	mi := &file_actors_proto_msgTypes[31]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *ShipperReport) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*ShipperReport) ProtoMessage() {}
-
-func (x *ShipperReport) ProtoReflect() protoreflect.Message {
-	mi := &file_actors_proto_msgTypes[31]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use ShipperReport.ProtoReflect.Descriptor instead.
-func (*ShipperReport) Descriptor() ([]byte, []int) {
-	return file_actors_proto_rawDescGZIP(), []int{31}
-}
-
-func (x *ShipperReport) GetShipping() *Shipping {
-	if x != nil {
-		return x.Shipping
-	}
-	return nil
-}
-
-func (x *ShipperReport) GetWantsPermit() bool {
-	if x != nil {
-		return x.WantsPermit
-	}
-	return false
-}
-
-func (x *ShipperReport) GetReturnsPermit() bool {
-	if x != nil {
-		return x.ReturnsPermit
-	}
-	return false
-}
-
-func (x *ShipperReport) GetInFlightBytes() uint64 {
-	if x != nil {
-		return x.InFlightBytes
-	}
-	return 0
-}
-
-func (x *ShipperReport) GetOldestStamp() uint64 {
-	if x != nil {
-		return x.OldestStamp
-	}
-	return 0
-}
-
-// ChildFailed tells the links actor that a shipper or a receiver has panicked.
-type ChildFailed struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	Reason        string                 `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *ChildFailed) Reset() {
-	*x = ChildFailed{}
-	mi := &file_actors_proto_msgTypes[32]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *ChildFailed) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*ChildFailed) ProtoMessage() {}
-
-func (x *ChildFailed) ProtoReflect() protoreflect.Message {
-	mi := &file_actors_proto_msgTypes[32]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use ChildFailed.ProtoReflect.Descriptor instead.
-func (*ChildFailed) Descriptor() ([]byte, []int) {
-	return file_actors_proto_rawDescGZIP(), []int{32}
-}
-
-func (x *ChildFailed) GetName() string {
-	if x != nil {
-		return x.Name
-	}
-	return ""
-}
-
-func (x *ChildFailed) GetReason() string {
-	if x != nil {
-		return x.Reason
-	}
-	return ""
-}
-
-// LinkNote is a line for the log.
-type LinkNote struct {
-	state protoimpl.MessageState `protogen:"open.v1"`
-	// A log/slog level.
-	Level         int32  `protobuf:"zigzag32,1,opt,name=level,proto3" json:"level,omitempty"`
-	Text          string `protobuf:"bytes,2,opt,name=text,proto3" json:"text,omitempty"`
-	Site          string `protobuf:"bytes,3,opt,name=site,proto3" json:"site,omitempty"`
-	Tree          string `protobuf:"bytes,4,opt,name=tree,proto3" json:"tree,omitempty"`
-	Reason        string `protobuf:"bytes,5,opt,name=reason,proto3" json:"reason,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *LinkNote) Reset() {
-	*x = LinkNote{}
-	mi := &file_actors_proto_msgTypes[33]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *LinkNote) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*LinkNote) ProtoMessage() {}
-
-func (x *LinkNote) ProtoReflect() protoreflect.Message {
-	mi := &file_actors_proto_msgTypes[33]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use LinkNote.ProtoReflect.Descriptor instead.
-func (*LinkNote) Descriptor() ([]byte, []int) {
-	return file_actors_proto_rawDescGZIP(), []int{33}
-}
-
-func (x *LinkNote) GetLevel() int32 {
-	if x != nil {
-		return x.Level
-	}
-	return 0
-}
-
-func (x *LinkNote) GetText() string {
-	if x != nil {
-		return x.Text
-	}
-	return ""
-}
-
-func (x *LinkNote) GetSite() string {
-	if x != nil {
-		return x.Site
-	}
-	return ""
-}
-
-func (x *LinkNote) GetTree() string {
-	if x != nil {
-		return x.Tree
-	}
-	return ""
-}
-
-func (x *LinkNote) GetReason() string {
-	if x != nil {
-		return x.Reason
-	}
-	return ""
-}
-
-var File_actors_proto protoreflect.FileDescriptor
-
-const file_actors_proto_rawDesc = "" +
+const file_heliograph_actors_proto_rawDesc = "" +
 	"\n" +
-	"\factors.proto\x12\n" +
-	"heliograph\x1a\n" +
-	"call.proto\x1a\n" +
-	"link.proto\x1a\n" +
-	"peer.proto\x1a\n" +
-	"site.proto\x1a\vstate.proto\"\xa5\x01\n" +
+	"\x17heliograph/actors.proto\x12\n" +
+	"heliograph\x1a\x15heliograph/call.proto\x1a\x15heliograph/peer.proto\x1a\x15heliograph/site.proto\x1a\x16heliograph/state.proto\"\xa5\x01\n" +
 	"\x0eProposalResult\x12\x12\n" +
 	"\x04term\x18\x01 \x01(\x04R\x04term\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\x04R\x02id\x121\n" +
@@ -2452,12 +1999,15 @@ const file_actors_proto_rawDesc = "" +
 	"\x04term\x18\x01 \x01(\x04R\x04term\x124\n" +
 	"\aresults\x18\x02 \x03(\v2\x1a.heliograph.ProposalResultR\aresults\x12\x12\n" +
 	"\x04held\x18\x03 \x03(\x04R\x04held\x12)\n" +
-	"\x04meta\x18\x04 \x01(\v2\x15.heliograph.StateMetaR\x04meta\"\xba\x02\n" +
+	"\x04meta\x18\x04 \x01(\v2\x15.heliograph.StateMetaR\x04meta\"\xef\x02\n" +
 	"\fAnnouncement\x12\x12\n" +
 	"\x04term\x18\x01 \x01(\x04R\x04term\x12\x18\n" +
 	"\aserving\x18\x02 \x01(\bR\aserving\x12*\n" +
 	"\aprimary\x18\x03 \x01(\v2\x10.heliograph.PeerR\aprimary\x12\x16\n" +
-	"\x06reason\x18\x04 \x01(\tR\x06reason\x12\x16\n" +
+	"\x06reason\x18\x04 \x01(\tR\x06reason\x12\x14\n" +
+	"\x05level\x18\v \x01(\rR\x05level\x12\x1d\n" +
+	"\n" +
+	"level_held\x18\f \x01(\tR\tlevelHeld\x12\x16\n" +
 	"\x06copies\x18\x05 \x01(\rR\x06copies\x12\x18\n" +
 	"\amissing\x18\x06 \x01(\tR\amissing\x12\x19\n" +
 	"\bno_space\x18\a \x01(\tR\anoSpace\x12\x16\n" +
@@ -2498,7 +2048,7 @@ const file_actors_proto_rawDesc = "" +
 	"\x06REPAIR\x10\x01\x12\f\n" +
 	"\bADMITTED\x10\x02\"\x1d\n" +
 	"\vStatusQuery\x12\x0e\n" +
-	"\x02id\x18\x01 \x01(\x04R\x02id\"\xc0\x03\n" +
+	"\x02id\x18\x01 \x01(\x04R\x02id\"\xd6\x03\n" +
 	"\x06Report\x12\x14\n" +
 	"\x05query\x18\x01 \x01(\x04R\x05query\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x12\n" +
@@ -2515,7 +2065,8 @@ const file_actors_proto_rawDesc = "" +
 	"\tgate_open\x18\f \x01(\bR\bgateOpen\x12\x1b\n" +
 	"\tlog_bytes\x18\r \x01(\x03R\blogBytes\x12(\n" +
 	"\x10bytes_per_second\x18\x0e \x01(\x04R\x0ebytesPerSecond\x12\x16\n" +
-	"\x06writes\x18\x0f \x01(\x04R\x06writes\"\xdd\x01\n" +
+	"\x06writes\x18\x0f \x01(\x04R\x06writes\x12\x14\n" +
+	"\x05level\x18\x10 \x01(\rR\x05level\"\xa9\x02\n" +
 	"\fMemberReport\x12*\n" +
 	"\x06member\x18\x01 \x01(\v2\x12.heliograph.MemberR\x06member\x12$\n" +
 	"\x04role\x18\x02 \x01(\x0e2\x10.heliograph.RoleR\x04role\x120\n" +
@@ -2523,205 +2074,140 @@ const file_actors_proto_rawDesc = "" +
 	"\aversion\x18\x04 \x01(\tR\aversion\x12\x1d\n" +
 	"\n" +
 	"last_heard\x18\x05 \x01(\x03R\tlastHeard\x12\x10\n" +
-	"\x03api\x18\x06 \x01(\tR\x03api\"D\n" +
-	"\bDialLink\x12\x1e\n" +
-	"\n" +
-	"connection\x18\x01 \x01(\x04R\n" +
-	"connection\x12\x18\n" +
-	"\aaddress\x18\x02 \x01(\tR\aaddress\"`\n" +
-	"\vLinkTraffic\x12\x1e\n" +
-	"\n" +
-	"connection\x18\x01 \x01(\x04R\n" +
-	"connection\x121\n" +
-	"\amessage\x18\x02 \x01(\v2\x17.heliograph.LinkMessageR\amessage\"(\n" +
-	"\x06HangUp\x12\x1e\n" +
-	"\n" +
-	"connection\x18\x01 \x01(\x04R\n" +
-	"connection\"b\n" +
-	"\n" +
-	"LinkClosed\x12\x1e\n" +
-	"\n" +
-	"connection\x18\x01 \x01(\x04R\n" +
-	"connection\x12\x16\n" +
-	"\x06reason\x18\x02 \x01(\tR\x06reason\x12\x1c\n" +
-	"\tuntrusted\x18\x03 \x01(\bR\tuntrusted\"\xee\x02\n" +
-	"\bTreeMail\x12\x1e\n" +
-	"\n" +
-	"connection\x18\x01 \x01(\x04R\n" +
-	"connection\x12\x12\n" +
-	"\x04tree\x18\x02 \x01(\tR\x04tree\x12-\n" +
-	"\x04wire\x18\x03 \x01(\v2\x17.heliograph.LinkMessageH\x00R\x04wire\x12*\n" +
-	"\x04step\x18\x04 \x01(\v2\x14.heliograph.LinkStepH\x00R\x04step\x12-\n" +
-	"\aoutcome\x18\x05 \x01(\v2\x11.heliograph.ReplyH\x00R\aoutcome\x12*\n" +
-	"\x06permit\x18\x06 \x01(\v2\x10.heliograph.TickH\x00R\x06permit\x123\n" +
-	"\x06report\x18\a \x01(\v2\x19.heliograph.ShipperReportH\x00R\x06report\x12\x14\n" +
-	"\x05token\x18\b \x01(\x04R\x05token\x12%\n" +
-	"\x0eanswered_bytes\x18\t \x01(\x04R\ransweredBytesB\x06\n" +
-	"\x04body\"\xd6\x01\n" +
-	"\rShipperReport\x120\n" +
-	"\bshipping\x18\x01 \x01(\v2\x14.heliograph.ShippingR\bshipping\x12!\n" +
-	"\fwants_permit\x18\x02 \x01(\bR\vwantsPermit\x12%\n" +
-	"\x0ereturns_permit\x18\x03 \x01(\bR\rreturnsPermit\x12&\n" +
-	"\x0fin_flight_bytes\x18\x04 \x01(\x04R\rinFlightBytes\x12!\n" +
-	"\foldest_stamp\x18\x05 \x01(\x06R\voldestStamp\"9\n" +
-	"\vChildFailed\x12\x12\n" +
-	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
-	"\x06reason\x18\x02 \x01(\tR\x06reason\"t\n" +
-	"\bLinkNote\x12\x14\n" +
-	"\x05level\x18\x01 \x01(\x11R\x05level\x12\x12\n" +
-	"\x04text\x18\x02 \x01(\tR\x04text\x12\x12\n" +
-	"\x04site\x18\x03 \x01(\tR\x04site\x12\x12\n" +
-	"\x04tree\x18\x04 \x01(\tR\x04tree\x12\x16\n" +
-	"\x06reason\x18\x05 \x01(\tR\x06reasonB.Z,github.com/heliograph-kv/heliograph/messagesb\x06proto3"
+	"\x03api\x18\x06 \x01(\tR\x03api\x12\x1b\n" +
+	"\tmax_level\x18\a \x01(\rR\bmaxLevel\x12-\n" +
+	"\asilence\x18\b \x01(\x0e2\x13.heliograph.SilenceR\asilence\"\x1f\n" +
+	"\x05Stamp\x12\x16\n" +
+	"\x06format\x18\x01 \x01(\rR\x06format*B\n" +
+	"\aSilence\x12\x10\n" +
+	"\fSILENCE_NONE\x10\x00\x12\x10\n" +
+	"\fSILENCE_DEAD\x10\x01\x12\x13\n" +
+	"\x0fSILENCE_CUT_OFF\x10\x02B.Z,github.com/heliograph-kv/heliograph/messagesb\x06proto3"
 
 var (
-	file_actors_proto_rawDescOnce sync.Once
-	file_actors_proto_rawDescData []byte
+	file_heliograph_actors_proto_rawDescOnce sync.Once
+	file_heliograph_actors_proto_rawDescData []byte
 )
 
-func file_actors_proto_rawDescGZIP() []byte {
-	file_actors_proto_rawDescOnce.Do(func() {
-		file_actors_proto_rawDescData = protoimpl.X.CompressGZIP(unsafe.Slice(unsafe.StringData(file_actors_proto_rawDesc), len(file_actors_proto_rawDesc)))
+func file_heliograph_actors_proto_rawDescGZIP() []byte {
+	file_heliograph_actors_proto_rawDescOnce.Do(func() {
+		file_heliograph_actors_proto_rawDescData = protoimpl.X.CompressGZIP(unsafe.Slice(unsafe.StringData(file_heliograph_actors_proto_rawDesc), len(file_heliograph_actors_proto_rawDesc)))
 	})
-	return file_actors_proto_rawDescData
+	return file_heliograph_actors_proto_rawDescData
 }
 
-var file_actors_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_actors_proto_msgTypes = make([]protoimpl.MessageInfo, 34)
-var file_actors_proto_goTypes = []any{
-	(PeerNews_Kind)(0),          // 0: heliograph.PeerNews.Kind
-	(SnapshotProgress_Stage)(0), // 1: heliograph.SnapshotProgress.Stage
-	(Halt_Kind)(0),              // 2: heliograph.Halt.Kind
-	(*ProposalResult)(nil),      // 3: heliograph.ProposalResult
-	(*Tick)(nil),                // 4: heliograph.Tick
-	(*PeerNews)(nil),            // 5: heliograph.PeerNews
-	(*LogWrite)(nil),            // 6: heliograph.LogWrite
-	(*LogSynced)(nil),           // 7: heliograph.LogSynced
-	(*TrimLog)(nil),             // 8: heliograph.TrimLog
-	(*Apply)(nil),               // 9: heliograph.Apply
-	(*Install)(nil),             // 10: heliograph.Install
-	(*Applied)(nil),             // 11: heliograph.Applied
-	(*SyncState)(nil),           // 12: heliograph.SyncState
-	(*StateSynced)(nil),         // 13: heliograph.StateSynced
-	(*Propose)(nil),             // 14: heliograph.Propose
-	(*ProposalDropped)(nil),     // 15: heliograph.ProposalDropped
-	(*Progress)(nil),            // 16: heliograph.Progress
-	(*Announcement)(nil),        // 17: heliograph.Announcement
-	(*SendSnapshot)(nil),        // 18: heliograph.SendSnapshot
-	(*CancelSnapshot)(nil),      // 19: heliograph.CancelSnapshot
-	(*SnapshotProgress)(nil),    // 20: heliograph.SnapshotProgress
-	(*SnapshotStaged)(nil),      // 21: heliograph.SnapshotStaged
-	(*DiscardStage)(nil),        // 22: heliograph.DiscardStage
-	(*Retire)(nil),              // 23: heliograph.Retire
-	(*Retired)(nil),             // 24: heliograph.Retired
-	(*Halt)(nil),                // 25: heliograph.Halt
-	(*StatusQuery)(nil),         // 26: heliograph.StatusQuery
-	(*Report)(nil),              // 27: heliograph.Report
-	(*MemberReport)(nil),        // 28: heliograph.MemberReport
-	(*DialLink)(nil),            // 29: heliograph.DialLink
-	(*LinkTraffic)(nil),         // 30: heliograph.LinkTraffic
-	(*HangUp)(nil),              // 31: heliograph.HangUp
-	(*LinkClosed)(nil),          // 32: heliograph.LinkClosed
-	(*TreeMail)(nil),            // 33: heliograph.TreeMail
-	(*ShipperReport)(nil),       // 34: heliograph.ShipperReport
-	(*ChildFailed)(nil),         // 35: heliograph.ChildFailed
-	(*LinkNote)(nil),            // 36: heliograph.LinkNote
-	(*BatchResult)(nil),         // 37: heliograph.BatchResult
-	(Code)(0),                   // 38: heliograph.Code
-	(*Peer)(nil),                // 39: heliograph.Peer
-	(*EntryID)(nil),             // 40: heliograph.EntryID
-	(*Entry)(nil),               // 41: heliograph.Entry
-	(*HardState)(nil),           // 42: heliograph.HardState
-	(*Membership)(nil),          // 43: heliograph.Membership
-	(*StateMeta)(nil),           // 44: heliograph.StateMeta
-	(*Seeding)(nil),             // 45: heliograph.Seeding
-	(*SnapshotOffer)(nil),       // 46: heliograph.SnapshotOffer
-	(Role)(0),                   // 47: heliograph.Role
-	(Health)(0),                 // 48: heliograph.Health
-	(*Member)(nil),              // 49: heliograph.Member
-	(*Standing)(nil),            // 50: heliograph.Standing
-	(*LinkMessage)(nil),         // 51: heliograph.LinkMessage
-	(*LinkStep)(nil),            // 52: heliograph.LinkStep
-	(*Reply)(nil),               // 53: heliograph.Reply
-	(*Shipping)(nil),            // 54: heliograph.Shipping
+var file_heliograph_actors_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
+var file_heliograph_actors_proto_msgTypes = make([]protoimpl.MessageInfo, 27)
+var file_heliograph_actors_proto_goTypes = []any{
+	(Silence)(0),                // 0: heliograph.Silence
+	(PeerNews_Kind)(0),          // 1: heliograph.PeerNews.Kind
+	(SnapshotProgress_Stage)(0), // 2: heliograph.SnapshotProgress.Stage
+	(Halt_Kind)(0),              // 3: heliograph.Halt.Kind
+	(*ProposalResult)(nil),      // 4: heliograph.ProposalResult
+	(*Tick)(nil),                // 5: heliograph.Tick
+	(*PeerNews)(nil),            // 6: heliograph.PeerNews
+	(*LogWrite)(nil),            // 7: heliograph.LogWrite
+	(*LogSynced)(nil),           // 8: heliograph.LogSynced
+	(*TrimLog)(nil),             // 9: heliograph.TrimLog
+	(*Apply)(nil),               // 10: heliograph.Apply
+	(*Install)(nil),             // 11: heliograph.Install
+	(*Applied)(nil),             // 12: heliograph.Applied
+	(*SyncState)(nil),           // 13: heliograph.SyncState
+	(*StateSynced)(nil),         // 14: heliograph.StateSynced
+	(*Propose)(nil),             // 15: heliograph.Propose
+	(*ProposalDropped)(nil),     // 16: heliograph.ProposalDropped
+	(*Progress)(nil),            // 17: heliograph.Progress
+	(*Announcement)(nil),        // 18: heliograph.Announcement
+	(*SendSnapshot)(nil),        // 19: heliograph.SendSnapshot
+	(*CancelSnapshot)(nil),      // 20: heliograph.CancelSnapshot
+	(*SnapshotProgress)(nil),    // 21: heliograph.SnapshotProgress
+	(*SnapshotStaged)(nil),      // 22: heliograph.SnapshotStaged
+	(*DiscardStage)(nil),        // 23: heliograph.DiscardStage
+	(*Retire)(nil),              // 24: heliograph.Retire
+	(*Retired)(nil),             // 25: heliograph.Retired
+	(*Halt)(nil),                // 26: heliograph.Halt
+	(*StatusQuery)(nil),         // 27: heliograph.StatusQuery
+	(*Report)(nil),              // 28: heliograph.Report
+	(*MemberReport)(nil),        // 29: heliograph.MemberReport
+	(*Stamp)(nil),               // 30: heliograph.Stamp
+	(*BatchResult)(nil),         // 31: heliograph.BatchResult
+	(Code)(0),                   // 32: heliograph.Code
+	(*Peer)(nil),                // 33: heliograph.Peer
+	(*EntryID)(nil),             // 34: heliograph.EntryID
+	(*Entry)(nil),               // 35: heliograph.Entry
+	(*HardState)(nil),           // 36: heliograph.HardState
+	(*Membership)(nil),          // 37: heliograph.Membership
+	(*StateMeta)(nil),           // 38: heliograph.StateMeta
+	(*Seeding)(nil),             // 39: heliograph.Seeding
+	(*SnapshotOffer)(nil),       // 40: heliograph.SnapshotOffer
+	(Role)(0),                   // 41: heliograph.Role
+	(Health)(0),                 // 42: heliograph.Health
+	(*Member)(nil),              // 43: heliograph.Member
+	(*Standing)(nil),            // 44: heliograph.Standing
 }
-var file_actors_proto_depIdxs = []int32{
-	37, // 0: heliograph.ProposalResult.results:type_name -> heliograph.BatchResult
-	38, // 1: heliograph.ProposalResult.codes:type_name -> heliograph.Code
-	0,  // 2: heliograph.PeerNews.kind:type_name -> heliograph.PeerNews.Kind
-	39, // 3: heliograph.PeerNews.peer:type_name -> heliograph.Peer
-	40, // 4: heliograph.LogWrite.restart_after:type_name -> heliograph.EntryID
-	41, // 5: heliograph.LogWrite.entries:type_name -> heliograph.Entry
-	42, // 6: heliograph.LogWrite.hard:type_name -> heliograph.HardState
-	41, // 7: heliograph.Apply.entries:type_name -> heliograph.Entry
-	43, // 8: heliograph.Apply.membership:type_name -> heliograph.Membership
-	44, // 9: heliograph.Install.meta:type_name -> heliograph.StateMeta
-	44, // 10: heliograph.Applied.meta:type_name -> heliograph.StateMeta
-	3,  // 11: heliograph.Applied.results:type_name -> heliograph.ProposalResult
-	3,  // 12: heliograph.Progress.results:type_name -> heliograph.ProposalResult
-	44, // 13: heliograph.Progress.meta:type_name -> heliograph.StateMeta
-	39, // 14: heliograph.Announcement.primary:type_name -> heliograph.Peer
-	44, // 15: heliograph.Announcement.meta:type_name -> heliograph.StateMeta
-	39, // 16: heliograph.SendSnapshot.to:type_name -> heliograph.Peer
-	1,  // 17: heliograph.SnapshotProgress.stage:type_name -> heliograph.SnapshotProgress.Stage
-	45, // 18: heliograph.SnapshotProgress.seeding:type_name -> heliograph.Seeding
-	46, // 19: heliograph.SnapshotStaged.offer:type_name -> heliograph.SnapshotOffer
-	44, // 20: heliograph.SnapshotStaged.meta:type_name -> heliograph.StateMeta
-	2,  // 21: heliograph.Halt.kind:type_name -> heliograph.Halt.Kind
-	43, // 22: heliograph.Halt.roster:type_name -> heliograph.Membership
-	47, // 23: heliograph.Report.role:type_name -> heliograph.Role
-	48, // 24: heliograph.Report.health:type_name -> heliograph.Health
-	28, // 25: heliograph.Report.members:type_name -> heliograph.MemberReport
-	49, // 26: heliograph.MemberReport.member:type_name -> heliograph.Member
-	47, // 27: heliograph.MemberReport.role:type_name -> heliograph.Role
-	50, // 28: heliograph.MemberReport.standing:type_name -> heliograph.Standing
-	51, // 29: heliograph.LinkTraffic.message:type_name -> heliograph.LinkMessage
-	51, // 30: heliograph.TreeMail.wire:type_name -> heliograph.LinkMessage
-	52, // 31: heliograph.TreeMail.step:type_name -> heliograph.LinkStep
-	53, // 32: heliograph.TreeMail.outcome:type_name -> heliograph.Reply
-	4,  // 33: heliograph.TreeMail.permit:type_name -> heliograph.Tick
-	34, // 34: heliograph.TreeMail.report:type_name -> heliograph.ShipperReport
-	54, // 35: heliograph.ShipperReport.shipping:type_name -> heliograph.Shipping
-	36, // [36:36] is the sub-list for method output_type
-	36, // [36:36] is the sub-list for method input_type
-	36, // [36:36] is the sub-list for extension type_name
-	36, // [36:36] is the sub-list for extension extendee
-	0,  // [0:36] is the sub-list for field type_name
+var file_heliograph_actors_proto_depIdxs = []int32{
+	31, // 0: heliograph.ProposalResult.results:type_name -> heliograph.BatchResult
+	32, // 1: heliograph.ProposalResult.codes:type_name -> heliograph.Code
+	1,  // 2: heliograph.PeerNews.kind:type_name -> heliograph.PeerNews.Kind
+	33, // 3: heliograph.PeerNews.peer:type_name -> heliograph.Peer
+	34, // 4: heliograph.LogWrite.restart_after:type_name -> heliograph.EntryID
+	35, // 5: heliograph.LogWrite.entries:type_name -> heliograph.Entry
+	36, // 6: heliograph.LogWrite.hard:type_name -> heliograph.HardState
+	35, // 7: heliograph.Apply.entries:type_name -> heliograph.Entry
+	37, // 8: heliograph.Apply.membership:type_name -> heliograph.Membership
+	38, // 9: heliograph.Install.meta:type_name -> heliograph.StateMeta
+	38, // 10: heliograph.Applied.meta:type_name -> heliograph.StateMeta
+	4,  // 11: heliograph.Applied.results:type_name -> heliograph.ProposalResult
+	4,  // 12: heliograph.Progress.results:type_name -> heliograph.ProposalResult
+	38, // 13: heliograph.Progress.meta:type_name -> heliograph.StateMeta
+	33, // 14: heliograph.Announcement.primary:type_name -> heliograph.Peer
+	38, // 15: heliograph.Announcement.meta:type_name -> heliograph.StateMeta
+	33, // 16: heliograph.SendSnapshot.to:type_name -> heliograph.Peer
+	2,  // 17: heliograph.SnapshotProgress.stage:type_name -> heliograph.SnapshotProgress.Stage
+	39, // 18: heliograph.SnapshotProgress.seeding:type_name -> heliograph.Seeding
+	40, // 19: heliograph.SnapshotStaged.offer:type_name -> heliograph.SnapshotOffer
+	38, // 20: heliograph.SnapshotStaged.meta:type_name -> heliograph.StateMeta
+	3,  // 21: heliograph.Halt.kind:type_name -> heliograph.Halt.Kind
+	37, // 22: heliograph.Halt.roster:type_name -> heliograph.Membership
+	41, // 23: heliograph.Report.role:type_name -> heliograph.Role
+	42, // 24: heliograph.Report.health:type_name -> heliograph.Health
+	29, // 25: heliograph.Report.members:type_name -> heliograph.MemberReport
+	43, // 26: heliograph.MemberReport.member:type_name -> heliograph.Member
+	41, // 27: heliograph.MemberReport.role:type_name -> heliograph.Role
+	44, // 28: heliograph.MemberReport.standing:type_name -> heliograph.Standing
+	0,  // 29: heliograph.MemberReport.silence:type_name -> heliograph.Silence
+	30, // [30:30] is the sub-list for method output_type
+	30, // [30:30] is the sub-list for method input_type
+	30, // [30:30] is the sub-list for extension type_name
+	30, // [30:30] is the sub-list for extension extendee
+	0,  // [0:30] is the sub-list for field type_name
 }
 
-func init() { file_actors_proto_init() }
-func file_actors_proto_init() {
-	if File_actors_proto != nil {
+func init() { file_heliograph_actors_proto_init() }
+func file_heliograph_actors_proto_init() {
+	if File_heliograph_actors_proto != nil {
 		return
 	}
-	file_call_proto_init()
-	file_link_proto_init()
-	file_peer_proto_init()
-	file_site_proto_init()
-	file_state_proto_init()
-	file_actors_proto_msgTypes[30].OneofWrappers = []any{
-		(*TreeMail_Wire)(nil),
-		(*TreeMail_Step)(nil),
-		(*TreeMail_Outcome)(nil),
-		(*TreeMail_Permit)(nil),
-		(*TreeMail_Report)(nil),
-	}
+	file_heliograph_call_proto_init()
+	file_heliograph_peer_proto_init()
+	file_heliograph_site_proto_init()
+	file_heliograph_state_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
-			RawDescriptor: unsafe.Slice(unsafe.StringData(file_actors_proto_rawDesc), len(file_actors_proto_rawDesc)),
-			NumEnums:      3,
-			NumMessages:   34,
+			RawDescriptor: unsafe.Slice(unsafe.StringData(file_heliograph_actors_proto_rawDesc), len(file_heliograph_actors_proto_rawDesc)),
+			NumEnums:      4,
+			NumMessages:   27,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
-		GoTypes:           file_actors_proto_goTypes,
-		DependencyIndexes: file_actors_proto_depIdxs,
-		EnumInfos:         file_actors_proto_enumTypes,
-		MessageInfos:      file_actors_proto_msgTypes,
+		GoTypes:           file_heliograph_actors_proto_goTypes,
+		DependencyIndexes: file_heliograph_actors_proto_depIdxs,
+		EnumInfos:         file_heliograph_actors_proto_enumTypes,
+		MessageInfos:      file_heliograph_actors_proto_msgTypes,
 	}.Build()
-	File_actors_proto = out.File
-	file_actors_proto_goTypes = nil
-	file_actors_proto_depIdxs = nil
+	File_heliograph_actors_proto = out.File
+	file_heliograph_actors_proto_goTypes = nil
+	file_heliograph_actors_proto_depIdxs = nil
 }

@@ -2,9 +2,9 @@ version: v2
 plugins:
   - local: [go, tool, -modfile=../.ci/gen.mod, protoc-gen-go]
     out: .
-    opt: paths=source_relative
+    opt: module=github.com/heliograph-kv/heliograph/messages
   - local: [go, tool, -modfile=../.ci/gen.mod, protoc-gen-go-vtproto]
     out: .
     opt:
-      - paths=source_relative
+      - module=github.com/heliograph-kv/heliograph/messages
       - features=marshal+unmarshal+unmarshal_unsafe+size

@@ -2,7 +2,7 @@
 // versions:
 // 	protoc-gen-go v1.36.12
 // 	protoc        (unknown)
-// source: call.proto
+// source: heliograph/call.proto
 
 package messages
 
@@ -55,6 +55,8 @@ const (
 	// These two are for a LinkStep, and mean what they do in an Ack.
 	Code_WRONG_CURSOR  Code = 20
 	Code_VALUE_CHANGED Code = 21
+	// The site's level is too low for the request. The reason names whom to upgrade.
+	Code_NEEDS_UPGRADE Code = 22
 )
 
 // Enum value maps for Code.
@@ -82,6 +84,7 @@ var (
 		19: "NO_SUCH_LINK",
 		20: "WRONG_CURSOR",
 		21: "VALUE_CHANGED",
+		22: "NEEDS_UPGRADE",
 	}
 	Code_value = map[string]int32{
 		"OK":                   0,
@@ -106,6 +109,7 @@ var (
 		"NO_SUCH_LINK":         19,
 		"WRONG_CURSOR":         20,
 		"VALUE_CHANGED":        21,
+		"NEEDS_UPGRADE":        22,
 	}
 )
 
@@ -120,11 +124,11 @@ func (x Code) String() string {
 }
 
 func (Code) Descriptor() protoreflect.EnumDescriptor {
-	return file_call_proto_enumTypes[0].Descriptor()
+	return file_heliograph_call_proto_enumTypes[0].Descriptor()
 }
 
 func (Code) Type() protoreflect.EnumType {
-	return &file_call_proto_enumTypes[0]
+	return &file_heliograph_call_proto_enumTypes[0]
 }
 
 func (x Code) Number() protoreflect.EnumNumber {
@@ -133,7 +137,7 @@ func (x Code) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Code.Descriptor instead.
 func (Code) EnumDescriptor() ([]byte, []int) {
-	return file_call_proto_rawDescGZIP(), []int{0}
+	return file_heliograph_call_proto_rawDescGZIP(), []int{0}
 }
 
 type Op_Kind int32
@@ -189,11 +193,11 @@ func (x Op_Kind) String() string {
 }
 
 func (Op_Kind) Descriptor() protoreflect.EnumDescriptor {
-	return file_call_proto_enumTypes[1].Descriptor()
+	return file_heliograph_call_proto_enumTypes[1].Descriptor()
 }
 
 func (Op_Kind) Type() protoreflect.EnumType {
-	return &file_call_proto_enumTypes[1]
+	return &file_heliograph_call_proto_enumTypes[1]
 }
 
 func (x Op_Kind) Number() protoreflect.EnumNumber {
@@ -202,7 +206,7 @@ func (x Op_Kind) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Op_Kind.Descriptor instead.
 func (Op_Kind) EnumDescriptor() ([]byte, []int) {
-	return file_call_proto_rawDescGZIP(), []int{1, 0}
+	return file_heliograph_call_proto_rawDescGZIP(), []int{1, 0}
 }
 
 type MemberChange_Action int32
@@ -241,11 +245,11 @@ func (x MemberChange_Action) String() string {
 }
 
 func (MemberChange_Action) Descriptor() protoreflect.EnumDescriptor {
-	return file_call_proto_enumTypes[2].Descriptor()
+	return file_heliograph_call_proto_enumTypes[2].Descriptor()
 }
 
 func (MemberChange_Action) Type() protoreflect.EnumType {
-	return &file_call_proto_enumTypes[2]
+	return &file_heliograph_call_proto_enumTypes[2]
 }
 
 func (x MemberChange_Action) Number() protoreflect.EnumNumber {
@@ -254,7 +258,7 @@ func (x MemberChange_Action) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use MemberChange_Action.Descriptor instead.
 func (MemberChange_Action) EnumDescriptor() ([]byte, []int) {
-	return file_call_proto_rawDescGZIP(), []int{11, 0}
+	return file_heliograph_call_proto_rawDescGZIP(), []int{11, 0}
 }
 
 // Version identifies one write: its hybrid logical time, in nanoseconds since
@@ -269,7 +273,7 @@ type Version struct {
 
 func (x *Version) Reset() {
 	*x = Version{}
-	mi := &file_call_proto_msgTypes[0]
+	mi := &file_heliograph_call_proto_msgTypes[0]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -281,7 +285,7 @@ func (x *Version) String() string {
 func (*Version) ProtoMessage() {}
 
 func (x *Version) ProtoReflect() protoreflect.Message {
-	mi := &file_call_proto_msgTypes[0]
+	mi := &file_heliograph_call_proto_msgTypes[0]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -294,7 +298,7 @@ func (x *Version) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Version.ProtoReflect.Descriptor instead.
 func (*Version) Descriptor() ([]byte, []int) {
-	return file_call_proto_rawDescGZIP(), []int{0}
+	return file_heliograph_call_proto_rawDescGZIP(), []int{0}
 }
 
 func (x *Version) GetTime() uint64 {
@@ -333,7 +337,7 @@ type Op struct {
 
 func (x *Op) Reset() {
 	*x = Op{}
-	mi := &file_call_proto_msgTypes[1]
+	mi := &file_heliograph_call_proto_msgTypes[1]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -345,7 +349,7 @@ func (x *Op) String() string {
 func (*Op) ProtoMessage() {}
 
 func (x *Op) ProtoReflect() protoreflect.Message {
-	mi := &file_call_proto_msgTypes[1]
+	mi := &file_heliograph_call_proto_msgTypes[1]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -358,7 +362,7 @@ func (x *Op) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Op.ProtoReflect.Descriptor instead.
 func (*Op) Descriptor() ([]byte, []int) {
-	return file_call_proto_rawDescGZIP(), []int{1}
+	return file_heliograph_call_proto_rawDescGZIP(), []int{1}
 }
 
 func (x *Op) GetKind() Op_Kind {
@@ -452,7 +456,7 @@ type Write struct {
 
 func (x *Write) Reset() {
 	*x = Write{}
-	mi := &file_call_proto_msgTypes[2]
+	mi := &file_heliograph_call_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -464,7 +468,7 @@ func (x *Write) String() string {
 func (*Write) ProtoMessage() {}
 
 func (x *Write) ProtoReflect() protoreflect.Message {
-	mi := &file_call_proto_msgTypes[2]
+	mi := &file_heliograph_call_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -477,7 +481,7 @@ func (x *Write) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Write.ProtoReflect.Descriptor instead.
 func (*Write) Descriptor() ([]byte, []int) {
-	return file_call_proto_rawDescGZIP(), []int{2}
+	return file_heliograph_call_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Write) GetTree() string {
@@ -530,7 +534,7 @@ type Batch struct {
 
 func (x *Batch) Reset() {
 	*x = Batch{}
-	mi := &file_call_proto_msgTypes[3]
+	mi := &file_heliograph_call_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -542,7 +546,7 @@ func (x *Batch) String() string {
 func (*Batch) ProtoMessage() {}
 
 func (x *Batch) ProtoReflect() protoreflect.Message {
-	mi := &file_call_proto_msgTypes[3]
+	mi := &file_heliograph_call_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -555,7 +559,7 @@ func (x *Batch) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Batch.ProtoReflect.Descriptor instead.
 func (*Batch) Descriptor() ([]byte, []int) {
-	return file_call_proto_rawDescGZIP(), []int{3}
+	return file_heliograph_call_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Batch) GetLane() uint64 {
@@ -618,7 +622,7 @@ type Fence struct {
 
 func (x *Fence) Reset() {
 	*x = Fence{}
-	mi := &file_call_proto_msgTypes[4]
+	mi := &file_heliograph_call_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -630,7 +634,7 @@ func (x *Fence) String() string {
 func (*Fence) ProtoMessage() {}
 
 func (x *Fence) ProtoReflect() protoreflect.Message {
-	mi := &file_call_proto_msgTypes[4]
+	mi := &file_heliograph_call_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -643,7 +647,7 @@ func (x *Fence) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Fence.ProtoReflect.Descriptor instead.
 func (*Fence) Descriptor() ([]byte, []int) {
-	return file_call_proto_rawDescGZIP(), []int{4}
+	return file_heliograph_call_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Fence) GetSiteId() uint64 {
@@ -673,7 +677,7 @@ type BatchResult struct {
 
 func (x *BatchResult) Reset() {
 	*x = BatchResult{}
-	mi := &file_call_proto_msgTypes[5]
+	mi := &file_heliograph_call_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -685,7 +689,7 @@ func (x *BatchResult) String() string {
 func (*BatchResult) ProtoMessage() {}
 
 func (x *BatchResult) ProtoReflect() protoreflect.Message {
-	mi := &file_call_proto_msgTypes[5]
+	mi := &file_heliograph_call_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -698,7 +702,7 @@ func (x *BatchResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BatchResult.ProtoReflect.Descriptor instead.
 func (*BatchResult) Descriptor() ([]byte, []int) {
-	return file_call_proto_rawDescGZIP(), []int{5}
+	return file_heliograph_call_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *BatchResult) GetFirstTime() uint64 {
@@ -745,7 +749,7 @@ type WriteException struct {
 
 func (x *WriteException) Reset() {
 	*x = WriteException{}
-	mi := &file_call_proto_msgTypes[6]
+	mi := &file_heliograph_call_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -757,7 +761,7 @@ func (x *WriteException) String() string {
 func (*WriteException) ProtoMessage() {}
 
 func (x *WriteException) ProtoReflect() protoreflect.Message {
-	mi := &file_call_proto_msgTypes[6]
+	mi := &file_heliograph_call_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -770,7 +774,7 @@ func (x *WriteException) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WriteException.ProtoReflect.Descriptor instead.
 func (*WriteException) Descriptor() ([]byte, []int) {
-	return file_call_proto_rawDescGZIP(), []int{6}
+	return file_heliograph_call_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *WriteException) GetWrite() uint32 {
@@ -853,7 +857,7 @@ type Call struct {
 
 func (x *Call) Reset() {
 	*x = Call{}
-	mi := &file_call_proto_msgTypes[7]
+	mi := &file_heliograph_call_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -865,7 +869,7 @@ func (x *Call) String() string {
 func (*Call) ProtoMessage() {}
 
 func (x *Call) ProtoReflect() protoreflect.Message {
-	mi := &file_call_proto_msgTypes[7]
+	mi := &file_heliograph_call_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -878,7 +882,7 @@ func (x *Call) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Call.ProtoReflect.Descriptor instead.
 func (*Call) Descriptor() ([]byte, []int) {
-	return file_call_proto_rawDescGZIP(), []int{7}
+	return file_heliograph_call_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Call) GetId() uint64 {
@@ -1014,7 +1018,7 @@ type Peer struct {
 
 func (x *Peer) Reset() {
 	*x = Peer{}
-	mi := &file_call_proto_msgTypes[8]
+	mi := &file_heliograph_call_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1026,7 +1030,7 @@ func (x *Peer) String() string {
 func (*Peer) ProtoMessage() {}
 
 func (x *Peer) ProtoReflect() protoreflect.Message {
-	mi := &file_call_proto_msgTypes[8]
+	mi := &file_heliograph_call_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1039,7 +1043,7 @@ func (x *Peer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Peer.ProtoReflect.Descriptor instead.
 func (*Peer) Descriptor() ([]byte, []int) {
-	return file_call_proto_rawDescGZIP(), []int{8}
+	return file_heliograph_call_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Peer) GetId() uint64 {
@@ -1066,7 +1070,7 @@ type Barrier struct {
 
 func (x *Barrier) Reset() {
 	*x = Barrier{}
-	mi := &file_call_proto_msgTypes[9]
+	mi := &file_heliograph_call_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1078,7 +1082,7 @@ func (x *Barrier) String() string {
 func (*Barrier) ProtoMessage() {}
 
 func (x *Barrier) ProtoReflect() protoreflect.Message {
-	mi := &file_call_proto_msgTypes[9]
+	mi := &file_heliograph_call_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1091,7 +1095,7 @@ func (x *Barrier) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Barrier.ProtoReflect.Descriptor instead.
 func (*Barrier) Descriptor() ([]byte, []int) {
-	return file_call_proto_rawDescGZIP(), []int{9}
+	return file_heliograph_call_proto_rawDescGZIP(), []int{9}
 }
 
 // Failover starts a handover. An empty name picks the best mirror.
@@ -1104,7 +1108,7 @@ type Failover struct {
 
 func (x *Failover) Reset() {
 	*x = Failover{}
-	mi := &file_call_proto_msgTypes[10]
+	mi := &file_heliograph_call_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1116,7 +1120,7 @@ func (x *Failover) String() string {
 func (*Failover) ProtoMessage() {}
 
 func (x *Failover) ProtoReflect() protoreflect.Message {
-	mi := &file_call_proto_msgTypes[10]
+	mi := &file_heliograph_call_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1129,7 +1133,7 @@ func (x *Failover) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Failover.ProtoReflect.Descriptor instead.
 func (*Failover) Descriptor() ([]byte, []int) {
-	return file_call_proto_rawDescGZIP(), []int{10}
+	return file_heliograph_call_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Failover) GetTo() string {
@@ -1150,7 +1154,7 @@ type MemberChange struct {
 
 func (x *MemberChange) Reset() {
 	*x = MemberChange{}
-	mi := &file_call_proto_msgTypes[11]
+	mi := &file_heliograph_call_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1162,7 +1166,7 @@ func (x *MemberChange) String() string {
 func (*MemberChange) ProtoMessage() {}
 
 func (x *MemberChange) ProtoReflect() protoreflect.Message {
-	mi := &file_call_proto_msgTypes[11]
+	mi := &file_heliograph_call_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1175,7 +1179,7 @@ func (x *MemberChange) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MemberChange.ProtoReflect.Descriptor instead.
 func (*MemberChange) Descriptor() ([]byte, []int) {
-	return file_call_proto_rawDescGZIP(), []int{11}
+	return file_heliograph_call_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *MemberChange) GetAction() MemberChange_Action {
@@ -1213,7 +1217,7 @@ type Reply struct {
 
 func (x *Reply) Reset() {
 	*x = Reply{}
-	mi := &file_call_proto_msgTypes[12]
+	mi := &file_heliograph_call_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1225,7 +1229,7 @@ func (x *Reply) String() string {
 func (*Reply) ProtoMessage() {}
 
 func (x *Reply) ProtoReflect() protoreflect.Message {
-	mi := &file_call_proto_msgTypes[12]
+	mi := &file_heliograph_call_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1238,7 +1242,7 @@ func (x *Reply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reply.ProtoReflect.Descriptor instead.
 func (*Reply) Descriptor() ([]byte, []int) {
-	return file_call_proto_rawDescGZIP(), []int{12}
+	return file_heliograph_call_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Reply) GetId() uint64 {
@@ -1304,15 +1308,12 @@ func (x *Reply) GetLinks() *LinkReport {
 	return nil
 }
 
-var File_call_proto protoreflect.FileDescriptor
+var File_heliograph_call_proto protoreflect.FileDescriptor
 
-const file_call_proto_rawDesc = "" +
+const file_heliograph_call_proto_rawDesc = "" +
 	"\n" +
-	"\n" +
-	"call.proto\x12\n" +
-	"heliograph\x1a\n" +
-	"link.proto\x1a\n" +
-	"wire.proto\"5\n" +
+	"\x15heliograph/call.proto\x12\n" +
+	"heliograph\x1a\x15heliograph/link.proto\x1a\x15heliograph/wire.proto\"5\n" +
 	"\aVersion\x12\x12\n" +
 	"\x04time\x18\x01 \x01(\x06R\x04time\x12\x16\n" +
 	"\x06writer\x18\x02 \x01(\x06R\x06writer\"\xb0\x03\n" +
@@ -1415,7 +1416,7 @@ const file_call_proto_rawDesc = "" +
 	"\x06copies\x18\x06 \x01(\rR\x06copies\x12\x14\n" +
 	"\x05clock\x18\a \x01(\x06R\x05clock\x12\x16\n" +
 	"\x06target\x18\b \x01(\tR\x06target\x12,\n" +
-	"\x05links\x18\t \x01(\v2\x16.heliograph.LinkReportR\x05links*\xf5\x02\n" +
+	"\x05links\x18\t \x01(\v2\x16.heliograph.LinkReportR\x05links*\x88\x03\n" +
 	"\x04Code\x12\x06\n" +
 	"\x02OK\x10\x00\x12\x0e\n" +
 	"\n" +
@@ -1442,23 +1443,24 @@ const file_call_proto_rawDesc = "" +
 	"\aDRAINED\x10\x12\x12\x10\n" +
 	"\fNO_SUCH_LINK\x10\x13\x12\x10\n" +
 	"\fWRONG_CURSOR\x10\x14\x12\x11\n" +
-	"\rVALUE_CHANGED\x10\x15B.Z,github.com/heliograph-kv/heliograph/messagesb\x06proto3"
+	"\rVALUE_CHANGED\x10\x15\x12\x11\n" +
+	"\rNEEDS_UPGRADE\x10\x16B.Z,github.com/heliograph-kv/heliograph/messagesb\x06proto3"
 
 var (
-	file_call_proto_rawDescOnce sync.Once
-	file_call_proto_rawDescData []byte
+	file_heliograph_call_proto_rawDescOnce sync.Once
+	file_heliograph_call_proto_rawDescData []byte
 )
 
-func file_call_proto_rawDescGZIP() []byte {
-	file_call_proto_rawDescOnce.Do(func() {
-		file_call_proto_rawDescData = protoimpl.X.CompressGZIP(unsafe.Slice(unsafe.StringData(file_call_proto_rawDesc), len(file_call_proto_rawDesc)))
+func file_heliograph_call_proto_rawDescGZIP() []byte {
+	file_heliograph_call_proto_rawDescOnce.Do(func() {
+		file_heliograph_call_proto_rawDescData = protoimpl.X.CompressGZIP(unsafe.Slice(unsafe.StringData(file_heliograph_call_proto_rawDesc), len(file_heliograph_call_proto_rawDesc)))
 	})
-	return file_call_proto_rawDescData
+	return file_heliograph_call_proto_rawDescData
 }
 
-var file_call_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_call_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
-var file_call_proto_goTypes = []any{
+var file_heliograph_call_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
+var file_heliograph_call_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
+var file_heliograph_call_proto_goTypes = []any{
 	(Code)(0),                // 0: heliograph.Code
 	(Op_Kind)(0),             // 1: heliograph.Op.Kind
 	(MemberChange_Action)(0), // 2: heliograph.MemberChange.Action
@@ -1481,7 +1483,7 @@ var file_call_proto_goTypes = []any{
 	(*LinkQuery)(nil),        // 19: heliograph.LinkQuery
 	(*LinkReport)(nil),       // 20: heliograph.LinkReport
 }
-var file_call_proto_depIdxs = []int32{
+var file_heliograph_call_proto_depIdxs = []int32{
 	1,  // 0: heliograph.Op.kind:type_name -> heliograph.Op.Kind
 	3,  // 1: heliograph.Op.if_version:type_name -> heliograph.Version
 	4,  // 2: heliograph.Write.ops:type_name -> heliograph.Op
@@ -1512,15 +1514,15 @@ var file_call_proto_depIdxs = []int32{
 	0,  // [0:23] is the sub-list for field type_name
 }
 
-func init() { file_call_proto_init() }
-func file_call_proto_init() {
-	if File_call_proto != nil {
+func init() { file_heliograph_call_proto_init() }
+func file_heliograph_call_proto_init() {
+	if File_heliograph_call_proto != nil {
 		return
 	}
-	file_link_proto_init()
-	file_wire_proto_init()
-	file_call_proto_msgTypes[1].OneofWrappers = []any{}
-	file_call_proto_msgTypes[7].OneofWrappers = []any{
+	file_heliograph_link_proto_init()
+	file_heliograph_wire_proto_init()
+	file_heliograph_call_proto_msgTypes[1].OneofWrappers = []any{}
+	file_heliograph_call_proto_msgTypes[7].OneofWrappers = []any{
 		(*Call_Batch)(nil),
 		(*Call_Barrier)(nil),
 		(*Call_Failover)(nil),
@@ -1532,18 +1534,18 @@ func file_call_proto_init() {
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
-			RawDescriptor: unsafe.Slice(unsafe.StringData(file_call_proto_rawDesc), len(file_call_proto_rawDesc)),
+			RawDescriptor: unsafe.Slice(unsafe.StringData(file_heliograph_call_proto_rawDesc), len(file_heliograph_call_proto_rawDesc)),
 			NumEnums:      3,
 			NumMessages:   13,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
-		GoTypes:           file_call_proto_goTypes,
-		DependencyIndexes: file_call_proto_depIdxs,
-		EnumInfos:         file_call_proto_enumTypes,
-		MessageInfos:      file_call_proto_msgTypes,
+		GoTypes:           file_heliograph_call_proto_goTypes,
+		DependencyIndexes: file_heliograph_call_proto_depIdxs,
+		EnumInfos:         file_heliograph_call_proto_enumTypes,
+		MessageInfos:      file_heliograph_call_proto_msgTypes,
 	}.Build()
-	File_call_proto = out.File
-	file_call_proto_goTypes = nil
-	file_call_proto_depIdxs = nil
+	File_heliograph_call_proto = out.File
+	file_heliograph_call_proto_goTypes = nil
+	file_heliograph_call_proto_depIdxs = nil
 }

@@ -2,7 +2,7 @@
 // versions:
 // 	protoc-gen-go v1.36.12
 // 	protoc        (unknown)
-// source: client.proto
+// source: heliograph/client.proto
 
 package messages
 
@@ -39,7 +39,7 @@ type NodeRoute struct {
 
 func (x *NodeRoute) Reset() {
 	*x = NodeRoute{}
-	mi := &file_client_proto_msgTypes[0]
+	mi := &file_heliograph_client_proto_msgTypes[0]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -51,7 +51,7 @@ func (x *NodeRoute) String() string {
 func (*NodeRoute) ProtoMessage() {}
 
 func (x *NodeRoute) ProtoReflect() protoreflect.Message {
-	mi := &file_client_proto_msgTypes[0]
+	mi := &file_heliograph_client_proto_msgTypes[0]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -64,7 +64,7 @@ func (x *NodeRoute) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeRoute.ProtoReflect.Descriptor instead.
 func (*NodeRoute) Descriptor() ([]byte, []int) {
-	return file_client_proto_rawDescGZIP(), []int{0}
+	return file_heliograph_client_proto_rawDescGZIP(), []int{0}
 }
 
 func (x *NodeRoute) GetNodeId() uint64 {
@@ -123,6 +123,59 @@ func (x *NodeRoute) GetStopped() bool {
 	return false
 }
 
+// Endpoint is where a data node takes clients, as it has advertised.
+type Endpoint struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	NodeId        uint64                 `protobuf:"fixed64,1,opt,name=node_id,json=nodeId,proto3" json:"node_id,omitempty"`
+	Address       string                 `protobuf:"bytes,2,opt,name=address,proto3" json:"address,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Endpoint) Reset() {
+	*x = Endpoint{}
+	mi := &file_heliograph_client_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Endpoint) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Endpoint) ProtoMessage() {}
+
+func (x *Endpoint) ProtoReflect() protoreflect.Message {
+	mi := &file_heliograph_client_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Endpoint.ProtoReflect.Descriptor instead.
+func (*Endpoint) Descriptor() ([]byte, []int) {
+	return file_heliograph_client_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Endpoint) GetNodeId() uint64 {
+	if x != nil {
+		return x.NodeId
+	}
+	return 0
+}
+
+func (x *Endpoint) GetAddress() string {
+	if x != nil {
+		return x.Address
+	}
+	return ""
+}
+
 // ReadRequest asks for keys that have nothing in common but their timing.
 type ReadRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -134,7 +187,7 @@ type ReadRequest struct {
 
 func (x *ReadRequest) Reset() {
 	*x = ReadRequest{}
-	mi := &file_client_proto_msgTypes[1]
+	mi := &file_heliograph_client_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -146,7 +199,7 @@ func (x *ReadRequest) String() string {
 func (*ReadRequest) ProtoMessage() {}
 
 func (x *ReadRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_client_proto_msgTypes[1]
+	mi := &file_heliograph_client_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -159,7 +212,7 @@ func (x *ReadRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadRequest.ProtoReflect.Descriptor instead.
 func (*ReadRequest) Descriptor() ([]byte, []int) {
-	return file_client_proto_rawDescGZIP(), []int{1}
+	return file_heliograph_client_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *ReadRequest) GetKeys() []*ReadKey {
@@ -187,7 +240,7 @@ type ScanRequest struct {
 
 func (x *ScanRequest) Reset() {
 	*x = ScanRequest{}
-	mi := &file_client_proto_msgTypes[2]
+	mi := &file_heliograph_client_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -199,7 +252,7 @@ func (x *ScanRequest) String() string {
 func (*ScanRequest) ProtoMessage() {}
 
 func (x *ScanRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_client_proto_msgTypes[2]
+	mi := &file_heliograph_client_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -212,7 +265,7 @@ func (x *ScanRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ScanRequest.ProtoReflect.Descriptor instead.
 func (*ScanRequest) Descriptor() ([]byte, []int) {
-	return file_client_proto_rawDescGZIP(), []int{2}
+	return file_heliograph_client_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *ScanRequest) GetRange() *KeyRange {
@@ -250,7 +303,7 @@ type ClientAnswer struct {
 
 func (x *ClientAnswer) Reset() {
 	*x = ClientAnswer{}
-	mi := &file_client_proto_msgTypes[3]
+	mi := &file_heliograph_client_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -262,7 +315,7 @@ func (x *ClientAnswer) String() string {
 func (*ClientAnswer) ProtoMessage() {}
 
 func (x *ClientAnswer) ProtoReflect() protoreflect.Message {
-	mi := &file_client_proto_msgTypes[3]
+	mi := &file_heliograph_client_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -275,7 +328,7 @@ func (x *ClientAnswer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ClientAnswer.ProtoReflect.Descriptor instead.
 func (*ClientAnswer) Descriptor() ([]byte, []int) {
-	return file_client_proto_rawDescGZIP(), []int{3}
+	return file_heliograph_client_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *ClientAnswer) GetRoute() *NodeRoute {
@@ -336,7 +389,7 @@ type StreamPart struct {
 
 func (x *StreamPart) Reset() {
 	*x = StreamPart{}
-	mi := &file_client_proto_msgTypes[4]
+	mi := &file_heliograph_client_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -348,7 +401,7 @@ func (x *StreamPart) String() string {
 func (*StreamPart) ProtoMessage() {}
 
 func (x *StreamPart) ProtoReflect() protoreflect.Message {
-	mi := &file_client_proto_msgTypes[4]
+	mi := &file_heliograph_client_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -361,7 +414,7 @@ func (x *StreamPart) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StreamPart.ProtoReflect.Descriptor instead.
 func (*StreamPart) Descriptor() ([]byte, []int) {
-	return file_client_proto_rawDescGZIP(), []int{4}
+	return file_heliograph_client_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *StreamPart) GetEntries() []*KeyValue {
@@ -399,14 +452,12 @@ func (x *StreamPart) GetWatch() *WatchPage {
 	return nil
 }
 
-var File_client_proto protoreflect.FileDescriptor
+var File_heliograph_client_proto protoreflect.FileDescriptor
 
-const file_client_proto_rawDesc = "" +
+const file_heliograph_client_proto_rawDesc = "" +
 	"\n" +
-	"\fclient.proto\x12\n" +
-	"heliograph\x1a\n" +
-	"call.proto\x1a\vstate.proto\x1a\vwatch.proto\x1a\n" +
-	"wire.proto\"\xda\x01\n" +
+	"\x17heliograph/client.proto\x12\n" +
+	"heliograph\x1a\x15heliograph/call.proto\x1a\x16heliograph/state.proto\x1a\x16heliograph/watch.proto\x1a\x15heliograph/wire.proto\"\xda\x01\n" +
 	"\tNodeRoute\x12\x17\n" +
 	"\anode_id\x18\x01 \x01(\x06R\x06nodeId\x12\x17\n" +
 	"\asite_id\x18\x02 \x01(\x06R\x06siteId\x12\x12\n" +
@@ -415,7 +466,10 @@ const file_client_proto_rawDesc = "" +
 	"\awitness\x18\x05 \x01(\bR\awitness\x12\x18\n" +
 	"\aprimary\x18\x06 \x01(\bR\aprimary\x12#\n" +
 	"\rknows_primary\x18\a \x01(\bR\fknowsPrimary\x12\x18\n" +
-	"\astopped\x18\b \x01(\bR\astopped\"L\n" +
+	"\astopped\x18\b \x01(\bR\astopped\"=\n" +
+	"\bEndpoint\x12\x17\n" +
+	"\anode_id\x18\x01 \x01(\x06R\x06nodeId\x12\x18\n" +
+	"\aaddress\x18\x02 \x01(\tR\aaddress\"L\n" +
 	"\vReadRequest\x12'\n" +
 	"\x04keys\x18\x01 \x03(\v2\x13.heliograph.ReadKeyR\x04keys\x12\x14\n" +
 	"\x05stale\x18\x02 \x01(\bR\x05stale\"O\n" +
@@ -443,44 +497,45 @@ const file_client_proto_rawDesc = "" +
 	"\x05watch\x18\x05 \x01(\v2\x15.heliograph.WatchPageR\x05watchB.Z,github.com/heliograph-kv/heliograph/messagesb\x06proto3"
 
 var (
-	file_client_proto_rawDescOnce sync.Once
-	file_client_proto_rawDescData []byte
+	file_heliograph_client_proto_rawDescOnce sync.Once
+	file_heliograph_client_proto_rawDescData []byte
 )
 
-func file_client_proto_rawDescGZIP() []byte {
-	file_client_proto_rawDescOnce.Do(func() {
-		file_client_proto_rawDescData = protoimpl.X.CompressGZIP(unsafe.Slice(unsafe.StringData(file_client_proto_rawDesc), len(file_client_proto_rawDesc)))
+func file_heliograph_client_proto_rawDescGZIP() []byte {
+	file_heliograph_client_proto_rawDescOnce.Do(func() {
+		file_heliograph_client_proto_rawDescData = protoimpl.X.CompressGZIP(unsafe.Slice(unsafe.StringData(file_heliograph_client_proto_rawDesc), len(file_heliograph_client_proto_rawDesc)))
 	})
-	return file_client_proto_rawDescData
+	return file_heliograph_client_proto_rawDescData
 }
 
-var file_client_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
-var file_client_proto_goTypes = []any{
+var file_heliograph_client_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
+var file_heliograph_client_proto_goTypes = []any{
 	(*NodeRoute)(nil),    // 0: heliograph.NodeRoute
-	(*ReadRequest)(nil),  // 1: heliograph.ReadRequest
-	(*ScanRequest)(nil),  // 2: heliograph.ScanRequest
-	(*ClientAnswer)(nil), // 3: heliograph.ClientAnswer
-	(*StreamPart)(nil),   // 4: heliograph.StreamPart
-	nil,                  // 5: heliograph.ClientAnswer.WrongModesEntry
-	(*ReadKey)(nil),      // 6: heliograph.ReadKey
-	(*KeyRange)(nil),     // 7: heliograph.KeyRange
-	(*Reply)(nil),        // 8: heliograph.Reply
-	(*KeyValue)(nil),     // 9: heliograph.KeyValue
-	(*TreeInfo)(nil),     // 10: heliograph.TreeInfo
-	(*WatchPage)(nil),    // 11: heliograph.WatchPage
-	(Mode)(0),            // 12: heliograph.Mode
+	(*Endpoint)(nil),     // 1: heliograph.Endpoint
+	(*ReadRequest)(nil),  // 2: heliograph.ReadRequest
+	(*ScanRequest)(nil),  // 3: heliograph.ScanRequest
+	(*ClientAnswer)(nil), // 4: heliograph.ClientAnswer
+	(*StreamPart)(nil),   // 5: heliograph.StreamPart
+	nil,                  // 6: heliograph.ClientAnswer.WrongModesEntry
+	(*ReadKey)(nil),      // 7: heliograph.ReadKey
+	(*KeyRange)(nil),     // 8: heliograph.KeyRange
+	(*Reply)(nil),        // 9: heliograph.Reply
+	(*KeyValue)(nil),     // 10: heliograph.KeyValue
+	(*TreeInfo)(nil),     // 11: heliograph.TreeInfo
+	(*WatchPage)(nil),    // 12: heliograph.WatchPage
+	(Mode)(0),            // 13: heliograph.Mode
 }
-var file_client_proto_depIdxs = []int32{
-	6,  // 0: heliograph.ReadRequest.keys:type_name -> heliograph.ReadKey
-	7,  // 1: heliograph.ScanRequest.range:type_name -> heliograph.KeyRange
+var file_heliograph_client_proto_depIdxs = []int32{
+	7,  // 0: heliograph.ReadRequest.keys:type_name -> heliograph.ReadKey
+	8,  // 1: heliograph.ScanRequest.range:type_name -> heliograph.KeyRange
 	0,  // 2: heliograph.ClientAnswer.route:type_name -> heliograph.NodeRoute
-	8,  // 3: heliograph.ClientAnswer.reply:type_name -> heliograph.Reply
-	9,  // 4: heliograph.ClientAnswer.entries:type_name -> heliograph.KeyValue
-	10, // 5: heliograph.ClientAnswer.trees:type_name -> heliograph.TreeInfo
-	5,  // 6: heliograph.ClientAnswer.wrong_modes:type_name -> heliograph.ClientAnswer.WrongModesEntry
-	9,  // 7: heliograph.StreamPart.entries:type_name -> heliograph.KeyValue
-	11, // 8: heliograph.StreamPart.watch:type_name -> heliograph.WatchPage
-	12, // 9: heliograph.ClientAnswer.WrongModesEntry.value:type_name -> heliograph.Mode
+	9,  // 3: heliograph.ClientAnswer.reply:type_name -> heliograph.Reply
+	10, // 4: heliograph.ClientAnswer.entries:type_name -> heliograph.KeyValue
+	11, // 5: heliograph.ClientAnswer.trees:type_name -> heliograph.TreeInfo
+	6,  // 6: heliograph.ClientAnswer.wrong_modes:type_name -> heliograph.ClientAnswer.WrongModesEntry
+	10, // 7: heliograph.StreamPart.entries:type_name -> heliograph.KeyValue
+	12, // 8: heliograph.StreamPart.watch:type_name -> heliograph.WatchPage
+	13, // 9: heliograph.ClientAnswer.WrongModesEntry.value:type_name -> heliograph.Mode
 	10, // [10:10] is the sub-list for method output_type
 	10, // [10:10] is the sub-list for method input_type
 	10, // [10:10] is the sub-list for extension type_name
@@ -488,30 +543,30 @@ var file_client_proto_depIdxs = []int32{
 	0,  // [0:10] is the sub-list for field type_name
 }
 
-func init() { file_client_proto_init() }
-func file_client_proto_init() {
-	if File_client_proto != nil {
+func init() { file_heliograph_client_proto_init() }
+func file_heliograph_client_proto_init() {
+	if File_heliograph_client_proto != nil {
 		return
 	}
-	file_call_proto_init()
-	file_state_proto_init()
-	file_watch_proto_init()
-	file_wire_proto_init()
+	file_heliograph_call_proto_init()
+	file_heliograph_state_proto_init()
+	file_heliograph_watch_proto_init()
+	file_heliograph_wire_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
-			RawDescriptor: unsafe.Slice(unsafe.StringData(file_client_proto_rawDesc), len(file_client_proto_rawDesc)),
+			RawDescriptor: unsafe.Slice(unsafe.StringData(file_heliograph_client_proto_rawDesc), len(file_heliograph_client_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   6,
+			NumMessages:   7,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
-		GoTypes:           file_client_proto_goTypes,
-		DependencyIndexes: file_client_proto_depIdxs,
-		MessageInfos:      file_client_proto_msgTypes,
+		GoTypes:           file_heliograph_client_proto_goTypes,
+		DependencyIndexes: file_heliograph_client_proto_depIdxs,
+		MessageInfos:      file_heliograph_client_proto_msgTypes,
 	}.Build()
-	File_client_proto = out.File
-	file_client_proto_goTypes = nil
-	file_client_proto_depIdxs = nil
+	File_heliograph_client_proto = out.File
+	file_heliograph_client_proto_goTypes = nil
+	file_heliograph_client_proto_depIdxs = nil
 }

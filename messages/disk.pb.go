@@ -2,7 +2,7 @@
 // versions:
 // 	protoc-gen-go v1.36.12
 // 	protoc        (unknown)
-// source: disk.proto
+// source: heliograph/disk.proto
 
 package messages
 
@@ -37,7 +37,7 @@ type LogCheckpoint struct {
 
 func (x *LogCheckpoint) Reset() {
 	*x = LogCheckpoint{}
-	mi := &file_disk_proto_msgTypes[0]
+	mi := &file_heliograph_disk_proto_msgTypes[0]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -49,7 +49,7 @@ func (x *LogCheckpoint) String() string {
 func (*LogCheckpoint) ProtoMessage() {}
 
 func (x *LogCheckpoint) ProtoReflect() protoreflect.Message {
-	mi := &file_disk_proto_msgTypes[0]
+	mi := &file_heliograph_disk_proto_msgTypes[0]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -62,7 +62,7 @@ func (x *LogCheckpoint) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogCheckpoint.ProtoReflect.Descriptor instead.
 func (*LogCheckpoint) Descriptor() ([]byte, []int) {
-	return file_disk_proto_rawDescGZIP(), []int{0}
+	return file_heliograph_disk_proto_rawDescGZIP(), []int{0}
 }
 
 func (x *LogCheckpoint) GetAfter() *EntryID {
@@ -101,7 +101,7 @@ type DumpPart struct {
 
 func (x *DumpPart) Reset() {
 	*x = DumpPart{}
-	mi := &file_disk_proto_msgTypes[1]
+	mi := &file_heliograph_disk_proto_msgTypes[1]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -113,7 +113,7 @@ func (x *DumpPart) String() string {
 func (*DumpPart) ProtoMessage() {}
 
 func (x *DumpPart) ProtoReflect() protoreflect.Message {
-	mi := &file_disk_proto_msgTypes[1]
+	mi := &file_heliograph_disk_proto_msgTypes[1]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -126,7 +126,7 @@ func (x *DumpPart) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DumpPart.ProtoReflect.Descriptor instead.
 func (*DumpPart) Descriptor() ([]byte, []int) {
-	return file_disk_proto_rawDescGZIP(), []int{1}
+	return file_heliograph_disk_proto_rawDescGZIP(), []int{1}
 }
 
 func (x *DumpPart) GetMeta() *StateMeta {
@@ -161,7 +161,7 @@ type DumpRow struct {
 
 func (x *DumpRow) Reset() {
 	*x = DumpRow{}
-	mi := &file_disk_proto_msgTypes[2]
+	mi := &file_heliograph_disk_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -173,7 +173,7 @@ func (x *DumpRow) String() string {
 func (*DumpRow) ProtoMessage() {}
 
 func (x *DumpRow) ProtoReflect() protoreflect.Message {
-	mi := &file_disk_proto_msgTypes[2]
+	mi := &file_heliograph_disk_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -186,7 +186,7 @@ func (x *DumpRow) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DumpRow.ProtoReflect.Descriptor instead.
 func (*DumpRow) Descriptor() ([]byte, []int) {
-	return file_disk_proto_rawDescGZIP(), []int{2}
+	return file_heliograph_disk_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *DumpRow) GetKey() []byte {
@@ -203,14 +203,12 @@ func (x *DumpRow) GetValue() []byte {
 	return nil
 }
 
-var File_disk_proto protoreflect.FileDescriptor
+var File_heliograph_disk_proto protoreflect.FileDescriptor
 
-const file_disk_proto_rawDesc = "" +
+const file_heliograph_disk_proto_rawDesc = "" +
 	"\n" +
-	"\n" +
-	"disk.proto\x12\n" +
-	"heliograph\x1a\n" +
-	"site.proto\x1a\vstate.proto\"\x8e\x01\n" +
+	"\x15heliograph/disk.proto\x12\n" +
+	"heliograph\x1a\x15heliograph/site.proto\x1a\x16heliograph/state.proto\"\x8e\x01\n" +
 	"\rLogCheckpoint\x12)\n" +
 	"\x05after\x18\x01 \x01(\v2\x13.heliograph.EntryIDR\x05after\x12+\n" +
 	"\x11previous_sequence\x18\x02 \x01(\x04R\x10previousSequence\x12%\n" +
@@ -224,26 +222,26 @@ const file_disk_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\fR\x05valueB.Z,github.com/heliograph-kv/heliograph/messagesb\x06proto3"
 
 var (
-	file_disk_proto_rawDescOnce sync.Once
-	file_disk_proto_rawDescData []byte
+	file_heliograph_disk_proto_rawDescOnce sync.Once
+	file_heliograph_disk_proto_rawDescData []byte
 )
 
-func file_disk_proto_rawDescGZIP() []byte {
-	file_disk_proto_rawDescOnce.Do(func() {
-		file_disk_proto_rawDescData = protoimpl.X.CompressGZIP(unsafe.Slice(unsafe.StringData(file_disk_proto_rawDesc), len(file_disk_proto_rawDesc)))
+func file_heliograph_disk_proto_rawDescGZIP() []byte {
+	file_heliograph_disk_proto_rawDescOnce.Do(func() {
+		file_heliograph_disk_proto_rawDescData = protoimpl.X.CompressGZIP(unsafe.Slice(unsafe.StringData(file_heliograph_disk_proto_rawDesc), len(file_heliograph_disk_proto_rawDesc)))
 	})
-	return file_disk_proto_rawDescData
+	return file_heliograph_disk_proto_rawDescData
 }
 
-var file_disk_proto_msgTypes = make([]protoimpl.MessageInfo, 3)
-var file_disk_proto_goTypes = []any{
+var file_heliograph_disk_proto_msgTypes = make([]protoimpl.MessageInfo, 3)
+var file_heliograph_disk_proto_goTypes = []any{
 	(*LogCheckpoint)(nil), // 0: heliograph.LogCheckpoint
 	(*DumpPart)(nil),      // 1: heliograph.DumpPart
 	(*DumpRow)(nil),       // 2: heliograph.DumpRow
 	(*EntryID)(nil),       // 3: heliograph.EntryID
 	(*StateMeta)(nil),     // 4: heliograph.StateMeta
 }
-var file_disk_proto_depIdxs = []int32{
+var file_heliograph_disk_proto_depIdxs = []int32{
 	3, // 0: heliograph.LogCheckpoint.after:type_name -> heliograph.EntryID
 	4, // 1: heliograph.DumpPart.meta:type_name -> heliograph.StateMeta
 	2, // 2: heliograph.DumpPart.rows:type_name -> heliograph.DumpRow
@@ -254,28 +252,28 @@ var file_disk_proto_depIdxs = []int32{
 	0, // [0:3] is the sub-list for field type_name
 }
 
-func init() { file_disk_proto_init() }
-func file_disk_proto_init() {
-	if File_disk_proto != nil {
+func init() { file_heliograph_disk_proto_init() }
+func file_heliograph_disk_proto_init() {
+	if File_heliograph_disk_proto != nil {
 		return
 	}
-	file_site_proto_init()
-	file_state_proto_init()
+	file_heliograph_site_proto_init()
+	file_heliograph_state_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
-			RawDescriptor: unsafe.Slice(unsafe.StringData(file_disk_proto_rawDesc), len(file_disk_proto_rawDesc)),
+			RawDescriptor: unsafe.Slice(unsafe.StringData(file_heliograph_disk_proto_rawDesc), len(file_heliograph_disk_proto_rawDesc)),
 			NumEnums:      0,
 			NumMessages:   3,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
-		GoTypes:           file_disk_proto_goTypes,
-		DependencyIndexes: file_disk_proto_depIdxs,
-		MessageInfos:      file_disk_proto_msgTypes,
+		GoTypes:           file_heliograph_disk_proto_goTypes,
+		DependencyIndexes: file_heliograph_disk_proto_depIdxs,
+		MessageInfos:      file_heliograph_disk_proto_msgTypes,
 	}.Build()
-	File_disk_proto = out.File
-	file_disk_proto_goTypes = nil
-	file_disk_proto_depIdxs = nil
+	File_heliograph_disk_proto = out.File
+	file_heliograph_disk_proto_goTypes = nil
+	file_heliograph_disk_proto_depIdxs = nil
 }

@@ -2,7 +2,7 @@
 // versions:
 // 	protoc-gen-go v1.36.12
 // 	protoc        (unknown)
-// source: link.proto
+// source: heliograph/link.proto
 
 package messages
 
@@ -58,11 +58,11 @@ func (x LinkState) String() string {
 }
 
 func (LinkState) Descriptor() protoreflect.EnumDescriptor {
-	return file_link_proto_enumTypes[0].Descriptor()
+	return file_heliograph_link_proto_enumTypes[0].Descriptor()
 }
 
 func (LinkState) Type() protoreflect.EnumType {
-	return &file_link_proto_enumTypes[0]
+	return &file_heliograph_link_proto_enumTypes[0]
 }
 
 func (x LinkState) Number() protoreflect.EnumNumber {
@@ -71,7 +71,7 @@ func (x LinkState) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use LinkState.Descriptor instead.
 func (LinkState) EnumDescriptor() ([]byte, []int) {
-	return file_link_proto_rawDescGZIP(), []int{0}
+	return file_heliograph_link_proto_rawDescGZIP(), []int{0}
 }
 
 // FeedRow is the records that one log entry added to one tree's feed.
@@ -88,7 +88,7 @@ type FeedRow struct {
 
 func (x *FeedRow) Reset() {
 	*x = FeedRow{}
-	mi := &file_link_proto_msgTypes[0]
+	mi := &file_heliograph_link_proto_msgTypes[0]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -100,7 +100,7 @@ func (x *FeedRow) String() string {
 func (*FeedRow) ProtoMessage() {}
 
 func (x *FeedRow) ProtoReflect() protoreflect.Message {
-	mi := &file_link_proto_msgTypes[0]
+	mi := &file_heliograph_link_proto_msgTypes[0]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -113,7 +113,7 @@ func (x *FeedRow) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FeedRow.ProtoReflect.Descriptor instead.
 func (*FeedRow) Descriptor() ([]byte, []int) {
-	return file_link_proto_rawDescGZIP(), []int{0}
+	return file_heliograph_link_proto_rawDescGZIP(), []int{0}
 }
 
 func (x *FeedRow) GetFirst() uint64 {
@@ -152,7 +152,7 @@ type FeedRun struct {
 
 func (x *FeedRun) Reset() {
 	*x = FeedRun{}
-	mi := &file_link_proto_msgTypes[1]
+	mi := &file_heliograph_link_proto_msgTypes[1]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -164,7 +164,7 @@ func (x *FeedRun) String() string {
 func (*FeedRun) ProtoMessage() {}
 
 func (x *FeedRun) ProtoReflect() protoreflect.Message {
-	mi := &file_link_proto_msgTypes[1]
+	mi := &file_heliograph_link_proto_msgTypes[1]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -177,7 +177,7 @@ func (x *FeedRun) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FeedRun.ProtoReflect.Descriptor instead.
 func (*FeedRun) Descriptor() ([]byte, []int) {
-	return file_link_proto_rawDescGZIP(), []int{1}
+	return file_heliograph_link_proto_rawDescGZIP(), []int{1}
 }
 
 func (x *FeedRun) GetOrigin() uint64 {
@@ -223,7 +223,7 @@ type FeedPage struct {
 
 func (x *FeedPage) Reset() {
 	*x = FeedPage{}
-	mi := &file_link_proto_msgTypes[2]
+	mi := &file_heliograph_link_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -235,7 +235,7 @@ func (x *FeedPage) String() string {
 func (*FeedPage) ProtoMessage() {}
 
 func (x *FeedPage) ProtoReflect() protoreflect.Message {
-	mi := &file_link_proto_msgTypes[2]
+	mi := &file_heliograph_link_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -248,7 +248,7 @@ func (x *FeedPage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FeedPage.ProtoReflect.Descriptor instead.
 func (*FeedPage) Descriptor() ([]byte, []int) {
-	return file_link_proto_rawDescGZIP(), []int{2}
+	return file_heliograph_link_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *FeedPage) GetIncarnation() uint64 {
@@ -300,7 +300,7 @@ type Changed struct {
 
 func (x *Changed) Reset() {
 	*x = Changed{}
-	mi := &file_link_proto_msgTypes[3]
+	mi := &file_heliograph_link_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -312,7 +312,7 @@ func (x *Changed) String() string {
 func (*Changed) ProtoMessage() {}
 
 func (x *Changed) ProtoReflect() protoreflect.Message {
-	mi := &file_link_proto_msgTypes[3]
+	mi := &file_heliograph_link_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -325,7 +325,7 @@ func (x *Changed) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Changed.ProtoReflect.Descriptor instead.
 func (*Changed) Descriptor() ([]byte, []int) {
-	return file_link_proto_rawDescGZIP(), []int{3}
+	return file_heliograph_link_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Changed) GetTrees() []string {
@@ -364,7 +364,7 @@ type LinkSettings struct {
 
 func (x *LinkSettings) Reset() {
 	*x = LinkSettings{}
-	mi := &file_link_proto_msgTypes[4]
+	mi := &file_heliograph_link_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -376,7 +376,7 @@ func (x *LinkSettings) String() string {
 func (*LinkSettings) ProtoMessage() {}
 
 func (x *LinkSettings) ProtoReflect() protoreflect.Message {
-	mi := &file_link_proto_msgTypes[4]
+	mi := &file_heliograph_link_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -389,7 +389,7 @@ func (x *LinkSettings) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LinkSettings.ProtoReflect.Descriptor instead.
 func (*LinkSettings) Descriptor() ([]byte, []int) {
-	return file_link_proto_rawDescGZIP(), []int{4}
+	return file_heliograph_link_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *LinkSettings) GetSite() string {
@@ -447,7 +447,7 @@ type Pairing struct {
 
 func (x *Pairing) Reset() {
 	*x = Pairing{}
-	mi := &file_link_proto_msgTypes[5]
+	mi := &file_heliograph_link_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -459,7 +459,7 @@ func (x *Pairing) String() string {
 func (*Pairing) ProtoMessage() {}
 
 func (x *Pairing) ProtoReflect() protoreflect.Message {
-	mi := &file_link_proto_msgTypes[5]
+	mi := &file_heliograph_link_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -472,7 +472,7 @@ func (x *Pairing) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Pairing.ProtoReflect.Descriptor instead.
 func (*Pairing) Descriptor() ([]byte, []int) {
-	return file_link_proto_rawDescGZIP(), []int{5}
+	return file_heliograph_link_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Pairing) GetSite() string {
@@ -572,7 +572,7 @@ type TreeState struct {
 
 func (x *TreeState) Reset() {
 	*x = TreeState{}
-	mi := &file_link_proto_msgTypes[6]
+	mi := &file_heliograph_link_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -584,7 +584,7 @@ func (x *TreeState) String() string {
 func (*TreeState) ProtoMessage() {}
 
 func (x *TreeState) ProtoReflect() protoreflect.Message {
-	mi := &file_link_proto_msgTypes[6]
+	mi := &file_heliograph_link_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -597,7 +597,7 @@ func (x *TreeState) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TreeState.ProtoReflect.Descriptor instead.
 func (*TreeState) Descriptor() ([]byte, []int) {
-	return file_link_proto_rawDescGZIP(), []int{6}
+	return file_heliograph_link_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *TreeState) GetIncarnation() uint64 {
@@ -672,7 +672,7 @@ type LinkChange struct {
 
 func (x *LinkChange) Reset() {
 	*x = LinkChange{}
-	mi := &file_link_proto_msgTypes[7]
+	mi := &file_heliograph_link_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -684,7 +684,7 @@ func (x *LinkChange) String() string {
 func (*LinkChange) ProtoMessage() {}
 
 func (x *LinkChange) ProtoReflect() protoreflect.Message {
-	mi := &file_link_proto_msgTypes[7]
+	mi := &file_heliograph_link_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -697,7 +697,7 @@ func (x *LinkChange) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LinkChange.ProtoReflect.Descriptor instead.
 func (*LinkChange) Descriptor() ([]byte, []int) {
-	return file_link_proto_rawDescGZIP(), []int{7}
+	return file_heliograph_link_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *LinkChange) GetChange() isLinkChange_Change {
@@ -790,7 +790,7 @@ type Resolution struct {
 
 func (x *Resolution) Reset() {
 	*x = Resolution{}
-	mi := &file_link_proto_msgTypes[8]
+	mi := &file_heliograph_link_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -802,7 +802,7 @@ func (x *Resolution) String() string {
 func (*Resolution) ProtoMessage() {}
 
 func (x *Resolution) ProtoReflect() protoreflect.Message {
-	mi := &file_link_proto_msgTypes[8]
+	mi := &file_heliograph_link_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -815,7 +815,7 @@ func (x *Resolution) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Resolution.ProtoReflect.Descriptor instead.
 func (*Resolution) Descriptor() ([]byte, []int) {
-	return file_link_proto_rawDescGZIP(), []int{8}
+	return file_heliograph_link_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Resolution) GetSite() string {
@@ -872,7 +872,7 @@ type LinkStep struct {
 
 func (x *LinkStep) Reset() {
 	*x = LinkStep{}
-	mi := &file_link_proto_msgTypes[9]
+	mi := &file_heliograph_link_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -884,7 +884,7 @@ func (x *LinkStep) String() string {
 func (*LinkStep) ProtoMessage() {}
 
 func (x *LinkStep) ProtoReflect() protoreflect.Message {
-	mi := &file_link_proto_msgTypes[9]
+	mi := &file_heliograph_link_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -897,7 +897,7 @@ func (x *LinkStep) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LinkStep.ProtoReflect.Descriptor instead.
 func (*LinkStep) Descriptor() ([]byte, []int) {
-	return file_link_proto_rawDescGZIP(), []int{9}
+	return file_heliograph_link_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *LinkStep) GetSite() string {
@@ -1015,7 +1015,7 @@ type Pair struct {
 
 func (x *Pair) Reset() {
 	*x = Pair{}
-	mi := &file_link_proto_msgTypes[10]
+	mi := &file_heliograph_link_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1027,7 +1027,7 @@ func (x *Pair) String() string {
 func (*Pair) ProtoMessage() {}
 
 func (x *Pair) ProtoReflect() protoreflect.Message {
-	mi := &file_link_proto_msgTypes[10]
+	mi := &file_heliograph_link_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1040,7 +1040,7 @@ func (x *Pair) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Pair.ProtoReflect.Descriptor instead.
 func (*Pair) Descriptor() ([]byte, []int) {
-	return file_link_proto_rawDescGZIP(), []int{10}
+	return file_heliograph_link_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Pair) GetPeerIncarnation() uint64 {
@@ -1087,7 +1087,7 @@ type Delivery struct {
 
 func (x *Delivery) Reset() {
 	*x = Delivery{}
-	mi := &file_link_proto_msgTypes[11]
+	mi := &file_heliograph_link_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1099,7 +1099,7 @@ func (x *Delivery) String() string {
 func (*Delivery) ProtoMessage() {}
 
 func (x *Delivery) ProtoReflect() protoreflect.Message {
-	mi := &file_link_proto_msgTypes[11]
+	mi := &file_heliograph_link_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1112,7 +1112,7 @@ func (x *Delivery) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Delivery.ProtoReflect.Descriptor instead.
 func (*Delivery) Descriptor() ([]byte, []int) {
-	return file_link_proto_rawDescGZIP(), []int{11}
+	return file_heliograph_link_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Delivery) GetRound() uint64 {
@@ -1175,7 +1175,7 @@ type Renewal struct {
 
 func (x *Renewal) Reset() {
 	*x = Renewal{}
-	mi := &file_link_proto_msgTypes[12]
+	mi := &file_heliograph_link_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1187,7 +1187,7 @@ func (x *Renewal) String() string {
 func (*Renewal) ProtoMessage() {}
 
 func (x *Renewal) ProtoReflect() protoreflect.Message {
-	mi := &file_link_proto_msgTypes[12]
+	mi := &file_heliograph_link_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1200,7 +1200,7 @@ func (x *Renewal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Renewal.ProtoReflect.Descriptor instead.
 func (*Renewal) Descriptor() ([]byte, []int) {
-	return file_link_proto_rawDescGZIP(), []int{12}
+	return file_heliograph_link_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Renewal) GetFrom() uint64 {
@@ -1230,7 +1230,7 @@ type StoredDictionary struct {
 
 func (x *StoredDictionary) Reset() {
 	*x = StoredDictionary{}
-	mi := &file_link_proto_msgTypes[13]
+	mi := &file_heliograph_link_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1242,7 +1242,7 @@ func (x *StoredDictionary) String() string {
 func (*StoredDictionary) ProtoMessage() {}
 
 func (x *StoredDictionary) ProtoReflect() protoreflect.Message {
-	mi := &file_link_proto_msgTypes[13]
+	mi := &file_heliograph_link_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1255,7 +1255,7 @@ func (x *StoredDictionary) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoredDictionary.ProtoReflect.Descriptor instead.
 func (*StoredDictionary) Descriptor() ([]byte, []int) {
-	return file_link_proto_rawDescGZIP(), []int{13}
+	return file_heliograph_link_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *StoredDictionary) GetId() uint32 {
@@ -1288,7 +1288,7 @@ type LinkQuery struct {
 
 func (x *LinkQuery) Reset() {
 	*x = LinkQuery{}
-	mi := &file_link_proto_msgTypes[14]
+	mi := &file_heliograph_link_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1300,7 +1300,7 @@ func (x *LinkQuery) String() string {
 func (*LinkQuery) ProtoMessage() {}
 
 func (x *LinkQuery) ProtoReflect() protoreflect.Message {
-	mi := &file_link_proto_msgTypes[14]
+	mi := &file_heliograph_link_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1313,7 +1313,7 @@ func (x *LinkQuery) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LinkQuery.ProtoReflect.Descriptor instead.
 func (*LinkQuery) Descriptor() ([]byte, []int) {
-	return file_link_proto_rawDescGZIP(), []int{14}
+	return file_heliograph_link_proto_rawDescGZIP(), []int{14}
 }
 
 // LinkReport is the state of a site's links, as of the query.
@@ -1331,7 +1331,7 @@ type LinkReport struct {
 
 func (x *LinkReport) Reset() {
 	*x = LinkReport{}
-	mi := &file_link_proto_msgTypes[15]
+	mi := &file_heliograph_link_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1343,7 +1343,7 @@ func (x *LinkReport) String() string {
 func (*LinkReport) ProtoMessage() {}
 
 func (x *LinkReport) ProtoReflect() protoreflect.Message {
-	mi := &file_link_proto_msgTypes[15]
+	mi := &file_heliograph_link_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1356,7 +1356,7 @@ func (x *LinkReport) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LinkReport.ProtoReflect.Descriptor instead.
 func (*LinkReport) Descriptor() ([]byte, []int) {
-	return file_link_proto_rawDescGZIP(), []int{15}
+	return file_heliograph_link_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *LinkReport) GetLinks() []*LinkSettings {
@@ -1416,7 +1416,7 @@ type Shipping struct {
 
 func (x *Shipping) Reset() {
 	*x = Shipping{}
-	mi := &file_link_proto_msgTypes[16]
+	mi := &file_heliograph_link_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1428,7 +1428,7 @@ func (x *Shipping) String() string {
 func (*Shipping) ProtoMessage() {}
 
 func (x *Shipping) ProtoReflect() protoreflect.Message {
-	mi := &file_link_proto_msgTypes[16]
+	mi := &file_heliograph_link_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1441,7 +1441,7 @@ func (x *Shipping) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Shipping.ProtoReflect.Descriptor instead.
 func (*Shipping) Descriptor() ([]byte, []int) {
-	return file_link_proto_rawDescGZIP(), []int{16}
+	return file_heliograph_link_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Shipping) GetSite() string {
@@ -1573,7 +1573,7 @@ type ShippingCounts struct {
 
 func (x *ShippingCounts) Reset() {
 	*x = ShippingCounts{}
-	mi := &file_link_proto_msgTypes[17]
+	mi := &file_heliograph_link_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1585,7 +1585,7 @@ func (x *ShippingCounts) String() string {
 func (*ShippingCounts) ProtoMessage() {}
 
 func (x *ShippingCounts) ProtoReflect() protoreflect.Message {
-	mi := &file_link_proto_msgTypes[17]
+	mi := &file_heliograph_link_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1598,7 +1598,7 @@ func (x *ShippingCounts) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ShippingCounts.ProtoReflect.Descriptor instead.
 func (*ShippingCounts) Descriptor() ([]byte, []int) {
-	return file_link_proto_rawDescGZIP(), []int{17}
+	return file_heliograph_link_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *ShippingCounts) GetRecords() uint64 {
@@ -1691,7 +1691,7 @@ type LinkMessage struct {
 
 func (x *LinkMessage) Reset() {
 	*x = LinkMessage{}
-	mi := &file_link_proto_msgTypes[18]
+	mi := &file_heliograph_link_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1703,7 +1703,7 @@ func (x *LinkMessage) String() string {
 func (*LinkMessage) ProtoMessage() {}
 
 func (x *LinkMessage) ProtoReflect() protoreflect.Message {
-	mi := &file_link_proto_msgTypes[18]
+	mi := &file_heliograph_link_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1716,7 +1716,7 @@ func (x *LinkMessage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LinkMessage.ProtoReflect.Descriptor instead.
 func (*LinkMessage) Descriptor() ([]byte, []int) {
-	return file_link_proto_rawDescGZIP(), []int{18}
+	return file_heliograph_link_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *LinkMessage) GetTree() string {
@@ -1903,7 +1903,7 @@ type LinkHello struct {
 
 func (x *LinkHello) Reset() {
 	*x = LinkHello{}
-	mi := &file_link_proto_msgTypes[19]
+	mi := &file_heliograph_link_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1915,7 +1915,7 @@ func (x *LinkHello) String() string {
 func (*LinkHello) ProtoMessage() {}
 
 func (x *LinkHello) ProtoReflect() protoreflect.Message {
-	mi := &file_link_proto_msgTypes[19]
+	mi := &file_heliograph_link_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1928,7 +1928,7 @@ func (x *LinkHello) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LinkHello.ProtoReflect.Descriptor instead.
 func (*LinkHello) Descriptor() ([]byte, []int) {
-	return file_link_proto_rawDescGZIP(), []int{19}
+	return file_heliograph_link_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *LinkHello) GetFromSite() string {
@@ -1952,14 +1952,12 @@ func (x *LinkHello) GetContentType() string {
 	return ""
 }
 
-var File_link_proto protoreflect.FileDescriptor
+var File_heliograph_link_proto protoreflect.FileDescriptor
 
-const file_link_proto_rawDesc = "" +
+const file_heliograph_link_proto_rawDesc = "" +
 	"\n" +
-	"\n" +
-	"link.proto\x12\n" +
-	"heliograph\x1a\n" +
-	"wire.proto\"^\n" +
+	"\x15heliograph/link.proto\x12\n" +
+	"heliograph\x1a\x15heliograph/wire.proto\"^\n" +
 	"\aFeedRow\x12\x14\n" +
 	"\x05first\x18\x01 \x01(\x04R\x05first\x12'\n" +
 	"\x04runs\x18\x02 \x03(\v2\x13.heliograph.FeedRunR\x04runs\x12\x14\n" +
@@ -2134,20 +2132,20 @@ const file_link_proto_rawDesc = "" +
 	"\fLINK_BLOCKED\x10\x03B.Z,github.com/heliograph-kv/heliograph/messagesb\x06proto3"
 
 var (
-	file_link_proto_rawDescOnce sync.Once
-	file_link_proto_rawDescData []byte
+	file_heliograph_link_proto_rawDescOnce sync.Once
+	file_heliograph_link_proto_rawDescData []byte
 )
 
-func file_link_proto_rawDescGZIP() []byte {
-	file_link_proto_rawDescOnce.Do(func() {
-		file_link_proto_rawDescData = protoimpl.X.CompressGZIP(unsafe.Slice(unsafe.StringData(file_link_proto_rawDesc), len(file_link_proto_rawDesc)))
+func file_heliograph_link_proto_rawDescGZIP() []byte {
+	file_heliograph_link_proto_rawDescOnce.Do(func() {
+		file_heliograph_link_proto_rawDescData = protoimpl.X.CompressGZIP(unsafe.Slice(unsafe.StringData(file_heliograph_link_proto_rawDesc), len(file_heliograph_link_proto_rawDesc)))
 	})
-	return file_link_proto_rawDescData
+	return file_heliograph_link_proto_rawDescData
 }
 
-var file_link_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_link_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
-var file_link_proto_goTypes = []any{
+var file_heliograph_link_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
+var file_heliograph_link_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
+var file_heliograph_link_proto_goTypes = []any{
 	(LinkState)(0),           // 0: heliograph.LinkState
 	(*FeedRow)(nil),          // 1: heliograph.FeedRow
 	(*FeedRun)(nil),          // 2: heliograph.FeedRun
@@ -2180,7 +2178,7 @@ var file_link_proto_goTypes = []any{
 	(*ManifestReply)(nil),    // 29: heliograph.ManifestReply
 	(*DictionaryOffer)(nil),  // 30: heliograph.DictionaryOffer
 }
-var file_link_proto_depIdxs = []int32{
+var file_heliograph_link_proto_depIdxs = []int32{
 	2,  // 0: heliograph.FeedRow.runs:type_name -> heliograph.FeedRun
 	23, // 1: heliograph.FeedPage.mode:type_name -> heliograph.Mode
 	1,  // 2: heliograph.FeedPage.rows:type_name -> heliograph.FeedRow
@@ -2220,27 +2218,27 @@ var file_link_proto_depIdxs = []int32{
 	0,  // [0:32] is the sub-list for field type_name
 }
 
-func init() { file_link_proto_init() }
-func file_link_proto_init() {
-	if File_link_proto != nil {
+func init() { file_heliograph_link_proto_init() }
+func file_heliograph_link_proto_init() {
+	if File_heliograph_link_proto != nil {
 		return
 	}
-	file_wire_proto_init()
-	file_link_proto_msgTypes[7].OneofWrappers = []any{
+	file_heliograph_wire_proto_init()
+	file_heliograph_link_proto_msgTypes[7].OneofWrappers = []any{
 		(*LinkChange_Add)(nil),
 		(*LinkChange_Remove)(nil),
 		(*LinkChange_Resolve)(nil),
 		(*LinkChange_Drain)(nil),
 	}
-	file_link_proto_msgTypes[9].OneofWrappers = []any{
+	file_heliograph_link_proto_msgTypes[9].OneofWrappers = []any{
 		(*LinkStep_Change)(nil),
 		(*LinkStep_Pair)(nil),
 		(*LinkStep_Delivery)(nil),
 		(*LinkStep_Renewal)(nil),
 		(*LinkStep_Dictionary)(nil),
 	}
-	file_link_proto_msgTypes[16].OneofWrappers = []any{}
-	file_link_proto_msgTypes[18].OneofWrappers = []any{
+	file_heliograph_link_proto_msgTypes[16].OneofWrappers = []any{}
+	file_heliograph_link_proto_msgTypes[18].OneofWrappers = []any{
 		(*LinkMessage_Hello)(nil),
 		(*LinkMessage_TreeHello)(nil),
 		(*LinkMessage_Shipment)(nil),
@@ -2253,18 +2251,18 @@ func file_link_proto_init() {
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
-			RawDescriptor: unsafe.Slice(unsafe.StringData(file_link_proto_rawDesc), len(file_link_proto_rawDesc)),
+			RawDescriptor: unsafe.Slice(unsafe.StringData(file_heliograph_link_proto_rawDesc), len(file_heliograph_link_proto_rawDesc)),
 			NumEnums:      1,
 			NumMessages:   22,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
-		GoTypes:           file_link_proto_goTypes,
-		DependencyIndexes: file_link_proto_depIdxs,
-		EnumInfos:         file_link_proto_enumTypes,
-		MessageInfos:      file_link_proto_msgTypes,
+		GoTypes:           file_heliograph_link_proto_goTypes,
+		DependencyIndexes: file_heliograph_link_proto_depIdxs,
+		EnumInfos:         file_heliograph_link_proto_enumTypes,
+		MessageInfos:      file_heliograph_link_proto_msgTypes,
 	}.Build()
-	File_link_proto = out.File
-	file_link_proto_goTypes = nil
-	file_link_proto_depIdxs = nil
+	File_heliograph_link_proto = out.File
+	file_heliograph_link_proto_goTypes = nil
+	file_heliograph_link_proto_depIdxs = nil
 }

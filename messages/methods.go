@@ -34,3 +34,9 @@ func MatchesAny(globs []string, tree string) bool {
 		return matches
 	})
 }
+
+// BarrierCall returns a new call for a barrier.
+func BarrierCall() *Call { return &Call{Request: &Call_Barrier{Barrier: new(Barrier)}} }
+
+// LinkQueryCall returns a new call for a report on the links.
+func LinkQueryCall() *Call { return &Call{Request: &Call_LinkQuery{LinkQuery: new(LinkQuery)}} }

@@ -2,7 +2,7 @@
 // versions:
 // 	protoc-gen-go v1.36.12
 // 	protoc        (unknown)
-// source: peer.proto
+// source: heliograph/peer.proto
 
 package messages
 
@@ -64,11 +64,11 @@ func (x Role) String() string {
 }
 
 func (Role) Descriptor() protoreflect.EnumDescriptor {
-	return file_peer_proto_enumTypes[0].Descriptor()
+	return file_heliograph_peer_proto_enumTypes[0].Descriptor()
 }
 
 func (Role) Type() protoreflect.EnumType {
-	return &file_peer_proto_enumTypes[0]
+	return &file_heliograph_peer_proto_enumTypes[0]
 }
 
 func (x Role) Number() protoreflect.EnumNumber {
@@ -77,7 +77,7 @@ func (x Role) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Role.Descriptor instead.
 func (Role) EnumDescriptor() ([]byte, []int) {
-	return file_peer_proto_rawDescGZIP(), []int{0}
+	return file_heliograph_peer_proto_rawDescGZIP(), []int{0}
 }
 
 // Health says how safe a site's writes are.
@@ -120,11 +120,11 @@ func (x Health) String() string {
 }
 
 func (Health) Descriptor() protoreflect.EnumDescriptor {
-	return file_peer_proto_enumTypes[1].Descriptor()
+	return file_heliograph_peer_proto_enumTypes[1].Descriptor()
 }
 
 func (Health) Type() protoreflect.EnumType {
-	return &file_peer_proto_enumTypes[1]
+	return &file_heliograph_peer_proto_enumTypes[1]
 }
 
 func (x Health) Number() protoreflect.EnumNumber {
@@ -133,7 +133,7 @@ func (x Health) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Health.Descriptor instead.
 func (Health) EnumDescriptor() ([]byte, []int) {
-	return file_peer_proto_rawDescGZIP(), []int{1}
+	return file_heliograph_peer_proto_rawDescGZIP(), []int{1}
 }
 
 // MemberState is one node's opinion of another.
@@ -173,11 +173,11 @@ func (x MemberState) String() string {
 }
 
 func (MemberState) Descriptor() protoreflect.EnumDescriptor {
-	return file_peer_proto_enumTypes[2].Descriptor()
+	return file_heliograph_peer_proto_enumTypes[2].Descriptor()
 }
 
 func (MemberState) Type() protoreflect.EnumType {
-	return &file_peer_proto_enumTypes[2]
+	return &file_heliograph_peer_proto_enumTypes[2]
 }
 
 func (x MemberState) Number() protoreflect.EnumNumber {
@@ -186,7 +186,7 @@ func (x MemberState) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use MemberState.Descriptor instead.
 func (MemberState) EnumDescriptor() ([]byte, []int) {
-	return file_peer_proto_rawDescGZIP(), []int{2}
+	return file_heliograph_peer_proto_rawDescGZIP(), []int{2}
 }
 
 // Alert grades a member's lag.
@@ -226,11 +226,11 @@ func (x Alert) String() string {
 }
 
 func (Alert) Descriptor() protoreflect.EnumDescriptor {
-	return file_peer_proto_enumTypes[3].Descriptor()
+	return file_heliograph_peer_proto_enumTypes[3].Descriptor()
 }
 
 func (Alert) Type() protoreflect.EnumType {
-	return &file_peer_proto_enumTypes[3]
+	return &file_heliograph_peer_proto_enumTypes[3]
 }
 
 func (x Alert) Number() protoreflect.EnumNumber {
@@ -239,7 +239,7 @@ func (x Alert) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Alert.Descriptor instead.
 func (Alert) EnumDescriptor() ([]byte, []int) {
-	return file_peer_proto_rawDescGZIP(), []int{3}
+	return file_heliograph_peer_proto_rawDescGZIP(), []int{3}
 }
 
 // PeerMessage is all that one node of a site sends another, snapshots aside.
@@ -266,7 +266,7 @@ type PeerMessage struct {
 
 func (x *PeerMessage) Reset() {
 	*x = PeerMessage{}
-	mi := &file_peer_proto_msgTypes[0]
+	mi := &file_heliograph_peer_proto_msgTypes[0]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -278,7 +278,7 @@ func (x *PeerMessage) String() string {
 func (*PeerMessage) ProtoMessage() {}
 
 func (x *PeerMessage) ProtoReflect() protoreflect.Message {
-	mi := &file_peer_proto_msgTypes[0]
+	mi := &file_heliograph_peer_proto_msgTypes[0]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -291,7 +291,7 @@ func (x *PeerMessage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PeerMessage.ProtoReflect.Descriptor instead.
 func (*PeerMessage) Descriptor() ([]byte, []int) {
-	return file_peer_proto_rawDescGZIP(), []int{0}
+	return file_heliograph_peer_proto_rawDescGZIP(), []int{0}
 }
 
 func (x *PeerMessage) GetSiteId() uint64 {
@@ -455,7 +455,7 @@ type Raft struct {
 
 func (x *Raft) Reset() {
 	*x = Raft{}
-	mi := &file_peer_proto_msgTypes[1]
+	mi := &file_heliograph_peer_proto_msgTypes[1]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -467,7 +467,7 @@ func (x *Raft) String() string {
 func (*Raft) ProtoMessage() {}
 
 func (x *Raft) ProtoReflect() protoreflect.Message {
-	mi := &file_peer_proto_msgTypes[1]
+	mi := &file_heliograph_peer_proto_msgTypes[1]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -480,7 +480,7 @@ func (x *Raft) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Raft.ProtoReflect.Descriptor instead.
 func (*Raft) Descriptor() ([]byte, []int) {
-	return file_peer_proto_rawDescGZIP(), []int{1}
+	return file_heliograph_peer_proto_rawDescGZIP(), []int{1}
 }
 
 func (x *Raft) GetType() int32 {
@@ -604,14 +604,19 @@ type Heartbeat struct {
 	// The members that the sender has yet to hear from, though it does not suspect them.
 	Unheard []uint64 `protobuf:"fixed64,25,rep,packed,name=unheard,proto3" json:"unheard,omitempty"`
 	// The URL of the sender's HTTP API, if it has a port for that.
-	Api           string `protobuf:"bytes,26,opt,name=api,proto3" json:"api,omitempty"`
+	Api string `protobuf:"bytes,26,opt,name=api,proto3" json:"api,omitempty"`
+	// The highest level that the sender supports, and its site's; 0 stands for 1.
+	MaxLevel uint32 `protobuf:"varint,27,opt,name=max_level,json=maxLevel,proto3" json:"max_level,omitempty"`
+	Level    uint32 `protobuf:"varint,28,opt,name=level,proto3" json:"level,omitempty"`
+	// The Verdict.round of this term for which the sender has stamped its directory.
+	Consent       uint64 `protobuf:"varint,29,opt,name=consent,proto3" json:"consent,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Heartbeat) Reset() {
 	*x = Heartbeat{}
-	mi := &file_peer_proto_msgTypes[2]
+	mi := &file_heliograph_peer_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -623,7 +628,7 @@ func (x *Heartbeat) String() string {
 func (*Heartbeat) ProtoMessage() {}
 
 func (x *Heartbeat) ProtoReflect() protoreflect.Message {
-	mi := &file_peer_proto_msgTypes[2]
+	mi := &file_heliograph_peer_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -636,7 +641,7 @@ func (x *Heartbeat) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Heartbeat.ProtoReflect.Descriptor instead.
 func (*Heartbeat) Descriptor() ([]byte, []int) {
-	return file_peer_proto_rawDescGZIP(), []int{2}
+	return file_heliograph_peer_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Heartbeat) GetName() string {
@@ -821,6 +826,27 @@ func (x *Heartbeat) GetApi() string {
 	return ""
 }
 
+func (x *Heartbeat) GetMaxLevel() uint32 {
+	if x != nil {
+		return x.MaxLevel
+	}
+	return 0
+}
+
+func (x *Heartbeat) GetLevel() uint32 {
+	if x != nil {
+		return x.Level
+	}
+	return 0
+}
+
+func (x *Heartbeat) GetConsent() uint64 {
+	if x != nil {
+		return x.Consent
+	}
+	return 0
+}
+
 // Verdict is the primary's judgement of its site.
 type Verdict struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
@@ -829,14 +855,18 @@ type Verdict struct {
 	Standings []*Standing            `protobuf:"bytes,3,rep,name=standings,proto3" json:"standings,omitempty"`
 	Commit    uint64                 `protobuf:"varint,4,opt,name=commit,proto3" json:"commit,omitempty"`
 	// The receiver's boot, if it is caught up.
-	ReadyBoot     uint64 `protobuf:"fixed64,5,opt,name=ready_boot,json=readyBoot,proto3" json:"ready_boot,omitempty"`
+	ReadyBoot uint64 `protobuf:"fixed64,5,opt,name=ready_boot,json=readyBoot,proto3" json:"ready_boot,omitempty"`
+	// The level that the primary asks consent to, or 0. The round rises within a
+	// term each time that this changes.
+	RaiseTo       uint32 `protobuf:"varint,6,opt,name=raise_to,json=raiseTo,proto3" json:"raise_to,omitempty"`
+	Round         uint64 `protobuf:"varint,7,opt,name=round,proto3" json:"round,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Verdict) Reset() {
 	*x = Verdict{}
-	mi := &file_peer_proto_msgTypes[3]
+	mi := &file_heliograph_peer_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -848,7 +878,7 @@ func (x *Verdict) String() string {
 func (*Verdict) ProtoMessage() {}
 
 func (x *Verdict) ProtoReflect() protoreflect.Message {
-	mi := &file_peer_proto_msgTypes[3]
+	mi := &file_heliograph_peer_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -861,7 +891,7 @@ func (x *Verdict) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Verdict.ProtoReflect.Descriptor instead.
 func (*Verdict) Descriptor() ([]byte, []int) {
-	return file_peer_proto_rawDescGZIP(), []int{3}
+	return file_heliograph_peer_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Verdict) GetHealth() Health {
@@ -899,6 +929,20 @@ func (x *Verdict) GetReadyBoot() uint64 {
 	return 0
 }
 
+func (x *Verdict) GetRaiseTo() uint32 {
+	if x != nil {
+		return x.RaiseTo
+	}
+	return 0
+}
+
+func (x *Verdict) GetRound() uint64 {
+	if x != nil {
+		return x.Round
+	}
+	return 0
+}
+
 // Standing is how one member keeps up. A lag that is not known is absent.
 type Standing struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
@@ -915,7 +959,7 @@ type Standing struct {
 
 func (x *Standing) Reset() {
 	*x = Standing{}
-	mi := &file_peer_proto_msgTypes[4]
+	mi := &file_heliograph_peer_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -927,7 +971,7 @@ func (x *Standing) String() string {
 func (*Standing) ProtoMessage() {}
 
 func (x *Standing) ProtoReflect() protoreflect.Message {
-	mi := &file_peer_proto_msgTypes[4]
+	mi := &file_heliograph_peer_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -940,7 +984,7 @@ func (x *Standing) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Standing.ProtoReflect.Descriptor instead.
 func (*Standing) Descriptor() ([]byte, []int) {
-	return file_peer_proto_rawDescGZIP(), []int{4}
+	return file_heliograph_peer_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Standing) GetId() uint64 {
@@ -997,7 +1041,7 @@ type Seeding struct {
 
 func (x *Seeding) Reset() {
 	*x = Seeding{}
-	mi := &file_peer_proto_msgTypes[5]
+	mi := &file_heliograph_peer_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1009,7 +1053,7 @@ func (x *Seeding) String() string {
 func (*Seeding) ProtoMessage() {}
 
 func (x *Seeding) ProtoReflect() protoreflect.Message {
-	mi := &file_peer_proto_msgTypes[5]
+	mi := &file_heliograph_peer_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1022,7 +1066,7 @@ func (x *Seeding) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Seeding.ProtoReflect.Descriptor instead.
 func (*Seeding) Descriptor() ([]byte, []int) {
-	return file_peer_proto_rawDescGZIP(), []int{5}
+	return file_heliograph_peer_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Seeding) GetSentBytes() uint64 {
@@ -1047,14 +1091,17 @@ type Application struct {
 	// Sorted names; empty if the node can only join.
 	Founders []string `protobuf:"bytes,3,rep,name=founders,proto3" json:"founders,omitempty"`
 	// The checksum of the backup that it was given to found the site from.
-	Backup        []byte `protobuf:"bytes,4,opt,name=backup,proto3" json:"backup,omitempty"`
+	Backup []byte `protobuf:"bytes,4,opt,name=backup,proto3" json:"backup,omitempty"`
+	// The format of its directory, which is the highest level that it may found a
+	// site at; 0 stands for 1.
+	Format        uint32 `protobuf:"varint,5,opt,name=format,proto3" json:"format,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Application) Reset() {
 	*x = Application{}
-	mi := &file_peer_proto_msgTypes[6]
+	mi := &file_heliograph_peer_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1066,7 +1113,7 @@ func (x *Application) String() string {
 func (*Application) ProtoMessage() {}
 
 func (x *Application) ProtoReflect() protoreflect.Message {
-	mi := &file_peer_proto_msgTypes[6]
+	mi := &file_heliograph_peer_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1079,7 +1126,7 @@ func (x *Application) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Application.ProtoReflect.Descriptor instead.
 func (*Application) Descriptor() ([]byte, []int) {
-	return file_peer_proto_rawDescGZIP(), []int{6}
+	return file_heliograph_peer_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Application) GetWitness() bool {
@@ -1110,6 +1157,13 @@ func (x *Application) GetBackup() []byte {
 	return nil
 }
 
+func (x *Application) GetFormat() uint32 {
+	if x != nil {
+		return x.Format
+	}
+	return 0
+}
+
 // SnapshotOffer opens a snapshot's stream. The state's dump follows it.
 type SnapshotOffer struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1122,7 +1176,7 @@ type SnapshotOffer struct {
 
 func (x *SnapshotOffer) Reset() {
 	*x = SnapshotOffer{}
-	mi := &file_peer_proto_msgTypes[7]
+	mi := &file_heliograph_peer_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1134,7 +1188,7 @@ func (x *SnapshotOffer) String() string {
 func (*SnapshotOffer) ProtoMessage() {}
 
 func (x *SnapshotOffer) ProtoReflect() protoreflect.Message {
-	mi := &file_peer_proto_msgTypes[7]
+	mi := &file_heliograph_peer_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1147,7 +1201,7 @@ func (x *SnapshotOffer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SnapshotOffer.ProtoReflect.Descriptor instead.
 func (*SnapshotOffer) Descriptor() ([]byte, []int) {
-	return file_peer_proto_rawDescGZIP(), []int{7}
+	return file_heliograph_peer_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *SnapshotOffer) GetSiteId() uint64 {
@@ -1171,15 +1225,12 @@ func (x *SnapshotOffer) GetTerm() uint64 {
 	return 0
 }
 
-var File_peer_proto protoreflect.FileDescriptor
+var File_heliograph_peer_proto protoreflect.FileDescriptor
 
-const file_peer_proto_rawDesc = "" +
+const file_heliograph_peer_proto_rawDesc = "" +
 	"\n" +
-	"\n" +
-	"peer.proto\x12\n" +
-	"heliograph\x1a\n" +
-	"call.proto\x1a\n" +
-	"site.proto\"\xf0\x02\n" +
+	"\x15heliograph/peer.proto\x12\n" +
+	"heliograph\x1a\x15heliograph/call.proto\x1a\x15heliograph/site.proto\"\xf0\x02\n" +
 	"\vPeerMessage\x12\x17\n" +
 	"\asite_id\x18\x01 \x01(\x06R\x06siteId\x12\x12\n" +
 	"\x04from\x18\x02 \x01(\x06R\x04from\x12\x0e\n" +
@@ -1208,7 +1259,7 @@ const file_peer_proto_rawDesc = "" +
 	" \x01(\v2\x13.heliograph.EntryIDR\bsnapshot\x126\n" +
 	"\n" +
 	"membership\x18\v \x01(\v2\x16.heliograph.MembershipR\n" +
-	"membership\"\x87\x06\n" +
+	"membership\"\xd4\x06\n" +
 	"\tHeartbeat\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04site\x18\x02 \x01(\tR\x04site\x12\x18\n" +
@@ -1237,14 +1288,19 @@ const file_peer_proto_rawDesc = "" +
 	"\bretiring\x18\x17 \x01(\bR\bretiring\x12\x16\n" +
 	"\x06roster\x18\x18 \x01(\x04R\x06roster\x12\x18\n" +
 	"\aunheard\x18\x19 \x03(\x06R\aunheard\x12\x10\n" +
-	"\x03api\x18\x1a \x01(\tR\x03api\"\xb8\x01\n" +
+	"\x03api\x18\x1a \x01(\tR\x03api\x12\x1b\n" +
+	"\tmax_level\x18\x1b \x01(\rR\bmaxLevel\x12\x14\n" +
+	"\x05level\x18\x1c \x01(\rR\x05level\x12\x18\n" +
+	"\aconsent\x18\x1d \x01(\x04R\aconsent\"\xe9\x01\n" +
 	"\aVerdict\x12*\n" +
 	"\x06health\x18\x01 \x01(\x0e2\x12.heliograph.HealthR\x06health\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\x122\n" +
 	"\tstandings\x18\x03 \x03(\v2\x14.heliograph.StandingR\tstandings\x12\x16\n" +
 	"\x06commit\x18\x04 \x01(\x04R\x06commit\x12\x1d\n" +
 	"\n" +
-	"ready_boot\x18\x05 \x01(\x06R\treadyBoot\"\xfb\x01\n" +
+	"ready_boot\x18\x05 \x01(\x06R\treadyBoot\x12\x19\n" +
+	"\braise_to\x18\x06 \x01(\rR\araiseTo\x12\x14\n" +
+	"\x05round\x18\a \x01(\x04R\x05round\"\xfb\x01\n" +
 	"\bStanding\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x06R\x02id\x12-\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x17.heliograph.MemberStateR\x05state\x12\"\n" +
@@ -1258,13 +1314,14 @@ const file_peer_proto_rawDesc = "" +
 	"\aSeeding\x12\x1d\n" +
 	"\n" +
 	"sent_bytes\x18\x01 \x01(\x04R\tsentBytes\x12\x18\n" +
-	"\apercent\x18\x02 \x01(\rR\apercent\"z\n" +
+	"\apercent\x18\x02 \x01(\rR\apercent\"\x92\x01\n" +
 	"\vApplication\x12\x18\n" +
 	"\awitness\x18\x01 \x01(\bR\awitness\x12\x1d\n" +
 	"\n" +
 	"wants_vote\x18\x02 \x01(\bR\twantsVote\x12\x1a\n" +
 	"\bfounders\x18\x03 \x03(\tR\bfounders\x12\x16\n" +
-	"\x06backup\x18\x04 \x01(\fR\x06backup\"P\n" +
+	"\x06backup\x18\x04 \x01(\fR\x06backup\x12\x16\n" +
+	"\x06format\x18\x05 \x01(\rR\x06format\"P\n" +
 	"\rSnapshotOffer\x12\x17\n" +
 	"\asite_id\x18\x01 \x01(\x06R\x06siteId\x12\x12\n" +
 	"\x04from\x18\x02 \x01(\x06R\x04from\x12\x12\n" +
@@ -1296,20 +1353,20 @@ const file_peer_proto_rawDesc = "" +
 	"ALERT_SLOW\x10\x03B.Z,github.com/heliograph-kv/heliograph/messagesb\x06proto3"
 
 var (
-	file_peer_proto_rawDescOnce sync.Once
-	file_peer_proto_rawDescData []byte
+	file_heliograph_peer_proto_rawDescOnce sync.Once
+	file_heliograph_peer_proto_rawDescData []byte
 )
 
-func file_peer_proto_rawDescGZIP() []byte {
-	file_peer_proto_rawDescOnce.Do(func() {
-		file_peer_proto_rawDescData = protoimpl.X.CompressGZIP(unsafe.Slice(unsafe.StringData(file_peer_proto_rawDesc), len(file_peer_proto_rawDesc)))
+func file_heliograph_peer_proto_rawDescGZIP() []byte {
+	file_heliograph_peer_proto_rawDescOnce.Do(func() {
+		file_heliograph_peer_proto_rawDescData = protoimpl.X.CompressGZIP(unsafe.Slice(unsafe.StringData(file_heliograph_peer_proto_rawDesc), len(file_heliograph_peer_proto_rawDesc)))
 	})
-	return file_peer_proto_rawDescData
+	return file_heliograph_peer_proto_rawDescData
 }
 
-var file_peer_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
-var file_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
-var file_peer_proto_goTypes = []any{
+var file_heliograph_peer_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
+var file_heliograph_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
+var file_heliograph_peer_proto_goTypes = []any{
 	(Role)(0),             // 0: heliograph.Role
 	(Health)(0),           // 1: heliograph.Health
 	(MemberState)(0),      // 2: heliograph.MemberState
@@ -1329,7 +1386,7 @@ var file_peer_proto_goTypes = []any{
 	(*EntryID)(nil),       // 16: heliograph.EntryID
 	(*Peer)(nil),          // 17: heliograph.Peer
 }
-var file_peer_proto_depIdxs = []int32{
+var file_heliograph_peer_proto_depIdxs = []int32{
 	6,  // 0: heliograph.PeerMessage.heartbeat:type_name -> heliograph.Heartbeat
 	5,  // 1: heliograph.PeerMessage.raft:type_name -> heliograph.Raft
 	12, // 2: heliograph.PeerMessage.roster:type_name -> heliograph.Membership
@@ -1355,14 +1412,14 @@ var file_peer_proto_depIdxs = []int32{
 	0,  // [0:18] is the sub-list for field type_name
 }
 
-func init() { file_peer_proto_init() }
-func file_peer_proto_init() {
-	if File_peer_proto != nil {
+func init() { file_heliograph_peer_proto_init() }
+func file_heliograph_peer_proto_init() {
+	if File_heliograph_peer_proto != nil {
 		return
 	}
-	file_call_proto_init()
-	file_site_proto_init()
-	file_peer_proto_msgTypes[0].OneofWrappers = []any{
+	file_heliograph_call_proto_init()
+	file_heliograph_site_proto_init()
+	file_heliograph_peer_proto_msgTypes[0].OneofWrappers = []any{
 		(*PeerMessage_Heartbeat)(nil),
 		(*PeerMessage_Raft)(nil),
 		(*PeerMessage_Roster)(nil),
@@ -1371,23 +1428,23 @@ func file_peer_proto_init() {
 		(*PeerMessage_Gossip)(nil),
 		(*PeerMessage_Rejection)(nil),
 	}
-	file_peer_proto_msgTypes[4].OneofWrappers = []any{}
+	file_heliograph_peer_proto_msgTypes[4].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
-			RawDescriptor: unsafe.Slice(unsafe.StringData(file_peer_proto_rawDesc), len(file_peer_proto_rawDesc)),
+			RawDescriptor: unsafe.Slice(unsafe.StringData(file_heliograph_peer_proto_rawDesc), len(file_heliograph_peer_proto_rawDesc)),
 			NumEnums:      4,
 			NumMessages:   8,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
-		GoTypes:           file_peer_proto_goTypes,
-		DependencyIndexes: file_peer_proto_depIdxs,
-		EnumInfos:         file_peer_proto_enumTypes,
-		MessageInfos:      file_peer_proto_msgTypes,
+		GoTypes:           file_heliograph_peer_proto_goTypes,
+		DependencyIndexes: file_heliograph_peer_proto_depIdxs,
+		EnumInfos:         file_heliograph_peer_proto_enumTypes,
+		MessageInfos:      file_heliograph_peer_proto_msgTypes,
 	}.Build()
-	File_peer_proto = out.File
-	file_peer_proto_goTypes = nil
-	file_peer_proto_depIdxs = nil
+	File_heliograph_peer_proto = out.File
+	file_heliograph_peer_proto_goTypes = nil
+	file_heliograph_peer_proto_depIdxs = nil
 }

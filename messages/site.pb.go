@@ -2,7 +2,7 @@
 // versions:
 // 	protoc-gen-go v1.36.12
 // 	protoc        (unknown)
-// source: site.proto
+// source: heliograph/site.proto
 
 package messages
 
@@ -38,7 +38,7 @@ type Member struct {
 
 func (x *Member) Reset() {
 	*x = Member{}
-	mi := &file_site_proto_msgTypes[0]
+	mi := &file_heliograph_site_proto_msgTypes[0]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -50,7 +50,7 @@ func (x *Member) String() string {
 func (*Member) ProtoMessage() {}
 
 func (x *Member) ProtoReflect() protoreflect.Message {
-	mi := &file_site_proto_msgTypes[0]
+	mi := &file_heliograph_site_proto_msgTypes[0]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -63,7 +63,7 @@ func (x *Member) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Member.ProtoReflect.Descriptor instead.
 func (*Member) Descriptor() ([]byte, []int) {
-	return file_site_proto_rawDescGZIP(), []int{0}
+	return file_heliograph_site_proto_rawDescGZIP(), []int{0}
 }
 
 func (x *Member) GetId() uint64 {
@@ -122,14 +122,18 @@ type Membership struct {
 	// The checksum of the backup that the site was founded from, if any.
 	Backup []byte `protobuf:"bytes,6,opt,name=backup,proto3" json:"backup,omitempty"`
 	// The term of the entry at index.
-	Term          uint64 `protobuf:"varint,7,opt,name=term,proto3" json:"term,omitempty"`
+	Term uint64 `protobuf:"varint,7,opt,name=term,proto3" json:"term,omitempty"`
+	// The site's level; 0 stands for 1. It is here so that witnesses learn it too.
+	Level uint32 `protobuf:"varint,8,opt,name=level,proto3" json:"level,omitempty"`
+	// Nothing but the level has changed since the founding record.
+	AsFounded     bool `protobuf:"varint,9,opt,name=as_founded,json=asFounded,proto3" json:"as_founded,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Membership) Reset() {
 	*x = Membership{}
-	mi := &file_site_proto_msgTypes[1]
+	mi := &file_heliograph_site_proto_msgTypes[1]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -141,7 +145,7 @@ func (x *Membership) String() string {
 func (*Membership) ProtoMessage() {}
 
 func (x *Membership) ProtoReflect() protoreflect.Message {
-	mi := &file_site_proto_msgTypes[1]
+	mi := &file_heliograph_site_proto_msgTypes[1]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -154,7 +158,7 @@ func (x *Membership) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Membership.ProtoReflect.Descriptor instead.
 func (*Membership) Descriptor() ([]byte, []int) {
-	return file_site_proto_rawDescGZIP(), []int{1}
+	return file_heliograph_site_proto_rawDescGZIP(), []int{1}
 }
 
 func (x *Membership) GetSiteId() uint64 {
@@ -206,6 +210,20 @@ func (x *Membership) GetTerm() uint64 {
 	return 0
 }
 
+func (x *Membership) GetLevel() uint32 {
+	if x != nil {
+		return x.Level
+	}
+	return 0
+}
+
+func (x *Membership) GetAsFounded() bool {
+	if x != nil {
+		return x.AsFounded
+	}
+	return false
+}
+
 // Identity is a data directory's label.
 type Identity struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -222,7 +240,7 @@ type Identity struct {
 
 func (x *Identity) Reset() {
 	*x = Identity{}
-	mi := &file_site_proto_msgTypes[2]
+	mi := &file_heliograph_site_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -234,7 +252,7 @@ func (x *Identity) String() string {
 func (*Identity) ProtoMessage() {}
 
 func (x *Identity) ProtoReflect() protoreflect.Message {
-	mi := &file_site_proto_msgTypes[2]
+	mi := &file_heliograph_site_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -247,7 +265,7 @@ func (x *Identity) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Identity.ProtoReflect.Descriptor instead.
 func (*Identity) Descriptor() ([]byte, []int) {
-	return file_site_proto_rawDescGZIP(), []int{2}
+	return file_heliograph_site_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Identity) GetFormatVersion() uint32 {
@@ -300,7 +318,7 @@ type Entry struct {
 
 func (x *Entry) Reset() {
 	*x = Entry{}
-	mi := &file_site_proto_msgTypes[3]
+	mi := &file_heliograph_site_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -312,7 +330,7 @@ func (x *Entry) String() string {
 func (*Entry) ProtoMessage() {}
 
 func (x *Entry) ProtoReflect() protoreflect.Message {
-	mi := &file_site_proto_msgTypes[3]
+	mi := &file_heliograph_site_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -325,7 +343,7 @@ func (x *Entry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Entry.ProtoReflect.Descriptor instead.
 func (*Entry) Descriptor() ([]byte, []int) {
-	return file_site_proto_rawDescGZIP(), []int{3}
+	return file_heliograph_site_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Entry) GetIndex() uint64 {
@@ -368,14 +386,16 @@ type Proposal struct {
 	FeedBytes    uint64 `protobuf:"varint,4,opt,name=feed_bytes,json=feedBytes,proto3" json:"feed_bytes,omitempty"`
 	TombstoneAge uint64 `protobuf:"varint,5,opt,name=tombstone_age,json=tombstoneAge,proto3" json:"tombstone_age,omitempty"`
 	// Also expire keys and collect tombstones, some of those that are due.
-	Chores        bool `protobuf:"varint,6,opt,name=chores,proto3" json:"chores,omitempty"`
+	Chores bool `protobuf:"varint,6,opt,name=chores,proto3" json:"chores,omitempty"`
+	// The level whose rules apply the entry; 0 stands for 1.
+	Level         uint32 `protobuf:"varint,7,opt,name=level,proto3" json:"level,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Proposal) Reset() {
 	*x = Proposal{}
-	mi := &file_site_proto_msgTypes[4]
+	mi := &file_heliograph_site_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -387,7 +407,7 @@ func (x *Proposal) String() string {
 func (*Proposal) ProtoMessage() {}
 
 func (x *Proposal) ProtoReflect() protoreflect.Message {
-	mi := &file_site_proto_msgTypes[4]
+	mi := &file_heliograph_site_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -400,7 +420,7 @@ func (x *Proposal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Proposal.ProtoReflect.Descriptor instead.
 func (*Proposal) Descriptor() ([]byte, []int) {
-	return file_site_proto_rawDescGZIP(), []int{4}
+	return file_heliograph_site_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Proposal) GetId() uint64 {
@@ -445,6 +465,13 @@ func (x *Proposal) GetChores() bool {
 	return false
 }
 
+func (x *Proposal) GetLevel() uint32 {
+	if x != nil {
+		return x.Level
+	}
+	return 0
+}
+
 // EntryID names an entry.
 type EntryID struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -456,7 +483,7 @@ type EntryID struct {
 
 func (x *EntryID) Reset() {
 	*x = EntryID{}
-	mi := &file_site_proto_msgTypes[5]
+	mi := &file_heliograph_site_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -468,7 +495,7 @@ func (x *EntryID) String() string {
 func (*EntryID) ProtoMessage() {}
 
 func (x *EntryID) ProtoReflect() protoreflect.Message {
-	mi := &file_site_proto_msgTypes[5]
+	mi := &file_heliograph_site_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -481,7 +508,7 @@ func (x *EntryID) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EntryID.ProtoReflect.Descriptor instead.
 func (*EntryID) Descriptor() ([]byte, []int) {
-	return file_site_proto_rawDescGZIP(), []int{5}
+	return file_heliograph_site_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *EntryID) GetIndex() uint64 {
@@ -510,7 +537,7 @@ type HardState struct {
 
 func (x *HardState) Reset() {
 	*x = HardState{}
-	mi := &file_site_proto_msgTypes[6]
+	mi := &file_heliograph_site_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -522,7 +549,7 @@ func (x *HardState) String() string {
 func (*HardState) ProtoMessage() {}
 
 func (x *HardState) ProtoReflect() protoreflect.Message {
-	mi := &file_site_proto_msgTypes[6]
+	mi := &file_heliograph_site_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -535,7 +562,7 @@ func (x *HardState) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HardState.ProtoReflect.Descriptor instead.
 func (*HardState) Descriptor() ([]byte, []int) {
-	return file_site_proto_rawDescGZIP(), []int{6}
+	return file_heliograph_site_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *HardState) GetTerm() uint64 {
@@ -559,14 +586,12 @@ func (x *HardState) GetCommit() uint64 {
 	return 0
 }
 
-var File_site_proto protoreflect.FileDescriptor
+var File_heliograph_site_proto protoreflect.FileDescriptor
 
-const file_site_proto_rawDesc = "" +
+const file_heliograph_site_proto_rawDesc = "" +
 	"\n" +
-	"\n" +
-	"site.proto\x12\n" +
-	"heliograph\x1a\n" +
-	"call.proto\"\x95\x01\n" +
+	"\x15heliograph/site.proto\x12\n" +
+	"heliograph\x1a\x15heliograph/call.proto\"\x95\x01\n" +
 	"\x06Member\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x06R\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x18\n" +
@@ -574,7 +599,7 @@ const file_site_proto_rawDesc = "" +
 	"\awitness\x18\x04 \x01(\bR\awitness\x12\x14\n" +
 	"\x05voter\x18\x05 \x01(\bR\x05voter\x12\x1d\n" +
 	"\n" +
-	"wants_vote\x18\x06 \x01(\bR\twantsVote\"\xcb\x01\n" +
+	"wants_vote\x18\x06 \x01(\bR\twantsVote\"\x80\x02\n" +
 	"\n" +
 	"Membership\x12\x17\n" +
 	"\asite_id\x18\x01 \x01(\x06R\x06siteId\x12\x12\n" +
@@ -583,7 +608,10 @@ const file_site_proto_rawDesc = "" +
 	"\x05index\x18\x04 \x01(\x04R\x05index\x12,\n" +
 	"\amembers\x18\x05 \x03(\v2\x12.heliograph.MemberR\amembers\x12\x16\n" +
 	"\x06backup\x18\x06 \x01(\fR\x06backup\x12\x12\n" +
-	"\x04term\x18\a \x01(\x04R\x04term\"\xa7\x01\n" +
+	"\x04term\x18\a \x01(\x04R\x04term\x12\x14\n" +
+	"\x05level\x18\b \x01(\rR\x05level\x12\x1d\n" +
+	"\n" +
+	"as_founded\x18\t \x01(\bR\tasFounded\"\xa7\x01\n" +
 	"\bIdentity\x12%\n" +
 	"\x0eformat_version\x18\x01 \x01(\rR\rformatVersion\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\x06R\x02id\x12\x12\n" +
@@ -596,7 +624,7 @@ const file_site_proto_rawDesc = "" +
 	"\x05index\x18\x01 \x01(\x04R\x05index\x12\x12\n" +
 	"\x04term\x18\x02 \x01(\x04R\x04term\x12-\n" +
 	"\x12changes_membership\x18\x03 \x01(\bR\x11changesMembership\x12\x12\n" +
-	"\x04data\x18\x04 \x01(\fR\x04data\"\xb9\x01\n" +
+	"\x04data\x18\x04 \x01(\fR\x04data\"\xcf\x01\n" +
 	"\bProposal\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x14\n" +
 	"\x05stamp\x18\x02 \x01(\x06R\x05stamp\x12+\n" +
@@ -604,7 +632,8 @@ const file_site_proto_rawDesc = "" +
 	"\n" +
 	"feed_bytes\x18\x04 \x01(\x04R\tfeedBytes\x12#\n" +
 	"\rtombstone_age\x18\x05 \x01(\x04R\ftombstoneAge\x12\x16\n" +
-	"\x06chores\x18\x06 \x01(\bR\x06chores\"3\n" +
+	"\x06chores\x18\x06 \x01(\bR\x06chores\x12\x14\n" +
+	"\x05level\x18\a \x01(\rR\x05level\"3\n" +
 	"\aEntryID\x12\x14\n" +
 	"\x05index\x18\x01 \x01(\x04R\x05index\x12\x12\n" +
 	"\x04term\x18\x02 \x01(\x04R\x04term\"K\n" +
@@ -614,19 +643,19 @@ const file_site_proto_rawDesc = "" +
 	"\x06commit\x18\x03 \x01(\x04R\x06commitB.Z,github.com/heliograph-kv/heliograph/messagesb\x06proto3"
 
 var (
-	file_site_proto_rawDescOnce sync.Once
-	file_site_proto_rawDescData []byte
+	file_heliograph_site_proto_rawDescOnce sync.Once
+	file_heliograph_site_proto_rawDescData []byte
 )
 
-func file_site_proto_rawDescGZIP() []byte {
-	file_site_proto_rawDescOnce.Do(func() {
-		file_site_proto_rawDescData = protoimpl.X.CompressGZIP(unsafe.Slice(unsafe.StringData(file_site_proto_rawDesc), len(file_site_proto_rawDesc)))
+func file_heliograph_site_proto_rawDescGZIP() []byte {
+	file_heliograph_site_proto_rawDescOnce.Do(func() {
+		file_heliograph_site_proto_rawDescData = protoimpl.X.CompressGZIP(unsafe.Slice(unsafe.StringData(file_heliograph_site_proto_rawDesc), len(file_heliograph_site_proto_rawDesc)))
 	})
-	return file_site_proto_rawDescData
+	return file_heliograph_site_proto_rawDescData
 }
 
-var file_site_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
-var file_site_proto_goTypes = []any{
+var file_heliograph_site_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
+var file_heliograph_site_proto_goTypes = []any{
 	(*Member)(nil),     // 0: heliograph.Member
 	(*Membership)(nil), // 1: heliograph.Membership
 	(*Identity)(nil),   // 2: heliograph.Identity
@@ -636,7 +665,7 @@ var file_site_proto_goTypes = []any{
 	(*HardState)(nil),  // 6: heliograph.HardState
 	(*Batch)(nil),      // 7: heliograph.Batch
 }
-var file_site_proto_depIdxs = []int32{
+var file_heliograph_site_proto_depIdxs = []int32{
 	0, // 0: heliograph.Membership.members:type_name -> heliograph.Member
 	1, // 1: heliograph.Identity.membership:type_name -> heliograph.Membership
 	7, // 2: heliograph.Proposal.batches:type_name -> heliograph.Batch
@@ -647,27 +676,27 @@ var file_site_proto_depIdxs = []int32{
 	0, // [0:3] is the sub-list for field type_name
 }
 
-func init() { file_site_proto_init() }
-func file_site_proto_init() {
-	if File_site_proto != nil {
+func init() { file_heliograph_site_proto_init() }
+func file_heliograph_site_proto_init() {
+	if File_heliograph_site_proto != nil {
 		return
 	}
-	file_call_proto_init()
+	file_heliograph_call_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
-			RawDescriptor: unsafe.Slice(unsafe.StringData(file_site_proto_rawDesc), len(file_site_proto_rawDesc)),
+			RawDescriptor: unsafe.Slice(unsafe.StringData(file_heliograph_site_proto_rawDesc), len(file_heliograph_site_proto_rawDesc)),
 			NumEnums:      0,
 			NumMessages:   7,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
-		GoTypes:           file_site_proto_goTypes,
-		DependencyIndexes: file_site_proto_depIdxs,
-		MessageInfos:      file_site_proto_msgTypes,
+		GoTypes:           file_heliograph_site_proto_goTypes,
+		DependencyIndexes: file_heliograph_site_proto_depIdxs,
+		MessageInfos:      file_heliograph_site_proto_msgTypes,
 	}.Build()
-	File_site_proto = out.File
-	file_site_proto_goTypes = nil
-	file_site_proto_depIdxs = nil
+	File_heliograph_site_proto = out.File
+	file_heliograph_site_proto_goTypes = nil
+	file_heliograph_site_proto_depIdxs = nil
 }

@@ -2,7 +2,7 @@
 // versions:
 // 	protoc-gen-go v1.36.12
 // 	protoc        (unknown)
-// source: state.proto
+// source: heliograph/state.proto
 
 package messages
 
@@ -48,15 +48,17 @@ type StateMeta struct {
 	// No tombstone may be collected until the tombstone age after this time; 0 if none may.
 	OldestCollectable uint64 `protobuf:"fixed64,12,opt,name=oldest_collectable,json=oldestCollectable,proto3" json:"oldest_collectable,omitempty"`
 	// XORed into the roster's incarnation, to renew it with no change of membership.
-	Renewal       uint64 `protobuf:"fixed64,13,opt,name=renewal,proto3" json:"renewal,omitempty"`
-	Drained       bool   `protobuf:"varint,14,opt,name=drained,proto3" json:"drained,omitempty"`
+	Renewal uint64 `protobuf:"fixed64,13,opt,name=renewal,proto3" json:"renewal,omitempty"`
+	Drained bool   `protobuf:"varint,14,opt,name=drained,proto3" json:"drained,omitempty"`
+	// The oldest format that can hold the rows; 0 stands for 1.
+	Format        uint32 `protobuf:"varint,15,opt,name=format,proto3" json:"format,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *StateMeta) Reset() {
 	*x = StateMeta{}
-	mi := &file_state_proto_msgTypes[0]
+	mi := &file_heliograph_state_proto_msgTypes[0]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -68,7 +70,7 @@ func (x *StateMeta) String() string {
 func (*StateMeta) ProtoMessage() {}
 
 func (x *StateMeta) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[0]
+	mi := &file_heliograph_state_proto_msgTypes[0]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -81,7 +83,7 @@ func (x *StateMeta) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StateMeta.ProtoReflect.Descriptor instead.
 func (*StateMeta) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{0}
+	return file_heliograph_state_proto_rawDescGZIP(), []int{0}
 }
 
 func (x *StateMeta) GetApplied() *EntryID {
@@ -182,6 +184,13 @@ func (x *StateMeta) GetDrained() bool {
 	return false
 }
 
+func (x *StateMeta) GetFormat() uint32 {
+	if x != nil {
+		return x.Format
+	}
+	return 0
+}
+
 // StoredValue is a key's row in an lww tree.
 type StoredValue struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
@@ -198,7 +207,7 @@ type StoredValue struct {
 
 func (x *StoredValue) Reset() {
 	*x = StoredValue{}
-	mi := &file_state_proto_msgTypes[1]
+	mi := &file_heliograph_state_proto_msgTypes[1]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -210,7 +219,7 @@ func (x *StoredValue) String() string {
 func (*StoredValue) ProtoMessage() {}
 
 func (x *StoredValue) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[1]
+	mi := &file_heliograph_state_proto_msgTypes[1]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -223,7 +232,7 @@ func (x *StoredValue) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoredValue.ProtoReflect.Descriptor instead.
 func (*StoredValue) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{1}
+	return file_heliograph_state_proto_rawDescGZIP(), []int{1}
 }
 
 func (x *StoredValue) GetTime() uint64 {
@@ -286,7 +295,7 @@ type Cell struct {
 
 func (x *Cell) Reset() {
 	*x = Cell{}
-	mi := &file_state_proto_msgTypes[2]
+	mi := &file_heliograph_state_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -298,7 +307,7 @@ func (x *Cell) String() string {
 func (*Cell) ProtoMessage() {}
 
 func (x *Cell) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[2]
+	mi := &file_heliograph_state_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -311,7 +320,7 @@ func (x *Cell) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Cell.ProtoReflect.Descriptor instead.
 func (*Cell) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{2}
+	return file_heliograph_state_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Cell) GetWriter() uint64 {
@@ -368,7 +377,7 @@ type Delta struct {
 
 func (x *Delta) Reset() {
 	*x = Delta{}
-	mi := &file_state_proto_msgTypes[3]
+	mi := &file_heliograph_state_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -380,7 +389,7 @@ func (x *Delta) String() string {
 func (*Delta) ProtoMessage() {}
 
 func (x *Delta) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[3]
+	mi := &file_heliograph_state_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -393,7 +402,7 @@ func (x *Delta) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Delta.ProtoReflect.Descriptor instead.
 func (*Delta) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{3}
+	return file_heliograph_state_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Delta) GetCells() []*Cell {
@@ -422,7 +431,7 @@ type StoredCells struct {
 
 func (x *StoredCells) Reset() {
 	*x = StoredCells{}
-	mi := &file_state_proto_msgTypes[4]
+	mi := &file_heliograph_state_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -434,7 +443,7 @@ func (x *StoredCells) String() string {
 func (*StoredCells) ProtoMessage() {}
 
 func (x *StoredCells) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[4]
+	mi := &file_heliograph_state_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -447,7 +456,7 @@ func (x *StoredCells) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoredCells.ProtoReflect.Descriptor instead.
 func (*StoredCells) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{4}
+	return file_heliograph_state_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *StoredCells) GetCells() []*Cell {
@@ -494,7 +503,7 @@ type StoredTree struct {
 
 func (x *StoredTree) Reset() {
 	*x = StoredTree{}
-	mi := &file_state_proto_msgTypes[5]
+	mi := &file_heliograph_state_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -506,7 +515,7 @@ func (x *StoredTree) String() string {
 func (*StoredTree) ProtoMessage() {}
 
 func (x *StoredTree) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[5]
+	mi := &file_heliograph_state_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -519,7 +528,7 @@ func (x *StoredTree) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoredTree.ProtoReflect.Descriptor instead.
 func (*StoredTree) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{5}
+	return file_heliograph_state_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *StoredTree) GetMode() Mode {
@@ -624,7 +633,7 @@ type FeedStart struct {
 
 func (x *FeedStart) Reset() {
 	*x = FeedStart{}
-	mi := &file_state_proto_msgTypes[6]
+	mi := &file_heliograph_state_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -636,7 +645,7 @@ func (x *FeedStart) String() string {
 func (*FeedStart) ProtoMessage() {}
 
 func (x *FeedStart) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[6]
+	mi := &file_heliograph_state_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -649,7 +658,7 @@ func (x *FeedStart) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FeedStart.ProtoReflect.Descriptor instead.
 func (*FeedStart) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{6}
+	return file_heliograph_state_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *FeedStart) GetGeneration() uint64 {
@@ -679,7 +688,7 @@ type StoredGrave struct {
 
 func (x *StoredGrave) Reset() {
 	*x = StoredGrave{}
-	mi := &file_state_proto_msgTypes[7]
+	mi := &file_heliograph_state_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -691,7 +700,7 @@ func (x *StoredGrave) String() string {
 func (*StoredGrave) ProtoMessage() {}
 
 func (x *StoredGrave) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[7]
+	mi := &file_heliograph_state_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -704,7 +713,7 @@ func (x *StoredGrave) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoredGrave.ProtoReflect.Descriptor instead.
 func (*StoredGrave) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{7}
+	return file_heliograph_state_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *StoredGrave) GetBuried() uint64 {
@@ -732,7 +741,7 @@ type StoredLane struct {
 
 func (x *StoredLane) Reset() {
 	*x = StoredLane{}
-	mi := &file_state_proto_msgTypes[8]
+	mi := &file_heliograph_state_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -744,7 +753,7 @@ func (x *StoredLane) String() string {
 func (*StoredLane) ProtoMessage() {}
 
 func (x *StoredLane) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[8]
+	mi := &file_heliograph_state_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -757,7 +766,7 @@ func (x *StoredLane) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoredLane.ProtoReflect.Descriptor instead.
 func (*StoredLane) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{8}
+	return file_heliograph_state_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *StoredLane) GetSequence() uint64 {
@@ -790,7 +799,7 @@ type StoredIdempotency struct {
 
 func (x *StoredIdempotency) Reset() {
 	*x = StoredIdempotency{}
-	mi := &file_state_proto_msgTypes[9]
+	mi := &file_heliograph_state_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -802,7 +811,7 @@ func (x *StoredIdempotency) String() string {
 func (*StoredIdempotency) ProtoMessage() {}
 
 func (x *StoredIdempotency) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[9]
+	mi := &file_heliograph_state_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -815,7 +824,7 @@ func (x *StoredIdempotency) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoredIdempotency.ProtoReflect.Descriptor instead.
 func (*StoredIdempotency) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{9}
+	return file_heliograph_state_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *StoredIdempotency) GetFingerprint() []byte {
@@ -877,7 +886,7 @@ type KeyRange struct {
 
 func (x *KeyRange) Reset() {
 	*x = KeyRange{}
-	mi := &file_state_proto_msgTypes[10]
+	mi := &file_heliograph_state_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -889,7 +898,7 @@ func (x *KeyRange) String() string {
 func (*KeyRange) ProtoMessage() {}
 
 func (x *KeyRange) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[10]
+	mi := &file_heliograph_state_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -902,7 +911,7 @@ func (x *KeyRange) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KeyRange.ProtoReflect.Descriptor instead.
 func (*KeyRange) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{10}
+	return file_heliograph_state_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *KeyRange) GetTree() string {
@@ -961,7 +970,7 @@ type ReadKey struct {
 
 func (x *ReadKey) Reset() {
 	*x = ReadKey{}
-	mi := &file_state_proto_msgTypes[11]
+	mi := &file_heliograph_state_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -973,7 +982,7 @@ func (x *ReadKey) String() string {
 func (*ReadKey) ProtoMessage() {}
 
 func (x *ReadKey) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[11]
+	mi := &file_heliograph_state_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -986,7 +995,7 @@ func (x *ReadKey) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadKey.ProtoReflect.Descriptor instead.
 func (*ReadKey) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{11}
+	return file_heliograph_state_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *ReadKey) GetTree() string {
@@ -1037,7 +1046,7 @@ type KeyValue struct {
 
 func (x *KeyValue) Reset() {
 	*x = KeyValue{}
-	mi := &file_state_proto_msgTypes[12]
+	mi := &file_heliograph_state_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1049,7 +1058,7 @@ func (x *KeyValue) String() string {
 func (*KeyValue) ProtoMessage() {}
 
 func (x *KeyValue) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[12]
+	mi := &file_heliograph_state_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1062,7 +1071,7 @@ func (x *KeyValue) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KeyValue.ProtoReflect.Descriptor instead.
 func (*KeyValue) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{12}
+	return file_heliograph_state_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *KeyValue) GetKey() []byte {
@@ -1131,7 +1140,7 @@ type TreeInfo struct {
 
 func (x *TreeInfo) Reset() {
 	*x = TreeInfo{}
-	mi := &file_state_proto_msgTypes[13]
+	mi := &file_heliograph_state_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1143,7 +1152,7 @@ func (x *TreeInfo) String() string {
 func (*TreeInfo) ProtoMessage() {}
 
 func (x *TreeInfo) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[13]
+	mi := &file_heliograph_state_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1156,7 +1165,7 @@ func (x *TreeInfo) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TreeInfo.ProtoReflect.Descriptor instead.
 func (*TreeInfo) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{13}
+	return file_heliograph_state_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *TreeInfo) GetName() string {
@@ -1194,16 +1203,12 @@ func (x *TreeInfo) GetApproximate() bool {
 	return false
 }
 
-var File_state_proto protoreflect.FileDescriptor
+var File_heliograph_state_proto protoreflect.FileDescriptor
 
-const file_state_proto_rawDesc = "" +
+const file_heliograph_state_proto_rawDesc = "" +
 	"\n" +
-	"\vstate.proto\x12\n" +
-	"heliograph\x1a\n" +
-	"call.proto\x1a\n" +
-	"link.proto\x1a\n" +
-	"site.proto\x1a\n" +
-	"wire.proto\"\xf5\x03\n" +
+	"\x16heliograph/state.proto\x12\n" +
+	"heliograph\x1a\x15heliograph/call.proto\x1a\x15heliograph/link.proto\x1a\x15heliograph/site.proto\x1a\x15heliograph/wire.proto\"\x8d\x04\n" +
 	"\tStateMeta\x12-\n" +
 	"\aapplied\x18\x01 \x01(\v2\x13.heliograph.EntryIDR\aapplied\x126\n" +
 	"\n" +
@@ -1224,7 +1229,8 @@ const file_state_proto_rawDesc = "" +
 	"nextExpiry\x12-\n" +
 	"\x12oldest_collectable\x18\f \x01(\x06R\x11oldestCollectable\x12\x18\n" +
 	"\arenewal\x18\r \x01(\x06R\arenewal\x12\x18\n" +
-	"\adrained\x18\x0e \x01(\bR\adrained\"\x9d\x01\n" +
+	"\adrained\x18\x0e \x01(\bR\adrained\x12\x16\n" +
+	"\x06format\x18\x0f \x01(\rR\x06format\"\x9d\x01\n" +
 	"\vStoredValue\x12\x12\n" +
 	"\x04time\x18\x01 \x01(\x06R\x04time\x12\x16\n" +
 	"\x06writer\x18\x02 \x01(\x06R\x06writer\x12\x14\n" +
@@ -1309,19 +1315,19 @@ const file_state_proto_rawDesc = "" +
 	"\vapproximate\x18\x05 \x01(\bR\vapproximateB.Z,github.com/heliograph-kv/heliograph/messagesb\x06proto3"
 
 var (
-	file_state_proto_rawDescOnce sync.Once
-	file_state_proto_rawDescData []byte
+	file_heliograph_state_proto_rawDescOnce sync.Once
+	file_heliograph_state_proto_rawDescData []byte
 )
 
-func file_state_proto_rawDescGZIP() []byte {
-	file_state_proto_rawDescOnce.Do(func() {
-		file_state_proto_rawDescData = protoimpl.X.CompressGZIP(unsafe.Slice(unsafe.StringData(file_state_proto_rawDesc), len(file_state_proto_rawDesc)))
+func file_heliograph_state_proto_rawDescGZIP() []byte {
+	file_heliograph_state_proto_rawDescOnce.Do(func() {
+		file_heliograph_state_proto_rawDescData = protoimpl.X.CompressGZIP(unsafe.Slice(unsafe.StringData(file_heliograph_state_proto_rawDesc), len(file_heliograph_state_proto_rawDesc)))
 	})
-	return file_state_proto_rawDescData
+	return file_heliograph_state_proto_rawDescData
 }
 
-var file_state_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
-var file_state_proto_goTypes = []any{
+var file_heliograph_state_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
+var file_heliograph_state_proto_goTypes = []any{
 	(*StateMeta)(nil),         // 0: heliograph.StateMeta
 	(*StoredValue)(nil),       // 1: heliograph.StoredValue
 	(*Cell)(nil),              // 2: heliograph.Cell
@@ -1344,7 +1350,7 @@ var file_state_proto_goTypes = []any{
 	(*Version)(nil),           // 19: heliograph.Version
 	(Code)(0),                 // 20: heliograph.Code
 }
-var file_state_proto_depIdxs = []int32{
+var file_heliograph_state_proto_depIdxs = []int32{
 	14, // 0: heliograph.StateMeta.applied:type_name -> heliograph.EntryID
 	15, // 1: heliograph.StateMeta.membership:type_name -> heliograph.Membership
 	2,  // 2: heliograph.Delta.cells:type_name -> heliograph.Cell
@@ -1366,30 +1372,30 @@ var file_state_proto_depIdxs = []int32{
 	0,  // [0:14] is the sub-list for field type_name
 }
 
-func init() { file_state_proto_init() }
-func file_state_proto_init() {
-	if File_state_proto != nil {
+func init() { file_heliograph_state_proto_init() }
+func file_heliograph_state_proto_init() {
+	if File_heliograph_state_proto != nil {
 		return
 	}
-	file_call_proto_init()
-	file_link_proto_init()
-	file_site_proto_init()
-	file_wire_proto_init()
+	file_heliograph_call_proto_init()
+	file_heliograph_link_proto_init()
+	file_heliograph_site_proto_init()
+	file_heliograph_wire_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
-			RawDescriptor: unsafe.Slice(unsafe.StringData(file_state_proto_rawDesc), len(file_state_proto_rawDesc)),
+			RawDescriptor: unsafe.Slice(unsafe.StringData(file_heliograph_state_proto_rawDesc), len(file_heliograph_state_proto_rawDesc)),
 			NumEnums:      0,
 			NumMessages:   14,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
-		GoTypes:           file_state_proto_goTypes,
-		DependencyIndexes: file_state_proto_depIdxs,
-		MessageInfos:      file_state_proto_msgTypes,
+		GoTypes:           file_heliograph_state_proto_goTypes,
+		DependencyIndexes: file_heliograph_state_proto_depIdxs,
+		MessageInfos:      file_heliograph_state_proto_msgTypes,
 	}.Build()
-	File_state_proto = out.File
-	file_state_proto_goTypes = nil
-	file_state_proto_depIdxs = nil
+	File_heliograph_state_proto = out.File
+	file_heliograph_state_proto_goTypes = nil
+	file_heliograph_state_proto_depIdxs = nil
 }

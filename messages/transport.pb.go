@@ -2,7 +2,7 @@
 // versions:
 // 	protoc-gen-go v1.36.12
 // 	protoc        (unknown)
-// source: transport.proto
+// source: heliograph/transport.proto
 
 package messages
 
@@ -39,13 +39,15 @@ type Hello struct {
 	NeedsSecret bool `protobuf:"varint,7,opt,name=needs_secret,json=needsSecret,proto3" json:"needs_secret,omitempty"`
 	// How often a lane wants receipts. The acceptor's own timings may be slower.
 	ReceiptIntervalMs uint32 `protobuf:"varint,8,opt,name=receipt_interval_ms,json=receiptIntervalMs,proto3" json:"receipt_interval_ms,omitempty"`
-	unknownFields     protoimpl.UnknownFields
-	sizeCache         protoimpl.SizeCache
+	// The highest level that the sender supports; 0 stands for 1.
+	MaxLevel      uint32 `protobuf:"varint,9,opt,name=max_level,json=maxLevel,proto3" json:"max_level,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Hello) Reset() {
 	*x = Hello{}
-	mi := &file_transport_proto_msgTypes[0]
+	mi := &file_heliograph_transport_proto_msgTypes[0]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -57,7 +59,7 @@ func (x *Hello) String() string {
 func (*Hello) ProtoMessage() {}
 
 func (x *Hello) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_proto_msgTypes[0]
+	mi := &file_heliograph_transport_proto_msgTypes[0]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -70,7 +72,7 @@ func (x *Hello) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Hello.ProtoReflect.Descriptor instead.
 func (*Hello) Descriptor() ([]byte, []int) {
-	return file_transport_proto_rawDescGZIP(), []int{0}
+	return file_heliograph_transport_proto_rawDescGZIP(), []int{0}
 }
 
 func (x *Hello) GetProtocol() uint32 {
@@ -129,12 +131,19 @@ func (x *Hello) GetReceiptIntervalMs() uint32 {
 	return 0
 }
 
-var File_transport_proto protoreflect.FileDescriptor
+func (x *Hello) GetMaxLevel() uint32 {
+	if x != nil {
+		return x.MaxLevel
+	}
+	return 0
+}
 
-const file_transport_proto_rawDesc = "" +
+var File_heliograph_transport_proto protoreflect.FileDescriptor
+
+const file_heliograph_transport_proto_rawDesc = "" +
 	"\n" +
-	"\x0ftransport.proto\x12\n" +
-	"heliograph\"\xd8\x01\n" +
+	"\x1aheliograph/transport.proto\x12\n" +
+	"heliograph\"\xf5\x01\n" +
 	"\x05Hello\x12\x1a\n" +
 	"\bprotocol\x18\x01 \x01(\rR\bprotocol\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\x06R\x02id\x12\x12\n" +
@@ -143,25 +152,26 @@ const file_transport_proto_rawDesc = "" +
 	"\x04lane\x18\x05 \x01(\x06R\x04lane\x12\x18\n" +
 	"\aattempt\x18\x06 \x01(\x04R\aattempt\x12!\n" +
 	"\fneeds_secret\x18\a \x01(\bR\vneedsSecret\x12.\n" +
-	"\x13receipt_interval_ms\x18\b \x01(\rR\x11receiptIntervalMsB.Z,github.com/heliograph-kv/heliograph/messagesb\x06proto3"
+	"\x13receipt_interval_ms\x18\b \x01(\rR\x11receiptIntervalMs\x12\x1b\n" +
+	"\tmax_level\x18\t \x01(\rR\bmaxLevelB.Z,github.com/heliograph-kv/heliograph/messagesb\x06proto3"
 
 var (
-	file_transport_proto_rawDescOnce sync.Once
-	file_transport_proto_rawDescData []byte
+	file_heliograph_transport_proto_rawDescOnce sync.Once
+	file_heliograph_transport_proto_rawDescData []byte
 )
 
-func file_transport_proto_rawDescGZIP() []byte {
-	file_transport_proto_rawDescOnce.Do(func() {
-		file_transport_proto_rawDescData = protoimpl.X.CompressGZIP(unsafe.Slice(unsafe.StringData(file_transport_proto_rawDesc), len(file_transport_proto_rawDesc)))
+func file_heliograph_transport_proto_rawDescGZIP() []byte {
+	file_heliograph_transport_proto_rawDescOnce.Do(func() {
+		file_heliograph_transport_proto_rawDescData = protoimpl.X.CompressGZIP(unsafe.Slice(unsafe.StringData(file_heliograph_transport_proto_rawDesc), len(file_heliograph_transport_proto_rawDesc)))
 	})
-	return file_transport_proto_rawDescData
+	return file_heliograph_transport_proto_rawDescData
 }
 
-var file_transport_proto_msgTypes = make([]protoimpl.MessageInfo, 1)
-var file_transport_proto_goTypes = []any{
+var file_heliograph_transport_proto_msgTypes = make([]protoimpl.MessageInfo, 1)
+var file_heliograph_transport_proto_goTypes = []any{
 	(*Hello)(nil), // 0: heliograph.Hello
 }
-var file_transport_proto_depIdxs = []int32{
+var file_heliograph_transport_proto_depIdxs = []int32{
 	0, // [0:0] is the sub-list for method output_type
 	0, // [0:0] is the sub-list for method input_type
 	0, // [0:0] is the sub-list for extension type_name
@@ -169,26 +179,26 @@ var file_transport_proto_depIdxs = []int32{
 	0, // [0:0] is the sub-list for field type_name
 }
 
-func init() { file_transport_proto_init() }
-func file_transport_proto_init() {
-	if File_transport_proto != nil {
+func init() { file_heliograph_transport_proto_init() }
+func file_heliograph_transport_proto_init() {
+	if File_heliograph_transport_proto != nil {
 		return
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
-			RawDescriptor: unsafe.Slice(unsafe.StringData(file_transport_proto_rawDesc), len(file_transport_proto_rawDesc)),
+			RawDescriptor: unsafe.Slice(unsafe.StringData(file_heliograph_transport_proto_rawDesc), len(file_heliograph_transport_proto_rawDesc)),
 			NumEnums:      0,
 			NumMessages:   1,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
-		GoTypes:           file_transport_proto_goTypes,
-		DependencyIndexes: file_transport_proto_depIdxs,
-		MessageInfos:      file_transport_proto_msgTypes,
+		GoTypes:           file_heliograph_transport_proto_goTypes,
+		DependencyIndexes: file_heliograph_transport_proto_depIdxs,
+		MessageInfos:      file_heliograph_transport_proto_msgTypes,
 	}.Build()
-	File_transport_proto = out.File
-	file_transport_proto_goTypes = nil
-	file_transport_proto_depIdxs = nil
+	File_heliograph_transport_proto = out.File
+	file_heliograph_transport_proto_goTypes = nil
+	file_heliograph_transport_proto_depIdxs = nil
 }

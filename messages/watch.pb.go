@@ -2,7 +2,7 @@
 // versions:
 // 	protoc-gen-go v1.36.12
 // 	protoc        (unknown)
-// source: watch.proto
+// source: heliograph/watch.proto
 
 package messages
 
@@ -60,11 +60,11 @@ func (x Change_Kind) String() string {
 }
 
 func (Change_Kind) Descriptor() protoreflect.EnumDescriptor {
-	return file_watch_proto_enumTypes[0].Descriptor()
+	return file_heliograph_watch_proto_enumTypes[0].Descriptor()
 }
 
 func (Change_Kind) Type() protoreflect.EnumType {
-	return &file_watch_proto_enumTypes[0]
+	return &file_heliograph_watch_proto_enumTypes[0]
 }
 
 func (x Change_Kind) Number() protoreflect.EnumNumber {
@@ -73,7 +73,7 @@ func (x Change_Kind) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Change_Kind.Descriptor instead.
 func (Change_Kind) EnumDescriptor() ([]byte, []int) {
-	return file_watch_proto_rawDescGZIP(), []int{4, 0}
+	return file_heliograph_watch_proto_rawDescGZIP(), []int{4, 0}
 }
 
 // Position is a place in one tree's feed.
@@ -88,7 +88,7 @@ type Position struct {
 
 func (x *Position) Reset() {
 	*x = Position{}
-	mi := &file_watch_proto_msgTypes[0]
+	mi := &file_heliograph_watch_proto_msgTypes[0]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -100,7 +100,7 @@ func (x *Position) String() string {
 func (*Position) ProtoMessage() {}
 
 func (x *Position) ProtoReflect() protoreflect.Message {
-	mi := &file_watch_proto_msgTypes[0]
+	mi := &file_heliograph_watch_proto_msgTypes[0]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -113,7 +113,7 @@ func (x *Position) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Position.ProtoReflect.Descriptor instead.
 func (*Position) Descriptor() ([]byte, []int) {
-	return file_watch_proto_rawDescGZIP(), []int{0}
+	return file_heliograph_watch_proto_rawDescGZIP(), []int{0}
 }
 
 func (x *Position) GetFeed() uint64 {
@@ -145,7 +145,7 @@ type WatchPoint struct {
 
 func (x *WatchPoint) Reset() {
 	*x = WatchPoint{}
-	mi := &file_watch_proto_msgTypes[1]
+	mi := &file_heliograph_watch_proto_msgTypes[1]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -157,7 +157,7 @@ func (x *WatchPoint) String() string {
 func (*WatchPoint) ProtoMessage() {}
 
 func (x *WatchPoint) ProtoReflect() protoreflect.Message {
-	mi := &file_watch_proto_msgTypes[1]
+	mi := &file_heliograph_watch_proto_msgTypes[1]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -170,7 +170,7 @@ func (x *WatchPoint) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchPoint.ProtoReflect.Descriptor instead.
 func (*WatchPoint) Descriptor() ([]byte, []int) {
-	return file_watch_proto_rawDescGZIP(), []int{1}
+	return file_heliograph_watch_proto_rawDescGZIP(), []int{1}
 }
 
 func (x *WatchPoint) GetPosition() *Position {
@@ -206,7 +206,7 @@ type WatchRequest struct {
 
 func (x *WatchRequest) Reset() {
 	*x = WatchRequest{}
-	mi := &file_watch_proto_msgTypes[2]
+	mi := &file_heliograph_watch_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -218,7 +218,7 @@ func (x *WatchRequest) String() string {
 func (*WatchRequest) ProtoMessage() {}
 
 func (x *WatchRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_watch_proto_msgTypes[2]
+	mi := &file_heliograph_watch_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -231,7 +231,7 @@ func (x *WatchRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchRequest.ProtoReflect.Descriptor instead.
 func (*WatchRequest) Descriptor() ([]byte, []int) {
-	return file_watch_proto_rawDescGZIP(), []int{2}
+	return file_heliograph_watch_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *WatchRequest) GetTree() string {
@@ -267,7 +267,7 @@ type WatchPage struct {
 
 func (x *WatchPage) Reset() {
 	*x = WatchPage{}
-	mi := &file_watch_proto_msgTypes[3]
+	mi := &file_heliograph_watch_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -279,7 +279,7 @@ func (x *WatchPage) String() string {
 func (*WatchPage) ProtoMessage() {}
 
 func (x *WatchPage) ProtoReflect() protoreflect.Message {
-	mi := &file_watch_proto_msgTypes[3]
+	mi := &file_heliograph_watch_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -292,7 +292,7 @@ func (x *WatchPage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchPage.ProtoReflect.Descriptor instead.
 func (*WatchPage) Descriptor() ([]byte, []int) {
-	return file_watch_proto_rawDescGZIP(), []int{3}
+	return file_heliograph_watch_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *WatchPage) GetChanges() []*Change {
@@ -324,7 +324,7 @@ type Change struct {
 
 func (x *Change) Reset() {
 	*x = Change{}
-	mi := &file_watch_proto_msgTypes[4]
+	mi := &file_heliograph_watch_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -336,7 +336,7 @@ func (x *Change) String() string {
 func (*Change) ProtoMessage() {}
 
 func (x *Change) ProtoReflect() protoreflect.Message {
-	mi := &file_watch_proto_msgTypes[4]
+	mi := &file_heliograph_watch_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -349,7 +349,7 @@ func (x *Change) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Change.ProtoReflect.Descriptor instead.
 func (*Change) Descriptor() ([]byte, []int) {
-	return file_watch_proto_rawDescGZIP(), []int{4}
+	return file_heliograph_watch_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Change) GetKind() Change_Kind {
@@ -380,13 +380,12 @@ func (x *Change) GetEndOfBatch() bool {
 	return false
 }
 
-var File_watch_proto protoreflect.FileDescriptor
+var File_heliograph_watch_proto protoreflect.FileDescriptor
 
-const file_watch_proto_rawDesc = "" +
+const file_heliograph_watch_proto_rawDesc = "" +
 	"\n" +
-	"\vwatch.proto\x12\n" +
-	"heliograph\x1a\n" +
-	"wire.proto\"4\n" +
+	"\x16heliograph/watch.proto\x12\n" +
+	"heliograph\x1a\x15heliograph/wire.proto\"4\n" +
 	"\bPosition\x12\x12\n" +
 	"\x04feed\x18\x01 \x01(\x06R\x04feed\x12\x14\n" +
 	"\x05index\x18\x02 \x01(\x04R\x05index\"r\n" +
@@ -420,20 +419,20 @@ const file_watch_proto_rawDesc = "" +
 	"\x06_indexB.Z,github.com/heliograph-kv/heliograph/messagesb\x06proto3"
 
 var (
-	file_watch_proto_rawDescOnce sync.Once
-	file_watch_proto_rawDescData []byte
+	file_heliograph_watch_proto_rawDescOnce sync.Once
+	file_heliograph_watch_proto_rawDescData []byte
 )
 
-func file_watch_proto_rawDescGZIP() []byte {
-	file_watch_proto_rawDescOnce.Do(func() {
-		file_watch_proto_rawDescData = protoimpl.X.CompressGZIP(unsafe.Slice(unsafe.StringData(file_watch_proto_rawDesc), len(file_watch_proto_rawDesc)))
+func file_heliograph_watch_proto_rawDescGZIP() []byte {
+	file_heliograph_watch_proto_rawDescOnce.Do(func() {
+		file_heliograph_watch_proto_rawDescData = protoimpl.X.CompressGZIP(unsafe.Slice(unsafe.StringData(file_heliograph_watch_proto_rawDesc), len(file_heliograph_watch_proto_rawDesc)))
 	})
-	return file_watch_proto_rawDescData
+	return file_heliograph_watch_proto_rawDescData
 }
 
-var file_watch_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_watch_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
-var file_watch_proto_goTypes = []any{
+var file_heliograph_watch_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
+var file_heliograph_watch_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
+var file_heliograph_watch_proto_goTypes = []any{
 	(Change_Kind)(0),     // 0: heliograph.Change.Kind
 	(*Position)(nil),     // 1: heliograph.Position
 	(*WatchPoint)(nil),   // 2: heliograph.WatchPoint
@@ -442,7 +441,7 @@ var file_watch_proto_goTypes = []any{
 	(*Change)(nil),       // 5: heliograph.Change
 	(*Record)(nil),       // 6: heliograph.Record
 }
-var file_watch_proto_depIdxs = []int32{
+var file_heliograph_watch_proto_depIdxs = []int32{
 	1, // 0: heliograph.WatchPoint.position:type_name -> heliograph.Position
 	2, // 1: heliograph.WatchRequest.from:type_name -> heliograph.WatchPoint
 	5, // 2: heliograph.WatchPage.changes:type_name -> heliograph.Change
@@ -456,29 +455,29 @@ var file_watch_proto_depIdxs = []int32{
 	0, // [0:6] is the sub-list for field type_name
 }
 
-func init() { file_watch_proto_init() }
-func file_watch_proto_init() {
-	if File_watch_proto != nil {
+func init() { file_heliograph_watch_proto_init() }
+func file_heliograph_watch_proto_init() {
+	if File_heliograph_watch_proto != nil {
 		return
 	}
-	file_wire_proto_init()
-	file_watch_proto_msgTypes[4].OneofWrappers = []any{}
+	file_heliograph_wire_proto_init()
+	file_heliograph_watch_proto_msgTypes[4].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
-			RawDescriptor: unsafe.Slice(unsafe.StringData(file_watch_proto_rawDesc), len(file_watch_proto_rawDesc)),
+			RawDescriptor: unsafe.Slice(unsafe.StringData(file_heliograph_watch_proto_rawDesc), len(file_heliograph_watch_proto_rawDesc)),
 			NumEnums:      1,
 			NumMessages:   5,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
-		GoTypes:           file_watch_proto_goTypes,
-		DependencyIndexes: file_watch_proto_depIdxs,
-		EnumInfos:         file_watch_proto_enumTypes,
-		MessageInfos:      file_watch_proto_msgTypes,
+		GoTypes:           file_heliograph_watch_proto_goTypes,
+		DependencyIndexes: file_heliograph_watch_proto_depIdxs,
+		EnumInfos:         file_heliograph_watch_proto_enumTypes,
+		MessageInfos:      file_heliograph_watch_proto_msgTypes,
 	}.Build()
-	File_watch_proto = out.File
-	file_watch_proto_goTypes = nil
-	file_watch_proto_depIdxs = nil
+	File_heliograph_watch_proto = out.File
+	file_heliograph_watch_proto_goTypes = nil
+	file_heliograph_watch_proto_depIdxs = nil
 }

@@ -5,7 +5,7 @@
 // versions:
 // 	protoc-gen-go v1.36.12
 // 	protoc        (unknown)
-// source: wire.proto
+// source: heliograph/wire.proto
 
 package messages
 
@@ -62,11 +62,11 @@ func (x Mode) String() string {
 }
 
 func (Mode) Descriptor() protoreflect.EnumDescriptor {
-	return file_wire_proto_enumTypes[0].Descriptor()
+	return file_heliograph_wire_proto_enumTypes[0].Descriptor()
 }
 
 func (Mode) Type() protoreflect.EnumType {
-	return &file_wire_proto_enumTypes[0]
+	return &file_heliograph_wire_proto_enumTypes[0]
 }
 
 func (x Mode) Number() protoreflect.EnumNumber {
@@ -75,7 +75,7 @@ func (x Mode) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Mode.Descriptor instead.
 func (Mode) EnumDescriptor() ([]byte, []int) {
-	return file_wire_proto_rawDescGZIP(), []int{0}
+	return file_heliograph_wire_proto_rawDescGZIP(), []int{0}
 }
 
 type Record_Kind int32
@@ -116,11 +116,11 @@ func (x Record_Kind) String() string {
 }
 
 func (Record_Kind) Descriptor() protoreflect.EnumDescriptor {
-	return file_wire_proto_enumTypes[1].Descriptor()
+	return file_heliograph_wire_proto_enumTypes[1].Descriptor()
 }
 
 func (Record_Kind) Type() protoreflect.EnumType {
-	return &file_wire_proto_enumTypes[1]
+	return &file_heliograph_wire_proto_enumTypes[1]
 }
 
 func (x Record_Kind) Number() protoreflect.EnumNumber {
@@ -129,7 +129,7 @@ func (x Record_Kind) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Record_Kind.Descriptor instead.
 func (Record_Kind) EnumDescriptor() ([]byte, []int) {
-	return file_wire_proto_rawDescGZIP(), []int{0, 0}
+	return file_heliograph_wire_proto_rawDescGZIP(), []int{0, 0}
 }
 
 // Any status but ACCEPTED is a refusal, one that the reader does not know included.
@@ -188,11 +188,11 @@ func (x Ack_Status) String() string {
 }
 
 func (Ack_Status) Descriptor() protoreflect.EnumDescriptor {
-	return file_wire_proto_enumTypes[2].Descriptor()
+	return file_heliograph_wire_proto_enumTypes[2].Descriptor()
 }
 
 func (Ack_Status) Type() protoreflect.EnumType {
-	return &file_wire_proto_enumTypes[2]
+	return &file_heliograph_wire_proto_enumTypes[2]
 }
 
 func (x Ack_Status) Number() protoreflect.EnumNumber {
@@ -201,7 +201,7 @@ func (x Ack_Status) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Ack_Status.Descriptor instead.
 func (Ack_Status) EnumDescriptor() ([]byte, []int) {
-	return file_wire_proto_rawDescGZIP(), []int{5, 0}
+	return file_heliograph_wire_proto_rawDescGZIP(), []int{5, 0}
 }
 
 // Record is one change to a tree. The frame or envelope around it names the tree.
@@ -233,7 +233,7 @@ type Record struct {
 
 func (x *Record) Reset() {
 	*x = Record{}
-	mi := &file_wire_proto_msgTypes[0]
+	mi := &file_heliograph_wire_proto_msgTypes[0]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -245,7 +245,7 @@ func (x *Record) String() string {
 func (*Record) ProtoMessage() {}
 
 func (x *Record) ProtoReflect() protoreflect.Message {
-	mi := &file_wire_proto_msgTypes[0]
+	mi := &file_heliograph_wire_proto_msgTypes[0]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -258,7 +258,7 @@ func (x *Record) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Record.ProtoReflect.Descriptor instead.
 func (*Record) Descriptor() ([]byte, []int) {
-	return file_wire_proto_rawDescGZIP(), []int{0}
+	return file_heliograph_wire_proto_rawDescGZIP(), []int{0}
 }
 
 func (x *Record) GetKind() Record_Kind {
@@ -355,7 +355,7 @@ type Envelope struct {
 
 func (x *Envelope) Reset() {
 	*x = Envelope{}
-	mi := &file_wire_proto_msgTypes[1]
+	mi := &file_heliograph_wire_proto_msgTypes[1]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -367,7 +367,7 @@ func (x *Envelope) String() string {
 func (*Envelope) ProtoMessage() {}
 
 func (x *Envelope) ProtoReflect() protoreflect.Message {
-	mi := &file_wire_proto_msgTypes[1]
+	mi := &file_heliograph_wire_proto_msgTypes[1]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -380,7 +380,7 @@ func (x *Envelope) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Envelope.ProtoReflect.Descriptor instead.
 func (*Envelope) Descriptor() ([]byte, []int) {
-	return file_wire_proto_rawDescGZIP(), []int{1}
+	return file_heliograph_wire_proto_rawDescGZIP(), []int{1}
 }
 
 func (x *Envelope) GetVersion() uint32 {
@@ -436,7 +436,7 @@ type Cursor struct {
 
 func (x *Cursor) Reset() {
 	*x = Cursor{}
-	mi := &file_wire_proto_msgTypes[2]
+	mi := &file_heliograph_wire_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -448,7 +448,7 @@ func (x *Cursor) String() string {
 func (*Cursor) ProtoMessage() {}
 
 func (x *Cursor) ProtoReflect() protoreflect.Message {
-	mi := &file_wire_proto_msgTypes[2]
+	mi := &file_heliograph_wire_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -461,7 +461,7 @@ func (x *Cursor) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Cursor.ProtoReflect.Descriptor instead.
 func (*Cursor) Descriptor() ([]byte, []int) {
-	return file_wire_proto_rawDescGZIP(), []int{2}
+	return file_heliograph_wire_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Cursor) GetIncarnation() uint64 {
@@ -511,7 +511,7 @@ type Mark struct {
 
 func (x *Mark) Reset() {
 	*x = Mark{}
-	mi := &file_wire_proto_msgTypes[3]
+	mi := &file_heliograph_wire_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -523,7 +523,7 @@ func (x *Mark) String() string {
 func (*Mark) ProtoMessage() {}
 
 func (x *Mark) ProtoReflect() protoreflect.Message {
-	mi := &file_wire_proto_msgTypes[3]
+	mi := &file_heliograph_wire_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -536,7 +536,7 @@ func (x *Mark) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Mark.ProtoReflect.Descriptor instead.
 func (*Mark) Descriptor() ([]byte, []int) {
-	return file_wire_proto_rawDescGZIP(), []int{3}
+	return file_heliograph_wire_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Mark) GetCursor() *Cursor {
@@ -560,7 +560,7 @@ type Shipment struct {
 
 func (x *Shipment) Reset() {
 	*x = Shipment{}
-	mi := &file_wire_proto_msgTypes[4]
+	mi := &file_heliograph_wire_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -572,7 +572,7 @@ func (x *Shipment) String() string {
 func (*Shipment) ProtoMessage() {}
 
 func (x *Shipment) ProtoReflect() protoreflect.Message {
-	mi := &file_wire_proto_msgTypes[4]
+	mi := &file_heliograph_wire_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -585,7 +585,7 @@ func (x *Shipment) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Shipment.ProtoReflect.Descriptor instead.
 func (*Shipment) Descriptor() ([]byte, []int) {
-	return file_wire_proto_rawDescGZIP(), []int{4}
+	return file_heliograph_wire_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Shipment) GetPayload() []byte {
@@ -639,7 +639,7 @@ type Ack struct {
 
 func (x *Ack) Reset() {
 	*x = Ack{}
-	mi := &file_wire_proto_msgTypes[5]
+	mi := &file_heliograph_wire_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -651,7 +651,7 @@ func (x *Ack) String() string {
 func (*Ack) ProtoMessage() {}
 
 func (x *Ack) ProtoReflect() protoreflect.Message {
-	mi := &file_wire_proto_msgTypes[5]
+	mi := &file_heliograph_wire_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -664,7 +664,7 @@ func (x *Ack) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Ack.ProtoReflect.Descriptor instead.
 func (*Ack) Descriptor() ([]byte, []int) {
-	return file_wire_proto_rawDescGZIP(), []int{5}
+	return file_heliograph_wire_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Ack) GetStatus() Ack_Status {
@@ -735,7 +735,7 @@ type DictionaryFingerprint struct {
 
 func (x *DictionaryFingerprint) Reset() {
 	*x = DictionaryFingerprint{}
-	mi := &file_wire_proto_msgTypes[6]
+	mi := &file_heliograph_wire_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -747,7 +747,7 @@ func (x *DictionaryFingerprint) String() string {
 func (*DictionaryFingerprint) ProtoMessage() {}
 
 func (x *DictionaryFingerprint) ProtoReflect() protoreflect.Message {
-	mi := &file_wire_proto_msgTypes[6]
+	mi := &file_heliograph_wire_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -760,7 +760,7 @@ func (x *DictionaryFingerprint) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DictionaryFingerprint.ProtoReflect.Descriptor instead.
 func (*DictionaryFingerprint) Descriptor() ([]byte, []int) {
-	return file_wire_proto_rawDescGZIP(), []int{6}
+	return file_heliograph_wire_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *DictionaryFingerprint) GetId() uint32 {
@@ -789,7 +789,7 @@ type DictionaryOffer struct {
 
 func (x *DictionaryOffer) Reset() {
 	*x = DictionaryOffer{}
-	mi := &file_wire_proto_msgTypes[7]
+	mi := &file_heliograph_wire_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -801,7 +801,7 @@ func (x *DictionaryOffer) String() string {
 func (*DictionaryOffer) ProtoMessage() {}
 
 func (x *DictionaryOffer) ProtoReflect() protoreflect.Message {
-	mi := &file_wire_proto_msgTypes[7]
+	mi := &file_heliograph_wire_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -814,7 +814,7 @@ func (x *DictionaryOffer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DictionaryOffer.ProtoReflect.Descriptor instead.
 func (*DictionaryOffer) Descriptor() ([]byte, []int) {
-	return file_wire_proto_rawDescGZIP(), []int{7}
+	return file_heliograph_wire_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *DictionaryOffer) GetId() uint32 {
@@ -850,7 +850,7 @@ type Manifest struct {
 
 func (x *Manifest) Reset() {
 	*x = Manifest{}
-	mi := &file_wire_proto_msgTypes[8]
+	mi := &file_heliograph_wire_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -862,7 +862,7 @@ func (x *Manifest) String() string {
 func (*Manifest) ProtoMessage() {}
 
 func (x *Manifest) ProtoReflect() protoreflect.Message {
-	mi := &file_wire_proto_msgTypes[8]
+	mi := &file_heliograph_wire_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -875,7 +875,7 @@ func (x *Manifest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Manifest.ProtoReflect.Descriptor instead.
 func (*Manifest) Descriptor() ([]byte, []int) {
-	return file_wire_proto_rawDescGZIP(), []int{8}
+	return file_heliograph_wire_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Manifest) GetTree() string {
@@ -903,7 +903,7 @@ type ManifestEntry struct {
 
 func (x *ManifestEntry) Reset() {
 	*x = ManifestEntry{}
-	mi := &file_wire_proto_msgTypes[9]
+	mi := &file_heliograph_wire_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -915,7 +915,7 @@ func (x *ManifestEntry) String() string {
 func (*ManifestEntry) ProtoMessage() {}
 
 func (x *ManifestEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_wire_proto_msgTypes[9]
+	mi := &file_heliograph_wire_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -928,7 +928,7 @@ func (x *ManifestEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ManifestEntry.ProtoReflect.Descriptor instead.
 func (*ManifestEntry) Descriptor() ([]byte, []int) {
-	return file_wire_proto_rawDescGZIP(), []int{9}
+	return file_heliograph_wire_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *ManifestEntry) GetKey() []byte {
@@ -956,7 +956,7 @@ type ManifestReply struct {
 
 func (x *ManifestReply) Reset() {
 	*x = ManifestReply{}
-	mi := &file_wire_proto_msgTypes[10]
+	mi := &file_heliograph_wire_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -968,7 +968,7 @@ func (x *ManifestReply) String() string {
 func (*ManifestReply) ProtoMessage() {}
 
 func (x *ManifestReply) ProtoReflect() protoreflect.Message {
-	mi := &file_wire_proto_msgTypes[10]
+	mi := &file_heliograph_wire_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -981,7 +981,7 @@ func (x *ManifestReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ManifestReply.ProtoReflect.Descriptor instead.
 func (*ManifestReply) Descriptor() ([]byte, []int) {
-	return file_wire_proto_rawDescGZIP(), []int{10}
+	return file_heliograph_wire_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *ManifestReply) GetHeld() []uint32 {
@@ -991,12 +991,11 @@ func (x *ManifestReply) GetHeld() []uint32 {
 	return nil
 }
 
-var File_wire_proto protoreflect.FileDescriptor
+var File_heliograph_wire_proto protoreflect.FileDescriptor
 
-const file_wire_proto_rawDesc = "" +
+const file_heliograph_wire_proto_rawDesc = "" +
 	"\n" +
-	"\n" +
-	"wire.proto\x12\n" +
+	"\x15heliograph/wire.proto\x12\n" +
 	"heliograph\"\xfb\x02\n" +
 	"\x06Record\x12+\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x17.heliograph.Record.KindR\x04kind\x12\x10\n" +
@@ -1086,20 +1085,20 @@ const file_wire_proto_rawDesc = "" +
 	"\rMODE_REGISTER\x10\x03B.Z,github.com/heliograph-kv/heliograph/messagesb\x06proto3"
 
 var (
-	file_wire_proto_rawDescOnce sync.Once
-	file_wire_proto_rawDescData []byte
+	file_heliograph_wire_proto_rawDescOnce sync.Once
+	file_heliograph_wire_proto_rawDescData []byte
 )
 
-func file_wire_proto_rawDescGZIP() []byte {
-	file_wire_proto_rawDescOnce.Do(func() {
-		file_wire_proto_rawDescData = protoimpl.X.CompressGZIP(unsafe.Slice(unsafe.StringData(file_wire_proto_rawDesc), len(file_wire_proto_rawDesc)))
+func file_heliograph_wire_proto_rawDescGZIP() []byte {
+	file_heliograph_wire_proto_rawDescOnce.Do(func() {
+		file_heliograph_wire_proto_rawDescData = protoimpl.X.CompressGZIP(unsafe.Slice(unsafe.StringData(file_heliograph_wire_proto_rawDesc), len(file_heliograph_wire_proto_rawDesc)))
 	})
-	return file_wire_proto_rawDescData
+	return file_heliograph_wire_proto_rawDescData
 }
 
-var file_wire_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_wire_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
-var file_wire_proto_goTypes = []any{
+var file_heliograph_wire_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
+var file_heliograph_wire_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
+var file_heliograph_wire_proto_goTypes = []any{
 	(Mode)(0),                     // 0: heliograph.Mode
 	(Record_Kind)(0),              // 1: heliograph.Record.Kind
 	(Ack_Status)(0),               // 2: heliograph.Ack.Status
@@ -1115,7 +1114,7 @@ var file_wire_proto_goTypes = []any{
 	(*ManifestEntry)(nil),         // 12: heliograph.ManifestEntry
 	(*ManifestReply)(nil),         // 13: heliograph.ManifestReply
 }
-var file_wire_proto_depIdxs = []int32{
+var file_heliograph_wire_proto_depIdxs = []int32{
 	1,  // 0: heliograph.Record.kind:type_name -> heliograph.Record.Kind
 	0,  // 1: heliograph.Record.mode:type_name -> heliograph.Mode
 	3,  // 2: heliograph.Envelope.records:type_name -> heliograph.Record
@@ -1134,30 +1133,30 @@ var file_wire_proto_depIdxs = []int32{
 	0,  // [0:11] is the sub-list for field type_name
 }
 
-func init() { file_wire_proto_init() }
-func file_wire_proto_init() {
-	if File_wire_proto != nil {
+func init() { file_heliograph_wire_proto_init() }
+func file_heliograph_wire_proto_init() {
+	if File_heliograph_wire_proto != nil {
 		return
 	}
-	file_wire_proto_msgTypes[0].OneofWrappers = []any{}
-	file_wire_proto_msgTypes[2].OneofWrappers = []any{}
-	file_wire_proto_msgTypes[5].OneofWrappers = []any{}
+	file_heliograph_wire_proto_msgTypes[0].OneofWrappers = []any{}
+	file_heliograph_wire_proto_msgTypes[2].OneofWrappers = []any{}
+	file_heliograph_wire_proto_msgTypes[5].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
-			RawDescriptor: unsafe.Slice(unsafe.StringData(file_wire_proto_rawDesc), len(file_wire_proto_rawDesc)),
+			RawDescriptor: unsafe.Slice(unsafe.StringData(file_heliograph_wire_proto_rawDesc), len(file_heliograph_wire_proto_rawDesc)),
 			NumEnums:      3,
 			NumMessages:   11,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
-		GoTypes:           file_wire_proto_goTypes,
-		DependencyIndexes: file_wire_proto_depIdxs,
-		EnumInfos:         file_wire_proto_enumTypes,
-		MessageInfos:      file_wire_proto_msgTypes,
+		GoTypes:           file_heliograph_wire_proto_goTypes,
+		DependencyIndexes: file_heliograph_wire_proto_depIdxs,
+		EnumInfos:         file_heliograph_wire_proto_enumTypes,
+		MessageInfos:      file_heliograph_wire_proto_msgTypes,
 	}.Build()
-	File_wire_proto = out.File
-	file_wire_proto_goTypes = nil
-	file_wire_proto_depIdxs = nil
+	File_heliograph_wire_proto = out.File
+	file_heliograph_wire_proto_goTypes = nil
+	file_heliograph_wire_proto_depIdxs = nil
 }

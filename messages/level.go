@@ -1,0 +1,27 @@
+package messages
+
+import "slices"
+
+// A level is a set of rules for what a site applies, stores and sends. The formats
+// of directories and backups have the same numbers.
+const (
+	// FirstLevel is release 1's.
+	FirstLevel uint32 = 1
+	// MaxLevel is the highest that this release supports.
+	MaxLevel uint32 = 2
+)
+
+// Level returns the level or format that a field stands for. Release 1 sets none.
+func Level(field uint32) uint32 { return max(field, FirstLevel) }
+
+// Level returns the lowest level at which every node knows all that a batch asks.
+func (b *Batch) Level() uint32 {
+	if slices.ContainsFunc(b.GetWrites(), (*Write).isAfterRelease1) {
+		return 2
+	}
+	return FirstLevel
+}
+
+func (w *Write) isAfterRelease1() bool {
+	return w.Mode > Mode_MODE_REGISTER || slices.ContainsFunc(w.Ops, func(op *Op) bool { return op.Kind > Op_DROP_TREE })
+}

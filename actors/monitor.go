@@ -2,10 +2,8 @@ package actors
 
 import (
 	"context"
-	"fmt"
 	"log/slog"
 	"slices"
-	"strings"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -16,13 +14,6 @@ import (
 // Observer is given each report, for metrics.
 type Observer interface {
 	Observe(*messages.Report)
-}
-
-// Word returns the lower-case word by which users know a role, health, member
-// state or alert: "primary" for ROLE_PRIMARY.
-func Word(value fmt.Stringer) string {
-	_, word, _ := strings.Cut(value.String(), "_")
-	return strings.ToLower(word)
 }
 
 // monitor logs each change in the node's view of its site, once. It is an actor
@@ -51,13 +42,13 @@ func (m *monitor) compare(now *messages.Report) {
 	m.observer.Observe(now)
 
 	if now.Role != before.GetRole() || now.Primary != before.GetPrimary() {
-		m.logger.Info("role", "role", Word(now.Role), "term", now.Term, "primary", now.Primary)
+		m.logger.Info("role", "role", messages.Word(now.Role), "term", now.Term, "primary", now.Primary)
 	}
 	if before == nil || now.Health != before.Health || now.Reason != before.Reason {
 		if now.Reason == "" {
-			m.logger.Info("health", "health", Word(now.Health))
+			m.logger.Info("health", "health", messages.Word(now.Health))
 		} else {
-			m.logger.Warn("health", "health", Word(now.Health), "reason", now.Reason)
+			m.logger.Warn("health", "health", messages.Word(now.Health), "reason", now.Reason)
 		}
 	}
 	for _, warning := range now.Warnings {
@@ -90,8 +81,8 @@ func (m *monitor) logMembers(before, now []*messages.MemberReport) {
 		if standing.Alert != messages.Alert_ALERT_NONE || standing.State == messages.MemberState_STATE_FAILED {
 			level = slog.LevelWarn
 		}
-		m.logger.Log(context.Background(), level, "member", "member", row.Member.Name, "role", Word(row.Role),
-			"state", Word(standing.State), "alert", Word(standing.Alert), "seeding", standing.Seeding != nil)
+		m.logger.Log(context.Background(), level, "member", "member", row.Member.Name, "role", messages.Word(row.Role),
+			"state", messages.Word(standing.State), "alert", messages.Word(standing.Alert), "seeding", standing.Seeding != nil)
 	}
 	for _, old := range before {
 		if find(now, old.Member.Id) == nil {

@@ -8,14 +8,15 @@ import (
 	"maps"
 	"math"
 	"net"
-	"regexp"
 	"slices"
 	"strconv"
 	"time"
 
 	"github.com/heliograph-kv/heliograph/actors/election"
 	"github.com/heliograph-kv/heliograph/actors/link"
+	"github.com/heliograph-kv/heliograph/actors/rules"
 	"github.com/heliograph-kv/heliograph/cluster/internal/engine"
+	"github.com/heliograph-kv/heliograph/cluster/internal/model"
 	"github.com/heliograph-kv/heliograph/codec"
 )
 
@@ -63,15 +64,6 @@ func atLeast(what string, bytes, least int64) error {
 	return nil
 }
 
-var validName = regexp.MustCompile(`^[A-Za-z0-9._-]{1,64}$`)
-
-func checkName(what, name string) error {
-	if !validName.MatchString(name) {
-		return fmt.Errorf("%s %q must be 1 to 64 of A-Za-z0-9._-", what, name)
-	}
-	return nil
-}
-
 // checkAddress checks an address that other nodes will dial.
 func checkAddress(what, address string) error {
 	host, port, err := net.SplitHostPort(address)
@@ -91,26 +83,26 @@ func (c *Config) checkNode() error {
 	case !slices.Contains([]Role{"", RoleData, RoleWitness, RoleReplica}, c.Role):
 		return fmt.Errorf("the role %q must be data, witness or replica", c.Role)
 	case c.Name != "":
-		return checkName("the node's name", c.Name)
+		return model.ValidateName("the node's name", c.Name)
 	}
 	return nil
 }
 
 func (c *SiteConfig) check() error {
-	if c.MinCopies < 0 || c.MinCopies > election.MaxVoters {
-		return fmt.Errorf("min-copies is %d, and must be from 1 to %d", c.MinCopies, election.MaxVoters)
+	if c.MinCopies < 0 || c.MinCopies > rules.MaxVoters {
+		return fmt.Errorf("min-copies is %d, and must be from 1 to %d", c.MinCopies, rules.MaxVoters)
 	}
 	if c.Priority < math.MinInt32 || c.Priority > math.MaxInt32 {
 		return fmt.Errorf("the priority %d must fit in 32 bits", c.Priority)
 	}
 	var err error
 	if c.Name != "" {
-		err = checkName("the site's name", c.Name)
+		err = model.ValidateName("the site's name", c.Name)
 	}
 	named := map[string]string{}
 	for _, name := range slices.Sorted(maps.Keys(c.Founders)) {
 		address := c.Founders[name]
-		err = cmp.Or(err, checkName("the founder's name", name), checkAddress("the address of founder "+name, address))
+		err = cmp.Or(err, model.ValidateName("the founder's name", name), checkAddress("the address of founder "+name, address))
 		if other, taken := named[address]; taken && err == nil {
 			err = fmt.Errorf("founders %s and %s have the same address, %s", other, name, address)
 		}

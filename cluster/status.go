@@ -4,7 +4,6 @@ import (
 	"context"
 	"time"
 
-	"github.com/heliograph-kv/heliograph/actors"
 	"github.com/heliograph-kv/heliograph/actors/election"
 	"github.com/heliograph-kv/heliograph/cluster/internal/embedded"
 	"github.com/heliograph-kv/heliograph/cluster/kv"
@@ -30,8 +29,8 @@ func (n *Node) statusWithoutLinks(ctx context.Context) (kv.Status, error) {
 		return kv.Status{}, err
 	}
 	status := kv.Status{
-		Name: report.Name, Site: report.Site, Role: kv.Role(actors.Word(report.Role)), Term: report.Term,
-		Primary: report.Primary, Health: kv.Health(actors.Word(report.Health)), Reason: report.Reason,
+		Name: report.Name, Site: report.Site, Role: kv.Role(messages.Word(report.Role)), Term: report.Term,
+		Primary: report.Primary, Health: kv.Health(messages.Word(report.Health)), Reason: report.Reason,
 		Ready: report.Ready, Warnings: append([]string{}, report.Warnings...), Members: []kv.Member{},
 		Writes: report.Writes, Elections: []kv.Election{},
 	}
@@ -48,8 +47,8 @@ func memberStatus(row *messages.MemberReport) kv.Member {
 	standing := row.Standing
 	m := kv.Member{
 		Name: row.Member.Name, ID: election.FormatID(row.Member.Id), Address: row.Member.Address, API: row.Api,
-		Role: kv.Role(actors.Word(row.Role)), Version: row.Version,
-		State: kv.MemberState(actors.Word(standing.State)), Alert: kv.Alert(actors.Word(standing.Alert)),
+		Role: kv.Role(messages.Word(row.Role)), Version: row.Version,
+		State: kv.MemberState(messages.Word(standing.State)), Alert: kv.Alert(messages.Word(standing.Alert)),
 	}
 	if standing.LagWrites != nil {
 		m.LagWrites = new(*standing.LagWrites)

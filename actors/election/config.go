@@ -8,9 +8,6 @@ import (
 	"github.com/heliograph-kv/heliograph/messages"
 )
 
-// MaxVoters is the most voters that a site may have.
-const MaxVoters = 7
-
 // maxMembers bounds the roster, and with it the size of heartbeats.
 const maxMembers = 32
 

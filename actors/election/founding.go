@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/heliograph-kv/heliograph/actors/rules"
 	"github.com/heliograph-kv/heliograph/messages"
 )
 
@@ -113,8 +114,8 @@ func (l *Lobby) found() {
 	switch {
 	case countMembers(roster, isDataVoter) == 0:
 		l.stop("no founder has the role data: a site needs a node that holds a copy and votes; check --founders, or give --join")
-	case Voters(roster) > MaxVoters:
-		l.stop("%d founders would vote, and the limit is %d voters", Voters(roster), MaxVoters)
+	case Voters(roster) > rules.MaxVoters:
+		l.stop("%d founders would vote, and the limit is %d voters", Voters(roster), rules.MaxVoters)
 	case len(roster.Members) > maxMembers:
 		l.stop("there are %d founders, and the limit is %d members", len(roster.Members), maxMembers)
 	default:

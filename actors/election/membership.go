@@ -8,6 +8,7 @@ import (
 	"go.etcd.io/raft/v3/raftpb"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/heliograph-kv/heliograph/actors/rules"
 	"github.com/heliograph-kv/heliograph/messages"
 )
 
@@ -126,8 +127,8 @@ func (c *Core) objection(id uint64, m *messages.Member) string {
 	switch {
 	case m.GetVoter() && c.namesake(m) != nil:
 		return fmt.Sprintf("another member is named %s, and has not failed", m.Name)
-	case Voters(next) > MaxVoters:
-		return fmt.Sprintf("a site has at most %d voters", MaxVoters)
+	case Voters(next) > rules.MaxVoters:
+		return fmt.Sprintf("a site has at most %d voters", rules.MaxVoters)
 	case countMembers(next, isVotingWitness) > 1:
 		return "at most one witness votes"
 	case m.GetVoter() && m.Witness && countMembers(next, isDataVoter) < 2:

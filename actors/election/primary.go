@@ -207,7 +207,7 @@ func (c *Core) primaryApplied(m *messages.Applied) {
 // results that it already has.
 func (c *Core) reportProgress() {
 	pri := c.primary
-	var buffer [MaxVoters]uint64
+	var buffer [rules.MaxVoters]uint64
 	held := append(buffer[:0], pri.match)
 	for _, p := range c.peers {
 		if isDataVoter(p.Member) {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/heliograph-kv/heliograph/actors/rules"
 	"github.com/heliograph-kv/heliograph/codec"
 	"github.com/heliograph-kv/heliograph/messages"
 )
@@ -50,15 +51,9 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-// backoff yields the pauses between attempts.
-type backoff struct{ last time.Duration }
-
 const (
 	firstPause   = 10 * time.Millisecond
 	longestPause = time.Second
 )
 
-func (b *backoff) next() time.Duration {
-	b.last = min(max(2*b.last, firstPause), longestPause)
-	return b.last
-}
+func newBackoff() rules.Backoff { return rules.Backoff{First: firstPause, Longest: longestPause} }

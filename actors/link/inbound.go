@@ -107,7 +107,7 @@ func (m *Manager) welcome(connection uint64, message *messages.LinkMessage) {
 	m.inbound[connection] = &inbound{site: link.Site, encoder: encoder, waiting: map[string]int{}}
 	// The other site is evidently there, so the way back need not wait out its pause.
 	if link.connection == 0 {
-		link.dialAt, link.pauses = m.now, backoff{}
+		link.dialAt, link.pauses = m.now, newBackoff()
 	}
 }
 

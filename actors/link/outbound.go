@@ -35,7 +35,7 @@ type outbound struct {
 	// turn is the next address to dial, unless a node has hinted at its primary's.
 	turn   int
 	hint   string
-	pauses backoff
+	pauses rules.Backoff
 	// reason says why there is no connection, and refused that waiting will not help.
 	reason  string
 	refused bool
@@ -64,7 +64,7 @@ type lane struct {
 }
 
 func newOutbound(m *Manager, settings *messages.LinkSettings) *outbound {
-	return &outbound{LinkSettings: settings, m: m, dialAt: m.now, trees: map[string]*lane{}, reason: "dialling " + settings.Site}
+	return &outbound{LinkSettings: settings, m: m, dialAt: m.now, pauses: newBackoff(), trees: map[string]*lane{}, reason: "dialling " + settings.Site}
 }
 
 func (o *outbound) sortedLanes() []*lane {
@@ -150,7 +150,7 @@ func (o *outbound) lost(reason string, refused bool) {
 	o.hangUp()
 	// Each address gets its turn before the pause.
 	if o.dialAt = o.m.now; o.hint == "" && o.turn%len(o.Addresses) == 0 {
-		o.dialAt = o.m.now.Add(o.pauses.next())
+		o.dialAt = o.m.now.Add(o.pauses.Next())
 	}
 }
 
@@ -161,7 +161,7 @@ func (o *outbound) receive(m *messages.LinkMessage) {
 			o.m.out.TellChild(childName(o.connection, m.Tree), &messages.TreeMail{Body: &messages.TreeMail_Wire{Wire: m}})
 		}
 	case ack.GetStatus() == messages.Ack_ACCEPTED:
-		o.welcomed, o.refused, o.reason, o.logged, o.pauses = true, false, "", "", backoff{}
+		o.welcomed, o.refused, o.reason, o.logged, o.pauses = true, false, "", "", newBackoff()
 		o.note(slog.LevelInfo, "link up", "", "")
 		o.spawnShippers()
 	case m.NotPrimary:

@@ -2,7 +2,6 @@ package link
 
 import (
 	"fmt"
-	"strings"
 
 	"github.com/heliograph-kv/heliograph/messages"
 )
@@ -55,15 +54,11 @@ func (s side) doubt(other side) string {
 	return ""
 }
 
-func modeName(mode messages.Mode) string {
-	return strings.ToLower(strings.TrimPrefix(mode.String(), "MODE_"))
-}
-
 func reconcile(own, peer side) accord {
 	if !own.Empty && !peer.Empty && own.Mode != peer.Mode {
 		return accord{modesDiffer: true, conflict: fmt.Sprintf(
 			"the tree is %s at %s but %s at %s: run 'link resolve --discard-local' at the site whose copy is to go",
-			modeName(own.Mode), own.site, modeName(peer.Mode), peer.site)}
+			messages.Word(own.Mode), own.site, messages.Word(peer.Mode), peer.site)}
 	}
 	if !own.decided(peer) && !peer.decided(own) {
 		for _, doubt := range []string{own.doubt(peer), peer.doubt(own)} {

@@ -21,7 +21,7 @@ type Shipper struct {
 	stream   *stream
 	// helloAt is when to say hello again; zero while an answer is awaited.
 	helloAt time.Time
-	pauses  backoff
+	pauses  rules.Backoff
 	// awaited is the token of the step that must be committed before that.
 	awaited uint64
 
@@ -49,7 +49,7 @@ type undecided struct {
 }
 
 func newShipper(c child, elide bool, now time.Time) *Shipper {
-	return &Shipper{child: c, elide: elide, helloAt: now, counts: new(messages.ShippingCounts)}
+	return &Shipper{child: c, elide: elide, helloAt: now, pauses: newBackoff(), counts: new(messages.ShippingCounts)}
 }
 
 // Step implements rules.Machine.
@@ -99,7 +99,7 @@ func (s *Shipper) Deadline() time.Time {
 
 // retry ends the attempt, and says hello again after a pause.
 func (s *Shipper) retry(reason string) {
-	s.stream, s.helloAt = nil, s.now.Add(s.pauses.next())
+	s.stream, s.helloAt = nil, s.now.Add(s.pauses.Next())
 	s.attempts++ // Whatever else comes back is about the past.
 	if reason != "" {
 		s.blocked = reason
@@ -129,7 +129,7 @@ func (s *Shipper) receive(m *messages.LinkMessage) {
 		s.negotiate(ack, s.stream.own.Mode)
 	case ack.Status == messages.Ack_ACCEPTED:
 		s.stream.acknowledged(m.Sequence, s)
-		s.blocked, s.stuck, s.pauses = "", false, backoff{}
+		s.blocked, s.stuck, s.pauses = "", false, newBackoff()
 		s.negotiate(ack, s.stream.own.Mode)
 	case ack.Status == messages.Ack_WRONG_CURSOR:
 		s.retry("")

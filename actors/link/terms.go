@@ -48,7 +48,7 @@ func (s *Shipper) negotiate(ack *messages.Ack, mode messages.Mode) {
 		s.negotiateDictionary(ack)
 		return
 	}
-	reason := fmt.Sprintf("the link is at wire version %d, which cannot carry a %s tree: upgrade both sites", t.version.Version, modeName(mode))
+	reason := fmt.Sprintf("the link is at wire version %d, which cannot carry a %s tree: upgrade both sites", t.version.Version, messages.Word(mode))
 	if t.version.BelowMinimum {
 		reason = fmt.Sprintf("%s speaks wire version %d, which is below this site's minimum", s.peer, t.version.Version)
 		if !before.BelowMinimum {

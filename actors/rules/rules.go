@@ -14,6 +14,9 @@ import (
 	"github.com/heliograph-kv/heliograph/messages"
 )
 
+// MaxVoters is the most voters that a site may have.
+const MaxVoters = 7
+
 // Machine is the rules of one actor.
 type Machine interface {
 	// Step takes one message. Its effects wait for Flush, so that whatever

@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/heliograph-kv/heliograph/actors/eventually"
 	"github.com/heliograph-kv/heliograph/cluster"
 	"github.com/heliograph-kv/heliograph/cluster/clustertest"
 	"github.com/heliograph-kv/heliograph/cluster/kv"
@@ -66,7 +67,7 @@ func TestAKillLosesNoAcknowledgedWrite(t *testing.T) {
 						}
 					})
 				}
-				eventually(t, "writes flow", func() bool { return acknowledged[0].Load() >= goal })
+				eventually.Holds(t, "writes flow", func() bool { return acknowledged[0].Load() >= goal })
 				for _, n := range site.Nodes() {
 					n.Kill()
 				}
@@ -134,7 +135,7 @@ func TestHealthFollowsTheNodes(t *testing.T) {
 	want := func(health kv.Health) {
 		t.Helper()
 		site.WaitHealth(health)
-		eventually(t, "a client reads "+string(health), func() bool {
+		eventually.Holds(t, "a client reads "+string(health), func() bool {
 			status, err := client.Status(t.Context())
 			return err == nil && status.Health == health
 		})

@@ -48,15 +48,6 @@ func within(t *testing.T, limit time.Duration) context.Context {
 	return ctx
 }
 
-func eventually(t *testing.T, what string, holds func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(patience); !holds(); time.Sleep(2 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("gave up waiting until %s", what)
-		}
-	}
-}
-
 func put(t *testing.T, tree *kv.Tree, key, value string) {
 	t.Helper()
 	_, err := tree.Put(within(t, patience), key, []byte(value))

@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/heliograph-kv/heliograph/actors/eventually"
 	"github.com/heliograph-kv/heliograph/cluster/clustertest"
 	"github.com/heliograph-kv/heliograph/cluster/kv"
 )
@@ -66,7 +67,7 @@ func TestLoginsSurviveAndExpire(t *testing.T) {
 		must(t, logins.logOut(ctx, revoked))
 
 		gone := []string{revoked}
-		eventually(t, "the brief logins expire", func() bool {
+		eventually.Holds(t, "the brief logins expire", func() bool {
 			for token, due := range dueAt {
 				if _, err := logins.user(ctx, token); !errors.Is(err, kv.ErrNotFound) {
 					must(t, err)
@@ -111,7 +112,7 @@ func TestTheFlagCacheMissesNoChange(t *testing.T) {
 			cache := new(journal[map[string]string])
 			caches[name] = cache
 			background(t, func(ctx context.Context) { _ = cacheFlags(ctx, tree, cache.add) }) // An early end shows as a gap.
-			eventually(t, name+" has the flags", func() bool { return len(cache.all()) > 0 })
+			eventually.Holds(t, name+" has the flags", func() bool { return len(cache.all()) > 0 })
 		}
 
 		// Each write moves the one flag, so half a batch would show as none or two.
@@ -131,7 +132,7 @@ func TestTheFlagCacheMissesNoChange(t *testing.T) {
 		}()
 		writeMore := func() {
 			goal := written.Load() + 50
-			eventually(t, "writes flow", func() bool { return written.Load() >= goal || len(result) > 0 })
+			eventually.Holds(t, "writes flow", func() bool { return written.Load() >= goal || len(result) > 0 })
 		}
 		writeMore()
 		f.strike(old)
@@ -147,7 +148,7 @@ func TestTheFlagCacheMissesNoChange(t *testing.T) {
 		must(t, <-result)
 
 		for name, cache := range caches {
-			eventually(t, name+" has every write", func() bool { return len(cache.all()) > int(written.Load()) })
+			eventually.Holds(t, name+" has every write", func() bool { return len(cache.all()) > int(written.Load()) })
 			for i, flags := range cache.all() {
 				if want := map[string]string{fmt.Sprint("flag", i): "on"}; !maps.Equal(flags, want) {
 					t.Fatalf("%s: after write %d the cache is %v", name, i, flags)
@@ -177,7 +178,7 @@ func TestTheJobRunsOnOneInstanceAtATime(t *testing.T) {
 			})
 		}
 		movesFrom := func(node *clustertest.Node) (next *clustertest.Node) {
-			eventually(t, "another instance runs the job", func() bool {
+			eventually.Holds(t, "another instance runs the job", func() bool {
 				next = running.Load()
 				return next != nil && next != node
 			})

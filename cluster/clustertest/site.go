@@ -7,7 +7,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/heliograph-kv/heliograph/actors/election"
+	"github.com/heliograph-kv/heliograph/actors/rules"
 	"github.com/heliograph-kv/heliograph/cluster"
 	"github.com/heliograph-kv/heliograph/cluster/internal/client"
 	"github.com/heliograph-kv/heliograph/cluster/internal/memnet"
@@ -39,8 +39,8 @@ func startSite(t TB, network *memnet.Network, name string, options []Option) *Si
 	for _, option := range options {
 		option(&p)
 	}
-	if p.nodes < 1 || p.nodes > election.MaxVoters {
-		t.Fatalf("clustertest: a site has 1 to %d nodes, not %d", election.MaxVoters, p.nodes)
+	if p.nodes < 1 || p.nodes > rules.MaxVoters {
+		t.Fatalf("clustertest: a site has 1 to %d nodes, not %d", rules.MaxVoters, p.nodes)
 	}
 	if p.witness && p.nodes < 3 {
 		t.Fatalf("clustertest: a site with a witness needs at least 3 nodes, not %d", p.nodes)

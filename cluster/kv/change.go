@@ -4,7 +4,6 @@ import (
 	"fmt"
 
 	"github.com/heliograph-kv/heliograph/cluster/crdt"
-	"github.com/heliograph-kv/heliograph/cluster/internal/session"
 	"github.com/heliograph-kv/heliograph/messages"
 )
 
@@ -95,7 +94,7 @@ func newDelta(record *messages.Record) (*Delta, error) {
 	if err := from.UnmarshalVT(record.Delta); err != nil {
 		return nil, fmt.Errorf("the site sent a malformed delta: %w", err)
 	}
-	delta := &Delta{Mode: Mode(session.ModeName(record.Mode)), Member: string(from.Member), Cells: make([]Cell, len(from.Cells))}
+	delta := &Delta{Mode: Mode(messages.Word(record.Mode)), Member: string(from.Member), Cells: make([]Cell, len(from.Cells))}
 	for i, c := range from.Cells {
 		cell := Cell{Writer: fmt.Sprintf("%016x", c.Writer), Live: crdt.Live(c), Count: crdt.Row{c}.Count()}
 		if cell.Live && delta.Mode == ModeRegister {

@@ -114,7 +114,7 @@ func (c *Client) Trees(ctx context.Context) ([]TreeInfo, error) {
 	}
 	trees := make([]TreeInfo, len(found))
 	for i, tree := range found {
-		trees[i] = TreeInfo{Name: tree.Name, Mode: Mode(session.ModeName(tree.Mode)), Keys: tree.Keys, Bytes: tree.Bytes, Approximate: tree.Approximate}
+		trees[i] = TreeInfo{Name: tree.Name, Mode: Mode(messages.Word(tree.Mode)), Keys: tree.Keys, Bytes: tree.Bytes, Approximate: tree.Approximate}
 	}
 	return trees, nil
 }

@@ -8,6 +8,7 @@ import (
 	"iter"
 	"slices"
 
+	"github.com/heliograph-kv/heliograph/cluster/internal/model"
 	"github.com/heliograph-kv/heliograph/cluster/internal/session"
 	"github.com/heliograph-kv/heliograph/messages"
 )
@@ -31,7 +32,7 @@ func (h *handle) Name() string { return h.name }
 func (h *handle) DeleteRange(ctx context.Context, keys KeyRange, options ...WriteOption) (deleted int, err error) {
 	start, end := keys.bounds()
 	w := h.newWrite([]*messages.Op{{Kind: messages.Op_DELETE_RANGE, Key: start, End: end}}, options)
-	if err = cmp.Or(w.err, session.ValidateWrite(&w.message)); err == nil {
+	if err = cmp.Or(w.err, model.ValidateWrite(&w.message)); err == nil {
 		err = h.checkMode(ctx)
 	}
 	if err == nil {
@@ -102,7 +103,7 @@ func (h *handle) send(ctx context.Context, verb string, w *write) (session.Resul
 	}
 	w.message.Tree, w.message.Mode = h.name, h.mode
 	result, err := h.session.Write(ctx, &w.message, w.minCopies)
-	if op, ok := errors.AsType[session.FailedOp](err); ok {
+	if op, ok := errors.AsType[model.FailedOp](err); ok {
 		err = &ConditionError{Key: string(w.message.Ops[op].Key)}
 	}
 	return result, h.wrap(verb, err)

@@ -1,30 +1,30 @@
 package kv
 
-import "github.com/heliograph-kv/heliograph/cluster/internal/session"
+import "github.com/heliograph-kv/heliograph/cluster/internal/model"
 
 // A request beyond one of these limits is refused whole.
 const (
 	// MaxTreeNameBytes is the longest name of a tree: 128 of A-Za-z0-9._-.
-	MaxTreeNameBytes = session.MaxTreeNameBytes
+	MaxTreeNameBytes = model.MaxTreeNameBytes
 	// MaxKeyBytes is the longest key, 4 KiB. A key is any bytes, at least one.
-	MaxKeyBytes = session.MaxKeyBytes
+	MaxKeyBytes = model.MaxKeyBytes
 	// MaxValueBytes is the largest value, 1 MiB. A value may be empty.
-	MaxValueBytes = session.MaxValueBytes
+	MaxValueBytes = model.MaxValueBytes
 	// MaxBatchBytes bounds the sum of a batch's keys and values at 4 MiB.
-	MaxBatchBytes = session.MaxBatchBytes
+	MaxBatchBytes = model.MaxBatchBytes
 	// MaxBatchOps is the most operations in a batch, 10,000.
-	MaxBatchOps = session.MaxBatchOps
+	MaxBatchOps = model.MaxBatchOps
 	// MaxIdempotencyKeyBytes is the longest [IdempotencyKey], 256 bytes.
-	MaxIdempotencyKeyBytes = session.MaxIdempotencyKeyBytes
+	MaxIdempotencyKeyBytes = model.MaxIdempotencyKeyBytes
 	// MaxTrees is the most trees in a site, 10,000.
-	MaxTrees = session.MaxTrees
+	MaxTrees = model.MaxTrees
 	// MaxMemberBytes is the longest member of a set, 4 KiB. A member is any bytes,
 	// at least one.
-	MaxMemberBytes = session.MaxMemberBytes
+	MaxMemberBytes = model.MaxMemberBytes
 	// MinTTL is the shortest [TTL], a millisecond.
-	MinTTL = session.MinTTL
+	MinTTL = model.MinTTL
 	// MaxTTL is the longest [TTL], 100 years.
-	MaxTTL = session.MaxTTL
+	MaxTTL = model.MaxTTL
 	// MinLockTTL is the shortest TTL of a [Lock], 100 ms.
-	MinLockTTL = session.MinLockTTL
+	MinLockTTL = model.MinLockTTL
 )

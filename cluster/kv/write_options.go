@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/heliograph-kv/heliograph/cluster/internal/session"
+	"github.com/heliograph-kv/heliograph/cluster/internal/model"
 	"github.com/heliograph-kv/heliograph/messages"
 )
 
@@ -89,7 +89,7 @@ func TTL(ttl time.Duration) Expiry { return Expiry{ttl} }
 
 func (e Expiry) applyToOp(op *messages.Op) error {
 	op.Ttl = uint64(e.ttl)
-	return session.ValidateTTL(e.ttl, MinTTL)
+	return model.ValidateTTL(e.ttl, MinTTL)
 }
 
 func (e Expiry) applyToPut(w *singleWrite) { w.err = cmp.Or(w.err, e.applyToOp(&w.op)) }
@@ -105,7 +105,7 @@ type WriteOption struct {
 // 7. While the site cannot make that many copies, the write is refused with
 // [ErrUnavailable]. It cannot lower the site's own setting.
 func MinCopies(n int) WriteOption {
-	return WriteOption{minCopies: n, err: session.ValidateCopies(n)}
+	return WriteOption{minCopies: n, err: model.ValidateCopies(n)}
 }
 
 // IdempotencyKey makes a write safe to repeat, from any process. For 10 minutes,

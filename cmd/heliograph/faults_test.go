@@ -14,6 +14,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/heliograph-kv/heliograph/actors/eventually"
 	"github.com/heliograph-kv/heliograph/cluster/kv"
 	"github.com/heliograph-kv/heliograph/cmd/heliograph/internal/localsite"
 )
@@ -95,7 +96,7 @@ func TestRollingRestartFailsNoWrite(t *testing.T) {
 		}
 		check(t, load.Await(patiently(t), 100))
 		check(t, node.Start())
-		eventually(t, node.Name+" is ready", func() bool {
+		eventually.Holds(t, node.Name+" is ready", func() bool {
 			response, err := http.Get("http://" + node.API + "/readyz")
 			return err == nil && response.Body.Close() == nil && response.StatusCode == http.StatusOK
 		})

@@ -57,7 +57,7 @@ func (p framePrinter) header(h codec.Header) {
 	p.field("records", "%d", h.RecordCount)
 	p.field("batches", "%d", h.BatchCount)
 	p.field("position", "%d", h.Position)
-	p.field("mode", "%s", modeName(h.Mode))
+	p.field("mode", "%s", messages.Word(h.Mode))
 	if h.Compression == codec.CompressionNone {
 		p.field("compression", "none")
 	} else {
@@ -99,7 +99,7 @@ func (p framePrinter) record(i int, r *messages.Record) {
 		p.field("  delta", "%s", p.quote(r.Delta))
 	}
 	if r.Mode != messages.Mode_MODE_LWW {
-		p.field("  mode", "%s", modeName(r.Mode))
+		p.field("  mode", "%s", messages.Word(r.Mode))
 	}
 	p.field("  written", "%s by %016x", clockText(r.Time), r.Origin)
 	if r.Deadline != 0 {
@@ -118,10 +118,6 @@ func (p framePrinter) quote(data []byte) string {
 		return fmt.Sprintf("%q", data)
 	}
 	return fmt.Sprintf("%q... (%d bytes)", data[:shownBytes], len(data))
-}
-
-func modeName(mode messages.Mode) string {
-	return strings.ToLower(strings.TrimPrefix(mode.String(), "MODE_"))
 }
 
 func clockText(nanoseconds uint64) string {

@@ -15,6 +15,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/heliograph-kv/heliograph/actors/eventually"
 	"github.com/heliograph-kv/heliograph/cluster/kv"
 	"github.com/heliograph-kv/heliograph/cmd/heliograph/internal/localsite"
 	"github.com/heliograph-kv/heliograph/cmd/heliograph/internal/writeload"
@@ -48,15 +49,6 @@ func patiently(t *testing.T) context.Context {
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	t.Cleanup(cancel)
 	return ctx
-}
-
-func eventually(t *testing.T, what string, condition func() bool) {
-	t.Helper()
-	for began := time.Now(); !condition(); time.Sleep(10 * time.Millisecond) {
-		if time.Since(began) > patience {
-			t.Fatalf("gave up waiting until %s", what)
-		}
-	}
 }
 
 func command(t *testing.T, args ...string) *exec.Cmd {
@@ -144,7 +136,7 @@ func (e endpoints) startImport(t *testing.T, tree string, flags ...string) *pipe
 
 func (e endpoints) awaitKey(t *testing.T, tree, key string) {
 	t.Helper()
-	eventually(t, key+" is stored", func() bool { return e.command(t, "get", tree, key).Run() == nil })
+	eventually.Holds(t, key+" is stored", func() bool { return e.command(t, "get", tree, key).Run() == nil })
 }
 
 type testSite struct {

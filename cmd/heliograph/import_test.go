@@ -11,6 +11,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/heliograph-kv/heliograph/actors/eventually"
 	"github.com/heliograph-kv/heliograph/cluster/kv"
 	"github.com/heliograph-kv/heliograph/cmd/heliograph/internal/jsonl"
 )
@@ -69,7 +70,7 @@ func TestUnfinishedImportSaysWhatItStored(t *testing.T) {
 	node := site.Nodes[0].Process()
 	check(t, node.Signal(syscall.SIGSTOP))
 	defer site.Nodes[0].Kill()
-	eventually(t, "the node is frozen", func() bool {
+	eventually.Holds(t, "the node is frozen", func() bool {
 		_, err := site.Nodes[0].Status(t.Context())
 		return err != nil
 	})

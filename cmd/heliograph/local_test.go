@@ -15,6 +15,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/heliograph-kv/heliograph/actors/eventually"
 	"github.com/heliograph-kv/heliograph/cluster/kv"
 	"github.com/heliograph-kv/heliograph/cmd/heliograph/internal/localsite"
 )
@@ -65,7 +66,7 @@ func startLocal(t *testing.T, flags ...string) *localRun {
 		t.Log(l.printed())
 	})
 
-	eventually(t, "the site is introduced", func() bool { return l.allEnded.Load() || strings.Contains(l.printed(), "Ctrl-C") })
+	eventually.Holds(t, "the site is introduced", func() bool { return l.allEnded.Load() || strings.Contains(l.printed(), "Ctrl-C") })
 	if l.allEnded.Load() {
 		t.Fatal("local has ended")
 	}
@@ -102,7 +103,7 @@ func (l *localRun) interrupt(t *testing.T) {
 
 func (l *localRun) awaitNoNodes(t *testing.T) {
 	t.Helper()
-	eventually(t, "every node has ended", l.allEnded.Load)
+	eventually.Holds(t, "every node has ended", l.allEnded.Load)
 }
 
 func TestImportOutlivesThePrimary(t *testing.T) {

@@ -18,6 +18,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/heliograph-kv/heliograph/actors/eventually"
 	"github.com/heliograph-kv/heliograph/cluster/kv"
 	"github.com/heliograph-kv/heliograph/messages"
 )
@@ -60,7 +61,7 @@ func TestLinkedSitesConvergeThroughACutAndTwoKills(t *testing.T) {
 	east.importPartThroughAKill(t)
 	west.importPart(t)
 	// Age alone must not collect a tombstone that the other site has yet to see.
-	eventually(t, "the tombstones are of age", func() bool { return time.Since(deleted) > 2*shortTombstoneAge })
+	eventually.Holds(t, "the tombstones are of age", func() bool { return time.Since(deleted) > 2*shortTombstoneAge })
 	west.run(t, "get", "records", doomed[0])
 	if kept := east.keysOnDisk(t, doomed); len(kept) != len(doomed) {
 		t.Errorf("with the link cut, only %q of %q have a tombstone", kept, doomed)
@@ -86,7 +87,7 @@ func TestLinkedSitesConvergeThroughACutAndTwoKills(t *testing.T) {
 	total := east.added.Load() + west.added.Load()
 	t.Logf("%d records, and a counter of %d", len(want), total)
 	both(func(s *busySite, t *testing.T) {
-		eventually(t, "the tombstones are gone", func() bool { return len(s.keysOnDisk(t, doomed)) == 0 })
+		eventually.Holds(t, "the tombstones are gone", func() bool { return len(s.keysOnDisk(t, doomed)) == 0 })
 		if got := s.exported(t, "records"); !maps.Equal(got, want) {
 			t.Errorf("the %d entries opposite %s differ from the %d expected", len(got), s.peer, len(want))
 		}
@@ -134,7 +135,7 @@ func (s *busySite) importPartThroughAKill(t *testing.T) {
 	check(t, err)
 	s.awaitKey(t, "records", last)
 	before := s.added.Load()
-	eventually(t, "adds go on", func() bool { return s.added.Load() > before+10 })
+	eventually.Holds(t, "adds go on", func() bool { return s.added.Load() > before+10 })
 	check(t, primary.Start())
 }
 
@@ -148,7 +149,7 @@ func (s *busySite) finishImport(t *testing.T) {
 func (s *busySite) awaitPeer(t *testing.T) { s.run(t, "link", "wait", s.peer) }
 
 func (s *busySite) awaitLinkDown(t *testing.T) {
-	eventually(t, "the link is down", func() bool {
+	eventually.Holds(t, "the link is down", func() bool {
 		links := s.status(t).Links
 		return len(links) > 0 && links[0].State == kv.LinkConnecting
 	})

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/heliograph-kv/heliograph/cluster/internal/session"
+	"github.com/heliograph-kv/heliograph/cluster/internal/model"
 	"github.com/heliograph-kv/heliograph/messages"
 )
 
@@ -34,7 +34,7 @@ func (p *pool) begin(ctx context.Context) (*attempt, error) {
 	var limit <-chan time.Time
 	for {
 		if p.life.Err() != nil {
-			return nil, session.ErrClosedUnavailable
+			return nil, model.ErrClosedUnavailable
 		}
 		if c := p.pick(); c != nil {
 			a := &attempt{pool: p, conn: c}
@@ -51,7 +51,7 @@ func (p *pool) begin(ctx context.Context) (*attempt, error) {
 		}
 	}
 	p.survey(slowSurveyGap)
-	if c := p.contactSoFar(); !c.reached && errors.Is(c.mismatch, session.ErrUnauthorized) {
+	if c := p.contactSoFar(); !c.reached && errors.Is(c.mismatch, model.ErrUnauthorized) {
 		return nil, c.mismatch
 	}
 	return nil, p.trouble()
@@ -106,7 +106,7 @@ func (a *attempt) answered(answer *messages.ClientAnswer, err error) error {
 		return nil
 	}
 	if refused, ok := errors.AsType[refusal](err); ok {
-		if _, elsewhere := errors.AsType[session.Transient](err); elsewhere {
+		if _, elsewhere := errors.AsType[model.Transient](err); elsewhere {
 			p.forget(n)
 		}
 		return refused.error

@@ -13,6 +13,7 @@ import (
 	"time"
 	"unicode"
 
+	"github.com/heliograph-kv/heliograph/cluster/internal/model"
 	"github.com/heliograph-kv/heliograph/cluster/internal/rpc"
 	"github.com/heliograph-kv/heliograph/cluster/internal/session"
 	"github.com/heliograph-kv/heliograph/messages"
@@ -47,7 +48,7 @@ type found struct {
 // Dial returns a client once a node has answered.
 func Dial(ctx context.Context, config Config) (*Client, error) {
 	if err := config.validate(); err != nil {
-		return nil, fmt.Errorf("%w: %w", session.ErrInvalid, err)
+		return nil, fmt.Errorf("%w: %w", model.ErrInvalid, err)
 	}
 	c := &Client{pool: newPool(newDialer(ctx, config), slices.Compact(slices.Sorted(slices.Values(config.Endpoints))))}
 	c.reads, c.staleReads = session.NewMerger(c.reader(false)), session.NewMerger(c.reader(true))
@@ -132,7 +133,7 @@ func (c *Client) Call(ctx context.Context, call *messages.Call) (*messages.Reply
 	if reason, ok := errors.AsType[unanswered](err); ok {
 		return &messages.Reply{Code: messages.Code_UNKNOWN_OUTCOME, Reason: string(reason)}, nil
 	}
-	if reason, ok := errors.AsType[session.Transient](err); ok {
+	if reason, ok := errors.AsType[model.Transient](err); ok {
 		return &messages.Reply{Code: messages.Code_NO_PRIMARY, Reason: string(reason)}, nil
 	}
 	if err != nil {
@@ -164,7 +165,7 @@ func (c *Client) reader(stale bool) func(context.Context, []*messages.ReadKey) (
 		for i, entry := range answer.GetEntries() {
 			all[i].entry = entry
 			if mode, wrong := answer.WrongModes[uint32(i)]; wrong {
-				all[i].err = session.WrongMode(mode)
+				all[i].err = model.WrongMode(mode)
 			}
 		}
 		return all, readError(answer, err)
@@ -202,7 +203,7 @@ func (c *Client) askWitness(ctx context.Context) *messages.ClientAnswer {
 	defer cancel()
 	defer context.AfterFunc(c.pool.life, cancel)()
 	// A load balancer that takes turns may lead to each of the dead nodes first.
-	for range session.MaxCopies {
+	for range model.MaxCopies {
 		link, err := c.pool.dialer.dial(ctx, address)
 		if err != nil {
 			return nil
@@ -236,10 +237,10 @@ func (c *Client) exchangeAt(ctx context.Context, method rpc.Method, request rpc.
 // readError is the error of a request that is safe to repeat.
 func readError(answer *messages.ClientAnswer, err error) error {
 	if reason, ok := errors.AsType[unanswered](err); ok {
-		return session.Transient(reason)
+		return model.Transient(reason)
 	}
 	if err != nil {
 		return err
 	}
-	return session.ReplyError(answer.Reply)
+	return model.ReplyError(answer.Reply)
 }

@@ -10,7 +10,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/heliograph-kv/heliograph/cluster/internal/session"
+	"github.com/heliograph-kv/heliograph/actors/eventually"
+	"github.com/heliograph-kv/heliograph/cluster/internal/model"
 	"github.com/heliograph-kv/heliograph/cluster/kv"
 )
 
@@ -65,7 +66,7 @@ func TestAWriteLeavesAFrozenPrimaryOnceThereIsANewOne(t *testing.T) {
 			_, err := client.Tree("t").Put(ctx, "k", nil)
 			done <- err
 		}()
-		eventually(t, "the write is stuck", func() bool { return a.stuck.Load() > 0 })
+		eventually.Holds(t, "the write is stuck", func() bool { return a.stuck.Load() > 0 })
 		b.become(primary(2))
 		if err := <-done; err != nil || len(b.written()) == 0 {
 			t.Fatalf("got %v, with %d batches on the new primary", err, len(b.written()))
@@ -75,7 +76,7 @@ func TestAWriteLeavesAFrozenPrimaryOnceThereIsANewOne(t *testing.T) {
 
 func TestAWriteGetsPastAFrozenMirror(t *testing.T) {
 	t.Parallel()
-	a, b := startNode(t, "a", mirror(1)), startNode(t, "b", session.Route{SiteID: 1, Term: 1})
+	a, b := startNode(t, "a", mirror(1)), startNode(t, "b", model.Route{SiteID: 1, Term: 1})
 	client := dial(t, a.address, b.address)
 	putUntil(t, client, a)
 	a.frozen.Store(true)
@@ -85,7 +86,7 @@ func TestAWriteGetsPastAFrozenMirror(t *testing.T) {
 
 func TestAWriteOutlivesAKilledPrimary(t *testing.T) {
 	eachWay(t, func(t *testing.T, reach func(...*node) *kv.Client) {
-		a, b := startNode(t, "a", primary(7)), startNode(t, "b", session.Route{SiteID: 1, Term: 7})
+		a, b := startNode(t, "a", primary(7)), startNode(t, "b", model.Route{SiteID: 1, Term: 7})
 		client := reach(a, b)
 		putUntil(t, client, a)
 		a.server.Close()
@@ -98,7 +99,7 @@ func TestAWriteOutlivesAKilledPrimary(t *testing.T) {
 }
 
 func TestWithNoPrimary(t *testing.T) {
-	client := dial(t, startNode(t, "a", session.Route{SiteID: 1}).address)
+	client := dial(t, startNode(t, "a", model.Route{SiteID: 1}).address)
 	ctx, cancel := context.WithTimeout(t.Context(), 500*time.Millisecond)
 	defer cancel()
 	_, err := client.Tree("t").Put(ctx, "k", nil)

@@ -10,8 +10,8 @@ import (
 	"net"
 	"net/http"
 
+	"github.com/heliograph-kv/heliograph/cluster/internal/model"
 	"github.com/heliograph-kv/heliograph/cluster/internal/rpc"
-	"github.com/heliograph-kv/heliograph/cluster/internal/session"
 )
 
 // unanswered says why a request that may have arrived has no answer.
@@ -41,21 +41,21 @@ func unexpected(response *http.Response) error {
 	if response.Header.Get("Content-Type") == rpc.ProblemType && json.Unmarshal(text, &problem) == nil {
 		switch problem.Code {
 		case "unavailable", "witness", "timeout":
-			return refusal{session.Transient(problem.Detail)}
+			return refusal{model.Transient(problem.Detail)}
 		case "unauthorized":
-			return refusal{described{session.ErrUnauthorized, problem.Detail}}
+			return refusal{described{model.ErrUnauthorized, problem.Detail}}
 		case "forbidden":
-			return refusal{described{session.ErrForbidden, problem.Detail}}
+			return refusal{described{model.ErrForbidden, problem.Detail}}
 		case "overloaded":
-			return refusal{described{session.ErrOverloaded, problem.Detail}}
+			return refusal{described{model.ErrOverloaded, problem.Detail}}
 		case "too_large":
-			return refusal{described{session.ErrTooLarge, problem.Detail}}
+			return refusal{described{model.ErrTooLarge, problem.Detail}}
 		case "wrong_mode":
-			return refusal{described{session.ErrWrongMode, problem.Detail}}
+			return refusal{described{model.ErrWrongMode, problem.Detail}}
 		case "trimmed":
-			return refusal{described{session.ErrTrimmed, problem.Detail}}
+			return refusal{described{model.ErrTrimmed, problem.Detail}}
 		case "invalid", "no_such_route":
-			return refusal{described{session.ErrInvalid, problem.Detail}}
+			return refusal{described{model.ErrInvalid, problem.Detail}}
 		}
 	}
 	err := fmt.Errorf("it answered with HTTP status %d", response.StatusCode)

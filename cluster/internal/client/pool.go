@@ -8,7 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/heliograph-kv/heliograph/cluster/internal/session"
+	"github.com/heliograph-kv/heliograph/cluster/internal/model"
 	"github.com/heliograph-kv/heliograph/messages"
 )
 
@@ -88,9 +88,9 @@ func newPool(dialer *dialer, addresses []string) *pool {
 
 func (p *pool) close() {
 	p.mu.Lock()
-	p.end(session.ErrClosed)
+	p.end(model.ErrClosed)
 	for a := range p.attempts {
-		a.cancel(session.ErrClosed)
+		a.cancel(model.ErrClosed)
 	}
 	for len(p.nodes) > 0 {
 		p.forget(p.nodes[0])
@@ -234,9 +234,9 @@ func (p *pool) await(ctx context.Context, limit <-chan time.Time) bool {
 }
 
 // trouble says why there is no connection to be had.
-func (p *pool) trouble() session.Transient {
+func (p *pool) trouble() model.Transient {
 	if p.preferred != nil {
-		return session.Transient(p.preferred.endpoint.address + " has not answered a new connection")
+		return model.Transient(p.preferred.endpoint.address + " has not answered a new connection")
 	}
 	reasons := make([]string, len(p.endpoints))
 	for i, e := range p.endpoints {
@@ -245,5 +245,5 @@ func (p *pool) trouble() session.Transient {
 			reasons[i] = e.address + ": " + e.trouble.Error()
 		}
 	}
-	return session.Transient("no data node answers: " + strings.Join(reasons, "; "))
+	return model.Transient("no data node answers: " + strings.Join(reasons, "; "))
 }

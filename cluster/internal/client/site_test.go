@@ -15,8 +15,9 @@ import (
 
 	"go.uber.org/goleak"
 
+	"github.com/heliograph-kv/heliograph/actors/eventually"
 	"github.com/heliograph-kv/heliograph/cluster/internal/httpapi"
-	"github.com/heliograph-kv/heliograph/cluster/internal/session"
+	"github.com/heliograph-kv/heliograph/cluster/internal/model"
 	"github.com/heliograph-kv/heliograph/cluster/kv"
 	"github.com/heliograph-kv/heliograph/messages"
 )
@@ -33,22 +34,22 @@ type node struct {
 	stuck atomic.Int64
 
 	mu      sync.Mutex
-	route   session.Route
+	route   model.Route
 	batches []*messages.Batch
 	traffic bytes.Buffer
 	// afterPage runs after each page of a scan, which never ends by itself.
 	afterPage func() error
 }
 
-func primary(term uint64) session.Route {
-	return session.Route{SiteID: 1, Term: term, KnowsPrimary: true, Primary: true, Clock: 42}
+func primary(term uint64) model.Route {
+	return model.Route{SiteID: 1, Term: term, KnowsPrimary: true, Primary: true, Clock: 42}
 }
 
-func mirror(term uint64) session.Route {
-	return session.Route{SiteID: 1, Term: term, KnowsPrimary: true, Clock: 42}
+func mirror(term uint64) model.Route {
+	return model.Route{SiteID: 1, Term: term, KnowsPrimary: true, Clock: 42}
 }
 
-var witness = session.Route{SiteID: 1, Term: 1, KnowsPrimary: true, Witness: true}
+var witness = model.Route{SiteID: 1, Term: 1, KnowsPrimary: true, Witness: true}
 
 func listen(t *testing.T) net.Listener {
 	t.Helper()
@@ -59,7 +60,7 @@ func listen(t *testing.T) net.Listener {
 	return listener
 }
 
-func startNode(t *testing.T, name string, route session.Route) *node {
+func startNode(t *testing.T, name string, route model.Route) *node {
 	listener := listen(t)
 	n := &node{name: name, address: listener.Addr().String()}
 	n.route.NodeID = uint64(listener.Addr().(*net.TCPAddr).Port)
@@ -84,7 +85,7 @@ func startNode(t *testing.T, name string, route session.Route) *node {
 	return n
 }
 
-func (n *node) become(route session.Route) {
+func (n *node) become(route model.Route) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	route.NodeID = n.route.NodeID
@@ -97,7 +98,7 @@ func (n *node) written() []*messages.Batch {
 	return n.batches
 }
 
-func (n *node) Route() session.Route {
+func (n *node) Route() model.Route {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	return n.route
@@ -137,8 +138,8 @@ func (n *node) Watch(ctx context.Context, request *messages.WatchRequest, page f
 	return nil
 }
 
-func (n *node) Trees() ([]*messages.TreeInfo, error)            { return nil, nil }
-func (n *node) Scan(*messages.KeyRange) (session.Cursor, error) { return &cursor{node: n}, nil }
+func (n *node) Trees() ([]*messages.TreeInfo, error)          { return nil, nil }
+func (n *node) Scan(*messages.KeyRange) (model.Cursor, error) { return &cursor{node: n}, nil }
 
 func (n *node) Backup(w io.Writer) error {
 	_, err := w.Write(make([]byte, 3<<20))
@@ -225,20 +226,11 @@ func put(t *testing.T, client *kv.Client) {
 	}
 }
 
-func eventually(t *testing.T, what string, holds func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(20 * time.Second); !holds(); time.Sleep(time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatal("timed out waiting until " + what)
-		}
-	}
-}
-
 // putUntil writes until a write reaches n.
 func putUntil(t *testing.T, client *kv.Client, n *node) {
 	t.Helper()
 	before := len(n.written())
-	eventually(t, "a write reaches "+n.name, func() bool {
+	eventually.Holds(t, "a write reaches "+n.name, func() bool {
 		put(t, client)
 		return t.Failed() || len(n.written()) > before
 	})

@@ -6,8 +6,8 @@ import (
 	"io"
 	"time"
 
+	"github.com/heliograph-kv/heliograph/cluster/internal/model"
 	"github.com/heliograph-kv/heliograph/cluster/internal/rpc"
-	"github.com/heliograph-kv/heliograph/cluster/internal/session"
 	"github.com/heliograph-kv/heliograph/messages"
 )
 
@@ -45,7 +45,7 @@ func (c *Client) stream(ctx context.Context, by time.Time, method rpc.Method, re
 		return readError(nil, err)
 	}
 	defer body.Close()
-	if refusal := session.ReplyError(answer.Reply); refusal != nil {
+	if refusal := model.ReplyError(answer.Reply); refusal != nil {
 		reusable = atEnd(body)
 		return refusal
 	}
@@ -67,13 +67,13 @@ func (c *Client) stream(ctx context.Context, by time.Time, method rpc.Method, re
 		}
 		switch {
 		case err != nil && !begun:
-			return session.Transient(a.conn.address + ": " + err.Error())
+			return model.Transient(a.conn.address + ": " + err.Error())
 		case ctx.Err() != nil:
-			return session.CutShort(ctx.Err())
+			return model.CutShort(ctx.Err())
 		case errors.Is(err, io.EOF):
-			return session.CutShort(io.ErrUnexpectedEOF)
+			return model.CutShort(io.ErrUnexpectedEOF)
 		case err != nil:
-			return session.CutShort(err)
+			return model.CutShort(err)
 		case !use(&part):
 			return nil
 		}

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/heliograph-kv/heliograph/cluster/internal/model"
 	"github.com/heliograph-kv/heliograph/cluster/internal/rpc"
-	"github.com/heliograph-kv/heliograph/cluster/internal/session"
 	"github.com/heliograph-kv/heliograph/messages"
 )
 
@@ -193,7 +193,7 @@ type contact struct {
 	final bool
 	// mismatch is from an endpoint that will never accept this client.
 	mismatch error
-	trouble  session.Transient
+	trouble  model.Transient
 }
 
 // contact surveys the endpoints, and reports after the next result or a moment.
@@ -217,7 +217,7 @@ func (p *pool) contactSoFar() contact {
 		c.final = c.final && (e.trouble != nil || e.lastNode != 0)
 		c.reached = c.reached || errors.Is(e.trouble, errWitness)
 		_, misconfigured := errors.AsType[*mismatch](e.trouble)
-		if misconfigured || errors.Is(e.trouble, session.ErrUnauthorized) || errors.Is(e.trouble, session.ErrForbidden) {
+		if misconfigured || errors.Is(e.trouble, model.ErrUnauthorized) || errors.Is(e.trouble, model.ErrForbidden) {
 			c.mismatch = fmt.Errorf("%s: %w", e.address, e.trouble)
 		}
 	}

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/heliograph-kv/heliograph/cluster/internal/model"
 	"github.com/heliograph-kv/heliograph/cluster/internal/rpc"
-	"github.com/heliograph-kv/heliograph/cluster/internal/session"
 	"github.com/heliograph-kv/heliograph/messages"
 )
 
@@ -39,7 +39,7 @@ func (c *Client) Watch(ctx context.Context, by time.Time, request *messages.Watc
 		return watchError(ctx, address, err)
 	}
 	defer body.Close()
-	if refusal := session.ReplyError(answer.Reply); refusal != nil {
+	if refusal := model.ReplyError(answer.Reply); refusal != nil {
 		return refusal
 	}
 	// Silence is counted between bytes, so that a large page may cross a slow link.
@@ -69,15 +69,15 @@ func (c *Client) locate(ctx context.Context, watches []struct{}) ([]string, erro
 	return slices.Repeat([]string{address}, len(watches)), readError(answer, err)
 }
 
-// watchError is [session.Transient] unless the node has refused the watch itself.
+// watchError is [model.Transient] unless the node has refused the watch itself.
 func watchError(ctx context.Context, address string, err error) error {
 	if refused, ok := errors.AsType[refusal](err); ok {
 		return refused.error
 	}
 	if ctx.Err() != nil {
-		return session.NoAnswer
+		return model.NoAnswer
 	}
-	return session.Transient(address + ": " + err.Error())
+	return model.Transient(address + ": " + err.Error())
 }
 
 type readerFunc func([]byte) (int, error)

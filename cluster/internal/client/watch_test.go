@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/heliograph-kv/heliograph/cluster/internal/session"
+	"github.com/heliograph-kv/heliograph/cluster/internal/model"
 	"github.com/heliograph-kv/heliograph/cluster/kv"
 )
 
@@ -14,7 +14,7 @@ func TestAWatchLeavesANodeThatFails(t *testing.T) {
 	for name, fail := range map[string]func(*node){
 		"killed":  func(n *node) { n.server.Close() },
 		"frozen":  func(n *node) { n.frozen.Store(true) },
-		"cut off": func(n *node) { n.become(session.Route{SiteID: 1, Term: 1}) },
+		"cut off": func(n *node) { n.become(model.Route{SiteID: 1, Term: 1}) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

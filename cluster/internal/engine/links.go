@@ -7,7 +7,6 @@ import (
 
 	"github.com/heliograph-kv/heliograph/actors/link"
 	"github.com/heliograph-kv/heliograph/actors/rules"
-	"github.com/heliograph-kv/heliograph/cluster/internal/session"
 	"github.com/heliograph-kv/heliograph/cluster/internal/transport"
 	"github.com/heliograph-kv/heliograph/messages"
 )
@@ -97,7 +96,7 @@ func (e *Engine) LinkReport(ctx context.Context) *messages.LinkReport {
 	}
 	ctx, cancel := context.WithTimeout(ctx, e.Rules.Timeout)
 	defer cancel()
-	reply := e.Call(ctx, session.LinkQueryCall())
+	reply := e.Call(ctx, messages.LinkQueryCall())
 	if reply.Links != nil {
 		return reply.Links
 	}

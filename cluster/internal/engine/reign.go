@@ -5,7 +5,7 @@ import (
 	"errors"
 	"sync"
 
-	"github.com/heliograph-kv/heliograph/cluster/internal/session"
+	"github.com/heliograph-kv/heliograph/cluster/internal/model"
 	"github.com/heliograph-kv/heliograph/messages"
 )
 
@@ -56,17 +56,17 @@ func (e *Engine) WhilePrimary(ctx context.Context, fn func(context.Context) erro
 		case <-current.ctx.Done():
 		case <-ctx.Done():
 		case <-e.done:
-			return session.ErrClosed
+			return model.ErrClosed
 		}
 	}
 	return ctx.Err()
 }
 
 func (r *reign) run(ctx context.Context, fn func(context.Context) error) (deposed bool, err error) {
-	ctx, cancel := context.WithCancelCause(session.WithFence(ctx, r.fence))
+	ctx, cancel := context.WithCancelCause(model.WithFence(ctx, r.fence))
 	defer cancel(nil)
-	defer context.AfterFunc(r.ctx, func() { cancel(session.ErrDeposed) })()
+	defer context.AfterFunc(r.ctx, func() { cancel(model.ErrDeposed) })()
 	err = fn(ctx)
 	// A write can be refused just before the node hears that its term is over.
-	return r.ctx.Err() != nil || errors.Is(err, session.ErrDeposed), err
+	return r.ctx.Err() != nil || errors.Is(err, model.ErrDeposed), err
 }

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/heliograph-kv/heliograph/actors/rules"
-	"github.com/heliograph-kv/heliograph/cluster/internal/session"
+	"github.com/heliograph-kv/heliograph/cluster/internal/model"
 	"github.com/heliograph-kv/heliograph/cluster/internal/store"
 	"github.com/heliograph-kv/heliograph/messages"
 )
@@ -74,7 +74,7 @@ func (e *Engine) Get(key *messages.ReadKey) (*messages.KeyValue, error) {
 
 func inUsersTerms(err error) error {
 	if wrong, ok := errors.AsType[store.WrongModeError](err); ok {
-		return session.WrongMode(wrong.Mode)
+		return model.WrongMode(wrong.Mode)
 	}
 	return err
 }
@@ -92,7 +92,7 @@ func (e *Engine) Watch(ctx context.Context, request *messages.WatchRequest, page
 }
 
 // Scan implements session.Site.
-func (e *Engine) Scan(keys *messages.KeyRange) (session.Cursor, error) {
+func (e *Engine) Scan(keys *messages.KeyRange) (model.Cursor, error) {
 	state, err := e.life.Load().readableState()
 	if err != nil {
 		return nil, err
@@ -132,9 +132,9 @@ func streamDump(state *store.Store, w io.Writer, progress func(bytes uint64, per
 }
 
 // Route implements session.Site.
-func (e *Engine) Route() session.Route {
+func (e *Engine) Route() model.Route {
 	l := e.life.Load()
-	route := session.Route{NodeID: l.id, Witness: e.Rules.Witness, SiteID: l.siteID}
+	route := model.Route{NodeID: l.id, Witness: e.Rules.Witness, SiteID: l.siteID}
 	if l.ctx.Err() != nil {
 		select {
 		case <-e.stop:

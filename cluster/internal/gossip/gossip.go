@@ -15,6 +15,7 @@ import (
 	"github.com/hashicorp/memberlist"
 
 	"github.com/heliograph-kv/heliograph/cluster/internal/transport"
+	"github.com/heliograph-kv/heliograph/cluster/internal/wake"
 	"github.com/heliograph-kv/heliograph/messages"
 )
 
@@ -123,7 +124,7 @@ func (g *Gossip) SetPeers(peers []*messages.Peer) {
 		}
 	}
 	g.peers.Store(&members)
-	signal(g.changed)
+	wake.Signal(g.changed)
 }
 
 // Packet takes over the body of a gossip message. It never blocks.

@@ -12,6 +12,7 @@ import (
 
 	"go.uber.org/goleak"
 
+	"github.com/heliograph-kv/heliograph/actors/eventually"
 	"github.com/heliograph-kv/heliograph/cluster/internal/transport"
 	"github.com/heliograph-kv/heliograph/messages"
 )
@@ -19,15 +20,6 @@ import (
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 const interval = 50 * time.Millisecond
-
-func eventually(t *testing.T, what string, condition func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(30 * time.Second); !condition(); time.Sleep(5 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("gave up waiting until %s", what)
-		}
-	}
-}
 
 // machine is a loopback port behind a name that only the site's Dial resolves.
 type machine struct {
@@ -146,7 +138,7 @@ func (s *site) startThree() (a, b, c *node) {
 
 func (s *site) wantAllAlive(nodes ...*node) {
 	s.t.Helper()
-	eventually(s.t, "all see each other alive", func() bool {
+	eventually.Holds(s.t, "all see each other alive", func() bool {
 		for _, n := range nodes {
 			for _, other := range nodes {
 				if n != other && !n.sees(other) {
@@ -184,7 +176,7 @@ func TestARestartedNodeDiesAndComesBack(t *testing.T) {
 	s := newSite(t, 3)
 	a, b, c := s.startThree()
 	c.stop()
-	eventually(t, "the others see it dead", func() bool { return !a.sees(c) && !b.sees(c) })
+	eventually.Holds(t, "the others see it dead", func() bool { return !a.sees(c) && !b.sees(c) })
 	// It is told of no peers: the others must come looking.
 	s.wantAllAlive(a, b, s.start(1, 3, s.machines[2]))
 }
@@ -193,7 +185,7 @@ func TestAPartitionKillsAndHealingRevives(t *testing.T) {
 	s := newSite(t, 3)
 	a, b, c := s.startThree()
 	s.machines[2].isolated.Store(true)
-	eventually(t, "each side sees the other dead", func() bool { return !a.sees(c) && !b.sees(c) && !c.sees(a) && !c.sees(b) })
+	eventually.Holds(t, "each side sees the other dead", func() bool { return !a.sees(c) && !b.sees(c) && !c.sees(a) && !c.sees(b) })
 	s.machines[2].isolated.Store(false)
 	s.wantAllAlive(a, b, c)
 }
@@ -205,7 +197,7 @@ func TestAnotherNodeAtTheAddressKeepsNobodyAlive(t *testing.T) {
 	successor := s.start(1, 4, s.machines[2])
 	successor.gossip.SetPeers([]*messages.Peer{a.peer})
 	s.wantAllAlive(a, b, successor)
-	eventually(t, "the former node is dead", func() bool { return !a.sees(c) && !b.sees(c) })
+	eventually.Holds(t, "the former node is dead", func() bool { return !a.sees(c) && !b.sees(c) })
 }
 
 func TestANodeThatMovesOutlivesItsOldAddress(t *testing.T) {
@@ -214,7 +206,7 @@ func TestANodeThatMovesOutlivesItsOldAddress(t *testing.T) {
 	c.stop()
 	moved := s.start(1, 3, s.machines[3])
 	moved.gossip.SetPeers([]*messages.Peer{a.peer, b.peer})
-	eventually(t, "the old address is given up", func() bool {
+	eventually.Holds(t, "the old address is given up", func() bool {
 		_, listed := a.gossip.roll.living()[member{3, c.peer.Address}]
 		return !listed
 	})
@@ -226,7 +218,7 @@ func TestAReportOfADeathIsCheckedFirst(t *testing.T) {
 	a, b, c := s.startThree()
 	c.stop()
 	// A busy machine may lose one ping, but not every one.
-	eventually(t, "of two nodes said to be dead, only the silent one is reported", func() bool {
+	eventually.Holds(t, "of two nodes said to be dead, only the silent one is reported", func() bool {
 		var dead []uint64
 		judge := &Gossip{list: a.gossip.list, ctx: t.Context(), config: Config{
 			Dead: func(peer *messages.Peer) { dead = append(dead, peer.Id) },

@@ -5,6 +5,8 @@ import (
 	"sync"
 
 	"github.com/hashicorp/memberlist"
+
+	"github.com/heliograph-kv/heliograph/cluster/internal/wake"
 )
 
 // roll is a copy of memberlist's living members, fed by its events: its own
@@ -32,19 +34,11 @@ func (r *roll) mark(node *memberlist.Node, alive bool) {
 	} else {
 		delete(r.members, m)
 	}
-	signal(r.changed)
+	wake.Signal(r.changed)
 }
 
 func (r *roll) living() map[member]struct{} {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return maps.Clone(r.members)
-}
-
-// signal leaves a token in a channel with room for one.
-func signal(ch chan<- struct{}) {
-	select {
-	case ch <- struct{}{}:
-	default:
-	}
 }

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/heliograph-kv/heliograph/cluster/internal/session"
+	"github.com/heliograph-kv/heliograph/cluster/internal/model"
 	"github.com/heliograph-kv/heliograph/cluster/kv"
 )
 
@@ -52,7 +52,7 @@ func keyOptions[Option any](r *request) ([]Option, error) {
 
 func writeOptions(r *request) ([]kv.WriteOption, error) {
 	var options []kv.WriteOption
-	copies, err := r.query.count("min_copies", session.MaxCopies)
+	copies, err := r.query.count("min_copies", model.MaxCopies)
 	if err != nil {
 		return nil, err
 	}

@@ -8,8 +8,8 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/heliograph-kv/heliograph/cluster/internal/model"
 	"github.com/heliograph-kv/heliograph/cluster/internal/rpc"
-	"github.com/heliograph-kv/heliograph/cluster/internal/session"
 	"github.com/heliograph-kv/heliograph/cluster/kv"
 	"github.com/heliograph-kv/heliograph/messages"
 )
@@ -86,7 +86,7 @@ func (a *api) rpcLink(w http.ResponseWriter, r *request) error {
 }
 
 func (a *api) rpcLinks(w http.ResponseWriter, r *request) error {
-	return a.answer(w, &messages.ClientAnswer{Reply: forClient(a.call(r, session.LinkQueryCall()))})
+	return a.answer(w, &messages.ClientAnswer{Reply: forClient(a.call(r, messages.LinkQueryCall()))})
 }
 
 func (a *api) rpcRead(w http.ResponseWriter, r *request) error {
@@ -106,7 +106,7 @@ func (a *api) rpcRead(w http.ResponseWriter, r *request) error {
 	for i, key := range read.Keys {
 		entry, err := a.Site.Get(key)
 		// One caller's mistake must not fail the reads that were merged with it.
-		if mode, wrong := errors.AsType[session.WrongMode](err); wrong {
+		if mode, wrong := errors.AsType[model.WrongMode](err); wrong {
 			if answer.WrongModes == nil {
 				answer.WrongModes = make(map[uint32]messages.Mode)
 			}
@@ -148,7 +148,7 @@ func (a *api) barrier(r *request, stale bool) *messages.ClientAnswer {
 	if stale {
 		return nil
 	}
-	if reply := a.call(r, session.BarrierCall()); reply.Code != messages.Code_OK {
+	if reply := a.call(r, messages.BarrierCall()); reply.Code != messages.Code_OK {
 		return &messages.ClientAnswer{Reply: forClient(reply)}
 	}
 	return nil

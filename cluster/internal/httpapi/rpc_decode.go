@@ -9,6 +9,7 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/heliograph-kv/heliograph/cluster/internal/model"
 	"github.com/heliograph-kv/heliograph/cluster/internal/session"
 	"github.com/heliograph-kv/heliograph/cluster/kv"
 	"github.com/heliograph-kv/heliograph/messages"
@@ -80,7 +81,7 @@ func decodeBatch(body []byte) (*messages.Batch, error) {
 		return nil, errUnknownFields
 	}
 	if batch.MinCopies != 0 {
-		if err := session.ValidateCopies(int(batch.MinCopies)); err != nil {
+		if err := model.ValidateCopies(int(batch.MinCopies)); err != nil {
 			return nil, err
 		}
 	}
@@ -88,7 +89,7 @@ func decodeBatch(body []byte) (*messages.Batch, error) {
 		if hasUnknownFields(write) || slices.ContainsFunc(write.Ops, opHasUnknownFields) {
 			return nil, errUnknownFields
 		}
-		if err := session.ValidateWrite(write); err != nil {
+		if err := model.ValidateWrite(write); err != nil {
 			return nil, err
 		}
 	}
@@ -111,7 +112,7 @@ func decodeRead(body []byte) (*messages.ReadRequest, error) {
 		if hasUnknownFields(key) {
 			return nil, errUnknownFields
 		}
-		if err := session.ValidateRead(key); err != nil {
+		if err := model.ValidateRead(key); err != nil {
 			return nil, err
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"slices"
 
+	"github.com/heliograph-kv/heliograph/cluster/internal/model"
 	"github.com/heliograph-kv/heliograph/cluster/internal/rpc"
 	"github.com/heliograph-kv/heliograph/cluster/internal/session"
 	"github.com/heliograph-kv/heliograph/cluster/internal/trust"
@@ -21,7 +22,7 @@ func (a *api) rpcScan(w http.ResponseWriter, r *request) error {
 	if err := a.readMessage(w, r, scan); err != nil {
 		return err
 	}
-	if err := session.ValidateRange(scan.Range); err != nil {
+	if err := model.ValidateRange(scan.Range); err != nil {
 		return err
 	}
 	if hasUnknownFields(scan.Range) {
@@ -69,7 +70,7 @@ func (a *api) rpcWatch(w http.ResponseWriter, r *request) error {
 	if err := a.readMessage(w, r, watch); err != nil {
 		return err
 	}
-	if err := session.ValidateWatch(watch); err != nil {
+	if err := model.ValidateWatch(watch); err != nil {
 		return err
 	}
 	if hasUnknownFields(watch.From) || hasUnknownFields(watch.From.GetPosition()) {
@@ -119,7 +120,7 @@ func (a *api) sendParts(w http.ResponseWriter, out io.Writer, produce func(send 
 	case err == nil:
 	case begun:
 		last.Failure = err.Error()
-	case errors.Is(err, session.ErrWrongMode) || errors.Is(err, session.ErrTrimmed):
+	case errors.Is(err, model.ErrWrongMode) || errors.Is(err, model.ErrTrimmed):
 		return err
 	default:
 		return a.answer(w, notServing(err))

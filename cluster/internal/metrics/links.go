@@ -3,7 +3,6 @@ package metrics
 import (
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/heliograph-kv/heliograph/actors"
 	"github.com/heliograph-kv/heliograph/messages"
 )
 
@@ -39,7 +38,7 @@ func (l *linkSeries) collect(s scrape, row *messages.Shipping) {
 	tree, peer, counts := row.Tree, row.Site, row.Counts
 	for value := range messages.LinkState_name {
 		state := messages.LinkState(value)
-		s.flag(l.state, state == row.State, tree, peer, actors.Word(state))
+		s.flag(l.state, state == row.State, tree, peer, messages.Word(state))
 	}
 	if row.LagWrites != nil {
 		s.gauge(l.lagWrites, float64(*row.LagWrites), tree, peer)

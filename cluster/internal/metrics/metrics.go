@@ -10,7 +10,6 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/heliograph-kv/heliograph/actors"
 	"github.com/heliograph-kv/heliograph/actors/election"
 	"github.com/heliograph-kv/heliograph/messages"
 )
@@ -207,6 +206,6 @@ func oneOf[Enum interface {
 	String() string
 }](s scrape, desc *prometheus.Desc, values map[int32]string, current Enum, labels ...string) {
 	for value := range values {
-		s.flag(desc, Enum(value) == current, append(labels, actors.Word(Enum(value)))...)
+		s.flag(desc, Enum(value) == current, append(labels, messages.Word(Enum(value)))...)
 	}
 }

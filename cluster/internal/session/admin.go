@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/heliograph-kv/heliograph/cluster/internal/model"
 	"github.com/heliograph-kv/heliograph/messages"
 )
 
@@ -21,14 +22,14 @@ const (
 // ChangeMember returns once the change is committed.
 func (s *Session) ChangeMember(ctx context.Context, action messages.MemberChange_Action, name string) error {
 	if name == "" {
-		return fmt.Errorf("%w: name the member", ErrInvalid)
+		return fmt.Errorf("%w: name the member", model.ErrInvalid)
 	}
 	var a asking
 	return a.conclude(s.poll(ctx, func(by time.Time) error {
 		_, err := s.ask(ctx, by, &a, &messages.Call{Request: &messages.Call_MemberChange{
 			MemberChange: &messages.MemberChange{Action: action, Name: name},
 		}})
-		if a.unknown && action == messages.MemberChange_REMOVE && errors.Is(err, ErrNoSuchMember) {
+		if a.unknown && action == messages.MemberChange_REMOVE && errors.Is(err, model.ErrNoSuchMember) {
 			return nil
 		}
 		return err
@@ -63,7 +64,7 @@ func (s *Session) startHandover(ctx context.Context, to string) (target string, 
 			case !a.unknown:
 				former = now.Primary
 			case now.Primary == "":
-				return Transient(now.Reason)
+				return model.Transient(now.Reason)
 			case former != "" && now.Primary != former:
 				target = now.Primary
 				return nil
@@ -94,7 +95,7 @@ func (s *Session) awaitHandover(ctx context.Context, target string) error {
 		case now.Primary == target:
 			// The site may be short of copies, which no handover mends. A barrier
 			// tells that from a primary that does not serve yet.
-			_, err := s.ask(ctx, by, &a, BarrierCall())
+			_, err := s.ask(ctx, by, &a, messages.BarrierCall())
 			return err
 		case time.Since(asked) > askAgainAfter:
 			asked = time.Now()
@@ -102,9 +103,9 @@ func (s *Session) awaitHandover(ctx context.Context, target string) error {
 				return err
 			}
 		}
-		return Transient(fmt.Sprintf("%q has not taken over yet; the status shows how far it lags", target))
+		return model.Transient(fmt.Sprintf("%q has not taken over yet; the status shows how far it lags", target))
 	})
-	if errors.Is(err, ErrRefused) {
+	if errors.Is(err, model.ErrRefused) {
 		return err
 	}
 	return a.conclude(err)
@@ -154,7 +155,7 @@ func (s *Session) ask(ctx context.Context, by time.Time, a *asking, call *messag
 		return nil, err
 	}
 	a.unknown = a.unknown || reply.Code == messages.Code_UNKNOWN_OUTCOME
-	return reply, ReplyError(reply)
+	return reply, model.ReplyError(reply)
 }
 
 // conclude makes err an unknown outcome if any attempt may have taken effect.
@@ -163,7 +164,7 @@ func (a *asking) conclude(err error) error {
 		return err
 	}
 	if late, ok := errors.AsType[*abandoned](err); ok {
-		return gaveUp(ErrUnknownOutcome, late.reason, late.cause)
+		return gaveUp(model.ErrUnknownOutcome, late.reason, late.cause)
 	}
 	return unknownAfter(err)
 }

@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/heliograph-kv/heliograph/cluster/internal/model"
 	"github.com/heliograph-kv/heliograph/cluster/internal/session"
 	"github.com/heliograph-kv/heliograph/messages"
 )
@@ -21,11 +22,11 @@ func TestChangeMember(t *testing.T) {
 		want    error
 	}{
 		"through a handover":      {remove, []messages.Code{messages.Code_NO_PRIMARY, messages.Code_OK}, nil},
-		"never a member":          {remove, []messages.Code{missing}, session.ErrNoSuchMember},
+		"never a member":          {remove, []messages.Code{missing}, model.ErrNoSuchMember},
 		"removed by a lost call":  {remove, []messages.Code{lost, missing}, nil},
-		"gone while promoted":     {messages.MemberChange_PROMOTE, []messages.Code{lost, missing}, session.ErrUnknownOutcome},
-		"refused":                 {remove, []messages.Code{messages.Code_REFUSED}, session.ErrRefused},
-		"refused after lost call": {remove, []messages.Code{lost, messages.Code_REFUSED}, session.ErrUnknownOutcome},
+		"gone while promoted":     {messages.MemberChange_PROMOTE, []messages.Code{lost, missing}, model.ErrUnknownOutcome},
+		"refused":                 {remove, []messages.Code{messages.Code_REFUSED}, model.ErrRefused},
+		"refused after lost call": {remove, []messages.Code{lost, messages.Code_REFUSED}, model.ErrUnknownOutcome},
 	} {
 		t.Run(name, func(t *testing.T) {
 			script(t, 0, func(t *testing.T, s *scripted) {
@@ -90,7 +91,7 @@ func TestAHandoverThatNeverEndsIsGivenUp(t *testing.T) {
 		began, done := time.Now(), s.failover("")
 		s.next().reply <- &messages.Reply{Target: "n1"}
 		got, _ := s.refuseUntil(done, messages.Code_OK, "")
-		if wantError(t, got.err, session.ErrUnknownOutcome, context.DeadlineExceeded); time.Since(began) != 15*time.Second {
+		if wantError(t, got.err, model.ErrUnknownOutcome, context.DeadlineExceeded); time.Since(began) != 15*time.Second {
 			t.Fatalf("gave up after %v", time.Since(began))
 		}
 	})

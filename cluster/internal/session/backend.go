@@ -5,12 +5,13 @@ import (
 	"io"
 	"time"
 
+	"github.com/heliograph-kv/heliograph/cluster/internal/model"
 	"github.com/heliograph-kv/heliograph/messages"
 )
 
 // Backend makes single attempts on a site. Its methods are called concurrently.
 //
-// A read returns [Transient] if another attempt is worth making, which includes
+// A read returns [model.Transient] if another attempt is worth making, which includes
 // having no answer at the time given as by. Once a stream has begun, by no
 // longer counts and no error is Transient.
 type Backend interface {
@@ -44,39 +45,17 @@ type Site interface {
 	// which may be sent again but must never be changed.
 	Call(ctx context.Context, call *messages.Call) *messages.Reply
 	// Get reads the node's own copy, and returns nil for an absent key. An error
-	// from it, Scan or Trees is a [WrongMode], or says why the node is not serving.
+	// from it, Scan or Trees is a [model.WrongMode], or says why the node is not serving.
 	Get(key *messages.ReadKey) (*messages.KeyValue, error)
-	Scan(keys *messages.KeyRange) (Cursor, error)
+	Scan(keys *messages.KeyRange) (model.Cursor, error)
 	Trees() ([]*messages.TreeInfo, error)
 	// Watch passes on pages of the node's own feed until ctx ends or page returns
 	// false. The first comes at once, and then one a second at least, while the
-	// node is in touch with a primary. After any error but [ErrTrimmed], any data
+	// node is in touch with a primary. After any error but [model.ErrTrimmed], any data
 	// node can go on from the last page.
 	Watch(ctx context.Context, request *messages.WatchRequest, page func(*messages.WatchPage) bool) error
 	// Backup streams the node's own copy.
 	Backup(w io.Writer) error
 	// Route is cheap enough to call for each request.
-	Route() Route
-}
-
-// Cursor reads a range of keys as of one moment.
-type Cursor interface {
-	// Next returns a page that the caller owns, or an empty one at the end.
-	Next() ([]*messages.KeyValue, error)
-	Close()
-}
-
-// Route is what a caller must know of a node to decide what to send it.
-type Route struct {
-	NodeID  uint64
-	Witness bool
-	// Primary is set only once the node serves.
-	Primary bool
-	// KnowsPrimary is set while the node is in touch with the primary of Term.
-	KnowsPrimary bool
-	// Stopped is for good: callers do not wait for such a node.
-	Stopped bool
-	Term    uint64
-	Clock   uint64
-	SiteID  uint64
+	Route() model.Route
 }

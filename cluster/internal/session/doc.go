@@ -19,9 +19,9 @@
 //   - Once an attempt has gone unanswered, the batch is frozen. It is sent again
 //     as it is until the site gives its result or its last caller has gone. A
 //     refusal now says nothing about the earlier attempt, so the only error left
-//     is [ErrUnknownOutcome].
+//     is [model.ErrUnknownOutcome].
 //
-// Writes made [WithFence] have queues of their own, since a fence covers a batch.
+// Writes made [model.WithFence] have queues of their own, since a fence covers a batch.
 //
 // # Reads
 //

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/heliograph-kv/heliograph/cluster/internal/model"
 	"github.com/heliograph-kv/heliograph/messages"
 )
 
@@ -13,19 +14,11 @@ import (
 // and each of those costs the site a row.
 const fencedLinger = 10 * time.Second
 
-type fenceKey struct{}
-
-// WithFence returns a context whose writes only the primary of the fence's term
-// takes. When that term ends, cancel the context with the cause [ErrDeposed].
-func WithFence(ctx context.Context, fence *messages.Fence) context.Context {
-	return context.WithValue(ctx, fenceKey{}, fence)
-}
-
-// endOf is ctx's error, which also matches [ErrDeposed] if that is the cause.
+// endOf is ctx's error, which also matches [model.ErrDeposed] if that is the cause.
 func endOf(ctx context.Context) error {
 	err := ctx.Err()
-	if err != nil && errors.Is(context.Cause(ctx), ErrDeposed) {
-		return fmt.Errorf("%w: %w", ErrDeposed, err)
+	if err != nil && errors.Is(context.Cause(ctx), model.ErrDeposed) {
+		return fmt.Errorf("%w: %w", model.ErrDeposed, err)
 	}
 	return err
 }

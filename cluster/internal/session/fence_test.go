@@ -7,13 +7,13 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/heliograph-kv/heliograph/cluster/internal/session"
+	"github.com/heliograph-kv/heliograph/cluster/internal/model"
 	"github.com/heliograph-kv/heliograph/messages"
 )
 
 func fenced(t *testing.T, term uint64) (context.Context, func()) {
-	ctx, cancel := context.WithCancelCause(session.WithFence(t.Context(), &messages.Fence{SiteId: 1, Term: term}))
-	return ctx, func() { cancel(session.ErrDeposed) }
+	ctx, cancel := context.WithCancelCause(model.WithFence(t.Context(), &messages.Fence{SiteId: 1, Term: term}))
+	return ctx, func() { cancel(model.ErrDeposed) }
 }
 
 func TestFencedWritesTravelApartInQueuesThatGoWhenIdle(t *testing.T) {
@@ -70,10 +70,10 @@ func TestADeposedWriteIsUnknownOnlyIfAnAttemptWas(t *testing.T) {
 				synctest.Wait()
 				depose()
 				err := (<-done).err
-				if wantError(t, err, session.ErrDeposed); errors.Is(err, session.ErrUnknownOutcome) != test.unknown {
+				if wantError(t, err, model.ErrDeposed); errors.Is(err, model.ErrUnknownOutcome) != test.unknown {
 					t.Fatalf("got %v", err)
 				}
-				wantError(t, (<-s.put(ctx, "late")).err, session.ErrDeposed, session.ErrUnavailable, context.Canceled)
+				wantError(t, (<-s.put(ctx, "late")).err, model.ErrDeposed, model.ErrUnavailable, context.Canceled)
 			})
 		})
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"math/rand/v2"
 
+	"github.com/heliograph-kv/heliograph/cluster/internal/model"
 	"github.com/heliograph-kv/heliograph/messages"
 )
 
@@ -31,7 +32,7 @@ func (q *queue) runLane() {
 
 // send makes attempts until the flight is finished or back in the queue.
 func (q *queue) send(f *flight, batch *messages.Batch) {
-	var pauses backoff
+	pauses := newBackoff()
 	patience := firstPatience
 	for {
 		ctx, cancel := context.WithTimeout(f.ctx, patience)
@@ -53,17 +54,17 @@ func (q *queue) send(f *flight, batch *messages.Batch) {
 		case code == messages.Code_FORGOTTEN && f.unknown:
 			q.fail(f, unknownAfter(errors.New("the site had dropped its record of that time")))
 		case code == messages.Code_DEPOSED && f.unknown:
-			q.fail(f, unknownAfter(ErrDeposed))
+			q.fail(f, unknownAfter(model.ErrDeposed))
 		case code == messages.Code_UNKNOWN_OUTCOME || f.unknown:
-			q.freeze(f, reasonOf(reply))
-			if sleep(f.ctx, pauses.next()) {
+			q.freeze(f, model.ReasonOf(reply))
+			if sleep(f.ctx, pauses.Next()) {
 				continue
 			}
 			// Either every caller has gone and nobody sees this, or it is true.
-			q.fail(f, unknownAfter(ErrClosed))
+			q.fail(f, unknownAfter(model.ErrClosed))
 		default:
-			refusal := ReplyError(reply)
-			if reason, again := errors.AsType[Transient](refusal); again {
+			refusal := model.ReplyError(reply)
+			if reason, again := errors.AsType[model.Transient](refusal); again {
 				q.putBack(f, string(reason))
 			} else {
 				q.fail(f, refusal)
@@ -87,7 +88,7 @@ func outcomes(batch *messages.Batch, reply *messages.Reply) func(write int) outc
 	return func(write int) outcome {
 		e := exceptions[write]
 		if e.GetCode() != messages.Code_OK {
-			return outcome{err: refusalOf(batch.Writes[write], e)}
+			return outcome{err: model.RefusalOf(batch.Writes[write], e)}
 		}
 		done := Result{Time: result.GetFirstTime() + uint64(write), Writer: result.GetWriter(), Copies: copies}
 		if first := e.GetVersion(); first != nil {

@@ -5,9 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
+	"github.com/heliograph-kv/heliograph/actors/rules"
+	"github.com/heliograph-kv/heliograph/cluster/internal/model"
 	"github.com/heliograph-kv/heliograph/messages"
 )
 
@@ -19,22 +20,17 @@ func (s *Session) ChangeLinks(ctx context.Context, change *messages.LinkChange) 
 	var a asking
 	return a.conclude(s.poll(ctx, func(by time.Time) error {
 		_, err := s.ask(ctx, by, &a, &messages.Call{Request: &messages.Call_LinkChange{LinkChange: change}})
-		if a.unknown && change.GetRemove() != "" && errors.Is(err, ErrNoSuchLink) {
+		if a.unknown && change.GetRemove() != "" && errors.Is(err, model.ErrNoSuchLink) {
 			return nil
 		}
 		return err
 	}))
 }
 
-// LinkQueryCall returns a new call for a report on the links.
-func LinkQueryCall() *messages.Call {
-	return &messages.Call{Request: &messages.Call_LinkQuery{LinkQuery: &messages.LinkQuery{}}}
-}
-
 // Links returns the primary's report on the site's links.
 func (s *Session) Links(ctx context.Context) (report *messages.LinkReport, err error) {
 	err = s.poll(ctx, func(by time.Time) error {
-		reply, err := s.ask(ctx, by, new(asking), LinkQueryCall())
+		reply, err := s.ask(ctx, by, new(asking), messages.LinkQueryCall())
 		report = reply.GetLinks()
 		return err
 	})
@@ -76,9 +72,10 @@ func (s *Session) awaitShipped(ctx context.Context, report *messages.LinkReport,
 			heads[row.Tree] = row.Head
 		}
 	}
-	for pause := firstReportPause; ; pause = min(2*pause, longestReportPause) {
+	pauses := rules.Backoff{First: firstReportPause, Longest: longestReportPause}
+	for {
 		if !slices.ContainsFunc(report.GetLinks(), func(link *messages.LinkSettings) bool { return link.Site == site }) {
-			return fmt.Errorf("%w: this site has none to %.64q", ErrNoSuchLink, site)
+			return fmt.Errorf("%w: this site has none to %.64q", model.ErrNoSuchLink, site)
 		}
 		var behind []*messages.Shipping
 		for _, row := range report.Trees {
@@ -94,10 +91,10 @@ func (s *Session) awaitShipped(ctx context.Context, report *messages.LinkReport,
 		if len(behind) == 0 {
 			return nil
 		}
-		sleep(ctx, pause)
+		sleep(ctx, pauses.Next())
 		latest, err := s.Links(ctx)
 		if late, ok := errors.AsType[*abandoned](err); ok {
-			return gaveUp(ErrUnavailable, describeBehind(behind), late.cause)
+			return gaveUp(model.ErrUnavailable, describeBehind(behind), late.cause)
 		} else if err != nil {
 			return err
 		}
@@ -113,7 +110,7 @@ func describeBehind(behind []*messages.Shipping) string {
 			row = other
 		}
 	}
-	text := fmt.Sprintf("tree %q to site %q is %s", row.Tree, row.Site, LinkStateName(row.State))
+	text := fmt.Sprintf("tree %q to site %q is %s", row.Tree, row.Site, messages.Word(row.State))
 	switch {
 	case row.Reason != "":
 		text += ": " + row.Reason
@@ -124,9 +121,4 @@ func describeBehind(behind []*messages.Shipping) string {
 		text += fmt.Sprintf("; %d trees are behind in all", len(behind))
 	}
 	return text
-}
-
-// LinkStateName is a link's state as users know it.
-func LinkStateName(state messages.LinkState) string {
-	return strings.ToLower(strings.TrimPrefix(state.String(), "LINK_"))
 }

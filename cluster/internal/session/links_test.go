@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/heliograph-kv/heliograph/cluster/internal/model"
 	"github.com/heliograph-kv/heliograph/cluster/internal/session"
 	"github.com/heliograph-kv/heliograph/messages"
 )
@@ -45,7 +46,7 @@ func TestWaitLinkSaysWhyItGaveUp(t *testing.T) {
 		s.next() // It asks again only once it has read the report.
 		cancel()
 		err := (<-done).err
-		if wantError(t, err, session.ErrUnavailable, context.Canceled); !strings.Contains(err.Error(), `tree "users" to site "west" is blocked: because`) {
+		if wantError(t, err, model.ErrUnavailable, context.Canceled); !strings.Contains(err.Error(), `tree "users" to site "west" is blocked: because`) {
 			t.Fatal(err)
 		}
 	})

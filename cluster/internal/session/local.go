@@ -8,10 +8,11 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/heliograph-kv/heliograph/cluster/internal/model"
 	"github.com/heliograph-kv/heliograph/messages"
 )
 
-var errWitness = fmt.Errorf("%w: this node is a witness, which holds no data; use a data node", ErrUnavailable)
+var errWitness = fmt.Errorf("%w: this node is a witness, which holds no data; use a data node", model.ErrUnavailable)
 
 // local is the backend of a node in this process.
 type local struct {
@@ -26,14 +27,9 @@ type local struct {
 func Local(site Site, statusJSON func(context.Context) ([]byte, error)) Backend {
 	l := &local{site: site, status: statusJSON}
 	l.barriers = NewMerger(func(ctx context.Context, readers []struct{}) ([]struct{}, error) {
-		return readers, ReplyError(site.Call(ctx, BarrierCall()))
+		return readers, model.ReplyError(site.Call(ctx, messages.BarrierCall()))
 	})
 	return l
-}
-
-// BarrierCall returns a new call for a barrier.
-func BarrierCall() *messages.Call {
-	return &messages.Call{Request: &messages.Call_Barrier{Barrier: &messages.Barrier{}}}
 }
 
 func (l *local) Close() {
@@ -47,7 +43,7 @@ func (l *local) Clock() uint64 { return l.site.Route().Clock }
 func (l *local) usable() error {
 	switch route := l.site.Route(); {
 	case route.Stopped || l.closed.Load():
-		return ErrClosedUnavailable
+		return model.ErrClosedUnavailable
 	case route.Witness:
 		return errWitness
 	}
@@ -97,11 +93,11 @@ func (l *local) Scan(ctx context.Context, by time.Time, request *messages.ScanRe
 	defer cursor.Close()
 	for {
 		if err := l.interrupted(ctx); err != nil {
-			return CutShort(err)
+			return model.CutShort(err)
 		}
 		entries, err := cursor.Next()
 		if err != nil {
-			return CutShort(err)
+			return model.CutShort(err)
 		}
 		if len(entries) == 0 || !page(entries) {
 			return nil
@@ -136,7 +132,7 @@ func (l *local) Backup(ctx context.Context, by time.Time, w io.Writer) error {
 	case writeErr != nil:
 		return writeErr
 	case err != nil && begun:
-		return CutShort(err)
+		return model.CutShort(err)
 	}
 	return notServing(err)
 }
@@ -145,22 +141,17 @@ func (l *local) Status(ctx context.Context, _ time.Time) ([]byte, error) { retur
 
 func (l *local) interrupted(ctx context.Context) error {
 	if l.closed.Load() {
-		return ErrClosed
+		return model.ErrClosed
 	}
 	return ctx.Err()
 }
 
-// notServing makes a site's error [Transient], unless every node would give it.
+// notServing makes a site's error [model.Transient], unless every node would give it.
 func notServing(err error) error {
-	if err == nil || errors.Is(err, ErrWrongMode) || errors.Is(err, ErrTrimmed) {
+	if err == nil || errors.Is(err, model.ErrWrongMode) || errors.Is(err, model.ErrTrimmed) {
 		return err
 	}
-	return Transient(err.Error())
-}
-
-// CutShort is the error for a stream that began and did not end.
-func CutShort(cause error) error {
-	return fmt.Errorf("%w: the stream was cut short: %w", ErrUnavailable, cause)
+	return model.Transient(err.Error())
 }
 
 // WriterFunc makes a function an [io.Writer].

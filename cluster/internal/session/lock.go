@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/heliograph-kv/heliograph/cluster/internal/model"
 	"github.com/heliograph-kv/heliograph/messages"
 )
 
@@ -22,8 +23,8 @@ const (
 
 var (
 	errUnlocked   = errors.New("it was unlocked")
-	errNotRenewed = fmt.Errorf("%w: it could not be renewed in time", ErrLockLost)
-	errLockGone   = fmt.Errorf("%w: its key has expired, or was changed or deleted", ErrLockLost)
+	errNotRenewed = fmt.Errorf("%w: it could not be renewed in time", model.ErrLockLost)
+	errLockGone   = fmt.Errorf("%w: its key has expired, or was changed or deleted", model.ErrLockLost)
 )
 
 // Lock is a key with a TTL, whose value is a token that only its holder knows.
@@ -43,18 +44,18 @@ type Lock struct {
 	released atomic.Bool
 }
 
-// TryLock takes a lock, or returns [ErrLocked].
+// TryLock takes a lock, or returns [model.ErrLocked].
 func (s *Session) TryLock(ctx context.Context, tree string, key []byte, ttl time.Duration) (*Lock, error) {
-	if err := ValidateTTL(ttl, MinLockTTL); err != nil {
+	if err := model.ValidateTTL(ttl, model.MinLockTTL); err != nil {
 		return nil, err
 	}
 	l := &Lock{Tree: tree, Key: key, Token: []byte(rand.Text()), session: s, ttl: ttl}
 	sent, err := l.acquire(ctx)
 	switch {
 	case conditionFailed(err):
-		return nil, ErrLocked
+		return nil, model.ErrLocked
 	case err != nil:
-		if l.Acquired.Time != 0 || errors.Is(err, ErrUnknownOutcome) {
+		if l.Acquired.Time != 0 || errors.Is(err, model.ErrUnknownOutcome) {
 			// If this fails too, the others wait for the TTL.
 			s.spawn(func() { _ = l.release(s.life) })
 		}
@@ -69,7 +70,7 @@ func (s *Session) TryLock(ctx context.Context, tree string, key []byte, ttl time
 // held, it also waits out the site's outages.
 func (s *Session) Lock(ctx context.Context, tree string, key []byte, ttl time.Duration) (*Lock, error) {
 	l, err := s.TryLock(ctx, tree, key, ttl)
-	if !errors.Is(err, ErrLocked) {
+	if !errors.Is(err, model.ErrLocked) {
 		return l, err
 	}
 	for {
@@ -86,15 +87,15 @@ func (s *Session) Lock(ctx context.Context, tree string, key []byte, ttl time.Du
 			}
 			l, err = s.TryLock(ctx, tree, key, ttl)
 			// After an outage, the watch's next sign of life is the time to try again.
-			worthTrying = errors.Is(err, ErrUnavailable) || errors.Is(err, ErrUnknownOutcome)
-			return (worthTrying || errors.Is(err, ErrLocked)) && !errors.Is(err, ErrDeposed)
+			worthTrying = errors.Is(err, model.ErrUnavailable) || errors.Is(err, model.ErrUnknownOutcome)
+			return (worthTrying || errors.Is(err, model.ErrLocked)) && !errors.Is(err, model.ErrDeposed)
 		}})
 		switch {
 		case ended == nil:
 			return l, err
 		case ctx.Err() != nil:
-			return nil, gaveUp(ErrLocked, "", endOf(ctx))
-		case !errors.Is(ended, ErrTrimmed):
+			return nil, gaveUp(model.ErrLocked, "", endOf(ctx))
+		case !errors.Is(ended, model.ErrTrimmed):
 			return nil, ended
 		}
 	}
@@ -107,7 +108,7 @@ func (l *Lock) acquire(ctx context.Context) (sent time.Time, err error) {
 	// A write that waited for a primary has used up most of what can be counted on.
 	for tries := 0; err == nil && time.Since(sent) > l.ttl/2; tries++ {
 		if tries == lateRenewals {
-			return sent, fmt.Errorf("%w: a write takes over half of the lock's TTL of %v; give it a longer one", ErrUnavailable, l.ttl)
+			return sent, fmt.Errorf("%w: a write takes over half of the lock's TTL of %v; give it a longer one", model.ErrUnavailable, l.ttl)
 		}
 		sent = time.Now()
 		err = l.renew(ctx)
@@ -129,7 +130,7 @@ func (l *Lock) keep(sent time.Time) {
 		case err == nil:
 			lapse.Reset(certain - time.Since(sent))
 			pause = interval - time.Since(sent)
-		case conditionFailed(err), errors.Is(err, ErrWrongMode):
+		case conditionFailed(err), errors.Is(err, model.ErrWrongMode):
 			l.end(errLockGone)
 		default:
 			pause = min(interval/4, time.Second)
@@ -145,10 +146,10 @@ func (l *Lock) Err() error {
 	switch cause := context.Cause(l.held); {
 	case cause == nil || errors.Is(cause, errUnlocked):
 		return nil
-	case errors.Is(cause, ErrLockLost):
+	case errors.Is(cause, model.ErrLockLost):
 		return cause
 	}
-	return fmt.Errorf("%w: %w", ErrLockLost, ErrClosed)
+	return fmt.Errorf("%w: %w", model.ErrLockLost, model.ErrClosed)
 }
 
 // Unlock stops the renewals, and deletes the key if it is still this holder's.
@@ -156,7 +157,7 @@ func (l *Lock) Unlock(ctx context.Context) error {
 	l.end(errUnlocked)
 	err := l.release(ctx)
 	switch {
-	case err == nil || errors.Is(err, ErrUnknownOutcome):
+	case err == nil || errors.Is(err, model.ErrUnknownOutcome):
 		l.released.Store(true)
 	case conditionFailed(err) && l.released.Load():
 		return nil
@@ -181,6 +182,6 @@ func (l *Lock) write(ctx context.Context, op *messages.Op) (Result, error) {
 }
 
 func conditionFailed(err error) bool {
-	_, failed := errors.AsType[FailedOp](err)
+	_, failed := errors.AsType[model.FailedOp](err)
 	return failed
 }

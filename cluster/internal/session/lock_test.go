@@ -6,6 +6,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/heliograph-kv/heliograph/cluster/internal/model"
 	"github.com/heliograph-kv/heliograph/cluster/internal/session"
 	"github.com/heliograph-kv/heliograph/messages"
 )
@@ -37,7 +38,7 @@ func TestALockLapsesByWhenItsLastRenewalWasSent(t *testing.T) {
 		time.Sleep(lockTTL / 2)
 		renewal.apply()
 		<-lock.Done()
-		if wantError(t, lock.Err(), session.ErrLockLost); time.Since(sent) != lockTTL*4/5 {
+		if wantError(t, lock.Err(), model.ErrLockLost); time.Since(sent) != lockTTL*4/5 {
 			t.Fatalf("it lapsed %v after the renewal was sent", time.Since(sent))
 		}
 	})
@@ -67,7 +68,7 @@ func TestALockThatMayHaveBeenTakenIsReleased(t *testing.T) {
 		done := s.lock(ctx, new(*session.Lock))
 		token := s.next().op().Value
 		cancel()
-		wantError(t, (<-done).err, session.ErrUnknownOutcome)
+		wantError(t, (<-done).err, model.ErrUnknownOutcome)
 		if op := s.next().op(); op.Kind != messages.Op_DELETE || string(op.IfValue) != string(token) {
 			t.Fatalf("sent %v", op)
 		}

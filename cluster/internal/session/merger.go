@@ -5,6 +5,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/heliograph-kv/heliograph/cluster/internal/model"
 )
 
 const (
@@ -48,14 +50,14 @@ func NewMerger[Request, Answer any](send func(context.Context, []Request) ([]Ans
 	return m
 }
 
-// Do returns the answer to request, or [NoAnswer] if ctx ends or by passes first.
+// Do returns the answer to request, or [model.NoAnswer] if ctx ends or by passes first.
 func (m *Merger[Request, Answer]) Do(ctx context.Context, by time.Time, request Request) (none Answer, err error) {
 	late := time.NewTimer(time.Until(by))
 	defer late.Stop()
 	for {
 		g, index := m.join(request)
 		if g == nil {
-			return none, ErrClosedUnavailable
+			return none, model.ErrClosedUnavailable
 		}
 		select {
 		case <-g.done:
@@ -70,7 +72,7 @@ func (m *Merger[Request, Answer]) Do(ctx context.Context, by time.Time, request 
 		case <-late.C:
 		}
 		m.leave(g)
-		return none, NoAnswer
+		return none, model.NoAnswer
 	}
 }
 

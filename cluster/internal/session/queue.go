@@ -5,6 +5,8 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/heliograph-kv/heliograph/actors/rules"
+	"github.com/heliograph-kv/heliograph/cluster/internal/model"
 	"github.com/heliograph-kv/heliograph/messages"
 )
 
@@ -34,7 +36,7 @@ type queue struct {
 	crowd int
 	// pausing counts the lanes that are waiting out a refusal.
 	pausing int
-	pauses  backoff
+	pauses  rules.Backoff
 	// reason is why the last attempt failed; it is empty after an answer.
 	reason          string
 	started, closed bool
@@ -57,6 +59,7 @@ type flight struct {
 
 func (q *queue) init(s *Session, minCopies int, fence *messages.Fence) {
 	q.session, q.minCopies, q.fence, q.wake.L = s, uint32(minCopies), fence, &q.mu
+	q.pauses = newBackoff()
 }
 
 func (q *queue) add(w *waiter) {
@@ -64,7 +67,7 @@ func (q *queue) add(w *waiter) {
 	defer q.mu.Unlock()
 	if q.closed {
 		q.session.pendingBytes.Add(-w.costBytes)
-		w.settle(outcome{err: ErrClosedUnavailable})
+		w.settle(outcome{err: model.ErrClosedUnavailable})
 		return
 	}
 	if !q.started {
@@ -137,7 +140,8 @@ func (q *queue) finish(f *flight, outcomeOf func(write int) outcome) {
 	q.crowd = q.queued + q.inFlight
 	q.inFlight -= len(f.waiters)
 	if f.ctx.Err() == nil {
-		q.reason, q.pauses = "", backoff{}
+		q.reason = ""
+		q.pauses.Reset()
 	}
 	for i, w := range f.waiters {
 		w.settle(outcomeOf(i))
@@ -178,9 +182,9 @@ func (q *queue) putBack(f *flight, reason string) {
 			continue
 		}
 		q.session.pendingBytes.Add(-w.costBytes)
-		err := ErrClosedUnavailable
+		err := model.ErrClosedUnavailable
 		if w.leaving != nil {
-			err = gaveUp(ErrUnavailable, reason, w.leaving)
+			err = gaveUp(model.ErrUnavailable, reason, w.leaving)
 		}
 		w.settle(outcome{err: err})
 	}
@@ -188,7 +192,7 @@ func (q *queue) putBack(f *flight, reason string) {
 	q.queued += len(staying)
 	q.crowd = 0
 	q.pausing++
-	pause := q.pauses.next()
+	pause := q.pauses.Next()
 	q.mu.Unlock()
 
 	sleep(q.session.life, pause)
@@ -222,18 +226,18 @@ func (q *queue) leave(w *waiter, cause error) outcome {
 		if f.callers--; f.callers == 0 {
 			f.cancel()
 		}
-		reason := string(NoAnswer)
+		reason := string(model.NoAnswer)
 		if f.unknown && q.reason != "" {
 			reason = q.reason
 		}
-		return outcome{err: gaveUp(ErrUnknownOutcome, reason, cause)}
+		return outcome{err: gaveUp(model.ErrUnknownOutcome, reason, cause)}
 	}
 	q.withdraw(w)
 	reason := q.reason
 	if reason == "" {
 		reason = "the write was not sent, since earlier ones had no answer yet"
 	}
-	return outcome{err: gaveUp(ErrUnavailable, reason, cause)}
+	return outcome{err: gaveUp(model.ErrUnavailable, reason, cause)}
 }
 
 // withdraw drops a settled write. Its slot goes later, with many others, so that
@@ -253,7 +257,7 @@ func (q *queue) close() {
 	defer q.mu.Unlock()
 	q.session.pendingBytes.Add(-q.queuedBytes)
 	for _, w := range q.waiting {
-		w.settle(outcome{err: ErrClosedUnavailable})
+		w.settle(outcome{err: model.ErrClosedUnavailable})
 	}
 	q.waiting, q.queued, q.queuedBytes, q.closed = nil, 0, 0, true
 	q.wake.Broadcast()

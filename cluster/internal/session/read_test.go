@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/heliograph-kv/heliograph/cluster/internal/model"
 	"github.com/heliograph-kv/heliograph/cluster/internal/session"
 	"github.com/heliograph-kv/heliograph/messages"
 )
@@ -51,7 +52,7 @@ func TestOnlyAStaleReadWorksWithNoPrimary(t *testing.T) {
 	script(t, 0, func(t *testing.T, s *scripted) {
 		wantError(t, (<-s.get(t.Context(), "a", true)).err, nil)
 		got, _ := s.refuseUntil(s.get(t.Context(), "a", false), messages.Code_NO_PRIMARY, "waiting for n0")
-		if wantError(t, got.err, session.ErrUnavailable, context.DeadlineExceeded); !strings.Contains(got.err.Error(), "waiting for n0") {
+		if wantError(t, got.err, model.ErrUnavailable, context.DeadlineExceeded); !strings.Contains(got.err.Error(), "waiting for n0") {
 			t.Fatalf("%v lacks the site's reason", got.err)
 		}
 	})
@@ -108,13 +109,13 @@ func TestAStreamThatFailsIsAnErrorAndIsNotRepeated(t *testing.T) {
 			pages++
 			return true
 		})
-		if wantError(t, err, session.ErrUnavailable); pages != 1 || cursor.closes != 1 {
+		if wantError(t, err, model.ErrUnavailable); pages != 1 || cursor.closes != 1 {
 			t.Fatalf("%d pages and %d closes", pages, cursor.closes)
 		}
 		got, barriers := s.refuseUntil(start(func() (session.Result, error) {
 			return session.Result{}, s.Backup(t.Context(), io.Discard)
 		}), messages.Code_OK, "")
-		if wantError(t, got.err, session.ErrUnavailable); barriers != 1 {
+		if wantError(t, got.err, model.ErrUnavailable); barriers != 1 {
 			t.Fatalf("%d barriers", barriers)
 		}
 	})

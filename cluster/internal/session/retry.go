@@ -4,6 +4,9 @@ import (
 	"context"
 	"errors"
 	"time"
+
+	"github.com/heliograph-kv/heliograph/actors/rules"
+	"github.com/heliograph-kv/heliograph/cluster/internal/model"
 )
 
 const (
@@ -23,13 +26,7 @@ const (
 	pollGrace = 200 * time.Millisecond
 )
 
-// backoff yields the pauses between attempts.
-type backoff struct{ last time.Duration }
-
-func (b *backoff) next() time.Duration {
-	b.last = min(max(2*b.last, firstPause), longestPause)
-	return b.last
-}
+func newBackoff() rules.Backoff { return rules.Backoff{First: firstPause, Longest: longestPause} }
 
 // sleep reports whether the whole pause passed before ctx ended.
 func sleep(ctx context.Context, pause time.Duration) bool {
@@ -41,7 +38,7 @@ func sleep(ctx context.Context, pause time.Duration) bool {
 	}
 }
 
-// Poll repeats attempt for as long as it returns [Transient], until ctx ends or,
+// Poll repeats attempt for as long as it returns [model.Transient], until ctx ends or,
 // if that has no deadline, for [DefaultWait]. Each attempt must end by the time
 // that it is given.
 func Poll(ctx context.Context, attempt func(by time.Time) error) error {
@@ -51,14 +48,14 @@ func Poll(ctx context.Context, attempt func(by time.Time) error) error {
 		deadline = now.Add(DefaultWait)
 	}
 	var (
-		pauses   backoff
-		reason   Transient
+		pauses   = newBackoff()
+		reason   model.Transient
 		patience = firstPatience
 	)
 	for ctx.Err() == nil && now.Before(deadline) {
 		by := now.Add(min(patience, deadline.Sub(now)))
 		err := attempt(by)
-		latest, again := errors.AsType[Transient](err)
+		latest, again := errors.AsType[model.Transient](err)
 		if !again {
 			return err
 		}
@@ -70,12 +67,12 @@ func Poll(ctx context.Context, attempt func(by time.Time) error) error {
 		if !now.Before(by) {
 			patience = min(2*patience, longestPatience)
 		}
-		sleep(ctx, pauses.next())
+		sleep(ctx, pauses.Next())
 		now = time.Now()
 	}
 	cause := endOf(ctx)
 	if cause == nil {
 		cause = context.DeadlineExceeded
 	}
-	return gaveUp(ErrUnavailable, string(reason), cause)
+	return gaveUp(model.ErrUnavailable, string(reason), cause)
 }

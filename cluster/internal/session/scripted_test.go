@@ -8,6 +8,7 @@ import (
 	"testing"
 	"testing/synctest"
 
+	"github.com/heliograph-kv/heliograph/cluster/internal/model"
 	"github.com/heliograph-kv/heliograph/cluster/internal/session"
 	"github.com/heliograph-kv/heliograph/messages"
 )
@@ -21,9 +22,9 @@ type scripted struct {
 	pages chan *messages.WatchPage
 
 	mu      sync.Mutex
-	route   session.Route
+	route   model.Route
 	status  string
-	cursor  session.Cursor
+	cursor  model.Cursor
 	watched *messages.WatchRequest
 }
 
@@ -34,7 +35,7 @@ type received struct {
 
 func script(t *testing.T, maxPendingBytes int64, test func(*testing.T, *scripted)) {
 	synctest.Test(t, func(t *testing.T) {
-		s := &scripted{t: t, calls: make(chan *received), pages: make(chan *messages.WatchPage), route: session.Route{Clock: 100}}
+		s := &scripted{t: t, calls: make(chan *received), pages: make(chan *messages.WatchPage), route: model.Route{Clock: 100}}
 		s.Session = session.New(session.Local(site{s}, func(context.Context) ([]byte, error) {
 			s.mu.Lock()
 			defer s.mu.Unlock()
@@ -141,8 +142,8 @@ func wantError(t *testing.T, err error, wanted ...error) {
 			t.Fatalf("got %v, want %v", err, want)
 		}
 	}
-	for _, certain := range []error{session.ErrUnavailable, session.ErrOverloaded, session.ErrNoSpace, session.ErrRefused} {
-		if errors.Is(err, session.ErrUnknownOutcome) && errors.Is(err, certain) {
+	for _, certain := range []error{model.ErrUnavailable, model.ErrOverloaded, model.ErrNoSpace, model.ErrRefused} {
+		if errors.Is(err, model.ErrUnknownOutcome) && errors.Is(err, certain) {
 			t.Fatalf("%v is both unknown and certain", err)
 		}
 	}
@@ -164,7 +165,7 @@ func (v site) Call(ctx context.Context, call *messages.Call) *messages.Reply {
 	}
 }
 
-func (v site) Route() session.Route {
+func (v site) Route() model.Route {
 	v.s.mu.Lock()
 	defer v.s.mu.Unlock()
 	return v.s.route
@@ -192,8 +193,8 @@ func (v site) Watch(ctx context.Context, request *messages.WatchRequest, page fu
 	}
 }
 
-func (v site) Scan(*messages.KeyRange) (session.Cursor, error) { return v.s.cursor, nil }
-func (site) Trees() ([]*messages.TreeInfo, error)              { return nil, nil }
+func (v site) Scan(*messages.KeyRange) (model.Cursor, error) { return v.s.cursor, nil }
+func (site) Trees() ([]*messages.TreeInfo, error)            { return nil, nil }
 
 func (site) Backup(w io.Writer) error {
 	if _, err := w.Write([]byte("the first half")); err != nil {

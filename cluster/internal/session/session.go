@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/heliograph-kv/heliograph/cluster/internal/model"
 	"github.com/heliograph-kv/heliograph/messages"
 )
 
@@ -29,7 +30,7 @@ type Session struct {
 	// The primary refuses a batch whole, for too few copies or, unless it stores
 	// nothing, for want of space. So writes that differ in those two ways travel
 	// apart: the indexes are the copies asked for, and whether a value is stored.
-	queues          [MaxCopies + 1][2]queue
+	queues          [model.MaxCopies + 1][2]queue
 	waiters         sync.Pool
 	pendingBytes    atomic.Int64
 	maxPendingBytes int64
@@ -80,9 +81,9 @@ func (s *Session) spawn(work func()) {
 	}
 }
 
-// Get returns a key's entry, or [ErrNotFound].
+// Get returns a key's entry, or [model.ErrNotFound].
 func (s *Session) Get(ctx context.Context, key *messages.ReadKey, stale bool) (entry *messages.KeyValue, err error) {
-	if err := ValidateRead(key); err != nil {
+	if err := model.ValidateRead(key); err != nil {
 		return nil, err
 	}
 	err = s.poll(ctx, func(by time.Time) (err error) {
@@ -90,14 +91,14 @@ func (s *Session) Get(ctx context.Context, key *messages.ReadKey, stale bool) (e
 		return err
 	})
 	if err == nil && entry == nil {
-		return nil, ErrNotFound
+		return nil, model.ErrNotFound
 	}
 	return entry, err
 }
 
 // Scan passes on pages until there are no more, or page returns false.
 func (s *Session) Scan(ctx context.Context, request *messages.ScanRequest, page func([]*messages.KeyValue) bool) error {
-	if err := ValidateRange(request.Range); err != nil {
+	if err := model.ValidateRange(request.Range); err != nil {
 		return err
 	}
 	return s.poll(ctx, func(by time.Time) error { return s.backend.Scan(ctx, by, request, page) })
@@ -129,7 +130,7 @@ func (s *Session) Status(ctx context.Context) (status []byte, err error) {
 func (s *Session) poll(ctx context.Context, attempt func(by time.Time) error) error {
 	return Poll(ctx, func(by time.Time) error {
 		if s.life.Err() != nil {
-			return ErrClosedUnavailable
+			return model.ErrClosedUnavailable
 		}
 		return attempt(by)
 	})

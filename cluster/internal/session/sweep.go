@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/heliograph-kv/heliograph/cluster/internal/model"
 	"github.com/heliograph-kv/heliograph/messages"
 )
 
@@ -28,7 +29,7 @@ func (s *Session) Sweep(ctx context.Context, write *messages.Write, minCopies in
 // enough, and otherwise as a sweep.
 func (s *Session) DeleteSet(ctx context.Context, write *messages.Write, minCopies int) (Result, error) {
 	result, err := s.Write(ctx, write, minCopies)
-	if !errors.Is(err, errLargeSet) || len(write.IdempotencyKey) > 0 {
+	if !errors.Is(err, model.ErrLargeSet) || len(write.IdempotencyKey) > 0 {
 		return result, err
 	}
 	key := write.Ops[0].Key
@@ -45,12 +46,12 @@ func stoppedAfter(deleted int, err error) error {
 	}
 	progress := fmt.Sprintf("it stopped after %d deletes, and may be repeated", deleted)
 	if late, ok := errors.AsType[*abandoned](err); ok {
-		return gaveUp(ErrUnknownOutcome, progress, late.cause)
+		return gaveUp(model.ErrUnknownOutcome, progress, late.cause)
 	}
-	for _, cause := range []error{ErrClosed, ErrDeposed} {
+	for _, cause := range []error{model.ErrClosed, model.ErrDeposed} {
 		if errors.Is(err, cause) {
-			return gaveUp(ErrUnknownOutcome, progress, cause)
+			return gaveUp(model.ErrUnknownOutcome, progress, cause)
 		}
 	}
-	return fmt.Errorf("%w: %s: %s", ErrUnknownOutcome, progress, err.Error())
+	return fmt.Errorf("%w: %s: %s", model.ErrUnknownOutcome, progress, err.Error())
 }

@@ -3,6 +3,7 @@ package session_test
 import (
 	"testing"
 
+	"github.com/heliograph-kv/heliograph/cluster/internal/model"
 	"github.com/heliograph-kv/heliograph/cluster/internal/session"
 	"github.com/heliograph-kv/heliograph/messages"
 )
@@ -17,7 +18,7 @@ func TestASweepThatStopsMidwayIsAnUnknownOutcome(t *testing.T) {
 		s.next().apply(&messages.WriteException{Deleted: 5, Resume: []byte("e")})
 		second := s.next()
 		second.answer(messages.Code_OVERLOADED)
-		if wantError(t, (<-done).err, session.ErrUnknownOutcome); deleted != 5 || string(second.op().Resume) != "e" {
+		if wantError(t, (<-done).err, model.ErrUnknownOutcome); deleted != 5 || string(second.op().Resume) != "e" {
 			t.Fatalf("deleted %d, and went on with %v", deleted, second.op())
 		}
 	})

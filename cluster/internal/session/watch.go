@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"github.com/heliograph-kv/heliograph/cluster/internal/model"
 	"github.com/heliograph-kv/heliograph/messages"
 )
 
@@ -17,7 +18,7 @@ const firstWatchPause, longestWatchPause = 10 * time.Millisecond, 400 * time.Mil
 // for its first page as any call would. After that it starts again from the last
 // page as often as it must, until ctx ends.
 func (s *Session) Watch(ctx context.Context, request *messages.WatchRequest, page func(*messages.WatchPage) bool) error {
-	if err := ValidateWatch(request); err != nil {
+	if err := model.ValidateWatch(request); err != nil {
 		return err
 	}
 	w := watcher{request: request, page: page}
@@ -50,16 +51,16 @@ func (s *Session) follow(caller context.Context, w *watcher) error {
 	defer cancel()
 	defer context.AfterFunc(s.life, cancel)()
 	w.pause, w.patience = firstWatchPause, firstPatience
-	var reason Transient
+	var reason model.Transient
 	for ctx.Err() == nil && s.life.Err() == nil {
 		by := time.Now().Add(w.patience)
 		if !w.beginBy.IsZero() && w.beginBy.Before(by) {
 			if by = w.beginBy; time.Until(by) <= 0 {
-				return gaveUp(ErrUnavailable, string(reason), context.DeadlineExceeded)
+				return gaveUp(model.ErrUnavailable, string(reason), context.DeadlineExceeded)
 			}
 		}
 		err := s.backend.Watch(ctx, by, w.request, w.deliver)
-		latest, again := errors.AsType[Transient](err)
+		latest, again := errors.AsType[model.Transient](err)
 		switch {
 		case w.stopped:
 			return nil
@@ -67,10 +68,10 @@ func (s *Session) follow(caller context.Context, w *watcher) error {
 			continue
 		case again:
 			reason = latest
-		case !w.begun || !errors.Is(err, ErrOverloaded):
+		case !w.begun || !errors.Is(err, model.ErrOverloaded):
 			return err
 		}
-		if latest == NoAnswer {
+		if latest == model.NoAnswer {
 			w.patience = min(2*w.patience, longestPatience)
 		}
 		sleep(ctx, w.pause/2+rand.N(w.pause/2))
@@ -78,9 +79,9 @@ func (s *Session) follow(caller context.Context, w *watcher) error {
 	}
 	switch {
 	case caller.Err() == nil:
-		return ErrClosedUnavailable
+		return model.ErrClosedUnavailable
 	case w.begun:
 		return endOf(caller)
 	}
-	return gaveUp(ErrUnavailable, string(reason), endOf(caller))
+	return gaveUp(model.ErrUnavailable, string(reason), endOf(caller))
 }

@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/heliograph-kv/heliograph/cluster/internal/model"
 	"github.com/heliograph-kv/heliograph/cluster/internal/session"
 	"github.com/heliograph-kv/heliograph/messages"
 )
@@ -30,7 +31,7 @@ func TestAWatchWaitsForItsStartAsACallDoes(t *testing.T) {
 	script(t, 0, func(t *testing.T, s *scripted) {
 		began := time.Now()
 		got, _ := s.refuseUntil(s.watch(t.Context(), nil), messages.Code_NO_PRIMARY, "")
-		if wantError(t, got.err, session.ErrUnavailable, context.DeadlineExceeded); time.Since(began).Truncate(time.Second) != session.DefaultWait {
+		if wantError(t, got.err, model.ErrUnavailable, context.DeadlineExceeded); time.Since(began).Truncate(time.Second) != session.DefaultWait {
 			t.Fatalf("gave up after %v", time.Since(began))
 		}
 	})
@@ -49,7 +50,7 @@ func TestAWatchThatHasBegunOutlastsAnOutage(t *testing.T) {
 		s.next().answer(messages.Code_OK)
 		s.pages <- pageOf(8, messages.Change_PUT, "k")
 		s.Close()
-		wantError(t, (<-done).err, session.ErrClosed)
+		wantError(t, (<-done).err, model.ErrClosed)
 		if s.watched.From.Position.Index != 7 || !slices.Equal(indexes, []uint64{7, 8}) {
 			t.Fatalf("resumed from %v, and got %v", s.watched.From, indexes)
 		}

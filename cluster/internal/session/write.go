@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/heliograph-kv/heliograph/cluster/internal/model"
 	"github.com/heliograph-kv/heliograph/messages"
 )
 
@@ -60,24 +61,24 @@ func (w *waiter) settle(o outcome) {
 
 // Write applies write, which must never be changed again: it may be in use after
 // the call. minCopies is 0 for the site's own setting. A failed condition is a
-// [FailedOp].
+// [model.FailedOp].
 func (s *Session) Write(ctx context.Context, write *messages.Write, minCopies int) (Result, error) {
-	if err := ValidateWrite(write); err != nil {
+	if err := model.ValidateWrite(write); err != nil {
 		return Result{}, err
 	}
 	if minCopies != 0 {
-		if err := ValidateCopies(minCopies); err != nil {
+		if err := model.ValidateCopies(minCopies); err != nil {
 			return Result{}, err
 		}
 	}
 	if err := endOf(ctx); err != nil {
-		return Result{}, gaveUp(ErrUnavailable, "", err)
+		return Result{}, gaveUp(model.ErrUnavailable, "", err)
 	}
 	q := s.queueFor(write, minCopies)
-	if fence, ok := ctx.Value(fenceKey{}).(*messages.Fence); ok {
+	if fence := model.FenceOf(ctx); fence != nil {
 		fenced := s.enterFenced(fence, q)
 		if fenced == nil {
-			return Result{}, ErrClosedUnavailable
+			return Result{}, model.ErrClosedUnavailable
 		}
 		defer s.leaveFenced(fenced)
 		q = &fenced.queue
@@ -85,7 +86,7 @@ func (s *Session) Write(ctx context.Context, write *messages.Write, minCopies in
 	cost := int64(write.SizeVT() + opOverheadBytes*len(write.Ops))
 	if s.pendingBytes.Add(cost) > s.maxPendingBytes {
 		s.pendingBytes.Add(-cost)
-		return Result{}, fmt.Errorf("%w: the writes that wait here are at their limit of %d bytes; slow down and try again", ErrOverloaded, s.maxPendingBytes)
+		return Result{}, fmt.Errorf("%w: the writes that wait here are at their limit of %d bytes; slow down and try again", model.ErrOverloaded, s.maxPendingBytes)
 	}
 
 	w := s.waiters.Get().(*waiter)

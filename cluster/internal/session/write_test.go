@@ -11,6 +11,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/heliograph-kv/heliograph/cluster/internal/model"
 	"github.com/heliograph-kv/heliograph/cluster/internal/session"
 	"github.com/heliograph-kv/heliograph/messages"
 )
@@ -64,16 +65,16 @@ func TestWaitingWritesShareABatchAndGetTheirOwnOutcomes(t *testing.T) {
 				t.Errorf("write %d: got %+v, want %+v", i, got, want)
 			}
 		}
-		wantError(t, (<-done[1]).err, session.FailedOp(0))
-		wantError(t, (<-done[3]).err, session.ErrIdempotencyMismatch)
-		wantError(t, (<-done[4]).err, session.ErrTooLarge)
+		wantError(t, (<-done[1]).err, model.FailedOp(0))
+		wantError(t, (<-done[3]).err, model.ErrIdempotencyMismatch)
+		wantError(t, (<-done[4]).err, model.ErrTooLarge)
 	})
 }
 
 func TestMergedBatchesAreBounded(t *testing.T) {
 	script(t, 0, func(t *testing.T, s *scripted) {
 		inFlight := s.fillLanes()
-		for _, size := range []int{400 << 10, 400 << 10, 400 << 10, session.MaxValueBytes} {
+		for _, size := range []int{400 << 10, 400 << 10, 400 << 10, model.MaxValueBytes} {
 			s.write(t.Context(), &messages.Op{Key: []byte("k"), Value: make([]byte, size)}, 0)
 		}
 		call := inFlight[0]
@@ -106,7 +107,7 @@ func TestNoPrimaryIsPolledUntilTheDefaultWaitEnds(t *testing.T) {
 	script(t, 0, func(t *testing.T, s *scripted) {
 		began := time.Now()
 		got, attempts := s.refuseUntil(s.put(t.Context(), "a"), messages.Code_NO_PRIMARY, "waiting for n0")
-		wantError(t, got.err, session.ErrUnavailable, context.DeadlineExceeded)
+		wantError(t, got.err, model.ErrUnavailable, context.DeadlineExceeded)
 		if !strings.Contains(got.err.Error(), "waiting for n0") || time.Since(began) != session.DefaultWait || attempts < 300 || attempts > 400 {
 			t.Fatalf("%v after %v and %d attempts", got.err, time.Since(began), attempts)
 		}
@@ -123,7 +124,7 @@ func TestADeadlineReplacesTheDefaultWait(t *testing.T) {
 		defer cancel()
 		began := time.Now()
 		got, _ := s.refuseUntil(s.put(ctx, "a"), messages.Code_NOT_SERVING, "")
-		wantError(t, got.err, session.ErrUnavailable, context.DeadlineExceeded)
+		wantError(t, got.err, model.ErrUnavailable, context.DeadlineExceeded)
 		if time.Since(began) != 8*time.Second {
 			t.Fatalf("gave up after %v", time.Since(began))
 		}
@@ -135,9 +136,9 @@ func TestALeavingCallerWaitsForThePollInFlight(t *testing.T) {
 		answer func(*received)
 		want   error
 	}{
-		"refused":    {func(r *received) { r.answer(messages.Code_NO_PRIMARY) }, session.ErrUnavailable},
+		"refused":    {func(r *received) { r.answer(messages.Code_NO_PRIMARY) }, model.ErrUnavailable},
 		"applied":    {func(r *received) { r.apply() }, nil},
-		"unanswered": {func(*received) {}, session.ErrUnknownOutcome},
+		"unanswered": {func(*received) {}, model.ErrUnknownOutcome},
 	} {
 		t.Run(name, func(t *testing.T) {
 			script(t, 0, func(t *testing.T, s *scripted) {
@@ -168,7 +169,7 @@ func TestAWithdrawnWriteLeavesItsBatch(t *testing.T) {
 		first.answer(messages.Code_NO_PRIMARY)
 		synctest.Wait()
 		cancel()
-		wantError(t, (<-leaver).err, session.ErrUnavailable, context.Canceled)
+		wantError(t, (<-leaver).err, model.ErrUnavailable, context.Canceled)
 		second := s.next()
 		if !slices.Equal(first.keys(), []string{"leaves", "stays"}) || !slices.Equal(second.keys(), []string{"stays"}) {
 			t.Fatalf("sent %q, then %q", first.keys(), second.keys())
@@ -190,7 +191,7 @@ func TestAnUnansweredBatchIsSentAgainUnchanged(t *testing.T) {
 		call.answer(messages.Code_UNKNOWN_OUTCOME)
 		synctest.Wait()
 		cancel()
-		wantError(t, (<-leaver).err, session.ErrUnknownOutcome, context.Canceled)
+		wantError(t, (<-leaver).err, model.ErrUnknownOutcome, context.Canceled)
 		s.set(func() { s.route.Clock = 999 })
 		for _, code := range []messages.Code{messages.Code_NO_PRIMARY, messages.Code_OVERLOADED, messages.Code_TOO_FEW_COPIES, messages.Code_NO_SPACE} {
 			s.next().answer(code)
@@ -207,9 +208,9 @@ func TestAnUnansweredBatchIsSentAgainUnchanged(t *testing.T) {
 
 func TestARefusalIsCertainOnlyIfNoAttemptWasUnanswered(t *testing.T) {
 	for code, want := range map[messages.Code]error{
-		messages.Code_TOO_FEW_COPIES: session.ErrUnavailable,
-		messages.Code_OVERLOADED:     session.ErrOverloaded,
-		messages.Code_NO_SPACE:       session.ErrNoSpace,
+		messages.Code_TOO_FEW_COPIES: model.ErrUnavailable,
+		messages.Code_OVERLOADED:     model.ErrOverloaded,
+		messages.Code_NO_SPACE:       model.ErrNoSpace,
 	} {
 		t.Run(code.String(), func(t *testing.T) {
 			script(t, 0, func(t *testing.T, s *scripted) {
@@ -220,7 +221,7 @@ func TestARefusalIsCertainOnlyIfNoAttemptWasUnanswered(t *testing.T) {
 				done := s.put(t.Context(), "b")
 				s.next().answer(messages.Code_UNKNOWN_OUTCOME)
 				got, _ = s.refuseUntil(done, code, "because")
-				if wantError(t, got.err, session.ErrUnknownOutcome, context.DeadlineExceeded); !strings.Contains(got.err.Error(), "because") {
+				if wantError(t, got.err, model.ErrUnknownOutcome, context.DeadlineExceeded); !strings.Contains(got.err.Error(), "because") {
 					t.Fatalf("%v lacks the site's reason", got.err)
 				}
 			})
@@ -240,7 +241,7 @@ func TestForgotten(t *testing.T) {
 		}
 		second.answer(messages.Code_UNKNOWN_OUTCOME)
 		s.next().answer(messages.Code_FORGOTTEN)
-		wantError(t, (<-done).err, session.ErrUnknownOutcome)
+		wantError(t, (<-done).err, model.ErrUnknownOutcome)
 	})
 }
 
@@ -274,7 +275,7 @@ func TestPendingBytesAreCappedAndGivenBack(t *testing.T) {
 			ctx, cancel := context.WithCancel(t.Context())
 			done := s.write(ctx, large, 0)
 			call := s.next()
-			wantError(t, (<-s.write(ctx, large, 0)).err, session.ErrOverloaded)
+			wantError(t, (<-s.write(ctx, large, 0)).err, model.ErrOverloaded)
 			end(call)
 			synctest.Wait()
 			cancel()
@@ -290,20 +291,20 @@ func TestCloseEndsEveryWriteTruthfully(t *testing.T) {
 		s.fillLanes()
 		queued := s.put(t.Context(), "queued")
 		s.Close()
-		wantError(t, (<-sent).err, session.ErrUnknownOutcome, session.ErrClosed)
-		wantError(t, (<-queued).err, session.ErrUnavailable, session.ErrClosed)
-		wantError(t, (<-s.put(t.Context(), "late")).err, session.ErrUnavailable, session.ErrClosed)
-		wantError(t, (<-s.get(t.Context(), "late", true)).err, session.ErrClosed)
+		wantError(t, (<-sent).err, model.ErrUnknownOutcome, model.ErrClosed)
+		wantError(t, (<-queued).err, model.ErrUnavailable, model.ErrClosed)
+		wantError(t, (<-s.put(t.Context(), "late")).err, model.ErrUnavailable, model.ErrClosed)
+		wantError(t, (<-s.get(t.Context(), "late", true)).err, model.ErrClosed)
 	})
 }
 
 func TestNobodyWaitsForAWitnessOrAStoppedNode(t *testing.T) {
-	for _, route := range []session.Route{{Witness: true}, {Stopped: true}} {
+	for _, route := range []model.Route{{Witness: true}, {Stopped: true}} {
 		script(t, 0, func(t *testing.T, s *scripted) {
 			s.set(func() { s.route = route })
 			began := time.Now()
-			wantError(t, (<-s.put(t.Context(), "a")).err, session.ErrUnavailable)
-			wantError(t, (<-s.get(t.Context(), "a", false)).err, session.ErrUnavailable)
+			wantError(t, (<-s.put(t.Context(), "a")).err, model.ErrUnavailable)
+			wantError(t, (<-s.get(t.Context(), "a", false)).err, model.ErrUnavailable)
 			if len(s.sent()) > 0 || time.Since(began) > 0 {
 				t.Fatalf("%+v was called or waited for", route)
 			}

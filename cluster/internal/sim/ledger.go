@@ -150,7 +150,7 @@ func (s *site) copies(id entryID) (copies int) {
 // may have been committed under either roster.
 func (s *site) promised(id entryID) int {
 	after, _ := slices.BinarySearchFunc(s.rosters, id.index, func(r *messages.Membership, index uint64) int { return int(r.Index) - int(index) })
-	voters := election.MaxVoters
+	voters := rules.MaxVoters
 	for _, roster := range s.rosters[max(0, after-2):] {
 		voters = min(voters, election.Voters(roster))
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/cockroachdb/pebble/v2"
 
+	"github.com/heliograph-kv/heliograph/cluster/internal/model"
 	"github.com/heliograph-kv/heliograph/messages"
 )
 
@@ -230,7 +231,7 @@ func (a *applier) applyWrite(write *messages.Write) (*messages.WriteException, e
 		return a.deleteRange(write.Tree, write.Ops[0])
 	}
 	for i, op := range write.Ops {
-		if !slices.Contains(opsOf[write.Mode], op.Kind) {
+		if !slices.Contains(model.OpsOf(write.Mode), op.Kind) {
 			return refusal(messages.Code_INVALID, i), nil
 		}
 	}
@@ -247,10 +248,3 @@ func (a *applier) applyWrite(write *messages.Write) (*messages.WriteException, e
 }
 
 const lww = messages.Mode_MODE_LWW
-
-var opsOf = map[messages.Mode][]messages.Op_Kind{
-	lww:                         {messages.Op_PUT, messages.Op_DELETE, messages.Op_CHECK},
-	messages.Mode_MODE_COUNTER:  {messages.Op_ADD, messages.Op_DELETE},
-	messages.Mode_MODE_SET:      {messages.Op_INSERT, messages.Op_REMOVE, messages.Op_DELETE},
-	messages.Mode_MODE_REGISTER: {messages.Op_PUT, messages.Op_DELETE},
-}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
+	"github.com/heliograph-kv/heliograph/actors/eventually"
 	"github.com/heliograph-kv/heliograph/cluster/internal/crashfs"
 	"github.com/heliograph-kv/heliograph/messages"
 )
@@ -41,7 +42,7 @@ func TestPowerLossWhileApplying(t *testing.T) {
 		check(t, s.StartSync())
 		_, err = s.Apply(group[5:], nil)
 		check(t, err)
-		waitFor(t, "the sync", func() bool { return s.Durable() >= group[4].Index })
+		eventually.Holds(t, "the state is synced", func() bool { return s.Durable() >= group[4].Index })
 		durable.Store(s.Durable())
 	}
 	check(t, s.Close())
@@ -69,7 +70,7 @@ func TestDurableFollowsFullMemtables(t *testing.T) {
 	for range 20 {
 		s.write(start, noise(rng, 50, 1000))
 	}
-	waitFor(t, "a flush", func() bool { return s.Durable() > 0 })
+	eventually.Holds(t, "a memtable is flushed", func() bool { return s.Durable() > 0 })
 	durable := s.Durable()
 	if applied := open(t, fs.Crash(0)).Meta().Applied.Index; applied < durable {
 		t.Errorf("%d was durable, and a crash left %d", durable, applied)

@@ -1,11 +1,13 @@
 package store
 
+import "github.com/heliograph-kv/heliograph/cluster/internal/wake"
+
 // StartSync begins to put all that has been applied on disk, and does not wait.
 func (s *Store) StartSync() error {
 	if err := s.usable(); err != nil {
 		return err
 	}
-	signal(s.syncWanted)
+	wake.Signal(s.syncWanted)
 	return nil
 }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"github.com/heliograph-kv/heliograph/cluster/internal/datadir"
+	"github.com/heliograph-kv/heliograph/cluster/internal/wake"
 )
 
 const (
@@ -46,7 +47,7 @@ func (s *Store) engineOptions(cacheBytes int64) *pebble.Options {
 		EventListener: &pebble.EventListener{
 			BackgroundError: s.backgroundError,
 			DataCorruption:  func(info pebble.DataCorruptionInfo) { _ = s.fail(info.Details) },
-			FlushEnd:        func(pebble.FlushInfo) { signal(s.flushEnded) },
+			FlushEnd:        func(pebble.FlushInfo) { wake.Signal(s.flushEnded) },
 		},
 	}
 	options.TargetFileSizes[0] = 8 << 20

@@ -106,11 +106,3 @@ func isClosed(c <-chan struct{}) bool {
 		return false
 	}
 }
-
-// signal leaves one pending wake-up on a channel with room for one.
-func signal(c chan<- struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
-}

@@ -14,6 +14,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
 	"go.uber.org/goleak"
 
+	"github.com/heliograph-kv/heliograph/actors/eventually"
 	"github.com/heliograph-kv/heliograph/cluster/internal/crashfs"
 	"github.com/heliograph-kv/heliograph/cluster/internal/datadir"
 	"github.com/heliograph-kv/heliograph/messages"
@@ -49,7 +50,7 @@ func TestFullDiskStopsOnlyTheStore(t *testing.T) {
 			s := open(t, errorfs.Wrap(vfs.NewMem(), full))
 			s.write(start, in("t", put("k", "kept")))
 			check(t, s.StartSync())
-			waitFor(t, "the sync", func() bool { return s.Durable() == 1 })
+			eventually.Holds(t, "the state is synced", func() bool { return s.Durable() == 1 })
 
 			full.On()
 			write := noise(newRNG(t), 50, 1000)

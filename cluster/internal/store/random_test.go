@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"testing"
 
+	"github.com/heliograph-kv/heliograph/cluster/internal/model"
 	"github.com/heliograph-kv/heliograph/messages"
 )
 
@@ -73,7 +74,7 @@ func randomWrite(rng *rand.Rand) *messages.Write {
 }
 
 func randomOp(rng *rand.Rand, mode messages.Mode) *messages.Op {
-	op, kinds := put(fmt.Sprint(rng.IntN(4)), fmt.Sprint(rng.IntN(2))), opsOf[mode]
+	op, kinds := put(fmt.Sprint(rng.IntN(4)), fmt.Sprint(rng.IntN(2))), model.OpsOf(mode)
 	switch op.Kind = kinds[rng.IntN(len(kinds)+1)%len(kinds)]; {
 	case op.Kind == messages.Op_ADD:
 		op.Value, op.Amount = nil, rng.Int64N(10)-3

@@ -15,6 +15,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/heliograph-kv/heliograph/actors/eventually"
 	"github.com/heliograph-kv/heliograph/cluster/internal/trust"
 	"github.com/heliograph-kv/heliograph/messages"
 )
@@ -34,7 +35,7 @@ func TestAWrongOrMissingSecretIsNamed(t *testing.T) {
 		t.Run(test.name, func(t *testing.T) {
 			a, b := start(t, Config{ID: 1, Secrets: test.dialler}), start(t, Config{ID: 2, Secrets: test.acceptor})
 			a.Send(b.address, control(2, 0))
-			eventually(t, "the peer is reported", func() bool { return a.untrusted.len()+a.refused.len() > 0 })
+			eventually.Holds(t, "the peer is reported", func() bool { return a.untrusted.len()+a.refused.len() > 0 })
 			if errs := a.untrusted.all(); len(errs) == 0 || !errors.Is(errs[0], test.want) {
 				t.Errorf("got %v, want %v", errs, test.want)
 			}
@@ -54,7 +55,7 @@ func TestAnHTTPPortIsNamed(t *testing.T) {
 		defer server.Close()
 		a := start(t, Config{ID: 1, Secrets: secrets})
 		// Only a line end makes the server answer, and TLS sends one by chance.
-		eventually(t, "the port is found foreign", func() bool {
+		eventually.Holds(t, "the port is found foreign", func() bool {
 			ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 			defer cancel()
 			_, err := a.Open(ctx, server.Listener.Addr().String(), 0, KindGossip)
@@ -119,7 +120,7 @@ func TestSecretsRotateWithNoMessageLost(t *testing.T) {
 	}
 	sent := 0
 	sendUntil := func(what string, condition func() bool) {
-		eventually(t, what, func() bool {
+		eventually.Holds(t, what, func() bool {
 			for i, n := range nodes {
 				peer := nodes[1-i]
 				n.Send(peer.address, control(peer.config.ID, uint64(sent)))

@@ -12,6 +12,7 @@ import (
 
 	"go.uber.org/goleak"
 
+	"github.com/heliograph-kv/heliograph/actors/eventually"
 	"github.com/heliograph-kv/heliograph/cluster/internal/trust"
 	"github.com/heliograph-kv/heliograph/messages"
 )
@@ -30,15 +31,6 @@ func must[T any](value T, err error) T {
 		panic(err)
 	}
 	return value
-}
-
-func eventually(t testing.TB, what string, condition func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(30 * time.Second); !condition(); time.Sleep(2 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("gave up waiting until %s", what)
-		}
-	}
 }
 
 func secretsOf(texts ...string) *trust.Secrets {
@@ -154,7 +146,7 @@ func (n *node) Stream(_ Kind, from uint64, conn net.Conn) {
 func (n *node) reach(t *testing.T, address string, peer *node) {
 	t.Helper()
 	controls, bulks := peer.control.len(), peer.bulk.len()
-	eventually(t, "both lanes deliver", func() bool {
+	eventually.Holds(t, "both lanes deliver", func() bool {
 		n.Send(address, control(peer.config.ID, 0))
 		n.Send(address, bulk(peer.config.ID, 0, nil))
 		return peer.control.len() > controls && peer.bulk.len() > bulks
@@ -163,7 +155,7 @@ func (n *node) reach(t *testing.T, address string, peer *node) {
 
 func wantSequence(t *testing.T, got *journal[*messages.Raft], count int) {
 	t.Helper()
-	eventually(t, "all messages arrive", func() bool { return got.len() >= count })
+	eventually.Holds(t, "all messages arrive", func() bool { return got.len() >= count })
 	for i, raft := range got.all() {
 		if raft.Index != uint64(i) {
 			t.Fatalf("message %d came in place of %d", raft.Index, i)

@@ -10,7 +10,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/heliograph-kv/heliograph/actors/eventually"
 	"github.com/heliograph-kv/heliograph/cluster/internal/trust"
+	"github.com/heliograph-kv/heliograph/cluster/internal/wake"
 	"github.com/heliograph-kv/heliograph/messages"
 )
 
@@ -100,7 +102,7 @@ func TestAHungPeerFillsOnlyItsOwnBulkQueue(t *testing.T) {
 	if kept < 31 || kept > 100 {
 		t.Fatalf("%d messages of 1 MiB were kept for a peer that reads nothing", kept)
 	}
-	eventually(t, "all that was not reported dropped arrives", func() bool { return hung.bulk.len() == kept })
+	eventually.Holds(t, "all that was not reported dropped arrives", func() bool { return hung.bulk.len() == kept })
 	a.reach(t, hung.address, hung)
 }
 
@@ -119,8 +121,8 @@ func TestADeadPeerIsRefusedWithNoTimer(t *testing.T) {
 					t.Fatal("a living peer was reported refused")
 				}
 				kill(b)
-				eventually(t, "three dials are refused", func() bool { return a.refused.len() >= 3 })
-				eventually(t, "the bulk connection is reported", func() bool { return slices.Contains(a.dropped.all(), 2) })
+				eventually.Holds(t, "three dials are refused", func() bool { return a.refused.len() >= 3 })
+				eventually.Holds(t, "the bulk connection is reported", func() bool { return slices.Contains(a.dropped.all(), 2) })
 				if got := a.refused.all()[0]; got != b.address || a.untrusted.len() > 0 {
 					t.Errorf("refused %q, untrusted %v; want %q and none", got, a.untrusted.all(), b.address)
 				}
@@ -135,7 +137,7 @@ func TestAHelloEndsThePauseBetweenDials(t *testing.T) {
 	b.serving.Store(stranger.Transport)
 	a.Send(b.address, control(2, 9))
 	a.Send(b.address, bulk(2, 9, nil))
-	eventually(t, "both lanes pause", func() bool { return a.untrusted.len() == 2 })
+	eventually.Holds(t, "both lanes pause", func() bool { return a.untrusted.len() == 2 })
 
 	b.serving.Store(b.Transport)
 	a.Send(b.address, control(2, 0))
@@ -163,7 +165,7 @@ func TestAnotherNodeAtTheAddressGetsNoBulk(t *testing.T) {
 	a.Send(mirror.address, bulk(3, 2, nil))
 	a.Send(mirror.address, control(2, 2))
 	isLast := func(raft *messages.Raft) bool { return raft.Index == 2 }
-	eventually(t, "what may pass has arrived, and the rest is reported", func() bool {
+	eventually.Holds(t, "what may pass has arrived, and the rest is reported", func() bool {
 		return slices.ContainsFunc(witness.bulk.all(), isLast) && slices.ContainsFunc(witness.control.all(), isLast) &&
 			slices.Contains(a.dropped.all()[dropped:], 2) && slices.Contains(a.dropped.all(), 0)
 	})
@@ -188,7 +190,7 @@ func TestABlackHoledConnectionIsReplaced(t *testing.T) {
 
 		// The first new dials hang in their handshakes too.
 		lostThrough.Store(link.dials.Load() + 2)
-		eventually(t, "both lanes deliver again", func() bool {
+		eventually.Holds(t, "both lanes deliver again", func() bool {
 			a.Send(b.address, control(2, 1))
 			a.Send(b.address, bulk(2, 1, nil))
 			isNew := func(raft *messages.Raft) bool { return raft.Index == 1 }
@@ -220,8 +222,8 @@ func TestBytesLostOrChangedBreakTheConnection(t *testing.T) {
 			wantSequence(t, &b.bulk, 1)
 			armed.Store(true)
 			a.Send(b.address, bulk(2, 7, nil))
-			eventually(t, "the damage is done", func() bool { return !armed.Load() })
-			eventually(t, "a new connection delivers", func() bool {
+			eventually.Holds(t, "the damage is done", func() bool { return !armed.Load() })
+			eventually.Holds(t, "a new connection delivers", func() bool {
 				a.Send(b.address, bulk(2, 1, nil))
 				return b.bulk.len() > 1
 			})
@@ -278,7 +280,7 @@ func TestUnusedLanesGoQuietlyAndComeBack(t *testing.T) {
 		a.Send(b.address, bulk(2, uint64(i), nil))
 		wantSequence(t, &b.control, i+1)
 		wantSequence(t, &b.bulk, i+1)
-		eventually(t, "lanes and connections are gone", func() bool {
+		eventually.Holds(t, "lanes and connections are gone", func() bool {
 			a.mu.RLock()
 			defer a.mu.RUnlock()
 			return len(a.lanes) == 0 && len(b.conns.list(accepted)) == 0
@@ -292,7 +294,7 @@ func TestUnusedLanesGoQuietlyAndComeBack(t *testing.T) {
 func TestMessagesAreDroppedWhenTheirDialFails(t *testing.T) {
 	a := start(t, Config{ID: 1, Dial: func(context.Context, string) (net.Conn, error) { return nil, syscall.ECONNREFUSED }})
 	a.Send("down", bulk(2, 0, nil))
-	eventually(t, "the loss is reported", func() bool { return slices.Equal(a.dropped.all(), []uint64{2}) })
+	eventually.Holds(t, "the loss is reported", func() bool { return slices.Equal(a.dropped.all(), []uint64{2}) })
 	if a.refused.len() > 0 {
 		t.Error("the bulk lane reported a refusal")
 	}
@@ -345,7 +347,7 @@ func BenchmarkRoundTrip(b *testing.B) {
 			near, far := start(b, Config{ID: 1, Secrets: secrets}), start(b, Config{ID: 2, Secrets: secrets})
 			request, answer, answered := bulk(2, 0, make([]byte, 4096)), control(1, 0), make(chan struct{}, 1)
 			far.SetHandler(bouncer{bounce: func() { far.Send(near.address, answer) }})
-			near.SetHandler(bouncer{bounce: func() { signal(answered) }})
+			near.SetHandler(bouncer{bounce: func() { wake.Signal(answered) }})
 			b.ReportAllocs()
 			for b.Loop() {
 				near.Send(far.address, request)

@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/heliograph-kv/heliograph/actors/eventually"
 	"github.com/heliograph-kv/heliograph/cluster/internal/trust"
 	"github.com/heliograph-kv/heliograph/messages"
 )
@@ -121,7 +122,7 @@ func TestALinkLastsAsLongAsItsKeepAlives(t *testing.T) {
 	b := start(t, Config{Timeout: quick}, func(l *limits) { l.silence = silence })
 	link := must(start(t, Config{}).Open(t.Context(), b.address, 0, KindLink))
 	until := time.Now().Add(2 * silence)
-	eventually(t, "the limit on silence has passed twice", func() bool {
+	eventually.Holds(t, "the limit on silence has passed twice", func() bool {
 		wantEcho(t, link)
 		return time.Now().After(until)
 	})

@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/heliograph-kv/heliograph/cluster/internal/wake"
 	"github.com/heliograph-kv/heliograph/messages"
 )
 
@@ -55,7 +56,7 @@ func (p *Pipe) Send(m *messages.LinkMessage) {
 		return
 	}
 	p.queue = append(p.queue, m)
-	signal(p.wake)
+	wake.Signal(p.wake)
 }
 
 // HangUp ends the pipe once what is queued has been sent.
@@ -64,7 +65,7 @@ func (p *Pipe) HangUp() {
 	defer p.mu.Unlock()
 	if p.parting == nil {
 		p.parting = time.AfterFunc(farewell, func() { p.end(errHungUp) })
-		signal(p.wake)
+		wake.Signal(p.wake)
 	}
 }
 

@@ -3,6 +3,7 @@ package transport
 import (
 	"sync"
 
+	"github.com/heliograph-kv/heliograph/cluster/internal/wake"
 	"github.com/heliograph-kv/heliograph/messages"
 )
 
@@ -41,7 +42,7 @@ func (q *queue) push(p parcel) bool {
 	first := len(q.parcels) == 1
 	q.mu.Unlock()
 	if first {
-		signal(q.ready)
+		wake.Signal(q.ready)
 	}
 	return true
 }

@@ -7,6 +7,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/heliograph-kv/heliograph/cluster/internal/wake"
 )
 
 var (
@@ -98,7 +100,7 @@ func (s *sender) outdated() bool {
 
 func (s *sender) retire() {
 	s.retiring.Store(true)
-	signal(s.lane.queue.ready)
+	wake.Signal(s.lane.queue.ready)
 }
 
 func (s *sender) readReceipts() error {

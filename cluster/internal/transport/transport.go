@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/heliograph-kv/heliograph/cluster/internal/trust"
+	"github.com/heliograph-kv/heliograph/cluster/internal/wake"
 	"github.com/heliograph-kv/heliograph/messages"
 )
 
@@ -158,7 +159,7 @@ func (t *Transport) hurryLanes() {
 	t.mu.RLock()
 	defer t.mu.RUnlock()
 	for _, l := range t.lanes {
-		signal(l.hurry)
+		wake.Signal(l.hurry)
 	}
 }
 
@@ -234,12 +235,4 @@ func (t *Transport) sweep() {
 func (t *Transport) revoked(c *conn) bool {
 	secrets := t.secretsFor(c)
 	return secrets != nil && !secrets.Accepts(c.peerKey)
-}
-
-// signal leaves a token in a channel with room for one.
-func signal(ch chan<- struct{}) {
-	select {
-	case ch <- struct{}{}:
-	default:
-	}
 }

@@ -19,6 +19,8 @@ import (
 	"time"
 
 	"go.uber.org/goleak"
+
+	"github.com/heliograph-kv/heliograph/actors/eventually"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -41,15 +43,6 @@ func write(t *testing.T, path, content string) string {
 func newFile(t *testing.T, content string) string {
 	t.Helper()
 	return write(t, filepath.Join(t.TempDir(), "file"), content)
-}
-
-func eventually(t *testing.T, what string, condition func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(20 * time.Second); !condition(); time.Sleep(5 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("gave up waiting until %s", what)
-		}
-	}
 }
 
 func secretsOf(texts ...string) *Secrets {
@@ -177,7 +170,7 @@ func TestTokensFollowTheirFileAndOutlastABrokenOne(t *testing.T) {
 	write(t, path, "token-two admin")
 	for range 3 {
 		readAt := tokens.source.readAt
-		eventually(t, "the file is read again", func() bool {
+		eventually.Holds(t, "the file is read again", func() bool {
 			if tokens.Access("token-one") != Admin {
 				t.Fatal("a broken file displaced the good one")
 			}
@@ -189,7 +182,7 @@ func TestTokensFollowTheirFileAndOutlastABrokenOne(t *testing.T) {
 	}
 
 	write(t, path, "admin token-two")
-	eventually(t, "the new token works", func() bool { return tokens.Access("token-two") == Admin })
+	eventually.Holds(t, "the new token works", func() bool { return tokens.Access("token-two") == Admin })
 	if tokens.Access("token-one") != None {
 		t.Error("the old token still works")
 	}
@@ -207,9 +200,9 @@ func TestSecretsOutlastTheirFile(t *testing.T) {
 	if err := os.Remove(path); err != nil {
 		t.Fatal(err)
 	}
-	eventually(t, "the loss is logged", func() bool { return secrets.Accepts(oldKey) && log.Len() > 0 })
+	eventually.Holds(t, "the loss is logged", func() bool { return secrets.Accepts(oldKey) && log.Len() > 0 })
 	write(t, path, next)
-	eventually(t, "the old secret is gone", func() bool { return !secrets.Accepts(oldKey) })
+	eventually.Holds(t, "the old secret is gone", func() bool { return !secrets.Accepts(oldKey) })
 	if secrets.Own() != secretsOf(next).Own() {
 		t.Error("the new secret is not in use")
 	}
@@ -239,7 +232,7 @@ func TestTheCertificateRotatesOneFileAtATime(t *testing.T) {
 
 	cert, key = issue(2)
 	write(t, certPath, cert)
-	eventually(t, "the mismatch is logged while the old pair serves", func() bool { return served() == 1 && log.Len() > 0 })
+	eventually.Holds(t, "the mismatch is logged while the old pair serves", func() bool { return served() == 1 && log.Len() > 0 })
 	write(t, keyPath, key)
-	eventually(t, "the new pair serves", func() bool { return served() == 2 })
+	eventually.Holds(t, "the new pair serves", func() bool { return served() == 2 })
 }

@@ -4,6 +4,7 @@ import (
 	"sync"
 
 	"github.com/heliograph-kv/heliograph/cluster/internal/store"
+	"github.com/heliograph-kv/heliograph/cluster/internal/wake"
 	"github.com/heliograph-kv/heliograph/codec"
 	"github.com/heliograph-kv/heliograph/messages"
 )
@@ -54,7 +55,7 @@ func (d *dispatcher) park(w *watcher) bool {
 	defer d.mu.Unlock()
 	if len(d.parked) == 0 {
 		d.through, d.incarnation = w.position, w.incarnation
-		signal(d.changed) // News that came with nobody parked was passed over.
+		wake.Signal(d.changed) // News that came with nobody parked was passed over.
 	} else if w.position < d.through || w.incarnation != d.incarnation {
 		return false
 	}
@@ -93,7 +94,7 @@ func (d *dispatcher) release(w *watcher) {
 func (d *dispatcher) wake(watchers map[*watcher]struct{}) {
 	for w := range watchers {
 		d.release(w)
-		signal(w.woken)
+		wake.Signal(w.woken)
 	}
 }
 
@@ -120,7 +121,7 @@ func (d *dispatcher) readOn() {
 			}
 		}
 	} else if d.through < page.Head {
-		signal(d.changed)
+		wake.Signal(d.changed)
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"github.com/heliograph-kv/heliograph/cluster/internal/store"
+	"github.com/heliograph-kv/heliograph/cluster/internal/wake"
 	"github.com/heliograph-kv/heliograph/messages"
 )
 
@@ -38,7 +39,7 @@ func (h *Hub) Notify(changed *messages.Changed) {
 	defer h.mu.Unlock()
 	for _, tree := range changed.Trees {
 		if d := h.trees[tree]; d != nil {
-			signal(d.changed)
+			wake.Signal(d.changed)
 		}
 	}
 }
@@ -48,7 +49,7 @@ func (h *Hub) NotifyAll() {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	for _, d := range h.trees {
-		signal(d.changed)
+		wake.Signal(d.changed)
 	}
 }
 
@@ -74,12 +75,5 @@ func (h *Hub) leave(d *dispatcher) {
 	h.mu.Unlock()
 	if last {
 		d.stop()
-	}
-}
-
-func signal(ch chan<- struct{}) {
-	select {
-	case ch <- struct{}{}:
-	default:
 	}
 }

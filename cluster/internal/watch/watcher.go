@@ -10,7 +10,7 @@ import (
 	"math"
 	"time"
 
-	"github.com/heliograph-kv/heliograph/cluster/internal/session"
+	"github.com/heliograph-kv/heliograph/cluster/internal/model"
 	"github.com/heliograph-kv/heliograph/cluster/internal/store"
 	"github.com/heliograph-kv/heliograph/messages"
 )
@@ -19,8 +19,8 @@ const progressEvery = time.Second
 
 var (
 	errEnough     = errors.New("the caller wants no more")
-	errFellBehind = fmt.Errorf("%w: the feed no longer reaches back to it; watch again with the initial state, or raise --feed-size", session.ErrTrimmed)
-	errOtherFeed  = fmt.Errorf("%w: it is of another tree or site, or from before a restore; watch again with the initial state", session.ErrTrimmed)
+	errFellBehind = fmt.Errorf("%w: the feed no longer reaches back to it; watch again with the initial state, or raise --feed-size", model.ErrTrimmed)
+	errOtherFeed  = fmt.Errorf("%w: it is of another tree or site, or from before a restore; watch again with the initial state", model.ErrTrimmed)
 )
 
 // watcher is one watch. While it is parked, its position is the dispatcher's.

@@ -1,4 +1,4 @@
-package session
+package model
 
 import (
 	"bytes"
@@ -10,49 +10,9 @@ import (
 	"github.com/heliograph-kv/heliograph/messages"
 )
 
-// Package kv exports and explains these.
-const (
-	MaxTreeNameBytes       = 128
-	MaxKeyBytes            = 4 << 10
-	MaxValueBytes          = 1 << 20
-	MaxBatchBytes          = 4 << 20
-	MaxBatchOps            = 10_000
-	MaxIdempotencyKeyBytes = 256
-	MaxTrees               = 10_000
-	MaxCopies              = 7
-	MaxMemberBytes         = 4 << 10
-	MinTTL                 = time.Millisecond
-	MaxTTL                 = 100 * 365 * 24 * time.Hour
-	MinLockTTL             = 100 * time.Millisecond
-)
-
-// maxRowNameBytes bounds a stream's place in a tree: an escaped key and a member.
-const maxRowNameBytes = 4 * MaxKeyBytes
-
-// kindsOf has the kinds of op that each mode takes, apart from range deletes.
-var kindsOf = map[messages.Mode][]messages.Op_Kind{
-	messages.Mode_MODE_LWW:      {messages.Op_PUT, messages.Op_DELETE, messages.Op_CHECK},
-	messages.Mode_MODE_COUNTER:  {messages.Op_ADD, messages.Op_DELETE},
-	messages.Mode_MODE_SET:      {messages.Op_INSERT, messages.Op_REMOVE, messages.Op_DELETE},
-	messages.Mode_MODE_REGISTER: {messages.Op_PUT, messages.Op_DELETE},
-}
-
-// validateTree checks a tree's name.
-func validateTree(name string) error {
-	valid := name != "" && len(name) <= MaxTreeNameBytes
-	for i := 0; valid && i < len(name); i++ {
-		c := name[i]
-		valid = 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z' || '0' <= c && c <= '9' || c == '.' || c == '_' || c == '-'
-	}
-	if !valid {
-		return fmt.Errorf("%w: a tree's name is 1 to %d of A-Za-z0-9._-", ErrInvalid, MaxTreeNameBytes)
-	}
-	return nil
-}
-
 // ValidateRead checks a key to be read.
 func ValidateRead(key *messages.ReadKey) error {
-	if err := cmp.Or(validateTree(key.Tree), validateMode(key.Mode), ValidateKey(key.Key)); err != nil {
+	if err := cmp.Or(ValidateTree(key.Tree), validateMode(key.Mode), ValidateKey(key.Key)); err != nil {
 		return err
 	}
 	switch {
@@ -66,12 +26,12 @@ func ValidateRead(key *messages.ReadKey) error {
 
 // ValidateRange checks a range to be scanned.
 func ValidateRange(keys *messages.KeyRange) error {
-	return cmp.Or(validateTree(keys.GetTree()), validateMode(keys.GetMode()), validateBounds(keys.GetStart(), keys.GetEnd()))
+	return cmp.Or(ValidateTree(keys.GetTree()), validateMode(keys.GetMode()), validateBounds(keys.GetStart(), keys.GetEnd()))
 }
 
 // ValidateWatch checks a request to watch.
 func ValidateWatch(request *messages.WatchRequest) error {
-	if err := cmp.Or(validateTree(request.Tree), validateBounds(request.Prefix, nil)); err != nil {
+	if err := cmp.Or(ValidateTree(request.Tree), validateBounds(request.Prefix, nil)); err != nil {
 		return err
 	}
 	switch from := request.From; {
@@ -116,7 +76,7 @@ func ValidateCopies(copies int) error {
 
 // ValidateWrite checks all that the site takes on trust.
 func ValidateWrite(write *messages.Write) error {
-	if err := cmp.Or(validateTree(write.Tree), validateMode(write.Mode)); err != nil {
+	if err := cmp.Or(ValidateTree(write.Tree), validateMode(write.Mode)); err != nil {
 		return err
 	}
 	switch {
@@ -148,8 +108,8 @@ func validateOp(write *messages.Write, op *messages.Op) error {
 		return err
 	}
 	switch {
-	case !slices.Contains(kindsOf[write.Mode], op.Kind):
-		return fmt.Errorf("%w: a tree of mode %s takes no operation of kind %v", ErrInvalid, ModeName(write.Mode), op.Kind)
+	case !slices.Contains(opsOf[write.Mode], op.Kind):
+		return fmt.Errorf("%w: a tree of mode %s takes no operation of kind %v", ErrInvalid, messages.Word(write.Mode), op.Kind)
 	case len(op.End) > 0 || len(op.Resume) > 0:
 		return fmt.Errorf("%w: only a range delete has a range", ErrInvalid)
 	case op.Amount != 0 && op.Kind != messages.Op_ADD:

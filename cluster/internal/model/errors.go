@@ -1,9 +1,8 @@
-package session
+package model
 
 import (
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/heliograph-kv/heliograph/messages"
 )
@@ -32,12 +31,14 @@ var (
 	ErrNoSuchLink          = errors.New("no such link")
 	ErrLocked              = errors.New("the lock is held")
 	ErrLockLost            = errors.New("the lock was lost")
+	ErrNeedsUpgrade        = errors.New("needs an upgrade")
 )
 
 // ErrClosedUnavailable is the answer to a call that a closed backend never sent.
 var ErrClosedUnavailable = fmt.Errorf("%w: %w", ErrUnavailable, ErrClosed)
 
-var errLargeSet = fmt.Errorf("%w: one write can delete sets of %d members or 4 MiB in all; delete this set by itself, with no idempotency key", ErrTooLarge, MaxBatchOps)
+// ErrLargeSet refuses the delete of a set that is too large for one write.
+var ErrLargeSet = fmt.Errorf("%w: one write can delete sets of %d members or 4 MiB in all; delete this set by itself, with no idempotency key", ErrTooLarge, MaxBatchOps)
 
 // Transient says why an attempt failed that is worth making again soon.
 type Transient string
@@ -56,20 +57,15 @@ func (f FailedOp) Error() string { return fmt.Sprintf("the condition of operatio
 type WrongMode messages.Mode
 
 func (m WrongMode) Error() string {
-	return fmt.Sprintf("%v: the tree's mode is %s, and stays so until the tree is dropped", ErrWrongMode, ModeName(messages.Mode(m)))
+	return fmt.Sprintf("%v: the tree's mode is %s, and stays so until the tree is dropped", ErrWrongMode, messages.Word(messages.Mode(m)))
 }
 
 func (WrongMode) Unwrap() error { return ErrWrongMode }
 
-// ModeName is a mode as users know it.
-func ModeName(mode messages.Mode) string {
-	return strings.ToLower(strings.TrimPrefix(mode.String(), "MODE_"))
-}
-
 // ReplyError returns the error in a reply, or nil. It counts an unknown outcome
 // as [Transient], so whoever sends a change must look for that first.
 func ReplyError(reply *messages.Reply) error {
-	reason := reasonOf(reply)
+	reason := ReasonOf(reply)
 	kind := ErrUnavailable
 	switch reply.GetCode() {
 	case messages.Code_OK:
@@ -86,6 +82,8 @@ func ReplyError(reply *messages.Reply) error {
 		return fmt.Errorf("%w: this site refuses writes until it is undrained; use a linked site", ErrDrained)
 	case messages.Code_NO_SUCH_LINK:
 		kind = ErrNoSuchLink
+	case messages.Code_NEEDS_UPGRADE:
+		kind = ErrNeedsUpgrade
 	case messages.Code_OVERLOADED:
 		kind = ErrOverloaded
 	case messages.Code_NO_SPACE:
@@ -102,8 +100,8 @@ func ReplyError(reply *messages.Reply) error {
 	return fmt.Errorf("%w: %s", kind, reason)
 }
 
-// refusalOf returns the error of a write that the state refused.
-func refusalOf(write *messages.Write, e *messages.WriteException) error {
+// RefusalOf returns the error of a write that the state refused.
+func RefusalOf(write *messages.Write, e *messages.WriteException) error {
 	op := min(int(e.Op), len(write.Ops)-1)
 	switch e.Code {
 	case messages.Code_CONDITION_FAILED:
@@ -113,7 +111,7 @@ func refusalOf(write *messages.Write, e *messages.WriteException) error {
 	case messages.Code_OVERFLOW:
 		return inOp(write, op, ErrOverflow)
 	case messages.Code_TOO_LARGE:
-		return inOp(write, op, errLargeSet)
+		return inOp(write, op, ErrLargeSet)
 	}
 	return ReplyError(&messages.Reply{Code: e.Code})
 }
@@ -126,39 +124,15 @@ func inOp(write *messages.Write, op int, err error) error {
 	return fmt.Errorf("operation %d: %w", op, err)
 }
 
-func reasonOf(reply *messages.Reply) string {
+// ReasonOf says in words why a reply is not OK.
+func ReasonOf(reply *messages.Reply) string {
 	if reason := reply.GetReason(); reason != "" {
 		return reason
 	}
 	return "the site answered " + reply.GetCode().String()
 }
 
-// abandoned is the error for a caller that stopped waiting because of cause. The
-// last reason is text, not a wrapped error, so that an unknown outcome never
-// also matches a certain refusal.
-type abandoned struct {
-	kind   error
-	reason string
-	cause  error
-}
-
-func gaveUp(kind error, reason string, cause error) error { return &abandoned{kind, reason, cause} }
-
-func (a *abandoned) Unwrap() []error { return []error{a.kind, a.cause} }
-
-func (a *abandoned) Error() string {
-	if a.reason == "" {
-		return fmt.Sprintf("%v: %v", a.kind, a.cause)
-	}
-	return fmt.Sprintf("%v: %s (%v)", a.kind, a.reason, a.cause)
-}
-
-// unknownAfter is the error when err ends the retries of an unanswered attempt.
-func unknownAfter(err error) error {
-	for _, cause := range []error{ErrClosed, ErrDeposed} {
-		if errors.Is(err, cause) {
-			return gaveUp(ErrUnknownOutcome, "", cause)
-		}
-	}
-	return fmt.Errorf("%w: an attempt went unanswered, and then: %s", ErrUnknownOutcome, err.Error())
+// CutShort is the error for a stream that began and did not end.
+func CutShort(cause error) error {
+	return fmt.Errorf("%w: the stream was cut short: %w", ErrUnavailable, cause)
 }

@@ -1,0 +1,26 @@
+package model
+
+import (
+	"time"
+
+	"github.com/heliograph-kv/heliograph/actors/rules"
+)
+
+// Package kv exports and explains these.
+const (
+	MaxTreeNameBytes       = 128
+	MaxKeyBytes            = 4 << 10
+	MaxValueBytes          = 1 << 20
+	MaxBatchBytes          = 4 << 20
+	MaxBatchOps            = 10_000
+	MaxIdempotencyKeyBytes = 256
+	MaxTrees               = 10_000
+	MaxCopies              = rules.MaxVoters
+	MaxMemberBytes         = 4 << 10
+	MinTTL                 = time.Millisecond
+	MaxTTL                 = 100 * 365 * 24 * time.Hour
+	MinLockTTL             = 100 * time.Millisecond
+)
+
+// maxRowNameBytes bounds a stream's place in a tree: an escaped key and a member.
+const maxRowNameBytes = 4 * MaxKeyBytes

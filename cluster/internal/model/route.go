@@ -1,0 +1,27 @@
+package model
+
+import "github.com/heliograph-kv/heliograph/messages"
+
+// Cursor reads a range of keys as of one moment.
+type Cursor interface {
+	// Next returns a page that the caller owns, or an empty one at the end.
+	Next() ([]*messages.KeyValue, error)
+	Close()
+}
+
+// Route is what a caller must know of a node to decide what to send it.
+type Route struct {
+	NodeID  uint64
+	Witness bool
+	// Primary is set only once the node serves.
+	Primary bool
+	// KnowsPrimary is set while the node is in touch with the primary of Term.
+	KnowsPrimary bool
+	// Stopped is for good: callers do not wait for such a node.
+	Stopped bool
+	Term    uint64
+	Clock   uint64
+	SiteID  uint64
+	// Level is the site's, as far as the node knows; 0 before it is a member.
+	Level uint32
+}

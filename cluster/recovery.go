@@ -8,7 +8,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"github.com/heliograph-kv/heliograph/cluster/internal/engine"
-	"github.com/heliograph-kv/heliograph/cluster/internal/store"
+	"github.com/heliograph-kv/heliograph/cluster/internal/state"
 )
 
 // BackupInfo describes a backup.
@@ -26,7 +26,7 @@ type BackupInfo struct {
 // VerifyBackup reads a backup to its end. One that is cut short, altered or of a
 // newer format is an error.
 func VerifyBackup(r io.Reader) (BackupInfo, error) {
-	summary, err := store.Verify(r)
+	summary, err := state.Verify(r)
 	if err != nil {
 		return BackupInfo{}, err
 	}

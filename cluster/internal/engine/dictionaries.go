@@ -5,7 +5,7 @@ import (
 	"slices"
 	"sync/atomic"
 
-	"github.com/heliograph-kv/heliograph/cluster/internal/store"
+	"github.com/heliograph-kv/heliograph/cluster/internal/state"
 	"github.com/heliograph-kv/heliograph/codec"
 )
 
@@ -60,7 +60,7 @@ func (d *Dictionaries) DictionaryFor(tree string) (best *codec.Dictionary, isTra
 }
 
 // load replaces the trained dictionaries with a state's.
-func (d *Dictionaries) load(state *store.Store) error {
+func (d *Dictionaries) load(state *state.State) error {
 	rows, err := state.Dictionaries()
 	if err != nil {
 		return err

@@ -9,7 +9,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/heliograph-kv/heliograph/actors/election"
-	"github.com/heliograph-kv/heliograph/cluster/internal/store"
+	"github.com/heliograph-kv/heliograph/cluster/internal/state"
 	"github.com/heliograph-kv/heliograph/messages"
 )
 
@@ -35,7 +35,7 @@ func (e *Engine) checkBackup() error {
 		return fmt.Errorf("restore: %w", err)
 	}
 	defer file.Close()
-	summary, err := store.Verify(e.logReads(file, "checking the backup"))
+	summary, err := state.Verify(e.logReads(file, "checking the backup"))
 	if err != nil {
 		return fmt.Errorf("restore from %s: %w", e.RestoreFrom, err)
 	}

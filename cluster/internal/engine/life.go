@@ -140,8 +140,8 @@ func (l *life) openMember(config election.Config, roster *messages.Membership) (
 			err = errors.Join(err, l.storage.close())
 		}
 	}()
-	l.storage.watches = watch.NewHub(l.storage.Store, l.inTouch)
-	if err := l.engine.Dictionaries.load(l.storage.Store); err != nil {
+	l.storage.watches = watch.NewHub(l.storage.State, l.inTouch)
+	if err := l.engine.Dictionaries.load(l.storage.State); err != nil {
 		return nil, err
 	}
 	stored, err := l.storage.recovered()

@@ -2,14 +2,13 @@ package engine
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"time"
 
 	"github.com/heliograph-kv/heliograph/actors/rules"
 	"github.com/heliograph-kv/heliograph/cluster/internal/model"
-	"github.com/heliograph-kv/heliograph/cluster/internal/store"
+	"github.com/heliograph-kv/heliograph/cluster/internal/state"
 	"github.com/heliograph-kv/heliograph/messages"
 )
 
@@ -49,7 +48,7 @@ func (e *Engine) witnessError() error {
 }
 
 // readableState returns the node's state, if it has one to read from.
-func (l *life) readableState() (*store.Store, error) {
+func (l *life) readableState() (*state.State, error) {
 	switch e := l.engine; {
 	case e.Rules.Witness:
 		return nil, e.witnessError()
@@ -58,7 +57,7 @@ func (l *life) readableState() (*store.Store, error) {
 	case l.storage == nil || l.storage.Meta().Membership == nil:
 		return nil, fmt.Errorf("%s has no copy of the data yet", e.Rules.Name)
 	default:
-		return l.storage.Store, nil
+		return l.storage.State, nil
 	}
 }
 
@@ -68,15 +67,7 @@ func (e *Engine) Get(key *messages.ReadKey) (*messages.KeyValue, error) {
 	if err != nil {
 		return nil, err
 	}
-	found, err := state.Get(key)
-	return found, inUsersTerms(err)
-}
-
-func inUsersTerms(err error) error {
-	if wrong, ok := errors.AsType[store.WrongModeError](err); ok {
-		return model.WrongMode(wrong.Mode)
-	}
-	return err
+	return state.Get(key)
 }
 
 // Watch implements session.Site.
@@ -99,7 +90,7 @@ func (e *Engine) Scan(keys *messages.KeyRange) (model.Cursor, error) {
 	}
 	cursor, err := state.Scan(keys)
 	if err != nil {
-		return nil, inUsersTerms(err)
+		return nil, err
 	}
 	return cursor, nil
 }
@@ -122,13 +113,13 @@ func (e *Engine) Backup(w io.Writer) error {
 	return streamDump(state, w, nil)
 }
 
-func streamDump(state *store.Store, w io.Writer, progress func(bytes uint64, percent uint32)) error {
+func streamDump(state *state.State, w io.Writer, progress func(bytes uint64, percent uint32)) error {
 	dump, err := state.Dump()
 	if err != nil {
 		return err
 	}
 	defer dump.Close()
-	return dump.Stream(w, progress)
+	return dump.Stream(w, messages.FirstLevel, progress)
 }
 
 // Route implements session.Site.

@@ -11,7 +11,7 @@ import (
 	"github.com/heliograph-kv/heliograph/actors/election"
 	"github.com/heliograph-kv/heliograph/cluster/internal/datadir"
 	"github.com/heliograph-kv/heliograph/cluster/internal/raftlog"
-	"github.com/heliograph-kv/heliograph/cluster/internal/store"
+	"github.com/heliograph-kv/heliograph/cluster/internal/state"
 	"github.com/heliograph-kv/heliograph/cluster/internal/watch"
 	"github.com/heliograph-kv/heliograph/codec"
 	"github.com/heliograph-kv/heliograph/messages"
@@ -25,7 +25,7 @@ const (
 
 // storage is a member's log and state, as actors.Log, actors.State and link.Source.
 type storage struct {
-	*store.Store
+	*state.State
 	log    *raftlog.Log
 	engine *Engine
 	// watches is set once the node runs on it.
@@ -37,7 +37,7 @@ type storage struct {
 	freeBytes, reserveBytes atomic.Uint64
 
 	mu        sync.Mutex
-	stages    map[uint64]*store.Staged
+	stages    map[uint64]*state.Staged
 	lastStage uint64
 }
 
@@ -56,11 +56,11 @@ func (e *Engine) makeStorage(failed func(error)) (*storage, error) {
 	if err != nil {
 		return nil, fmt.Errorf("open the log: %w", err)
 	}
-	state, err := store.Open(store.Options{FS: e.FS, Dir: e.dir.StatePath(), CacheBytes: e.CacheBytes, Logger: e.Logger, Failed: failed})
+	opened, err := state.Open(state.Options{FS: e.FS, Dir: e.dir.StatePath(), CacheBytes: e.CacheBytes, Logger: e.Logger, Failed: failed})
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("open the state: %w", err), log.Close())
 	}
-	return &storage{Store: state, log: log, engine: e, stages: map[uint64]*store.Staged{}}, nil
+	return &storage{State: opened, log: log, engine: e, stages: map[uint64]*state.Staged{}}, nil
 }
 
 // recovered returns what is on disk, once the log and the state are found to fit.
@@ -118,12 +118,12 @@ func (s *storage) DiskLow() bool {
 }
 
 func (s *storage) Apply(entries []*messages.Entry, membership *messages.Membership) ([]*messages.ProposalResult, error) {
-	results, err := s.Store.Apply(entries, membership)
+	results, err := s.State.Apply(entries, membership)
 	if err != nil {
 		return nil, err
 	}
 	if s.watches.Notify(s.Changed()); s.Changed().Dictionaries {
-		err = s.engine.Dictionaries.load(s.Store)
+		err = s.engine.Dictionaries.load(s.State)
 	}
 	return results, err
 }
@@ -140,7 +140,7 @@ func (s *storage) DictionaryFor(tree string) (*codec.Dictionary, bool) {
 }
 
 // keepStage holds a staged snapshot until the applier asks for it by number.
-func (s *storage) keepStage(staged *store.Staged) uint64 {
+func (s *storage) keepStage(staged *state.Staged) uint64 {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.lastStage++
@@ -148,7 +148,7 @@ func (s *storage) keepStage(staged *store.Staged) uint64 {
 	return s.lastStage
 }
 
-func (s *storage) takeStage(stage uint64) *store.Staged {
+func (s *storage) takeStage(stage uint64) *state.Staged {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	staged := s.stages[stage]
@@ -162,7 +162,7 @@ func (s *storage) InstallStage(stage uint64, meta *messages.StateMeta) error {
 	}
 	s.engine.Metrics.Snapshot("installed")
 	s.watches.NotifyAll()
-	return s.engine.Dictionaries.load(s.Store)
+	return s.engine.Dictionaries.load(s.State)
 }
 
 func (s *storage) DiscardStage(stage uint64) { s.takeStage(stage).Discard() }

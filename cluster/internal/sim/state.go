@@ -8,7 +8,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/heliograph-kv/heliograph/actors/rules"
-	"github.com/heliograph-kv/heliograph/cluster/internal/store"
+	nodestate "github.com/heliograph-kv/heliograph/cluster/internal/state"
 	"github.com/heliograph-kv/heliograph/codec"
 	"github.com/heliograph-kv/heliograph/messages"
 )
@@ -17,7 +17,7 @@ import (
 // goroutines, so a crash does not ask it: the store is built again from its base
 // and as many of the later writes as the seed says were flushed.
 type state struct {
-	*store.Store
+	*nodestate.State
 	node *node
 
 	base   base
@@ -41,14 +41,14 @@ type write struct {
 }
 
 type stage struct {
-	*store.Staged
+	*nodestate.Staged
 	dump []byte
 }
 
 func (s *state) close() {
-	if s.Store != nil {
+	if s.State != nil {
 		check(s.Close())
-		s.Store = nil
+		s.State = nil
 	}
 }
 
@@ -76,7 +76,7 @@ func (s *state) StartSync() error {
 func (s *state) found(founding *messages.StateMeta) {
 	s.base = base{applied: idOf(founding.Applied), meta: founding}
 	if backup := s.node.backup.dump; backup != nil && !s.node.config.Witness {
-		s.base.dump, s.base.meta = backup, must(store.Verify(bytes.NewReader(backup))).Meta
+		s.base.dump, s.base.meta = backup, must(nodestate.Verify(bytes.NewReader(backup))).Meta
 		s.base.meta.Applied, s.base.meta.Membership = founding.Applied, founding.Membership
 	}
 	s.node.founded(founding.Membership)
@@ -93,13 +93,13 @@ func (s *state) recover() {
 		s.writes = s.writes[:s.synced+s.node.random.IntN(unsynced)]
 		s.close()
 	}
-	if s.synced = len(s.writes); s.Store == nil {
+	if s.synced = len(s.writes); s.State == nil {
 		s.rebuild()
 	}
 }
 
 func (s *state) rebuild() {
-	s.Store = must(store.Open(store.Options{FS: vfs.NewMem(), Dir: "state"}))
+	s.State = must(nodestate.Open(nodestate.Options{FS: vfs.NewMem(), Dir: "state"}))
 	var entries []*messages.Entry
 	meta := s.base.meta
 	switch {
@@ -115,7 +115,7 @@ func (s *state) rebuild() {
 		entries, meta = append(entries, w.entries...), w.after
 	}
 	if len(entries) > 0 {
-		must(s.Store.Apply(entries, meta.Membership))
+		must(s.State.Apply(entries, meta.Membership))
 		if !sameMeta(s.Meta(), meta) {
 			s.node.fail("%s applies its log again, and gets %v in place of %v", s.node.name, s.Meta(), meta)
 		}
@@ -129,7 +129,7 @@ func sameMeta(a, b *messages.StateMeta) bool {
 }
 
 func (s *state) Apply(entries []*messages.Entry, membership *messages.Membership) ([]*messages.ProposalResult, error) {
-	results := must(s.Store.Apply(entries, membership))
+	results := must(s.State.Apply(entries, membership))
 	s.writes = append(s.writes, write{entries, s.Meta()})
 	s.node.checkApplied(entries, results)
 	return results, nil
@@ -146,7 +146,7 @@ func (s *state) dump() []byte {
 	dump := must(s.Dump())
 	defer dump.Close()
 	var out bytes.Buffer
-	check(dump.Stream(&out, nil))
+	check(dump.Stream(&out, messages.FirstLevel, nil))
 	return out.Bytes()
 }
 
@@ -188,12 +188,12 @@ func (s source) yield() {
 
 func (s source) TreeState(tree, site string, withEmpty bool) (*messages.TreeState, error) {
 	defer s.yield()
-	return s.Store.TreeState(tree, site, withEmpty)
+	return s.State.TreeState(tree, site, withEmpty)
 }
 
 func (s source) ReadFeed(tree string, after uint64, maxBytes int) (*messages.FeedPage, error) {
 	defer s.yield()
-	return s.Store.ReadFeed(tree, after, min(maxBytes, cmp.Or(int(s.node.frameRecords)*100, maxBytes)))
+	return s.State.ReadFeed(tree, after, min(maxBytes, cmp.Or(int(s.node.frameRecords)*100, maxBytes)))
 }
 
 func (source) DictionaryFor(string) (*codec.Dictionary, bool) { return nil, false }

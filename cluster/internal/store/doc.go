@@ -1,45 +1,39 @@
-// Package store keeps a node's state: what the committed entries of the log add
-// up to. It runs on Pebble with no write-ahead log, because the raft log is one.
-//
-// # Applying
-//
-// [Store.Apply] writes the effects of some entries and the index of the last in
-// one atomic batch, and does not sync. A crash therefore leaves the state as of
-// some earlier entry, whole, and the caller applies the rest again. It may trim
-// its log only up to [Store.Durable]. The outcome depends on the entries alone:
-// not on how they are grouped into calls, on restarts, or on this node's clock.
+// Package store keeps a node's rows on disk. It owns Pebble and its failures,
+// durability, and dumps. It does not know what a row means: package state does.
 //
 // # Rows
 //
-// Each value is a message from package messages. A name is a tree's name after
-// its length as a varint; other integers are 8 bytes, big-endian.
+// A row is a key and its bytes. The first byte of a key is from 0x02 to 0xfe. The
+// store keeps one row of its own, the StateMeta under the key 0x01, which says
+// through which entry of the log the others are up to date.
 //
-//	01                    StateMeta
-//	02 tree               StoredTree
-//	03 epoch lane         StoredLane
-//	04 epoch name key     StoredIdempotency
-//	05 site               LinkSettings
-//	06 id                 StoredDictionary
-//	07 name name number   an encoded Record of a tree, prepared by a site
-//	08 deadline name key  empty: a key that may expire then
-//	09 name position row  StoredGrave
-//	10 name key           StoredValue, in an lww tree
-//	11, 12, 13 name row   StoredCells, in a counter, set or register tree
-//	20 generation name position   FeedRow, by its last position
+// [Store.Read] lends a [View] of the rows, and [Store.Write] lends a [Batch]. Both
+// are plain values that last for the call, during which Pebble stays open. A
+// [Snapshot] lasts until it is closed, and is read a page at a time.
 //
-// An epoch is ten minutes of the site's clock. Only the current one and the one
-// before are kept, so that two range deletions expire all retry records.
+// # Durability
+//
+// Pebble runs with no write-ahead log, because the raft log is one. A write commits
+// its rows and its meta atomically, and does not sync. A crash therefore leaves the
+// rows as of some earlier write, whole, and the caller applies the later entries
+// again. It may trim its log only up to [Store.Durable].
 //
 // # Dumps
 //
-// Snapshots and backups have one format. Its integers are little-endian.
+// What a member is seeded from and what a backup holds are both dumps. Their
+// integers are little-endian.
 //
-//	| "HELIODMP" | format version 4 | frame ... |
+//	| "HELIODMP" | format 4 | frame ... |
 //	frame: | length 4 | CRC-32C of the length 4 | CRC-32C of the body 4 | DumpPart |
 //
 // The first frame has the StateMeta, and the last the SHA-256 of all before it.
 // Those between have the other rows in order. [Store.Stage] turns a dump into
-// tables beside the state, and [Store.Install] swaps them in atomically.
+// tables beside the rows, and [Store.Install] swaps them in atomically.
+//
+// Formats are numbered as levels are, and all have this framing. StateMeta.format
+// is the oldest that can hold the rows, and [Dump.Stream] writes that one or any
+// later. Format 1 leaves the site's level out of the roster. A reader takes every
+// format up to messages.MaxLevel.
 //
 // # Failure
 //

@@ -2,24 +2,28 @@ package store
 
 import (
 	"errors"
+	"fmt"
 	"io"
 
+	"google.golang.org/protobuf/proto"
+
+	"github.com/heliograph-kv/heliograph/cluster/internal/model"
 	"github.com/heliograph-kv/heliograph/messages"
 )
 
 // Dump is the whole state as of one moment. It belongs to one goroutine, and
 // holds disk space until it is closed.
 type Dump struct {
-	moment *moment
-	meta   *messages.StateMeta
+	rows *Snapshot
+	meta *messages.StateMeta
 }
 
 // Dump captures the state. It copies nothing yet.
 func (s *Store) Dump() (*Dump, error) {
 	d := new(Dump)
 	err := s.use(func() (err error) {
-		d.moment = s.newMoment(metaKey(), []byte{spaceEnd}, false)
-		d.meta, err = readMeta(d.moment.snapshot, false)
+		d.rows = s.view().Snapshot(Span{Lower: metaKey(), Upper: endKey()}, false)
+		d.meta, err = readMeta(d.rows.source, false)
 		return err
 	})
 	if err != nil {
@@ -31,27 +35,33 @@ func (s *Store) Dump() (*Dump, error) {
 // Meta describes the captured state. The caller must not change it.
 func (d *Dump) Meta() *messages.StateMeta { return d.meta }
 
-// Stream writes the dump to w. Equal states give equal bytes. If progress is not
-// nil, it is told after each frame of the bytes so far and an estimated
-// percentage, which is 100 only at the end.
-func (d *Dump) Stream(w io.Writer, progress func(bytes uint64, percent uint32)) error {
-	if err := d.moment.store.usable(); err != nil {
+// Stream writes the dump to w in a format. Equal states give equal bytes. If the
+// rows need a later format, it writes nothing and returns model.ErrNeedsUpgrade.
+//
+// If progress is not nil, it is told after each frame of the bytes so far and an
+// estimated percentage, which is 100 only at the end.
+func (d *Dump) Stream(w io.Writer, format uint32, progress func(bytes uint64, percent uint32)) error {
+	if err := d.rows.store.Err(); err != nil {
+		return err
+	}
+	meta, err := metaInFormat(d.meta, format)
+	if err != nil {
 		return err
 	}
 	if progress == nil {
 		progress = func(uint64, uint32) {}
 	}
-	frames, err := newFrameWriter(w)
+	frames, err := newFrameWriter(w, format)
 	if err != nil {
 		return err
 	}
-	if err := frames.writePart(&messages.DumpPart{Meta: d.meta}); err != nil {
+	if err := frames.writePart(&messages.DumpPart{Meta: meta}); err != nil {
 		return err
 	}
 	var percent uint32
-	d.moment.lower, d.moment.exhausted = prefixEnd(metaKey()), false
-	for !d.moment.exhausted {
-		err := d.moment.visitPage(func(key, value []byte) (bool, error) {
+	d.rows.rest.Lower, d.rows.exhausted = prefixEnd(metaKey()), false
+	for !d.rows.exhausted {
+		err := d.rows.VisitPage(func(key, value []byte) (bool, error) {
 			err := frames.addRow(key, value)
 			return frames.bodyBytes() < pageBytes, err
 		})
@@ -74,19 +84,34 @@ func (d *Dump) Stream(w io.Writer, progress func(bytes uint64, percent uint32)) 
 	return nil
 }
 
+// metaInFormat returns the meta as a dump of that format holds it.
+func metaInFormat(meta *messages.StateMeta, format uint32) (*messages.StateMeta, error) {
+	switch {
+	case format < messages.FirstLevel || format > messages.MaxLevel:
+		return nil, fmt.Errorf("%w: this release writes formats %d to %d, not %d", model.ErrInvalid, messages.FirstLevel, messages.MaxLevel, format)
+	case meta.Format > format:
+		return nil, fmt.Errorf("%w: the data needs format %d, and format %d was asked for", model.ErrNeedsUpgrade, meta.Format, format)
+	case format == messages.FirstLevel && meta.Membership != nil:
+		// Release 1 would keep fields that it does not know, and hand them on as its own.
+		meta = proto.CloneOf(meta)
+		meta.Membership.Level, meta.Membership.AsFounded = 0, false
+	}
+	return meta, nil
+}
+
 // estimatePercent weighs the tables behind the dump's position against all of them.
 func (d *Dump) estimatePercent() uint32 {
 	var done, total uint64
-	s := d.moment.store
+	s := d.rows.store
 	// A failure shows at the next page.
 	_ = s.use(func() error {
 		var doneErr, totalErr error
-		done, doneErr = s.db.EstimateDiskUsage(metaKey(), d.moment.lower)
-		total, totalErr = s.db.EstimateDiskUsage(metaKey(), []byte{spaceEnd})
+		done, doneErr = s.db.EstimateDiskUsage(metaKey(), d.rows.rest.Lower)
+		total, totalErr = s.db.EstimateDiskUsage(metaKey(), endKey())
 		return errors.Join(doneErr, totalErr)
 	})
 	return uint32(min(99, 100*done/max(total, 1)))
 }
 
 // Close releases the dump. Closing again does nothing.
-func (d *Dump) Close() { d.moment.close() }
+func (d *Dump) Close() { d.rows.Close() }

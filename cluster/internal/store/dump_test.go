@@ -20,28 +20,28 @@ import (
 func TestDumpAndInstall(t *testing.T) {
 	t.Chdir(t.TempDir())
 	source := open(t, vfs.NewMem())
-	source.write(start, noise(newRNG(t), 1000, 1000), in("u", put("key", "value")))
+	source.write(noise(newRNG(t), 1000, 1000))
 	source.restart()
 	dump, err := source.Dump()
 	check(t, err)
 	defer dump.Close()
 	var stream bytes.Buffer
 	var percents []uint32
-	check(t, dump.Stream(&stream, func(bytes uint64, percent uint32) {
+	check(t, dump.Stream(&stream, messages.MaxLevel, func(bytes uint64, percent uint32) {
 		wantEqual(t, int(bytes), stream.Len())
 		percents = append(percents, percent)
 	}))
 	if n := len(percents); n < 4 || !slices.IsSorted(percents) || percents[1] == 0 || percents[1] > 90 || percents[n-2] == 100 || percents[n-1] != 100 {
 		t.Errorf("progress went %v", percents)
 	}
-	summary, err := Verify(bytes.NewReader(stream.Bytes()))
+	summary, err := Verify(bytes.NewReader(stream.Bytes()), anyRow)
 	check(t, err)
-	wantEqual(t, summary, Summary{Meta: source.Meta(), Trees: 2, Keys: 1001, Bytes: 1005*1000 + 8, Checksum: stream.Bytes()[stream.Len()-32:]})
+	wantEqual(t, summary, Summary{Format: messages.MaxLevel, Meta: source.Meta(), Checksum: stream.Bytes()[stream.Len()-32:]})
 
 	target := open(t, vfs.Default)
-	target.write(start, in("t", put("stale", "1")), in("gone", put("k", "1")))
+	target.write(rows{"stale": "1"})
 	stream.WriteString("next")
-	staged, err := target.Stage(&stream)
+	staged, err := target.Stage(&stream, anyRow)
 	check(t, err)
 	wantEqual(t, stream.String(), "next")
 	wantEqual(t, staged.Summary(), summary)
@@ -67,7 +67,7 @@ func TestDumpAndInstall(t *testing.T) {
 // forge frames parts soundly, whether or not they make sense.
 func forge(t *testing.T, parts ...*messages.DumpPart) []byte {
 	var out bytes.Buffer
-	frames, err := newFrameWriter(&out)
+	frames, err := newFrameWriter(&out, messages.FirstLevel)
 	check(t, err)
 	for _, part := range parts {
 		check(t, frames.writePart(part))
@@ -78,12 +78,13 @@ func forge(t *testing.T, parts ...*messages.DumpPart) []byte {
 
 func TestBadDumpsAreRefused(t *testing.T) {
 	s := open(t, vfs.NewMem())
-	s.write(start, in("t", put("a", "1"), put("b", "2")))
+	s.write(rows{"a": "1", "b": "2"})
 	good := s.dump()
+	makesSense := func(_, row []byte) bool { return string(row) != "nonsense" }
 	refuse := func(bad []byte, want string) {
 		t.Helper()
-		_, verifyErr := Verify(bytes.NewReader(bad))
-		_, stageErr := s.Stage(bytes.NewReader(bad))
+		_, verifyErr := Verify(bytes.NewReader(bad), makesSense)
+		_, stageErr := s.Stage(bytes.NewReader(bad), makesSense)
 		for _, err := range []error{verifyErr, stageErr} {
 			if err == nil || errors.Is(err, datadir.ErrCorrupt) || !strings.Contains(err.Error(), want) {
 				t.Fatalf("error is %v, want a plain one that says %q", err, want)
@@ -99,19 +100,21 @@ func TestBadDumpsAreRefused(t *testing.T) {
 		}
 	}
 	refuse([]byte("{}\n"), "not a Heliograph backup")
-	refuse(binary.LittleEndian.AppendUint32([]byte(dumpMagic), dumpVersion+1), "newer release")
+	refuse(binary.LittleEndian.AppendUint32([]byte(dumpMagic), messages.MaxLevel+1), "newer release")
+	refuse(binary.LittleEndian.AppendUint32([]byte(dumpMagic), 0), "format 0")
 
 	header := &messages.DumpPart{Meta: s.Meta()}
-	rows := func(key, value string) *messages.DumpPart {
+	row := func(key, value string) *messages.DumpPart {
 		return &messages.DumpPart{Rows: []*messages.DumpRow{{Key: []byte(key), Value: []byte(value)}}}
 	}
-	refuse(forge(t, rows("\x02a", "")), "not a header")
+	refuse(forge(t, row("\x02a", "")), "not a header")
 	refuse(forge(t, header, header), "out of place")
-	refuse(forge(t, header, rows("\x02b", ""), rows("\x02a", "")), "out of order")
-	refuse(forge(t, header, rows("", "")), "out of order")
-	refuse(forge(t, header, rows("\x7f", "")), "cannot be decoded")
-	refuse(forge(t, header, rows("\x10\x09t", "")), "cannot be decoded")
-	refuse(forge(t, header, rows("\x10\x01tk", "\xff")), "cannot be decoded")
+	refuse(forge(t, header, row("\x02b", ""), row("\x02a", "")), "out of order")
+	refuse(forge(t, header, row("", "")), "out of order")
+	refuse(forge(t, header, row("\x01a", "")), "cannot be decoded")
+	refuse(forge(t, header, row("\xff", "")), "cannot be decoded")
+	refuse(forge(t, header, row("\x02a", "nonsense")), "cannot be decoded")
+	refuse(forge(t, &messages.DumpPart{Meta: &messages.StateMeta{Applied: new(messages.EntryID), Format: 2}}), "later format")
 	refuse(forge(t, header, &messages.DumpPart{Rows: slices.Repeat([]*messages.DumpRow{{}}, pageBytes)}), "cannot be decoded")
 
 	// Each frame is sound, but one has gone.
@@ -119,7 +122,7 @@ func TestBadDumpsAreRefused(t *testing.T) {
 	empty := forge(t, header)
 	refuse(slices.Concat(empty[:len(empty)-trailerBytes], good[len(good)-trailerBytes:]), "do not match")
 
-	if _, err := Verify(bytes.NewReader(append(bytes.Clone(good), 0))); err == nil {
+	if _, err := Verify(bytes.NewReader(append(bytes.Clone(good), 0)), anyRow); err == nil {
 		t.Error("trailing bytes were accepted")
 	}
 	wantEqual(t, len(s.failures), 0)
@@ -134,7 +137,7 @@ func TestBrokenWriterDoesNotFailTheStore(t *testing.T) {
 	defer dump.Close()
 	r, w := io.Pipe()
 	check(t, r.Close())
-	if err := dump.Stream(w, nil); !errors.Is(err, io.ErrClosedPipe) || len(s.failures) > 0 {
+	if err := dump.Stream(w, messages.MaxLevel, nil); !errors.Is(err, io.ErrClosedPipe) || len(s.failures) > 0 {
 		t.Errorf("Stream returned %v, with %d failures", err, len(s.failures))
 	}
 }
@@ -146,8 +149,7 @@ func TestLargeDumpsTakeLittleMemory(t *testing.T) {
 	const frameCount, limit = 640, 40 << 20 // 160 MiB, which is three tables.
 	t.Chdir(t.TempDir())
 	s := open(t, vfs.Default)
-	row, err := (&messages.StoredValue{Value: noise(newRNG(t), 1, pageBytes/16).Ops[0].Value}).MarshalVT()
-	check(t, err)
+	row := []byte(noise(newRNG(t), 1, pageBytes/16)["00000"])
 
 	liveBytes := func() int64 {
 		var stats runtime.MemStats
@@ -164,10 +166,10 @@ func TestLargeDumpsTakeLittleMemory(t *testing.T) {
 		}
 	}
 	generate := func(w io.Writer) error {
-		frames, err := newFrameWriter(w)
+		frames, err := newFrameWriter(w, messages.MaxLevel)
 		err = errors.Join(err, frames.writePart(&messages.DumpPart{Meta: s.Meta()}))
 		for i := range uint32(frameCount * 16) {
-			err = errors.Join(err, frames.addRow(binary.BigEndian.AppendUint32(appendRowKey(nil, "t", lww, nil), i), row))
+			err = errors.Join(err, frames.addRow(binary.BigEndian.AppendUint32(keyOf(""), i), row))
 			if frames.bodyBytes() >= pageBytes {
 				err = errors.Join(err, frames.endFrame())
 				sample()
@@ -177,7 +179,7 @@ func TestLargeDumpsTakeLittleMemory(t *testing.T) {
 	}
 	r, w := io.Pipe()
 	go func() { w.CloseWithError(generate(w)) }()
-	staged, err := s.Stage(r)
+	staged, err := s.Stage(r, anyRow)
 	check(t, err)
 	check(t, s.Install(staged, staged.Summary().Meta))
 
@@ -185,8 +187,8 @@ func TestLargeDumpsTakeLittleMemory(t *testing.T) {
 	check(t, err)
 	defer dump.Close()
 	back, out := io.Pipe()
-	go func() { out.CloseWithError(dump.Stream(out, func(uint64, uint32) { sample() })) }()
-	summary, err := Verify(back)
+	go func() { out.CloseWithError(dump.Stream(out, messages.MaxLevel, func(uint64, uint32) { sample() })) }()
+	summary, err := Verify(back, anyRow)
 	check(t, err)
 	wantEqual(t, summary, staged.Summary())
 }

@@ -17,11 +17,11 @@ import (
 )
 
 const (
-	dumpMagic = "HELIODMP"
-	// dumpVersion must rise with any new kind of row, as well as any new framing.
-	dumpVersion      = 1
+	dumpMagic        = "HELIODMP"
 	preambleBytes    = len(dumpMagic) + 4
 	frameHeaderBytes = 12
+	// pageBytes of rows end a frame. Readers hold writers to it, so it is part of the format.
+	pageBytes = 256 << 10
 	// maxFrameBytes is a page and then the largest row, with room to spare.
 	maxFrameBytes = 32 << 20
 	// dumpRowsField is the number of DumpPart.rows.
@@ -38,9 +38,9 @@ type frameWriter struct {
 	frame   []byte // Room for the header, then the body so far.
 }
 
-func newFrameWriter(w io.Writer) (*frameWriter, error) {
+func newFrameWriter(w io.Writer, format uint32) (*frameWriter, error) {
 	f := &frameWriter{w: w, sum: sha256.New(), frame: make([]byte, frameHeaderBytes)}
-	return f, f.write(binary.LittleEndian.AppendUint32([]byte(dumpMagic), dumpVersion))
+	return f, f.write(binary.LittleEndian.AppendUint32([]byte(dumpMagic), format))
 }
 
 func (f *frameWriter) bodyBytes() int { return len(f.frame) - frameHeaderBytes }
@@ -87,9 +87,10 @@ func (f *frameWriter) write(data []byte) error {
 
 // frameReader checks and decodes a dump's frames. It never reads ahead.
 type frameReader struct {
-	r    io.Reader
-	sum  hash.Hash
-	read int64
+	r      io.Reader
+	sum    hash.Hash
+	format uint32
+	read   int64
 	// frameAt is where the latest frame began.
 	frameAt int64
 	body    []byte
@@ -105,8 +106,11 @@ func newFrameReader(r io.Reader) (*frameReader, error) {
 	if err != nil {
 		return nil, err
 	}
-	if version := binary.LittleEndian.Uint32(preamble[len(dumpMagic):]); version > dumpVersion {
-		return nil, fmt.Errorf("the backup has format %d, and this release reads up to %d; use a newer release", version, dumpVersion)
+	switch f.format = binary.LittleEndian.Uint32(preamble[len(dumpMagic):]); {
+	case f.format < messages.FirstLevel:
+		return nil, errors.New("the backup is damaged: it has format 0, which no release writes")
+	case f.format > messages.MaxLevel:
+		return nil, fmt.Errorf("the backup has format %d, and this release reads up to %d; use a newer release", f.format, messages.MaxLevel)
 	}
 	f.sum.Write(preamble)
 	return f, nil

@@ -4,7 +4,7 @@ import "github.com/heliograph-kv/heliograph/cluster/internal/wake"
 
 // StartSync begins to put all that has been applied on disk, and does not wait.
 func (s *Store) StartSync() error {
-	if err := s.usable(); err != nil {
+	if err := s.Err(); err != nil {
 		return err
 	}
 	wake.Signal(s.syncWanted)

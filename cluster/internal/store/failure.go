@@ -10,7 +10,7 @@ import (
 	"github.com/heliograph-kv/heliograph/cluster/internal/datadir"
 )
 
-// ErrClosed is returned by a Store, a Cursor or a Dump that has been closed.
+// ErrClosed is returned by a Store, a Snapshot or a Dump that has been closed.
 var ErrClosed = errors.New("the store is closed")
 
 // fail stops the store for good, unless err is nil or ErrClosed. It returns the
@@ -44,8 +44,8 @@ func (s *Store) reportTo(report func(error)) error {
 	return s.failure
 }
 
-// usable returns why the store takes no more calls, if that is so.
-func (s *Store) usable() error {
+// Err returns why the store takes no more calls, if that is so.
+func (s *Store) Err() error {
 	switch {
 	case isClosed(s.closing):
 		return ErrClosed
@@ -58,12 +58,12 @@ func (s *Store) usable() error {
 // use runs work while Pebble is certain to stay open. An error from it fails the store.
 func (s *Store) use(work func() error) error {
 	// Checked first as well, because an abandoned Close keeps the lock.
-	if err := s.usable(); err != nil {
+	if err := s.Err(); err != nil {
 		return err
 	}
-	s.engineMu.RLock()
-	defer s.engineMu.RUnlock()
-	if err := s.usable(); err != nil {
+	s.dbMu.RLock()
+	defer s.dbMu.RUnlock()
+	if err := s.Err(); err != nil {
 		return err
 	}
 	return s.fail(work())
@@ -73,12 +73,15 @@ func (s *Store) use(work func() error) error {
 // never finish once the disk has failed. After an error, work may still be running.
 func (s *Store) useOrGiveUp(work func() error) error {
 	result := make(chan error, 1)
-	s.detach(func() { result <- s.use(work) })
+	go func() {
+		defer s.failOnPanic()
+		result <- s.use(work)
+	}()
 	select {
 	case err := <-result:
 		return err
 	case <-s.failed:
-		return s.usable()
+		return s.Err()
 	}
 }
 
@@ -88,14 +91,26 @@ func (s *Store) detach(work func()) <-chan struct{} {
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		defer func() {
-			if cause := recover(); cause != nil {
-				_ = s.fail(fmt.Errorf("panic: %v", cause))
-			}
-		}()
+		defer s.failOnPanic()
 		work()
 	}()
 	return done
+}
+
+// failOnPanic must be deferred.
+func (s *Store) failOnPanic() {
+	if cause := recover(); cause != nil {
+		_ = s.fail(fmt.Errorf("panic: %v", cause))
+	}
+}
+
+// Malformed turns an error from decoding a stored row into corruption. It returns
+// nil for nil.
+func Malformed(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%w: a row cannot be decoded: %w", datadir.ErrCorrupt, err)
 }
 
 func isClosed(c <-chan struct{}) bool {

@@ -17,7 +17,6 @@ import (
 	"github.com/heliograph-kv/heliograph/actors/eventually"
 	"github.com/heliograph-kv/heliograph/cluster/internal/crashfs"
 	"github.com/heliograph-kv/heliograph/cluster/internal/datadir"
-	"github.com/heliograph-kv/heliograph/messages"
 )
 
 func failWrites(pathPart string) *errorfs.Toggle {
@@ -38,7 +37,7 @@ func (s *subject) wantFailure(cause error) {
 	if !errors.Is(reported, cause) || errors.Is(reported, datadir.ErrCorrupt) != errors.Is(cause, datadir.ErrCorrupt) {
 		s.t.Fatalf("Failed got %v, want %v", reported, cause)
 	}
-	if _, err := s.Get(&messages.ReadKey{Tree: "t", Key: []byte("k")}); !errors.Is(err, cause) {
+	if _, err := s.tryValue("k"); !errors.Is(err, cause) {
 		s.t.Fatalf("a failed store's Get returned %v", err)
 	}
 }
@@ -48,7 +47,7 @@ func TestFullDiskStopsOnlyTheStore(t *testing.T) {
 		t.Run(pathPart, func(t *testing.T) {
 			full := failWrites(pathPart)
 			s := open(t, errorfs.Wrap(vfs.NewMem(), full))
-			s.write(start, in("t", put("k", "kept")))
+			s.write(rows{"k": "kept"})
 			check(t, s.StartSync())
 			eventually.Holds(t, "the state is synced", func() bool { return s.Durable() == 1 })
 
@@ -56,7 +55,7 @@ func TestFullDiskStopsOnlyTheStore(t *testing.T) {
 			write := noise(newRNG(t), 50, 1000)
 			var err error
 			for err == nil {
-				_, err = s.trySend(start, s.nextBatch(write))
+				err = s.tryWrite(write)
 			}
 			s.wantFailure(syscall.ENOSPC)
 			wantEqual(t, s.Durable(), 1)
@@ -72,7 +71,7 @@ func TestFailedFlushLeavesNoGoroutine(t *testing.T) {
 	defer goleak.VerifyNone(t, goleak.IgnoreCurrent())
 	full := failWrites(".sst")
 	s := open(t, errorfs.Wrap(vfs.NewMem(), full))
-	s.write(start, in("t", put("k", "v")))
+	s.write(rows{"k": "v"})
 	full.On()
 	if err := s.Close(); !errors.Is(err, syscall.ENOSPC) {
 		t.Errorf("Close returned %v", err)
@@ -83,9 +82,9 @@ func TestFailedFlushLeavesNoGoroutine(t *testing.T) {
 func TestDiskDiesAtEveryOperation(t *testing.T) {
 	source := open(t, vfs.NewMem())
 	whole := [][]byte{source.dump()}
-	source.write(start, in("t", put("k", "1")))
+	source.write(rows{"k": "1"})
 	whole = append(whole, source.dump())
-	source.write(start, in("t", put("k", "2")))
+	source.write(rows{"k": "2"})
 	snapshot := source.dump()
 	source.reseed()
 	whole = append(whole, source.dump())
@@ -100,7 +99,7 @@ func TestDiskDiesAtEveryOperation(t *testing.T) {
 			return nil
 		})))
 		if err == nil {
-			if _, err = s.trySend(start, s.nextBatch(in("t", put("k", "1")))); err == nil {
+			if err = s.tryWrite(rows{"k": "1"}); err == nil {
 				err = s.installDump(snapshot)
 			}
 			if err != nil {
@@ -129,7 +128,7 @@ func TestDiskDiesAtEveryOperation(t *testing.T) {
 func closedState(t *testing.T, keys int) (disk *vfs.MemFS, dump []byte) {
 	disk = vfs.NewMem()
 	s := open(t, disk)
-	s.write(start, noise(newRNG(t), keys, 100))
+	s.write(noise(newRNG(t), keys, 100))
 	dump = s.dump()
 	check(t, s.Close())
 	return disk, dump
@@ -191,7 +190,7 @@ func TestDamageFoundByAReadIsReported(t *testing.T) {
 	s := open(t, disk)
 	var err error
 	for i := 0; i < 500 && err == nil; i++ {
-		_, err = s.Get(&messages.ReadKey{Tree: "t", Key: fmt.Appendf(nil, "%05d", i)})
+		_, err = s.tryValue(fmt.Sprintf("%05d", i))
 	}
 	if !errors.Is(err, datadir.ErrCorrupt) {
 		t.Errorf("Get returned %v", err)

@@ -5,27 +5,27 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"testing"
-	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
+	"github.com/google/go-cmp/cmp"
+	"google.golang.org/protobuf/testing/protocmp"
 
 	"github.com/heliograph-kv/heliograph/messages"
 )
 
-const (
-	minute = uint64(time.Minute)
-	// start is the first instant of an epoch.
-	start        = 3_000_000 * epochNanos
-	incarnation  = 77
-	tombstoneAge = 10 * minute
-)
-
-var roster = &messages.Membership{SiteId: 5, Site: "east", Incarnation: incarnation, Index: 1}
+var roster = &messages.Membership{SiteId: 5, Site: "east", Index: 1}
 
 func check(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
+	}
+}
+
+func wantEqual[T any](t *testing.T, got, want T) {
+	t.Helper()
+	if diff := cmp.Diff(want, got, protocmp.Transform()); diff != "" {
+		t.Fatalf("-want +got:\n%s", diff)
 	}
 }
 
@@ -41,23 +41,23 @@ type subject struct {
 	t        testing.TB
 	disk     vfs.FS
 	failures chan error
-	sequence uint64
-	roster   *messages.Membership
-	// feedBytes is the bound that its entries carry.
-	feedBytes uint64
 }
+
+func loadNothing(Reader, *messages.StateMeta) error { return nil }
+
+func anyRow(_, _ []byte) bool { return true }
 
 func tryOpen(t testing.TB, fs vfs.FS) (*subject, error) {
 	failures := make(chan error, 10)
-	store, err := Open(Options{FS: fs, Dir: "state", Failed: func(err error) { failures <- err }})
+	opened, err := Open(Options{FS: fs, Dir: "state", Failed: func(err error) { failures <- err }}, loadNothing)
 	if err != nil {
 		if len(failures) > 0 {
 			t.Errorf("Failed was called though Open returned %v", err)
 		}
 		return nil, err
 	}
-	t.Cleanup(func() { _ = store.Close() })
-	return &subject{Store: store, t: t, disk: fs, failures: failures, roster: roster}, nil
+	t.Cleanup(func() { _ = opened.Close() })
+	return &subject{Store: opened, t: t, disk: fs, failures: failures}, nil
 }
 
 func open(t testing.TB, fs vfs.FS) *subject {
@@ -81,7 +81,7 @@ func (s *subject) reseed() {
 }
 
 func (s *subject) installDump(dump []byte) error {
-	staged, err := s.Stage(bytes.NewReader(dump))
+	staged, err := s.Stage(bytes.NewReader(dump), anyRow)
 	if err != nil {
 		return err
 	}
@@ -95,7 +95,7 @@ func (s *subject) tryDump() ([]byte, error) {
 	}
 	defer dump.Close()
 	var out bytes.Buffer
-	err = dump.Stream(&out, nil)
+	err = dump.Stream(&out, messages.MaxLevel, nil)
 	return out.Bytes(), err
 }
 
@@ -106,110 +106,56 @@ func (s *subject) dump() []byte {
 	return dump
 }
 
-func newEntry(t testing.TB, index, stamp uint64, batches ...*messages.Batch) *messages.Entry {
-	return entryOf(t, index, &messages.Proposal{Stamp: stamp, Batches: batches})
+// rows are keys, less their first byte, and what to store under them.
+type rows map[string]string
+
+func keyOf(key string) []byte { return append([]byte{metaByte + 1}, key...) }
+
+// tryWrite stores rows as the effect of the next entry.
+func (s *subject) tryWrite(changes rows) error {
+	meta := &messages.StateMeta{Applied: &messages.EntryID{Index: s.Meta().Applied.Index + 1, Term: 2}, Membership: roster}
+	return s.Write(BatchOptions{}, func(batch Batch) (*messages.StateMeta, error) {
+		for key, row := range changes {
+			if err := batch.Set(keyOf(key), []byte(row)); err != nil {
+				return nil, err
+			}
+		}
+		return meta, nil
+	})
 }
 
-func entryOf(t testing.TB, index uint64, proposal *messages.Proposal) *messages.Entry {
-	proposal.Id, proposal.TombstoneAge = index+100, tombstoneAge
-	data, err := proposal.MarshalVT()
-	check(t, err)
-	return &messages.Entry{Index: index, Term: 2, Data: data}
-}
-
-func (s *subject) trySend(stamp uint64, batch *messages.Batch) ([]*messages.ProposalResult, error) {
-	return s.propose(&messages.Proposal{Stamp: stamp, Batches: []*messages.Batch{batch}})
-}
-
-func (s *subject) propose(proposal *messages.Proposal) ([]*messages.ProposalResult, error) {
-	proposal.FeedBytes = s.feedBytes
-	return s.Apply([]*messages.Entry{entryOf(s.t, s.Meta().Applied.Index+1, proposal)}, s.roster)
-}
-
-func (s *subject) doChores(stamp uint64) {
+func (s *subject) write(changes rows) {
 	s.t.Helper()
-	_, err := s.propose(&messages.Proposal{Stamp: stamp, Chores: true})
-	check(s.t, err)
+	check(s.t, s.tryWrite(changes))
 }
 
-// outcome applies one write, and returns its exception or an empty one.
-func (s *subject) outcome(write *messages.Write) *messages.WriteException {
-	s.t.Helper()
-	return append(s.write(start, write).Exceptions, new(messages.WriteException))[0]
+func (s *subject) tryValue(key string) (value string, err error) {
+	err = s.Read(func(v View) error {
+		_, err := v.Get(keyOf(key), func(row []byte) error {
+			value = string(row)
+			return nil
+		})
+		return err
+	})
+	return value, err
 }
 
-func (s *subject) send(stamp uint64, batch *messages.Batch) (*messages.BatchResult, messages.Code) {
-	s.t.Helper()
-	results, err := s.trySend(stamp, batch)
-	check(s.t, err)
-	return results[0].Results[0], results[0].Codes[0]
-}
-
-func (s *subject) nextBatch(writes ...*messages.Write) *messages.Batch {
-	s.sequence++
-	return &messages.Batch{Lane: 1000, Sequence: s.sequence, After: s.Meta().Clock, Writes: writes}
-}
-
-// write applies writes as a new batch.
-func (s *subject) write(stamp uint64, writes ...*messages.Write) *messages.BatchResult {
-	s.t.Helper()
-	result, code := s.send(stamp, s.nextBatch(writes...))
-	if code != messages.Code_OK {
-		s.t.Fatalf("a new batch got %v", code)
-	}
-	return result
-}
-
-// value returns what tree "t" has under key, or "absent".
 func (s *subject) value(key string) string {
 	s.t.Helper()
-	found, err := s.Get(&messages.ReadKey{Tree: "t", Key: []byte(key)})
+	value, err := s.tryValue(key)
 	check(s.t, err)
-	if found == nil {
-		return "absent"
-	}
-	return string(found.Value)
+	return value
 }
 
-func drain(t testing.TB, cursor *Cursor) (all []*messages.KeyValue) {
-	t.Helper()
-	defer cursor.Close()
-	for {
-		page, err := cursor.Next()
-		check(t, err)
-		if len(page) == 0 {
-			return all
-		}
-		all = append(all, page...)
-	}
-}
-
-func (s *subject) scan(keys *messages.KeyRange) []*messages.KeyValue {
-	s.t.Helper()
-	cursor, err := s.Scan(keys)
-	check(s.t, err)
-	return drain(s.t, cursor)
-}
-
-func put(key, value string) *messages.Op {
-	return &messages.Op{Key: []byte(key), Value: []byte(value)}
-}
-
-func del(key string) *messages.Op { return &messages.Op{Kind: messages.Op_DELETE, Key: []byte(key)} }
-
-func in(tree string, ops ...*messages.Op) *messages.Write {
-	return &messages.Write{Tree: tree, Ops: ops}
-}
-
-// noise is a write of count keys to tree "t", with values that do not compress.
-func noise(rng *rand.Rand, count, valueBytes int) *messages.Write {
-	write := in("t")
+// noise is count rows that do not compress.
+func noise(rng *rand.Rand, count, rowBytes int) rows {
+	changes := rows{}
 	for i := range count {
-		value := make([]byte, valueBytes)
-		for j := range value {
-			value[j] = byte(rng.Uint32())
+		row := make([]byte, rowBytes)
+		for j := range row {
+			row[j] = byte(rng.Uint32())
 		}
-		write.Ops = append(write.Ops, &messages.Op{Key: fmt.Appendf(nil, "%05d", i), Value: value})
+		changes[fmt.Sprintf("%05d", i)] = string(row)
 	}
-	return write
+	return changes
 }

@@ -11,7 +11,7 @@ import (
 )
 
 // Install replaces the whole state, atomically and durably, with the staged rows
-// and meta. With staged nil there are no rows. It uses staged up. Open cursors
+// and meta. With staged nil there are no rows. It uses staged up. Open snapshots
 // and dumps go on reading the old state.
 //
 // The rows make sense only with the dump's own meta, of which the caller may
@@ -44,7 +44,7 @@ func (s *Store) Install(staged *Staged, meta *messages.StateMeta) (err error) {
 		if err := s.flush(); err != nil {
 			return err
 		}
-		everything := pebble.KeyRange{Start: metaKey(), End: []byte{spaceEnd}}
+		everything := pebble.KeyRange{Start: metaKey(), End: endKey()}
 		s.commitMu.Lock()
 		defer s.commitMu.Unlock()
 		if _, err := s.db.IngestAndExcise(context.Background(), staged.tables, nil, nil, everything); err != nil {

@@ -1,101 +1,101 @@
 package store
 
 import (
-	"bytes"
+	"errors"
 	"slices"
 
-	"github.com/heliograph-kv/heliograph/cluster/crdt"
-	"github.com/heliograph-kv/heliograph/messages"
+	"github.com/cockroachdb/pebble/v2"
 )
 
-// Snapshot is the live keys of a tree as of one position in its feed, as records.
+// Snapshot is a span of rows as of one moment, which an Install does not disturb.
 // It belongs to one goroutine, and holds disk space until it is closed.
+//
+// It is read a page at a time, each with an iterator of its own, because an open
+// iterator would pin memtables for as long as a slow reader liked.
 type Snapshot struct {
-	Incarnation, Position uint64
-
-	cursor *Cursor
+	store  *Store
+	source *pebble.EventuallyFileOnlySnapshot
+	// rest is the rows not yet visited.
+	rest      Span
+	reverse   bool
+	exhausted bool
 }
 
-// Snapshot captures the keys with a prefix whose rows come after a row.
-func (s *Store) Snapshot(name string, prefix, afterRow []byte) (*Snapshot, error) {
-	var snapshot *Snapshot
-	err := s.view(func(meta *messages.StateMeta) error {
-		t, err := s.readTree(name)
+// Snapshot captures a span, to be visited in rising order or in reverse. It outlives the view.
+func (v View) Snapshot(rows Span, reverse bool) *Snapshot {
+	s := &Snapshot{store: v.store, rest: rows, reverse: reverse, exhausted: rows.empty()}
+	if s.exhausted {
+		rows.Upper = prefixEnd(rows.Lower) // Pebble takes no empty or inverted range.
+	}
+	s.source = v.store.db.NewEventuallyFileOnlySnapshot([]pebble.KeyRange{{Start: rows.Lower, End: rows.Upper}})
+	v.store.snapshotsMu.Lock()
+	defer v.store.snapshotsMu.Unlock()
+	v.store.snapshots[s] = struct{}{}
+	return s
+}
+
+// VisitPage visits rows from where the last call stopped. An error from visit fails the store.
+func (s *Snapshot) VisitPage(visit Visitor) error {
+	return s.store.use(func() error {
+		if s.source == nil {
+			return ErrClosed
+		}
+		if s.exhausted {
+			return nil
+		}
+		iter, err := s.source.NewIter(&pebble.IterOptions{LowerBound: s.rest.Lower, UpperBound: s.rest.Upper})
 		if err != nil {
 			return err
 		}
-		if t.Mode == messages.Mode_MODE_SET {
-			prefix = escaped(prefix)
+		err = s.walk(iter, visit)
+		return errors.Join(iter.Close(), err)
+	})
+}
+
+func (s *Snapshot) walk(iter *pebble.Iterator, visit Visitor) error {
+	start, step := iter.First, iter.Next
+	if s.reverse {
+		start, step = iter.Last, iter.Prev
+	}
+	for ok := start(); ok; ok = step() {
+		row, err := iter.ValueAndErr()
+		if err != nil {
+			return err
 		}
-		rows := spanOfPrefix(appendRowKey(nil, name, t.Mode, prefix))
-		rows.prefixBytes -= len(prefix)
-		snapshot = &Snapshot{meta.Incarnation(), t.Head, s.newCursor(t.Mode, rows.after(afterRow), false)}
+		more, err := visit(iter.Key()[s.rest.PrefixBytes:], row)
+		if err != nil {
+			return err
+		}
+		if more {
+			continue
+		}
+		if s.reverse {
+			s.rest.Upper = slices.Clone(iter.Key())
+		} else {
+			s.rest.Lower = append(slices.Clone(iter.Key()), 0)
+		}
+		s.exhausted = s.rest.empty()
 		return nil
+	}
+	s.exhausted = true
+	return nil
+}
+
+// SkipRest makes every later page empty.
+func (s *Snapshot) SkipRest() { s.exhausted = true }
+
+// Close releases the snapshot. Closing again does nothing. If the store takes no
+// more calls, the store's own Close releases it.
+func (s *Snapshot) Close() {
+	_ = s.store.use(func() error {
+		source := s.source
+		if source == nil {
+			return nil
+		}
+		s.source = nil
+		s.store.snapshotsMu.Lock()
+		delete(s.store.snapshots, s)
+		s.store.snapshotsMu.Unlock()
+		return source.Close()
 	})
-	if err != nil {
-		return nil, err
-	}
-	return snapshot, nil
-}
-
-// Next returns a page of records, which is empty at the end, and the last one's row.
-func (s *Snapshot) Next() (records []*messages.Record, lastRow []byte, err error) {
-	err = s.cursor.visitPage(func(suffix, row []byte) (bool, error) {
-		found, err := recordsOf(s.cursor.mode, bytes.Clone(suffix), bytes.Clone(row), s.Incarnation, false)
-		if len(found) > 0 {
-			records, lastRow = append(records, found...), append(lastRow[:0], suffix...)
-		}
-		return len(found) > 0, err
-	})
-	return records, lastRow, err
-}
-
-// Close releases the snapshot.
-func (s *Snapshot) Close() { s.cursor.Close() }
-
-// RowOf returns the row that a record is about, for comparing with Snapshot.Next's.
-func RowOf(r *messages.Record) []byte {
-	var delta messages.Delta
-	_ = delta.UnmarshalVTUnsafe(r.Delta) // The store wrote it.
-	return suffixOf(r.Mode, r.Key, delta.Member)
-}
-
-// recordsOf returns the records that would make a row, which they point into.
-func recordsOf(mode messages.Mode, suffix, row []byte, incarnation uint64, tombstones bool) ([]*messages.Record, error) {
-	if mode == lww {
-		var stored messages.StoredValue
-		if err := stored.UnmarshalVTUnsafe(row); err != nil || (stored.Buried != 0 && !tombstones) {
-			return nil, err
-		}
-		r := &messages.Record{Kind: messages.Record_DELETE, Key: suffix, Time: stored.Time, Origin: stored.Writer}
-		if stored.Buried == 0 {
-			r.Kind, r.Value, r.Deadline = messages.Record_PUT, present(stored.Value), stored.Deadline
-		} else if stored.Expired {
-			r.Kind = messages.Record_EXPIRE
-		}
-		return []*messages.Record{r}, nil
-	}
-	var stored messages.StoredCells
-	if err := stored.UnmarshalVTUnsafe(row); err != nil {
-		return nil, err
-	}
-	cells := crdt.Row(stored.Cells)
-	if !tombstones {
-		cells = cells.Living()
-	}
-	// A register's values can together be more than a frame holds.
-	perRecord := max(1, len(cells))
-	if tombstones && len(row) > pageBytes {
-		perRecord = 1
-	}
-	var records []*messages.Record
-	for part := range slices.Chunk(cells, perRecord) {
-		// Its origin is this site, the one place known to have all of these cells.
-		r := &messages.Record{Time: part.Latest(), Origin: incarnation}
-		if err := describeCells(r, mode, suffix, part); err != nil {
-			return nil, err
-		}
-		records = append(records, r)
-	}
-	return records, nil
 }

@@ -37,12 +37,12 @@ type Staged struct {
 
 // Stage checks a dump and writes it to disk, and reads nothing past its trailer.
 // The state is not touched. An error from r, or in its bytes, does not fail the store.
-func (s *Store) Stage(r io.Reader) (*Staged, error) {
+func (s *Store) Stage(r io.Reader, check RowCheck) (*Staged, error) {
 	staged, err := s.newStaged()
 	if err != nil {
 		return nil, err
 	}
-	staged.summary, err = readDump(r, func(rows []*messages.DumpRow) error {
+	staged.summary, err = readDump(r, check, func(rows []*messages.DumpRow) error {
 		return s.use(func() error { return staged.add(rows) })
 	})
 	if err == nil {

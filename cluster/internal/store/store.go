@@ -33,25 +33,25 @@ type Options struct {
 	Failed func(error)
 }
 
-// Store is an open state. Apply, Install and Rebase belong to one goroutine; the
+// Store is an open set of rows. Write, Install and Rebase belong to one goroutine; the
 // other methods are safe on any.
 type Store struct {
-	fs      *fencedFS
+	fs      *revocableFS
 	dir     string
 	logger  *slog.Logger
 	options *pebble.Options
 
-	// engineMu is held to use db, and exclusively to close it.
-	engineMu sync.RWMutex
+	// dbMu is held to use db, and exclusively to close it.
+	dbMu     sync.RWMutex
 	db       *pebble.DB
 	meta     atomic.Pointer[messages.StateMeta]
-	applier  *applier
+	onLoad   func(Reader, *messages.StateMeta) error
 	stagings atomic.Uint64
 	// commitMu is held to change the rows and meta, and shared to read both as one.
 	commitMu sync.RWMutex
 
-	momentsMu sync.Mutex
-	moments   map[*moment]struct{}
+	snapshotsMu sync.Mutex
+	snapshots   map[*Snapshot]struct{}
 
 	durableMu  sync.Mutex // Guards floor, and keeps an older reading from replacing a newer.
 	floor      *floor
@@ -73,14 +73,18 @@ type Store struct {
 	closing   chan struct{}
 }
 
-// Open opens the state in a directory, or makes an empty one. Damage is reported
+// Open opens the rows in a directory, or makes an empty one. Damage is reported
 // as datadir.ErrCorrupt.
-func Open(options Options) (*Store, error) {
+//
+// Open, Install and Rebase each call onLoad before they return, so that the caller
+// can fill its caches from the rows. An error from it is a failure of the store.
+func Open(options Options, onLoad func(Reader, *messages.StateMeta) error) (*Store, error) {
 	s := &Store{
-		fs:         &fencedFS{FS: options.FS},
+		fs:         &revocableFS{FS: options.FS},
 		dir:        options.Dir,
+		onLoad:     onLoad,
 		logger:     cmp.Or(options.Logger, slog.New(slog.DiscardHandler)),
-		moments:    make(map[*moment]struct{}),
+		snapshots:  make(map[*Snapshot]struct{}),
 		syncWanted: make(chan struct{}, 1),
 		flushEnded: make(chan struct{}, 1),
 		failed:     make(chan struct{}),
@@ -88,9 +92,9 @@ func Open(options Options) (*Store, error) {
 		closing:    make(chan struct{}),
 	}
 	s.wedge = sync.OnceFunc(func() { close(s.wedged) })
-	s.options = s.engineOptions(options.CacheBytes)
+	s.options = s.pebbleOptions(options.CacheBytes)
 
-	err := s.useOrGiveUp(s.openEngine)
+	err := s.useOrGiveUp(s.open)
 	if err == nil {
 		err = s.reportTo(options.Failed)
 	}
@@ -102,7 +106,7 @@ func Open(options Options) (*Store, error) {
 	return s, nil
 }
 
-func (s *Store) openEngine() (err error) {
+func (s *Store) open() (err error) {
 	if err := datadir.MakeDir(s.fs, s.dir); err != nil {
 		return err
 	}
@@ -121,20 +125,20 @@ func (s *Store) openEngine() (err error) {
 	return s.load()
 }
 
-// load reads what the store keeps in memory from a state that is all on disk.
+// load reads what is kept in memory, once all the rows are on disk.
 func (s *Store) load() error {
 	meta, err := readMeta(s.db, false)
 	if err != nil {
 		return err
 	}
-	if s.applier, err = newApplier(s.db); err != nil {
+	if err := s.onLoad(Reader{s.db}, meta); err != nil {
 		return err
 	}
 	s.meta.Store(meta)
 	return s.suspendFloor(false)
 }
 
-// Meta describes the state as of the last Apply, Install or Rebase. The caller
+// Meta describes the state as of the last Write, Install or Rebase. The caller
 // must not change it.
 func (s *Store) Meta() *messages.StateMeta { return s.meta.Load() }
 
@@ -149,7 +153,7 @@ func (s *Store) Size() uint64 {
 	return size.Load()
 }
 
-// Close flushes the state, unless the store has failed, and ends all cursors and
+// Close flushes the state, unless the store has failed, and ends all snapshots and
 // dumps. It returns an error only for a failure that happens while it runs.
 // Closing again does nothing.
 func (s *Store) Close() (err error) {
@@ -157,7 +161,7 @@ func (s *Store) Close() (err error) {
 		failedBefore := isClosed(s.failed)
 		close(s.closing)
 		s.awaitShutdown(s.detach(s.shutDown))
-		s.fs.fence()
+		s.fs.revoke()
 		if !failedBefore && isClosed(s.failed) {
 			err = s.failure
 		}
@@ -184,8 +188,8 @@ func (s *Store) shutDown() {
 	if s.syncerDone != nil {
 		<-s.syncerDone
 	}
-	s.engineMu.Lock()
-	defer s.engineMu.Unlock()
+	s.dbMu.Lock()
+	defer s.dbMu.Unlock()
 	if s.floor != nil {
 		defer s.floor.marker.Close()
 	}
@@ -193,8 +197,8 @@ func (s *Store) shutDown() {
 		return
 	}
 	var err error
-	for m := range s.moments {
-		err = errors.Join(err, m.snapshot.Close())
+	for snapshot := range s.snapshots {
+		err = errors.Join(err, snapshot.source.Close())
 	}
 	if !isClosed(s.failed) {
 		_ = s.fail(s.flush())

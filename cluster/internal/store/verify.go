@@ -10,17 +10,20 @@ import (
 
 // Summary describes a sound dump.
 type Summary struct {
-	Meta *messages.StateMeta
-	// Bytes counts users' keys and values.
-	Trees, Keys, Bytes uint64
+	Format uint32
+	Meta   *messages.StateMeta
 	// Checksum is the SHA-256 from the dump's trailer.
 	Checksum []byte
 }
 
+// RowCheck is given each row of a dump in order, and reports whether it makes
+// sense. The key is not empty. The bytes last only for that call.
+type RowCheck func(key, row []byte) bool
+
 // Verify reads a dump to the end of r, and refuses one that is truncated,
 // altered or followed by anything.
-func Verify(r io.Reader) (Summary, error) {
-	summary, err := readDump(r, func([]*messages.DumpRow) error { return nil })
+func Verify(r io.Reader, check RowCheck) (Summary, error) {
+	summary, err := readDump(r, check, func([]*messages.DumpRow) error { return nil })
 	if err != nil {
 		return Summary{}, err
 	}
@@ -35,7 +38,7 @@ func Verify(r io.Reader) (Summary, error) {
 
 // readDump checks a dump up to its trailer, and passes each frame's rows to take.
 // They last only for that call.
-func readDump(r io.Reader, take func([]*messages.DumpRow) error) (Summary, error) {
+func readDump(r io.Reader, check RowCheck, take func([]*messages.DumpRow) error) (Summary, error) {
 	frames, err := newFrameReader(r)
 	if err != nil {
 		return Summary{}, err
@@ -47,7 +50,10 @@ func readDump(r io.Reader, take func([]*messages.DumpRow) error) (Summary, error
 	if first.Meta.GetApplied() == nil || len(first.Rows) > 0 || len(first.Checksum) > 0 {
 		return Summary{}, frames.damaged("is not a header")
 	}
-	summary := Summary{Meta: first.Meta}
+	if first.Meta.Format > frames.format {
+		return Summary{}, frames.damaged("says that the rows need a later format than the backup has")
+	}
+	summary := Summary{Format: frames.format, Meta: first.Meta}
 	lastKey := metaKey()
 	for {
 		part, err := frames.next()
@@ -67,7 +73,7 @@ func readDump(r io.Reader, take func([]*messages.DumpRow) error) (Summary, error
 				return Summary{}, frames.damaged("has rows out of order")
 			}
 			lastKey = append(lastKey[:0], row.Key...)
-			if !summary.count(row) {
+			if row.Key[0] == metaByte || row.Key[0] == endByte || !check(row.Key, row.Value) {
 				return Summary{}, frames.damaged("has a row that cannot be decoded")
 			}
 		}
@@ -75,33 +81,4 @@ func readDump(r io.Reader, take func([]*messages.DumpRow) error) (Summary, error
 			return Summary{}, err
 		}
 	}
-}
-
-// count adds a row to the totals, and reports whether the store could read it.
-func (s *Summary) count(row *messages.DumpRow) bool {
-	switch row.Key[0] {
-	case spaceValues, spaceValues + 1, spaceValues + 2, spaceValues + 3:
-		_, suffix, ok := cutName(row.Key[1:])
-		found, err := decodeKeyValue(messages.Mode(row.Key[0]-spaceValues), suffix, row.Value)
-		if found != nil {
-			s.Keys++
-			s.Bytes += userBytes(found)
-		}
-		return ok && err == nil
-	case spaceTrees:
-		var stored messages.StoredTree
-		err := stored.UnmarshalVTUnsafe(row.Value)
-		if !stored.Dropped {
-			s.Trees++
-		}
-		return err == nil
-	case spaceLinks, spaceDictionaries, spacePrepared, spaceExpiry, spaceGraves, spaceFeed:
-		return true
-	case spaceLanes:
-		var stored messages.StoredLane
-		return stored.UnmarshalVTUnsafe(row.Value) == nil && stored.Result != nil
-	case spaceIdempotency:
-		return new(messages.StoredIdempotency).UnmarshalVTUnsafe(row.Value) == nil
-	}
-	return false
 }

@@ -3,7 +3,7 @@ package watch
 import (
 	"sync"
 
-	"github.com/heliograph-kv/heliograph/cluster/internal/store"
+	"github.com/heliograph-kv/heliograph/cluster/internal/state"
 	"github.com/heliograph-kv/heliograph/cluster/internal/wake"
 	"github.com/heliograph-kv/heliograph/codec"
 	"github.com/heliograph-kv/heliograph/messages"
@@ -11,7 +11,7 @@ import (
 
 // dispatcher reads one tree's feed on behalf of its parked watchers.
 type dispatcher struct {
-	state *store.Store
+	state *state.State
 	tree  string
 	// watchers is the hub's to count.
 	watchers int
@@ -26,7 +26,7 @@ type dispatcher struct {
 	parked map[int]map[string]map[*watcher]struct{}
 }
 
-func newDispatcher(state *store.Store, tree string) *dispatcher {
+func newDispatcher(state *state.State, tree string) *dispatcher {
 	d := &dispatcher{
 		state: state, tree: tree, changed: make(chan struct{}, 1), stopped: make(chan struct{}),
 		parked: map[int]map[string]map[*watcher]struct{}{},

@@ -9,14 +9,14 @@ package watch
 import (
 	"sync"
 
-	"github.com/heliograph-kv/heliograph/cluster/internal/store"
+	"github.com/heliograph-kv/heliograph/cluster/internal/state"
 	"github.com/heliograph-kv/heliograph/cluster/internal/wake"
 	"github.com/heliograph-kv/heliograph/messages"
 )
 
 // Hub is the watches on one store.
 type Hub struct {
-	state *store.Store
+	state *state.State
 	// inTouch reports whether the node hears from a primary.
 	inTouch func() bool
 
@@ -25,7 +25,7 @@ type Hub struct {
 }
 
 // NewHub returns a hub with no watches. It has goroutines only while it has some.
-func NewHub(state *store.Store, inTouch func() bool) *Hub {
+func NewHub(state *state.State, inTouch func() bool) *Hub {
 	return &Hub{state: state, inTouch: inTouch, trees: map[string]*dispatcher{}}
 }
 

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/heliograph-kv/heliograph/cluster/internal/model"
-	"github.com/heliograph-kv/heliograph/cluster/internal/store"
+	"github.com/heliograph-kv/heliograph/cluster/internal/state"
 	"github.com/heliograph-kv/heliograph/messages"
 )
 
@@ -128,7 +128,7 @@ func (w *watcher) replay(ctx context.Context, through uint64) error {
 	return w.send(changes...)
 }
 
-func (w *watcher) sendRows(ctx context.Context, snapshot *store.Snapshot) error {
+func (w *watcher) sendRows(ctx context.Context, snapshot *state.Snapshot) error {
 	records, lastRow, err := snapshot.Next()
 	if err = errors.Join(context.Cause(ctx), err); err != nil {
 		return err
@@ -145,7 +145,7 @@ func (w *watcher) sendRows(ctx context.Context, snapshot *store.Snapshot) error 
 
 func (w *watcher) wants(record *messages.Record) bool {
 	matches := len(record.Key) >= len(w.prefix) && string(record.Key[:len(w.prefix)]) == w.prefix
-	return matches && (!w.initial || bytes.Compare(store.RowOf(record), w.through) <= 0)
+	return matches && (!w.initial || bytes.Compare(state.RowOf(record), w.through) <= 0)
 }
 
 // read moves on by a page, but not beyond a position.

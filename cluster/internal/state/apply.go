@@ -1,0 +1,217 @@
+package state
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/heliograph-kv/heliograph/cluster/internal/model"
+	"github.com/heliograph-kv/heliograph/cluster/internal/store"
+	"github.com/heliograph-kv/heliograph/messages"
+)
+
+// Apply makes the entries that follow Meta().Applied take effect, atomically and
+// without a sync, and returns a result for each that holds a Proposal. If
+// membership is not nil it is the roster after them, and the caller must not
+// change it afterwards. If any entry is of a level above messages.MaxLevel, none is
+// applied and the error is model.ErrNeedsUpgrade.
+func (s *State) Apply(entries []*messages.Entry, membership *messages.Membership) ([]*messages.ProposalResult, error) {
+	if err := s.store.Err(); err != nil {
+		return nil, err
+	}
+	proposals, err := decodeProposals(s.Meta().Applied.Index, entries)
+	if err != nil {
+		return nil, err
+	}
+	a, results := s.applier, make([]*messages.ProposalResult, len(proposals))
+	err = s.store.Write(a.batchOptions(proposals), func(batch store.Batch) (*messages.StateMeta, error) {
+		if membership != nil {
+			a.meta.Membership = membership
+		}
+		if n := len(entries); n > 0 {
+			a.meta.Applied.Index, a.meta.Applied.Term = entries[n-1].Index, entries[n-1].Term
+		}
+		if err := a.apply(batch, proposals, results); err != nil {
+			return nil, err
+		}
+		return a.copyMeta(), nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return results, nil
+}
+
+// Changed returns the trees whose feed or pairings the last Apply changed, and
+// whether it changed the links, the dictionaries or the incarnation. It belongs
+// to Apply's goroutine.
+func (s *State) Changed() *messages.Changed { return s.applier.changed }
+
+// Linked reports whether the site has any link. It belongs to Apply's goroutine.
+func (s *State) Linked() bool { return len(s.applier.links) > 0 }
+
+// proposal is a decoded entry. It aliases the entry's bytes.
+type proposal struct {
+	*messages.Proposal
+	entry *messages.Entry
+}
+
+func decodeProposals(applied uint64, entries []*messages.Entry) ([]proposal, error) {
+	proposals := make([]proposal, 0, len(entries))
+	for _, entry := range entries {
+		if entry.Index != applied+1 {
+			return nil, fmt.Errorf("entry %d cannot be applied after entry %d", entry.Index, applied)
+		}
+		applied++
+		if entry.ChangesMembership || len(entry.Data) == 0 {
+			continue
+		}
+		p := proposal{new(messages.Proposal), entry}
+		if err := p.UnmarshalVTUnsafe(entry.Data); err != nil {
+			return nil, fmt.Errorf("entry %d holds no proposal: %w", entry.Index, err)
+		}
+		if p.Level > messages.MaxLevel {
+			return nil, fmt.Errorf("%w: entry %d is of level %d, and this release applies up to level %d", model.ErrNeedsUpgrade, entry.Index, p.Level, messages.MaxLevel)
+		}
+		proposals = append(proposals, p)
+	}
+	return proposals, nil
+}
+
+// applier holds the rules of applying, and the caches that spare a plain put any read.
+type applier struct {
+	// meta is the applier's own, and is changed in place. Readers are given copies.
+	meta *messages.StateMeta
+	catalogue
+	links []*messages.LinkSettings // By site.
+	lanes laneCache
+
+	// These last for one call of apply.
+	batch   store.Batch
+	changed *messages.Changed
+
+	// These last for one entry.
+	entry *messages.Proposal
+	// level says whose rules apply it, and is at least messages.FirstLevel.
+	level uint32
+	// touched are the trees whose feed or pairings it has changed.
+	touched []*tree
+	// rangeBudget is what its range deletes may yet do.
+	rangeBudget budget
+	arena       []byte
+
+	// Scratch space, which spares a write the allocations.
+	group  group
+	edits  edits
+	key    []byte
+	value  messages.StoredValue
+	record messages.Record
+	graves []grave
+}
+
+func newApplier(rows store.Reader, meta *messages.StateMeta) (*applier, error) {
+	a := &applier{meta: proto.CloneOf(meta), changed: new(messages.Changed), catalogue: catalogue{trees: map[string]*tree{}}}
+	err := readAll(rows, spaceTrees, func(name string, stored *messages.StoredTree) { a.enter(name, stored) })
+	if err == nil {
+		a.links, err = readLinks(rows)
+	}
+	return a, err
+}
+
+// copyMeta shares the roster with the copy, since it is large and never changed in place.
+func (a *applier) copyMeta() *messages.StateMeta {
+	roster := a.meta.Membership
+	a.meta.Membership = nil
+	meta := proto.CloneOf(a.meta)
+	a.meta.Membership, meta.Membership = roster, roster
+	return meta
+}
+
+// batchOptions asks for a readable batch only if something must see what came before it.
+func (a *applier) batchOptions(proposals []proposal) store.BatchOptions {
+	const rowOverheadBytes = 64
+	bytes, reads := 4*rowOverheadBytes, false
+	for _, p := range proposals {
+		bytes += 2 * len(p.entry.Data) // Once for the rows, and once for the feed.
+		reads = reads || p.Chores
+		for _, batch := range p.Batches {
+			bytes += (len(batch.Writes) + 1) * rowOverheadBytes
+			reads = reads || batch.LinkStep != nil || slices.ContainsFunc(batch.Writes, a.readsRows)
+		}
+	}
+	return store.BatchOptions{Bytes: bytes, Readable: reads}
+}
+
+// apply writes the proposals' effects to a batch, and fills in their results. After
+// an error the caches are ahead of the rows, and the applier is of no use.
+func (a *applier) apply(batch store.Batch, proposals []proposal, results []*messages.ProposalResult) error {
+	a.lanes.makeRoom()
+	a.batch, a.changed = batch, new(messages.Changed)
+	for i, p := range proposals {
+		results[i] = &messages.ProposalResult{Term: p.entry.Term, Index: p.entry.Index, Id: p.Id}
+		if err := a.applyEntry(p.Proposal, results[i]); err != nil {
+			return err
+		}
+	}
+	a.entry = nil
+	return a.saveTrees()
+}
+
+func (a *applier) applyEntry(entry *messages.Proposal, result *messages.ProposalResult) (err error) {
+	a.entry, a.level, a.rangeBudget = entry, messages.Level(entry.Level), budget{rows: maxRangeRows, bytes: maxRangeBytes}
+	result.Results, result.Codes = make([]*messages.BatchResult, len(entry.Batches)), make([]messages.Code, len(entry.Batches))
+	for i, batch := range entry.Batches {
+		if batch.LinkStep != nil {
+			// A step needs no lane: it names the state that it starts from.
+			result.Results[i], err = a.applyLinkStep(batch.LinkStep)
+		} else {
+			result.Results[i], result.Codes[i], err = a.applyOnce(batch)
+		}
+		if err != nil {
+			return err
+		}
+		a.meta.Writes += batch.Weight()
+		a.raiseFormat(batch)
+	}
+	if entry.Chores {
+		if err := errors.Join(a.expire(), a.collectTombstones()); err != nil {
+			return err
+		}
+	}
+	return a.closeEntry()
+}
+
+// raiseFormat notes that a batch may have left rows that an older format cannot
+// hold. Even a refused batch counts, because its result is kept for retries.
+func (a *applier) raiseFormat(batch *messages.Batch) {
+	if format := messages.Level(a.meta.Format); format < a.level {
+		if needed := min(batch.Level(), a.level); needed > format {
+			a.meta.Format = needed
+		}
+	}
+}
+
+// applyBatch gives each write the next tick of the clock, whether or not it succeeds.
+func (a *applier) applyBatch(batch *messages.Batch) (*messages.BatchResult, error) {
+	result := &messages.BatchResult{FirstTime: max(a.entry.Stamp, a.meta.Clock+1), Writer: a.meta.Incarnation()}
+	for i, write := range batch.Writes {
+		if err := a.advanceClock(result.FirstTime + uint64(i)); err != nil {
+			return nil, err
+		}
+		apply := a.applyWrite
+		if len(write.IdempotencyKey) > 0 {
+			apply = a.applyIdempotent
+		}
+		exception, err := apply(write)
+		if err != nil {
+			return nil, err
+		}
+		if exception != nil {
+			exception.Write = uint32(i)
+			result.Exceptions = append(result.Exceptions, exception)
+		}
+	}
+	return result, nil
+}

@@ -1,0 +1,57 @@
+package state
+
+import (
+	"time"
+
+	"github.com/heliograph-kv/heliograph/cluster/internal/model"
+)
+
+// These constants are rules of applying. Nodes that disagreed on one would reach
+// different states from the same log, so a value may change only with a level: add
+// the new value beside the old, and choose between them by applier.level.
+const (
+	maxTrees = model.MaxTrees
+	// maxTreeRows counts dropped trees too.
+	maxTreeRows = 2 * maxTrees
+	// A dropped tree keeps its row, so that its watchers' positions stay good,
+	// until there are this many that no link needs.
+	maxDroppedTrees = 1000
+
+	maxLinks        = 64
+	maxDictionaries = 256
+	// maxPreparedBytes is far above any batch that a site accepts, even as CRDT deltas.
+	maxPreparedBytes = 32 << 20
+
+	// What one write may remove by deleting whole sets.
+	maxSetDeleteRows  = model.MaxBatchOps
+	maxSetDeleteBytes = model.MaxBatchBytes
+	// What one entry's range deletes may do in all, so that other writes never wait long.
+	maxRangeRows  = 2048
+	maxRangeBytes = 512 << 10
+	// What one entry's expiries may do, so that a million at once hold up no write.
+	maxExpiryRows  = 128
+	maxExpiryBytes = 512 << 10
+	// What one entry may do to collect tombstones.
+	maxCollectRows  = 1024
+	maxCollectBytes = 1 << 20
+	// readDiscount is how many times cheaper it is to read a byte than to write one.
+	// Removing a key writes little, but reads its value, which may be a megabyte.
+	readDiscount = 16
+
+	// feedGenerations is how many parts the feed is kept in. Trimming drops the oldest
+	// with one range deletion, whatever the number of trees.
+	feedGenerations = 8
+
+	// epochNanos is how long an idempotency key counts, and the least time for
+	// which a lane's result is kept.
+	epochNanos = uint64(10 * time.Minute)
+)
+
+// budget bounds a piece of work.
+type budget struct{ rows, bytes int }
+
+func (b *budget) spend(bytes int) { b.rows, b.bytes = b.rows-1, b.bytes-bytes }
+
+func (b *budget) spent() bool { return b.rows <= 0 || b.bytes <= 0 }
+
+func (b *budget) overdrawn() bool { return b.rows < 0 || b.bytes < 0 }

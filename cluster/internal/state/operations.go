@@ -1,0 +1,84 @@
+package state
+
+import (
+	"slices"
+
+	"github.com/heliograph-kv/heliograph/cluster/internal/model"
+	"github.com/heliograph-kv/heliograph/messages"
+)
+
+// operation is what one kind of op does. Which modes take it is model.OpsOf's to
+// say, because a client checks that before it sends anything.
+type operation struct {
+	// level is the lowest at which the kind exists. Below it, the op is invalid.
+	level uint32
+	// blind is set if onValue reads no row.
+	blind bool
+
+	// onValue does the op in an lww tree, once all the write's conditions are known
+	// to hold. Of a write's ops on one key, only the last that has an onValue is done.
+	onValue func(*applier, *group, *messages.Op) error
+	// onCells adds the op to a write's edits in a counter, set or register tree. Any
+	// code but OK refuses the whole write.
+	onCells func(*edits, *messages.Op) (messages.Code, error)
+	// onTree does an op that is alone in its write, in a tree of any mode.
+	onTree func(a *applier, name string, op *messages.Op) (*messages.WriteException, error)
+}
+
+var operations = [...]operation{
+	messages.Op_PUT:          {level: 1, onValue: (*applier).putValue, blind: true, onCells: (*edits).put},
+	messages.Op_DELETE:       {level: 1, onValue: (*applier).deleteValue, onCells: (*edits).delete},
+	messages.Op_CHECK:        {level: 1}, // It has only its conditions.
+	messages.Op_ADD:          {level: 1, onCells: (*edits).add},
+	messages.Op_INSERT:       {level: 1, onCells: (*edits).insert},
+	messages.Op_REMOVE:       {level: 1, onCells: (*edits).remove},
+	messages.Op_DELETE_RANGE: {level: 1, onTree: (*applier).deleteRange},
+	messages.Op_DROP_TREE:    {level: 1, onTree: (*applier).dropTree},
+}
+
+// unknownOperation is of a level that no entry has.
+var unknownOperation = operation{level: messages.MaxLevel + 1}
+
+func operationOf(op *messages.Op) *operation {
+	if op.Kind < 0 || int(op.Kind) >= len(operations) {
+		return &unknownOperation
+	}
+	return &operations[op.Kind]
+}
+
+// readsRows reports whether applying a write may read a row.
+func (a *applier) readsRows(write *messages.Write) bool {
+	if t := a.trees[write.Tree]; !modeOf(write.Mode).blind || len(write.IdempotencyKey) > 0 || (t != nil && t.Mode != write.Mode) {
+		return true
+	}
+	return slices.ContainsFunc(write.Ops, func(op *messages.Op) bool { return !operationOf(op).blind || op.HasCondition() })
+}
+
+// applyWrite applies all of a write at the clock's time, or says why none of it.
+func (a *applier) applyWrite(write *messages.Write) (*messages.WriteException, error) {
+	if a.meta.Drained {
+		return refusal(messages.Code_DRAINED, 0), nil
+	}
+	mode := modeOf(write.Mode)
+	for i, op := range write.Ops {
+		switch operation := operationOf(op); {
+		case operation.level > a.level:
+			return refusal(messages.Code_INVALID, i), nil
+		case operation.onTree != nil && len(write.Ops) == 1:
+			return operation.onTree(a, write.Tree, op)
+		case mode.level > a.level || !slices.Contains(model.OpsOf(write.Mode), op.Kind):
+			return refusal(messages.Code_INVALID, i), nil
+		}
+	}
+	t := a.trees[write.Tree]
+	if takes, err := a.takesMode(t, write.Mode); err != nil {
+		return nil, err
+	} else if !takes && (!t.Dropped || write.Stores()) {
+		return &messages.WriteException{Code: messages.Code_WRONG_MODE, Mode: t.Mode}, nil
+	}
+	return mode.apply(a, write)
+}
+
+func refusal(code messages.Code, op int) *messages.WriteException {
+	return &messages.WriteException{Code: code, Op: uint32(op)}
+}

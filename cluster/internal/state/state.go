@@ -1,0 +1,55 @@
+package state
+
+import (
+	"github.com/heliograph-kv/heliograph/cluster/internal/store"
+	"github.com/heliograph-kv/heliograph/messages"
+)
+
+// Options says where a state lives, what it may use, and who hears of its failure.
+type Options = store.Options
+
+// State is what the applied entries add up to. Apply, Changed, Linked, Install and
+// Rebase belong to one goroutine; the other methods are safe on any.
+type State struct {
+	store   *store.Store
+	applier *applier
+}
+
+// Open opens the state in a directory, or makes an empty one. Damage is reported
+// as datadir.ErrCorrupt.
+func Open(options Options) (_ *State, err error) {
+	s := new(State)
+	if s.store, err = store.Open(options, s.load); err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+func (s *State) load(rows store.Reader, meta *messages.StateMeta) (err error) {
+	s.applier, err = newApplier(rows, meta)
+	return err
+}
+
+// Meta describes the state as of the last Apply, Install or Rebase. The caller
+// must not change it.
+func (s *State) Meta() *messages.StateMeta { return s.store.Meta() }
+
+// StartSync begins to put all that has been applied on disk, and does not wait.
+func (s *State) StartSync() error { return s.store.StartSync() }
+
+// Durable returns the applied index that a crash now would leave, at the least.
+func (s *State) Durable() uint64 { return s.store.Durable() }
+
+// Size returns the bytes that the state takes on disk, or 0 once it has failed or is closed.
+func (s *State) Size() uint64 { return s.store.Size() }
+
+// Close puts the state on disk, unless it has failed, and ends all cursors and
+// dumps. It returns an error only for a failure that happens while it runs.
+func (s *State) Close() error { return s.store.Close() }
+
+// readHeld runs read while the rows and the meta stand still.
+func (s *State) readHeld(read func(store.View, *messages.StateMeta) error) error {
+	return s.store.Read(func(v store.View) error {
+		return v.Hold(func(meta *messages.StateMeta) error { return read(v, meta) })
+	})
+}

@@ -1,0 +1,89 @@
+package store
+
+import (
+	"github.com/cockroachdb/pebble/v2"
+
+	"github.com/heliograph-kv/heliograph/messages"
+)
+
+// BatchOptions describes a batch before it is filled.
+type BatchOptions struct {
+	// Bytes is about how much its rows will take. It grows if they take more.
+	Bytes int
+	// Readable lets it be read, at the cost of an index of its rows.
+	Readable bool
+}
+
+// Batch is changes that take effect together. If it is readable, its Reader sees
+// the rows as they will then be. It is valid only during the call that it was passed to.
+type Batch struct {
+	Reader
+	// Committed reads the rows as they were before the batch, and is always usable.
+	Committed Reader
+
+	changes *pebble.Batch
+}
+
+// Write commits a batch atomically and without a sync, together with the meta that
+// fill returns, which nobody may change afterwards. An error from fill fails the
+// store. After any error fill may still be running, on another goroutine.
+func (s *Store) Write(options BatchOptions, fill func(Batch) (*messages.StateMeta, error)) error {
+	return s.useOrGiveUp(func() error {
+		batch := s.newBatch(options)
+		defer batch.changes.Close()
+		meta, err := fill(batch)
+		if err != nil {
+			return err
+		}
+		if err := batch.SetMessage(metaKey(), meta); err != nil {
+			return err
+		}
+		s.commitMu.Lock()
+		defer s.commitMu.Unlock()
+		if err = batch.changes.Commit(pebble.NoSync); err == nil {
+			s.meta.Store(meta)
+		}
+		return err
+	})
+}
+
+func (s *Store) newBatch(options BatchOptions) Batch {
+	var changes *pebble.Batch
+	if bytes := options.Bytes + s.Meta().SizeVT(); options.Readable {
+		changes = s.db.NewIndexedBatchWithSize(bytes)
+	} else {
+		changes = s.db.NewBatchWithSize(bytes)
+	}
+	return Batch{Reader: Reader{changes}, Committed: Reader{s.db}, changes: changes}
+}
+
+// Message is a protobuf message with generated code to encode it.
+type Message interface {
+	SizeVT() int
+	MarshalToSizedBufferVT([]byte) (int, error)
+}
+
+// SetMessage encodes a row straight into the batch.
+func (b *Batch) SetMessage(key []byte, row Message) error {
+	op := b.changes.SetDeferred(len(key), row.SizeVT())
+	copy(op.Key, key)
+	if _, err := row.MarshalToSizedBufferVT(op.Value); err != nil {
+		return err
+	}
+	return op.Finish()
+}
+
+// Set copies a row into the batch.
+func (b *Batch) Set(key, row []byte) error { return b.changes.Set(key, row, nil) }
+
+// Delete removes a row, if it exists.
+func (b *Batch) Delete(key []byte) error { return b.changes.Delete(key, nil) }
+
+// DeleteSpan removes any number of rows at the cost of one. Each call slows later
+// reads a little, until a compaction.
+func (b *Batch) DeleteSpan(rows Span) error {
+	return b.changes.DeleteRange(rows.Lower, rows.Upper, nil)
+}
+
+// Bytes returns the size of the batch so far, in Pebble's encoding.
+func (b *Batch) Bytes() int { return b.changes.Len() }

@@ -1,0 +1,39 @@
+package store
+
+import (
+	"errors"
+
+	"github.com/cockroachdb/pebble/v2"
+
+	"github.com/heliograph-kv/heliograph/messages"
+)
+
+// The first byte of each of the caller's keys lies between these two. The meta row
+// sorts first, so that its table never overlaps staged ones.
+const (
+	metaByte byte = 0x01
+	endByte  byte = 0xff
+)
+
+func metaKey() []byte { return []byte{metaByte} }
+
+// endKey is above every row's key.
+func endKey() []byte { return []byte{endByte} }
+
+// readMeta returns the meta row, or that of an empty state. With durable set it
+// ignores what has not been flushed.
+func readMeta(reader pebble.Reader, durable bool) (*messages.StateMeta, error) {
+	iter, err := reader.NewIter(&pebble.IterOptions{
+		LowerBound:                metaKey(),
+		UpperBound:                prefixEnd(metaKey()),
+		OnlyReadGuaranteedDurable: durable,
+	})
+	if err != nil {
+		return nil, err
+	}
+	meta := &messages.StateMeta{Applied: new(messages.EntryID)}
+	if iter.First() {
+		err = Malformed(meta.UnmarshalVT(iter.Value()))
+	}
+	return meta, errors.Join(iter.Close(), err)
+}

@@ -1,0 +1,123 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"strings"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2"
+	"github.com/cockroachdb/pebble/v2/bloom"
+	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"github.com/heliograph-kv/heliograph/cluster/internal/datadir"
+	"github.com/heliograph-kv/heliograph/cluster/internal/wake"
+)
+
+const (
+	// pebbleFormat is pinned, so that a newer Pebble does not upgrade a directory
+	// beyond the release before. It is the first to checksum a table's footer.
+	pebbleFormat = pebble.FormatTableFormatV6
+
+	minCacheBytes    = 1 << 20
+	maxMemTableBytes = 64 << 20
+	// retryPause slows Pebble, which retries failed background work at once.
+	retryPause = 20 * time.Millisecond
+)
+
+func (s *Store) pebbleOptions(cacheBytes int64) *pebble.Options {
+	cacheBytes = max(cacheBytes, minCacheBytes)
+	options := &pebble.Options{
+		FS:                 &pebbleFS{FS: s.fs, halt: s.halt},
+		FormatMajorVersion: pebbleFormat,
+		DisableWAL:         true,
+		// Pebble charges memtables to the cache, so this bounds both.
+		CacheSize:                   cacheBytes,
+		MemTableSize:                uint64(min(cacheBytes/4, maxMemTableBytes)),
+		MemTableStopWritesThreshold: 3,
+		// With scattered keys each compaction of L0 rewrites the whole level below, so
+		// it waits for eight sublevels. The filters keep reads of a deep L0 cheap.
+		L0CompactionThreshold:      16,
+		L0StopWritesThreshold:      48,
+		LBaseMaxBytes:              256 << 20,
+		CompactionConcurrencyRange: func() (int, int) { return 1, 2 },
+		Logger:                     pebbleLogger{s},
+		EventListener: &pebble.EventListener{
+			BackgroundError: s.backgroundError,
+			DataCorruption:  func(info pebble.DataCorruptionInfo) { _ = s.fail(info.Details) },
+			FlushEnd:        func(pebble.FlushInfo) { wake.Signal(s.flushEnded) },
+		},
+	}
+	options.TargetFileSizes[0] = 8 << 20
+	options.Levels[0].BlockSize = 16 << 10
+	options.Levels[0].FilterPolicy = bloom.FilterPolicy(10)
+	options.ApplyCompressionSettings(func() pebble.DBCompressionSettings { return pebble.DBCompressionFastest })
+	// Such an ingestion is only as durable as Pebble's own log, which is off.
+	options.Experimental.DisableIngestAsFlushable = func() bool { return true }
+	options.EnsureDefaults()
+	return options
+}
+
+// openPebble is pebble.Open, but names the damage that Pebble leaves unmarked.
+func openPebble(dir string, options *pebble.Options) (*pebble.DB, error) {
+	db, err := pebble.Open(dir, options)
+	if err != nil && (errors.Is(err, pebble.ErrDBDoesNotExist) || strings.Contains(err.Error(), "object size mismatch")) {
+		return nil, fmt.Errorf("%w: %w", datadir.ErrCorrupt, err)
+	}
+	return db, err
+}
+
+// removeOptionsFiles removes Pebble's notes of its last settings. They have no
+// checksum and tell us nothing, yet a damaged one would keep a sound state shut.
+func removeOptionsFiles(fs vfs.FS, dir string) error {
+	names, err := fs.List(dir)
+	for _, name := range names {
+		if strings.HasPrefix(name, "OPTIONS-") {
+			err = errors.Join(err, fs.Remove(fs.PathJoin(dir, name)))
+		}
+	}
+	return err
+}
+
+// halt fails the store and parks the calling goroutine, where Pebble would
+// otherwise end the process, which is not ours, or go on from a broken state.
+func (s *Store) halt(err error) {
+	_ = s.fail(err)
+	s.wedge()
+	select {}
+}
+
+func (s *Store) backgroundError(err error) {
+	_ = s.fail(err)
+	if s.abandoned.Load() {
+		select {} // The only way to end the retries of a Pebble that cannot be closed.
+	}
+	time.Sleep(retryPause)
+}
+
+// pebbleLogger is a pebble.Logger.
+type pebbleLogger struct{ store *Store }
+
+func (l pebbleLogger) Infof(format string, args ...any) { l.log(slog.LevelDebug, format, args) }
+
+func (l pebbleLogger) Errorf(format string, args ...any) { l.log(slog.LevelWarn, format, args) }
+
+func (l pebbleLogger) Fatalf(format string, args ...any) { l.store.halt(fatalError(format, args)) }
+
+func (l pebbleLogger) log(level slog.Level, format string, args []any) {
+	if ctx := context.Background(); l.store.logger.Enabled(ctx, level) {
+		l.store.logger.Log(ctx, level, "Pebble", "detail", fmt.Sprintf(format, args...))
+	}
+}
+
+// fatalError keeps the cause, where there is one, for errors.Is.
+func fatalError(format string, args []any) error {
+	for _, arg := range args {
+		if cause, ok := arg.(error); ok {
+			return fmt.Errorf("the database (Pebble) gave up: %w", cause)
+		}
+	}
+	return fmt.Errorf("the database (Pebble) gave up: %s", fmt.Sprintf(format, args...))
+}

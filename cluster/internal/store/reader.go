@@ -1,0 +1,104 @@
+package store
+
+import (
+	"errors"
+
+	"github.com/cockroachdb/pebble/v2"
+
+	"github.com/heliograph-kv/heliograph/messages"
+)
+
+// Visitor is given a span's rows in turn, until it wants no more. The bytes last
+// only for that call.
+type Visitor func(suffix, row []byte) (more bool, err error)
+
+// Reader reads rows. It is valid only during the call that it was passed to.
+type Reader struct{ source pebble.Reader }
+
+// Get hands a row to decode, if it exists. The bytes last only for that call. An
+// error from decode is returned as [Malformed].
+func (r Reader) Get(key []byte, decode func(row []byte) error) (found bool, err error) {
+	row, closer, err := r.source.Get(key)
+	if errors.Is(err, pebble.ErrNotFound) {
+		return false, nil
+	}
+	if err != nil {
+		return false, err
+	}
+	return true, errors.Join(Malformed(decode(row)), closer.Close())
+}
+
+// Each visits the rows of a span. It does not see rows that visit writes.
+func (r Reader) Each(rows Span, visit Visitor) error {
+	iterator, err := r.Iterate(rows)
+	if err != nil {
+		return err
+	}
+	return iterator.Each(visit)
+}
+
+// Any reports whether a span has a row.
+func (r Reader) Any(rows Span) (found bool, err error) {
+	err = r.Each(rows, func(_, _ []byte) (bool, error) {
+		found = true
+		return false, nil
+	})
+	return found, err
+}
+
+// Iterator is the rows of a span as they were when it was made. The zero value has none.
+type Iterator struct {
+	source      *pebble.Iterator
+	prefixBytes int
+}
+
+// Iterate captures a span, and reads nothing yet. The caller must call
+// [Iterator.Each] once, while the reader is still valid.
+func (r Reader) Iterate(rows Span) (Iterator, error) {
+	if rows.empty() {
+		return Iterator{}, nil
+	}
+	source, err := r.source.NewIter(&pebble.IterOptions{LowerBound: rows.Lower, UpperBound: rows.Upper})
+	return Iterator{source, rows.PrefixBytes}, err
+}
+
+// Each visits the rows, and releases the iterator.
+func (it Iterator) Each(visit Visitor) (err error) {
+	if it.source == nil {
+		return nil
+	}
+	for more := it.source.First(); more; more = more && err == nil && it.source.Next() {
+		var row []byte
+		if row, err = it.source.ValueAndErr(); err == nil {
+			more, err = visit(it.source.Key()[it.prefixBytes:], row)
+		}
+	}
+	return errors.Join(it.source.Close(), err)
+}
+
+// View is a Reader of the committed rows. Writes go on meanwhile, so two reads may
+// see different moments unless they are made within [View.Hold].
+type View struct {
+	Reader
+	store *Store
+}
+
+// Read runs read with a view. An error from read fails the store, so it must not
+// return one that is only its caller's mistake.
+func (s *Store) Read(read func(View) error) error {
+	return s.use(func() error { return read(s.view()) })
+}
+
+func (s *Store) view() View { return View{Reader{s.db}, s} }
+
+// Hold runs read while the rows and the meta stand still. Writes wait for it.
+func (v View) Hold(read func(*messages.StateMeta) error) error {
+	v.store.commitMu.RLock()
+	defer v.store.commitMu.RUnlock()
+	return read(v.store.Meta())
+}
+
+// DiskBytes estimates what a span takes on disk. Rows that are only in memory count for nothing.
+func (v View) DiskBytes(rows Span) (uint64, error) {
+	return v.store.db.EstimateDiskUsage(rows.Lower, rows.Upper)
+}

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/heliograph-kv/heliograph/cluster/internal/engine"
-	"github.com/heliograph-kv/heliograph/cluster/internal/httpapi"
+	"github.com/heliograph-kv/heliograph/cluster/internal/front"
 	"github.com/heliograph-kv/heliograph/cluster/kv"
 )
 
@@ -19,7 +19,7 @@ type Node struct {
 	client  *kv.Client
 	handler http.Handler
 	// server is nil on a node with no API port.
-	server  *httpapi.Server
+	server  *front.Server
 	apiAddr string
 	done    chan struct{}
 }

@@ -6,19 +6,19 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"net/http"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
-	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/heliograph-kv/heliograph/cluster/internal/datadir"
-	"github.com/heliograph-kv/heliograph/cluster/internal/embedded"
 	"github.com/heliograph-kv/heliograph/cluster/internal/engine"
-	"github.com/heliograph-kv/heliograph/cluster/internal/httpapi"
+	"github.com/heliograph-kv/heliograph/cluster/internal/front"
+	"github.com/heliograph-kv/heliograph/cluster/internal/front/rest"
+	"github.com/heliograph-kv/heliograph/cluster/internal/front/rpc"
 	"github.com/heliograph-kv/heliograph/cluster/internal/metrics"
 	"github.com/heliograph-kv/heliograph/cluster/internal/seams"
+	"github.com/heliograph-kv/heliograph/cluster/internal/service"
 )
 
 // Open starts a node. It does not wait for other nodes: calls made before the
@@ -62,18 +62,19 @@ func open(ctx context.Context, config *Config) (_ *Node, err error) {
 	if replaced.Abort != nil {
 		*replaced.Abort = n.stop
 	}
-	n.client = embedded.Client(n.engine, n.Status, settings.PendingBytes)
-	n.handler = httpapi.New(httpapi.Config{
-		Site: n.engine, Client: n.client, Status: n.Status, Probe: n.statusWithoutLinks, Tokens: trusted.tokens,
-		Metrics: metricsHandler(settings.Metrics), Logger: n.engine.Logger,
+	served := service.New(service.Config{
+		Node: n.engine, Status: n.Status, Probe: n.statusWithoutLinks,
+		Metrics: gatherer(settings.Metrics), Tokens: trusted.tokens, PendingBytes: settings.PendingBytes,
 	})
+	n.client = served.Host().Client()
+	n.handler = front.NewHandler(served, n.engine.Logger, rpc.Router, rest.Router)
 	if listener := config.Network.APIListener; listener != nil {
 		n.apiAddr = listener.Addr().String()
-		n.server = httpapi.Serve(listener, n.handler, trusted.tls, n.engine.Logger)
+		n.server = front.Serve(listener, n.handler, trusted.tls, n.engine.Logger)
 	}
 	go func() {
 		<-n.engine.Done()
-		_ = n.client.Close() // It cannot fail.
+		served.Close()
 		if n.server != nil {
 			n.server.Close()
 		}
@@ -120,8 +121,9 @@ func register(registerer prometheus.Registerer, m *metrics.Metrics) (unregister 
 	return func() { registerer.Unregister(m) }, nil
 }
 
-func metricsHandler(m *metrics.Metrics) http.Handler {
+// gatherer has the node's metrics, and those of its process.
+func gatherer(m *metrics.Metrics) prometheus.Gatherer {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(m, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{})
+	return registry
 }

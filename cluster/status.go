@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/heliograph-kv/heliograph/actors/election"
-	"github.com/heliograph-kv/heliograph/cluster/internal/embedded"
 	"github.com/heliograph-kv/heliograph/cluster/kv"
 	"github.com/heliograph-kv/heliograph/messages"
 )
@@ -18,7 +17,7 @@ func (n *Node) Status(ctx context.Context) (kv.Status, error) {
 		return kv.Status{}, err
 	}
 	links := n.engine.LinkReport(ctx)
-	status.Links, status.Drained = embedded.LinkStatuses(links), links.GetDrained()
+	status.Links, status.Drained = linkStatuses(links), links.GetDrained()
 	return status, nil
 }
 
@@ -63,4 +62,17 @@ func memberStatus(row *messages.MemberReport) kv.Member {
 		m.Seeding = &kv.Seeding{SentBytes: seeding.SentBytes, Percent: int(seeding.Percent)}
 	}
 	return m
+}
+
+// linkStatuses never returns nil, which JSON would show as null.
+func linkStatuses(report *messages.LinkReport) []kv.LinkStatus {
+	rows := make([]kv.LinkStatus, len(report.GetTrees()))
+	for i, row := range report.GetTrees() {
+		rows[i] = kv.LinkStatus{
+			Site: row.Site, Tree: row.Tree, State: kv.LinkState(messages.Word(row.State)), Reason: row.Reason,
+			LagWrites: row.LagWrites, LagMillis: row.LagMs, WireVersion: row.WireVersion, Dictionary: row.Dictionary,
+			WaitingTombstones: row.WaitingTombstones, RawBytes: row.Counts.GetRawBytes(), WireBytes: row.Counts.GetWireBytes(),
+		}
+	}
+	return rows
 }

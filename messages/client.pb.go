@@ -282,6 +282,52 @@ func (x *ScanRequest) GetStale() bool {
 	return false
 }
 
+// BackupRequest asks for a backup. Release 1 neither sends nor reads it.
+type BackupRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The newest format that the client reads; 0 stands for 1.
+	NewestFormat  uint32 `protobuf:"varint,1,opt,name=newest_format,json=newestFormat,proto3" json:"newest_format,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BackupRequest) Reset() {
+	*x = BackupRequest{}
+	mi := &file_heliograph_client_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BackupRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BackupRequest) ProtoMessage() {}
+
+func (x *BackupRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_heliograph_client_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BackupRequest.ProtoReflect.Descriptor instead.
+func (*BackupRequest) Descriptor() ([]byte, []int) {
+	return file_heliograph_client_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *BackupRequest) GetNewestFormat() uint32 {
+	if x != nil {
+		return x.NewestFormat
+	}
+	return 0
+}
+
 // ClientAnswer is the reply to each of a client's requests, and opens a stream.
 type ClientAnswer struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -303,7 +349,7 @@ type ClientAnswer struct {
 
 func (x *ClientAnswer) Reset() {
 	*x = ClientAnswer{}
-	mi := &file_heliograph_client_proto_msgTypes[4]
+	mi := &file_heliograph_client_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -315,7 +361,7 @@ func (x *ClientAnswer) String() string {
 func (*ClientAnswer) ProtoMessage() {}
 
 func (x *ClientAnswer) ProtoReflect() protoreflect.Message {
-	mi := &file_heliograph_client_proto_msgTypes[4]
+	mi := &file_heliograph_client_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -328,7 +374,7 @@ func (x *ClientAnswer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ClientAnswer.ProtoReflect.Descriptor instead.
 func (*ClientAnswer) Descriptor() ([]byte, []int) {
-	return file_heliograph_client_proto_rawDescGZIP(), []int{4}
+	return file_heliograph_client_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *ClientAnswer) GetRoute() *NodeRoute {
@@ -389,7 +435,7 @@ type StreamPart struct {
 
 func (x *StreamPart) Reset() {
 	*x = StreamPart{}
-	mi := &file_heliograph_client_proto_msgTypes[5]
+	mi := &file_heliograph_client_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -401,7 +447,7 @@ func (x *StreamPart) String() string {
 func (*StreamPart) ProtoMessage() {}
 
 func (x *StreamPart) ProtoReflect() protoreflect.Message {
-	mi := &file_heliograph_client_proto_msgTypes[5]
+	mi := &file_heliograph_client_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -414,7 +460,7 @@ func (x *StreamPart) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StreamPart.ProtoReflect.Descriptor instead.
 func (*StreamPart) Descriptor() ([]byte, []int) {
-	return file_heliograph_client_proto_rawDescGZIP(), []int{5}
+	return file_heliograph_client_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *StreamPart) GetEntries() []*KeyValue {
@@ -475,7 +521,9 @@ const file_heliograph_client_proto_rawDesc = "" +
 	"\x05stale\x18\x02 \x01(\bR\x05stale\"O\n" +
 	"\vScanRequest\x12*\n" +
 	"\x05range\x18\x01 \x01(\v2\x14.heliograph.KeyRangeR\x05range\x12\x14\n" +
-	"\x05stale\x18\x02 \x01(\bR\x05stale\"\xfd\x02\n" +
+	"\x05stale\x18\x02 \x01(\bR\x05stale\"4\n" +
+	"\rBackupRequest\x12#\n" +
+	"\rnewest_format\x18\x01 \x01(\rR\fnewestFormat\"\xfd\x02\n" +
 	"\fClientAnswer\x12+\n" +
 	"\x05route\x18\x01 \x01(\v2\x15.heliograph.NodeRouteR\x05route\x12'\n" +
 	"\x05reply\x18\x02 \x01(\v2\x11.heliograph.ReplyR\x05reply\x12.\n" +
@@ -508,34 +556,35 @@ func file_heliograph_client_proto_rawDescGZIP() []byte {
 	return file_heliograph_client_proto_rawDescData
 }
 
-var file_heliograph_client_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
+var file_heliograph_client_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
 var file_heliograph_client_proto_goTypes = []any{
-	(*NodeRoute)(nil),    // 0: heliograph.NodeRoute
-	(*Endpoint)(nil),     // 1: heliograph.Endpoint
-	(*ReadRequest)(nil),  // 2: heliograph.ReadRequest
-	(*ScanRequest)(nil),  // 3: heliograph.ScanRequest
-	(*ClientAnswer)(nil), // 4: heliograph.ClientAnswer
-	(*StreamPart)(nil),   // 5: heliograph.StreamPart
-	nil,                  // 6: heliograph.ClientAnswer.WrongModesEntry
-	(*ReadKey)(nil),      // 7: heliograph.ReadKey
-	(*KeyRange)(nil),     // 8: heliograph.KeyRange
-	(*Reply)(nil),        // 9: heliograph.Reply
-	(*KeyValue)(nil),     // 10: heliograph.KeyValue
-	(*TreeInfo)(nil),     // 11: heliograph.TreeInfo
-	(*WatchPage)(nil),    // 12: heliograph.WatchPage
-	(Mode)(0),            // 13: heliograph.Mode
+	(*NodeRoute)(nil),     // 0: heliograph.NodeRoute
+	(*Endpoint)(nil),      // 1: heliograph.Endpoint
+	(*ReadRequest)(nil),   // 2: heliograph.ReadRequest
+	(*ScanRequest)(nil),   // 3: heliograph.ScanRequest
+	(*BackupRequest)(nil), // 4: heliograph.BackupRequest
+	(*ClientAnswer)(nil),  // 5: heliograph.ClientAnswer
+	(*StreamPart)(nil),    // 6: heliograph.StreamPart
+	nil,                   // 7: heliograph.ClientAnswer.WrongModesEntry
+	(*ReadKey)(nil),       // 8: heliograph.ReadKey
+	(*KeyRange)(nil),      // 9: heliograph.KeyRange
+	(*Reply)(nil),         // 10: heliograph.Reply
+	(*KeyValue)(nil),      // 11: heliograph.KeyValue
+	(*TreeInfo)(nil),      // 12: heliograph.TreeInfo
+	(*WatchPage)(nil),     // 13: heliograph.WatchPage
+	(Mode)(0),             // 14: heliograph.Mode
 }
 var file_heliograph_client_proto_depIdxs = []int32{
-	7,  // 0: heliograph.ReadRequest.keys:type_name -> heliograph.ReadKey
-	8,  // 1: heliograph.ScanRequest.range:type_name -> heliograph.KeyRange
+	8,  // 0: heliograph.ReadRequest.keys:type_name -> heliograph.ReadKey
+	9,  // 1: heliograph.ScanRequest.range:type_name -> heliograph.KeyRange
 	0,  // 2: heliograph.ClientAnswer.route:type_name -> heliograph.NodeRoute
-	9,  // 3: heliograph.ClientAnswer.reply:type_name -> heliograph.Reply
-	10, // 4: heliograph.ClientAnswer.entries:type_name -> heliograph.KeyValue
-	11, // 5: heliograph.ClientAnswer.trees:type_name -> heliograph.TreeInfo
-	6,  // 6: heliograph.ClientAnswer.wrong_modes:type_name -> heliograph.ClientAnswer.WrongModesEntry
-	10, // 7: heliograph.StreamPart.entries:type_name -> heliograph.KeyValue
-	12, // 8: heliograph.StreamPart.watch:type_name -> heliograph.WatchPage
-	13, // 9: heliograph.ClientAnswer.WrongModesEntry.value:type_name -> heliograph.Mode
+	10, // 3: heliograph.ClientAnswer.reply:type_name -> heliograph.Reply
+	11, // 4: heliograph.ClientAnswer.entries:type_name -> heliograph.KeyValue
+	12, // 5: heliograph.ClientAnswer.trees:type_name -> heliograph.TreeInfo
+	7,  // 6: heliograph.ClientAnswer.wrong_modes:type_name -> heliograph.ClientAnswer.WrongModesEntry
+	11, // 7: heliograph.StreamPart.entries:type_name -> heliograph.KeyValue
+	13, // 8: heliograph.StreamPart.watch:type_name -> heliograph.WatchPage
+	14, // 9: heliograph.ClientAnswer.WrongModesEntry.value:type_name -> heliograph.Mode
 	10, // [10:10] is the sub-list for method output_type
 	10, // [10:10] is the sub-list for method input_type
 	10, // [10:10] is the sub-list for extension type_name
@@ -558,7 +607,7 @@ func file_heliograph_client_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_heliograph_client_proto_rawDesc), len(file_heliograph_client_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   7,
+			NumMessages:   8,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

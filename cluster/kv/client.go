@@ -2,34 +2,19 @@ package kv
 
 import (
 	"context"
-	"crypto/tls"
-	"encoding/json"
 	"fmt"
 	"io"
 	"strings"
 
-	"github.com/heliograph-kv/heliograph/cluster/internal/client"
-	"github.com/heliograph-kv/heliograph/cluster/internal/session"
+	"github.com/heliograph-kv/heliograph/cluster/internal/binding"
 	"github.com/heliograph-kv/heliograph/messages"
 )
 
-// ClientConfig says how to reach a site.
-type ClientConfig struct {
-	// Endpoints are the HOST:PORT API addresses of the site's nodes, or of a TCP
-	// load balancer before them. The client uses the primary if it is among them,
-	// and else a node that forwards. A witness may be listed: it is never sent a
-	// key, a value or a tree's name.
-	Endpoints []string
-	// Token is the bearer token, if the site has tokens.
-	Token string
-	// TLS is needed if the API is behind TLS. An empty config trusts the
-	// system's roots.
-	TLS *tls.Config
-}
-
 // Client is a connection to a site, made by [Dial]. Share one within a program:
 // it merges concurrent calls into few requests, and follows failovers by itself.
-type Client session.Session
+type Client struct{ slot }
+
+type slot = binding.Slot[Status]
 
 // TreeInfo describes a tree that has been written to.
 type TreeInfo struct {
@@ -58,41 +43,27 @@ const (
 	ModeRegister Mode = "register"
 )
 
-// Dial returns a client as soon as a node has answered; the site need not have a
-// primary yet. While no endpoint answers it keeps trying, until ctx ends or for
-// 5 seconds if that has no deadline, and then returns [ErrUnavailable]. A bad
-// config, a refused token or a TLS mismatch fails at once.
-//
-// ctx covers dialling only. Close the client when done.
-func Dial(ctx context.Context, config ClientConfig) (*Client, error) {
-	backend, err := client.Dial(ctx, client.Config{Endpoints: config.Endpoints, Token: config.Token, TLS: config.TLS})
-	if err != nil {
-		return nil, fmt.Errorf("dial: %w", err)
-	}
-	return (*Client)(session.New(backend, session.DefaultPendingBytes)), nil
-}
-
-func (c *Client) session() *session.Session { return (*session.Session)(c) }
+func (c *Client) site() binding.Site[Status] { return binding.SiteOf(&c.slot) }
 
 // Tree returns the tree with the given name, 1 to 128 of A-Za-z0-9._-. A bad
 // name is reported by the tree's methods.
 func (c *Client) Tree(name string) *Tree {
-	return &Tree{handle{c.session(), name, messages.Mode_MODE_LWW}}
+	return &Tree{handle{c.site(), name, messages.Mode_MODE_LWW}}
 }
 
 // Counters returns the tree of counters with the given name.
 func (c *Client) Counters(tree string) *Counters {
-	return &Counters{handle{c.session(), tree, messages.Mode_MODE_COUNTER}}
+	return &Counters{handle{c.site(), tree, messages.Mode_MODE_COUNTER}}
 }
 
 // Sets returns the tree of sets with the given name.
 func (c *Client) Sets(tree string) *Sets {
-	return &Sets{handle{c.session(), tree, messages.Mode_MODE_SET}}
+	return &Sets{handle{c.site(), tree, messages.Mode_MODE_SET}}
 }
 
 // Registers returns the tree of registers with the given name.
 func (c *Client) Registers(tree string) *Registers {
-	return &Registers{handle{c.session(), tree, messages.Mode_MODE_REGISTER}}
+	return &Registers{handle{c.site(), tree, messages.Mode_MODE_REGISTER}}
 }
 
 // DropTree deletes every key of a tree of any mode, here and at linked sites, and
@@ -100,7 +71,7 @@ func (c *Client) Registers(tree string) *Registers {
 // atomic, and a key that is put meanwhile keeps the tree.
 func (c *Client) DropTree(ctx context.Context, name string) error {
 	drop := &messages.Write{Tree: name, Ops: []*messages.Op{{Kind: messages.Op_DROP_TREE}}}
-	if _, _, err := c.session().Sweep(ctx, drop, 0); err != nil {
+	if _, _, err := c.site().Sweep(ctx, drop, 0); err != nil {
 		return fmt.Errorf("drop tree %.*q: %w", MaxTreeNameBytes+1, name, err)
 	}
 	return nil
@@ -108,7 +79,7 @@ func (c *Client) DropTree(ctx context.Context, name string) error {
 
 // Trees lists the trees that have been written to, by name.
 func (c *Client) Trees(ctx context.Context) ([]TreeInfo, error) {
-	found, err := c.session().Trees(ctx)
+	found, err := c.site().Trees(ctx)
 	if err != nil {
 		return nil, fmt.Errorf("list trees: %w", err)
 	}
@@ -122,11 +93,7 @@ func (c *Client) Trees(ctx context.Context) ([]TreeInfo, error) {
 // Status returns one node's view of the site: the primary's if it can be
 // reached. An unhealthy site is no error.
 func (c *Client) Status(ctx context.Context) (Status, error) {
-	var status Status
-	encoded, err := c.session().Status(ctx)
-	if err == nil {
-		err = json.Unmarshal(encoded, &status)
-	}
+	status, err := c.site().Status(ctx)
 	if err != nil {
 		return Status{}, fmt.Errorf("get the status: %w", err)
 	}
@@ -138,7 +105,7 @@ func (c *Client) Status(ctx context.Context) (Status, error) {
 // A witness, a replica or a failed node is [ErrRefused]. If ctx has no deadline,
 // the handover gets 15 seconds.
 func (c *Client) Failover(ctx context.Context, to string) (newPrimary string, err error) {
-	newPrimary, err = c.session().Failover(ctx, to)
+	newPrimary, err = c.site().Failover(ctx, to)
 	if err != nil {
 		return "", fmt.Errorf("fail over: %w", err)
 	}
@@ -162,7 +129,7 @@ func (c *Client) DemoteMember(ctx context.Context, name string) error {
 }
 
 func (c *Client) changeMember(ctx context.Context, action messages.MemberChange_Action, name string) error {
-	if err := c.session().ChangeMember(ctx, action, name); err != nil {
+	if err := c.site().ChangeMember(ctx, action, name); err != nil {
 		return fmt.Errorf("%s member %q: %w", strings.ToLower(action.String()), name, err)
 	}
 	return nil
@@ -172,7 +139,7 @@ func (c *Client) changeMember(ctx context.Context, action messages.MemberChange_
 // It is of one moment, and holds every write acknowledged before the call. After
 // an error, discard what was written.
 func (c *Client) Backup(ctx context.Context, w io.Writer) error {
-	if err := c.session().Backup(ctx, w); err != nil {
+	if err := c.site().Backup(ctx, w, messages.MaxLevel); err != nil {
 		return fmt.Errorf("back up: %w", err)
 	}
 	return nil
@@ -181,6 +148,6 @@ func (c *Client) Backup(ctx context.Context, w io.Writer) error {
 // Close ends the calls in progress with [ErrClosed], and closes the client's
 // connections. It may be called more than once.
 func (c *Client) Close() error {
-	c.session().Close()
+	c.site().Close()
 	return nil
 }

@@ -39,6 +39,9 @@ var (
 	ErrOverflow = model.ErrOverflow
 	// ErrDrained is a write to a site that [Client.Drain] has closed to writes.
 	ErrDrained = model.ErrDrained
+	// ErrNeedsUpgrade is a request that the site's level is too low for, or a backup
+	// in a format too old for the data. The message says what to upgrade.
+	ErrNeedsUpgrade = model.ErrNeedsUpgrade
 	// ErrDeposed is a write made under a node's WhilePrimary after its term has
 	// ended. It comes with [ErrUnknownOutcome] if the write was on its way then.
 	ErrDeposed = model.ErrDeposed

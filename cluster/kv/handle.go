@@ -8,16 +8,16 @@ import (
 	"iter"
 	"slices"
 
+	"github.com/heliograph-kv/heliograph/cluster/internal/binding"
 	"github.com/heliograph-kv/heliograph/cluster/internal/model"
-	"github.com/heliograph-kv/heliograph/cluster/internal/session"
 	"github.com/heliograph-kv/heliograph/messages"
 )
 
 // handle is what trees of all modes have in common.
 type handle struct {
-	session *session.Session
-	name    string
-	mode    messages.Mode
+	site binding.Site[Status]
+	name string
+	mode messages.Mode
 }
 
 // Name returns the tree's name.
@@ -36,7 +36,7 @@ func (h *handle) DeleteRange(ctx context.Context, keys KeyRange, options ...Writ
 		err = h.checkMode(ctx)
 	}
 	if err == nil {
-		_, deleted, err = h.session.Sweep(ctx, &w.message, w.minCopies)
+		_, deleted, err = h.site.Sweep(ctx, &w.message, w.minCopies)
 	}
 	return deleted, h.wrap("delete a range", err)
 }
@@ -47,7 +47,7 @@ func (h *handle) checkMode(ctx context.Context) error {
 	if h.mode == messages.Mode_MODE_SET {
 		anyKey.Member = anyKey.Key
 	}
-	if _, err := h.session.Get(ctx, anyKey, false); !errors.Is(err, ErrNotFound) {
+	if _, err := h.site.Get(ctx, anyKey, false); !errors.Is(err, ErrNotFound) {
 		return err
 	}
 	return nil
@@ -56,7 +56,7 @@ func (h *handle) checkMode(ctx context.Context) error {
 // get returns nil for an absent key.
 func (h *handle) get(ctx context.Context, key, member string, options []GetOption) (*messages.KeyValue, error) {
 	wanted := &messages.ReadKey{Tree: h.name, Mode: h.mode, Key: []byte(key), Member: []byte(member)}
-	found, err := h.session.Get(ctx, wanted, readOf(options).stale)
+	found, err := h.site.Get(ctx, wanted, readOf(options).stale)
 	if errors.Is(err, ErrNotFound) {
 		return nil, nil
 	}
@@ -71,7 +71,7 @@ func scanAs[Row any](ctx context.Context, h *handle, s scan, convert func(*messa
 	return func(yield func(Row, error) bool) {
 		err := s.err
 		if err == nil {
-			err = h.session.Scan(ctx, request, func(page []*messages.KeyValue) bool {
+			err = h.site.Scan(ctx, request, func(page []*messages.KeyValue) bool {
 				for _, found := range page {
 					if !yield(convert(found), nil) {
 						return false
@@ -97,12 +97,12 @@ func (h *handle) newWrite(ops []*messages.Op, options []WriteOption) *write {
 }
 
 // send makes a write, and returns all that the site says of it.
-func (h *handle) send(ctx context.Context, verb string, w *write) (session.Result, error) {
+func (h *handle) send(ctx context.Context, verb string, w *write) (model.Result, error) {
 	if w.err != nil {
-		return session.Result{}, h.wrap(verb, w.err)
+		return model.Result{}, h.wrap(verb, w.err)
 	}
 	w.message.Tree, w.message.Mode = h.name, h.mode
-	result, err := h.session.Write(ctx, &w.message, w.minCopies)
+	result, err := h.site.Write(ctx, &w.message, w.minCopies)
 	if op, ok := errors.AsType[model.FailedOp](err); ok {
 		err = &ConditionError{Key: string(w.message.Ops[op].Key)}
 	}
@@ -126,6 +126,6 @@ func (h *handle) wrap(verb string, err error) error {
 	return fmt.Errorf("%s in tree %.*q: %w", verb, MaxTreeNameBytes+1, h.name, err)
 }
 
-func newResult(result session.Result) Result {
+func newResult(result model.Result) Result {
 	return Result{Version: Version{result.Time, result.Writer}, Copies: result.Copies}
 }

@@ -36,17 +36,17 @@ const (
 // other site has added this one.
 func (c *Client) AddLink(ctx context.Context, link Link) error {
 	settings := &messages.LinkSettings{Site: link.Site, Addresses: slices.Clone(link.Addresses), Trees: slices.Clone(link.Trees), Elide: link.Elide}
-	return wrapLink("add", link.Site, c.session().ChangeLinks(ctx, &messages.LinkChange{Change: &messages.LinkChange_Add{Add: settings}}))
+	return wrapLink("add", link.Site, c.site().ChangeLinks(ctx, &messages.LinkChange{Change: &messages.LinkChange_Add{Add: settings}}))
 }
 
 // RemoveLink stops sharing with a site. Both keep the data that they have.
 func (c *Client) RemoveLink(ctx context.Context, site string) error {
-	return wrapLink("remove", site, c.session().ChangeLinks(ctx, &messages.LinkChange{Change: &messages.LinkChange_Remove{Remove: site}}))
+	return wrapLink("remove", site, c.site().ChangeLinks(ctx, &messages.LinkChange{Change: &messages.LinkChange_Remove{Remove: site}}))
 }
 
 // Links lists the site's links, by site. [Status] says how each is doing.
 func (c *Client) Links(ctx context.Context) ([]Link, error) {
-	report, err := c.session().Links(ctx)
+	report, err := c.site().Links(ctx)
 	if err != nil {
 		return nil, fmt.Errorf("list links: %w", err)
 	}
@@ -61,7 +61,7 @@ func (c *Client) Links(ctx context.Context) ([]Link, error) {
 // that the link ships, before the call. It waits for that until ctx ends, and then
 // returns [ErrUnavailable] with a tree that is behind, and why.
 func (c *Client) WaitLink(ctx context.Context, site string) error {
-	return wrapLink("wait for", site, c.session().WaitLink(ctx, site))
+	return wrapLink("wait for", site, c.site().WaitLink(ctx, site))
 }
 
 // ResolveLink decides for the trees that wait for an operator on a link: those
@@ -71,14 +71,14 @@ func (c *Client) ResolveLink(ctx context.Context, site string, how Resolution, t
 		return wrapLink("resolve", site, fmt.Errorf("%w: a resolution is %s or %s, not %.40q", ErrInvalid, Merge, DiscardLocal, how))
 	}
 	resolution := &messages.Resolution{Site: site, Discard: how == DiscardLocal, Trees: slices.Clone(trees)}
-	return wrapLink("resolve", site, c.session().ChangeLinks(ctx, &messages.LinkChange{Change: &messages.LinkChange_Resolve{Resolve: resolution}}))
+	return wrapLink("resolve", site, c.site().ChangeLinks(ctx, &messages.LinkChange{Change: &messages.LinkChange_Resolve{Resolve: resolution}}))
 }
 
 // Drain makes the site refuse its clients' writes with [ErrDrained], and then waits
 // for every link as [Client.WaitLink] does. It returns the trees that no link ships.
 // The site stays drained until [Client.Undrain], even if the wait fails.
 func (c *Client) Drain(ctx context.Context) (unshipped []string, err error) {
-	if unshipped, err = c.session().Drain(ctx); err != nil {
+	if unshipped, err = c.site().Drain(ctx); err != nil {
 		return nil, fmt.Errorf("drain: %w", err)
 	}
 	return unshipped, nil
@@ -86,7 +86,7 @@ func (c *Client) Drain(ctx context.Context) (unshipped []string, err error) {
 
 // Undrain lets the site take writes again.
 func (c *Client) Undrain(ctx context.Context) error {
-	if err := c.session().ChangeLinks(ctx, &messages.LinkChange{Change: &messages.LinkChange_Drain{}}); err != nil {
+	if err := c.site().ChangeLinks(ctx, &messages.LinkChange{Change: &messages.LinkChange_Drain{}}); err != nil {
 		return fmt.Errorf("undrain: %w", err)
 	}
 	return nil

@@ -31,12 +31,12 @@ type Lock struct {
 // ttl, at least [MinLockTTL], is how long a dead holder keeps the lock. A live one
 // keeps it through an outage of up to half of that.
 func (t *Tree) Lock(ctx context.Context, key string, ttl time.Duration) (*Lock, error) {
-	return t.newLock(t.session.Lock(ctx, t.name, []byte(key), ttl))
+	return t.newLock(t.site.Lock(ctx, t.name, []byte(key), ttl))
 }
 
 // TryLock is [Tree.Lock], but returns [ErrLocked] at once if the lock is held.
 func (t *Tree) TryLock(ctx context.Context, key string, ttl time.Duration) (*Lock, error) {
-	return t.newLock(t.session.TryLock(ctx, t.name, []byte(key), ttl))
+	return t.newLock(t.site.TryLock(ctx, t.name, []byte(key), ttl))
 }
 
 func (t *Tree) newLock(held *session.Lock, err error) (*Lock, error) {

@@ -60,7 +60,7 @@ func (s *Sets) Delete(ctx context.Context, key string, options ...WriteOption) (
 	if w.err != nil {
 		return Result{}, s.wrap("delete", w.err)
 	}
-	result, err := s.session.DeleteSet(ctx, &w.message, w.minCopies)
+	result, err := s.site.DeleteSet(ctx, &w.message, w.minCopies)
 	return newResult(result), s.wrap("delete", err)
 }
 

@@ -76,7 +76,7 @@ func (h *handle) Watch(ctx context.Context, options ...WatchOption) iter.Seq2[Ch
 
 func (h *handle) watch(ctx context.Context, request *messages.WatchRequest, yield func(Change, error) bool) error {
 	var malformed error
-	err := h.session.Watch(ctx, request, func(page *messages.WatchPage) bool {
+	err := h.site.Watch(ctx, request, func(page *messages.WatchPage) bool {
 		for _, from := range page.Changes {
 			var change Change
 			if change, malformed = newChange(page.Next.GetPosition().GetFeed(), from); malformed != nil || !yield(change, nil) {

@@ -14,7 +14,7 @@ import (
 	"unicode"
 
 	"github.com/heliograph-kv/heliograph/cluster/internal/model"
-	"github.com/heliograph-kv/heliograph/cluster/internal/rpc"
+	"github.com/heliograph-kv/heliograph/cluster/internal/rpcwire"
 	"github.com/heliograph-kv/heliograph/cluster/internal/session"
 	"github.com/heliograph-kv/heliograph/messages"
 )
@@ -112,22 +112,22 @@ func (c *Client) Clock() uint64 { return c.pool.clock.Load() }
 // Call implements [session.Backend].
 func (c *Client) Call(ctx context.Context, call *messages.Call) (*messages.Reply, error) {
 	var (
-		method  rpc.Method
-		request rpc.Message
+		method  rpcwire.Method
+		request rpcwire.Message
 	)
 	switch call := call.Request.(type) {
 	case *messages.Call_Batch:
-		method, request = rpc.Write, call.Batch
+		method, request = rpcwire.Write, call.Batch
 	case *messages.Call_Failover:
-		method, request = rpc.Failover, call.Failover
+		method, request = rpcwire.Failover, call.Failover
 	case *messages.Call_MemberChange:
-		method, request = rpc.Member, call.MemberChange
+		method, request = rpcwire.Member, call.MemberChange
 	case *messages.Call_LinkChange:
-		method, request = rpc.Link, call.LinkChange
+		method, request = rpcwire.Link, call.LinkChange
 	case *messages.Call_LinkQuery:
-		method = rpc.Links
+		method = rpcwire.Links
 	default:
-		method = rpc.Read // A read of no keys is a barrier.
+		method = rpcwire.Read // A read of no keys is a barrier.
 	}
 	answer, err := c.exchange(ctx, method, request)
 	if reason, ok := errors.AsType[unanswered](err); ok {
@@ -160,7 +160,7 @@ func (c *Client) Get(ctx context.Context, by time.Time, key *messages.ReadKey, s
 
 func (c *Client) reader(stale bool) func(context.Context, []*messages.ReadKey) ([]found, error) {
 	return func(ctx context.Context, keys []*messages.ReadKey) ([]found, error) {
-		answer, err := c.exchange(ctx, rpc.Read, &messages.ReadRequest{Keys: keys, Stale: stale})
+		answer, err := c.exchange(ctx, rpcwire.Read, &messages.ReadRequest{Keys: keys, Stale: stale})
 		all := make([]found, len(answer.GetEntries()))
 		for i, entry := range answer.GetEntries() {
 			all[i].entry = entry
@@ -176,54 +176,18 @@ func (c *Client) reader(stale bool) func(context.Context, []*messages.ReadKey) (
 func (c *Client) Trees(ctx context.Context, by time.Time) ([]*messages.TreeInfo, error) {
 	ctx, cancel := context.WithDeadline(ctx, by)
 	defer cancel()
-	answer, err := c.exchange(ctx, rpc.Trees, nil)
+	answer, err := c.exchange(ctx, rpcwire.Trees, nil)
 	return answer.GetTrees(), readError(answer, err)
 }
 
-// Status implements [session.Backend]. It asks a witness if no data node answers.
-func (c *Client) Status(ctx context.Context, by time.Time) ([]byte, error) {
-	ctx, cancel := context.WithDeadline(ctx, by)
-	defer cancel()
-	answer, err := c.exchange(ctx, rpc.Status, nil)
-	if err != nil {
-		if witnessAnswer := c.askWitness(ctx); witnessAnswer != nil {
-			answer, err = witnessAnswer, nil
-		}
-	}
-	return answer.GetStatusJson(), readError(answer, err)
-}
-
-// askWitness returns a witness's status if only a witness answers, or else nil.
-func (c *Client) askWitness(ctx context.Context) *messages.ClientAnswer {
-	address := c.pool.loneWitness()
-	if address == "" {
-		return nil
-	}
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	defer context.AfterFunc(c.pool.life, cancel)()
-	// A load balancer that takes turns may lead to each of the dead nodes first.
-	for range model.MaxCopies {
-		link, err := c.pool.dialer.dial(ctx, address)
-		if err != nil {
-			return nil
-		}
-		answer, err := link.ask(ctx, rpc.Status, nil)
-		if link.close(); err == nil {
-			return answer
-		}
-	}
-	return nil
-}
-
 // exchange makes one attempt at a request that has a single answer.
-func (c *Client) exchange(ctx context.Context, method rpc.Method, request rpc.Message) (*messages.ClientAnswer, error) {
+func (c *Client) exchange(ctx context.Context, method rpcwire.Method, request rpcwire.Message) (*messages.ClientAnswer, error) {
 	answer, _, err := c.exchangeAt(ctx, method, request)
 	return answer, err
 }
 
 // exchangeAt is exchange, and also says where the request went.
-func (c *Client) exchangeAt(ctx context.Context, method rpc.Method, request rpc.Message) (answer *messages.ClientAnswer, address string, err error) {
+func (c *Client) exchangeAt(ctx context.Context, method rpcwire.Method, request rpcwire.Message) (answer *messages.ClientAnswer, address string, err error) {
 	a, err := c.pool.begin(ctx)
 	if err != nil {
 		return nil, "", err

@@ -11,7 +11,7 @@ import (
 	"net/http"
 
 	"github.com/heliograph-kv/heliograph/cluster/internal/model"
-	"github.com/heliograph-kv/heliograph/cluster/internal/rpc"
+	"github.com/heliograph-kv/heliograph/cluster/internal/rpcwire"
 )
 
 // unanswered says why a request that may have arrived has no answer.
@@ -38,24 +38,17 @@ func (r refusal) Unwrap() error { return r.error }
 func unexpected(response *http.Response) error {
 	text, _ := io.ReadAll(io.LimitReader(response.Body, maxProblemBytes))
 	var problem struct{ Code, Detail string }
-	if response.Header.Get("Content-Type") == rpc.ProblemType && json.Unmarshal(text, &problem) == nil {
+	if response.Header.Get("Content-Type") == rpcwire.ProblemType && json.Unmarshal(text, &problem) == nil {
 		switch problem.Code {
 		case "unavailable", "witness", "timeout":
 			return refusal{model.Transient(problem.Detail)}
-		case "unauthorized":
-			return refusal{described{model.ErrUnauthorized, problem.Detail}}
-		case "forbidden":
-			return refusal{described{model.ErrForbidden, problem.Detail}}
-		case "overloaded":
-			return refusal{described{model.ErrOverloaded, problem.Detail}}
-		case "too_large":
-			return refusal{described{model.ErrTooLarge, problem.Detail}}
-		case "wrong_mode":
-			return refusal{described{model.ErrWrongMode, problem.Detail}}
-		case "trimmed":
-			return refusal{described{model.ErrTrimmed, problem.Detail}}
-		case "invalid", "no_such_route":
+		case "no_such_route":
 			return refusal{described{model.ErrInvalid, problem.Detail}}
+		}
+		for _, kind := range rpcwire.ProblemKinds {
+			if kind.Code == problem.Code && !errors.Is(kind.Err, model.ErrUnknownOutcome) {
+				return refusal{described{kind.Err, problem.Detail}}
+			}
 		}
 	}
 	err := fmt.Errorf("it answered with HTTP status %d", response.StatusCode)
@@ -69,7 +62,7 @@ func unexpected(response *http.Response) error {
 	return &mismatch{"this is not a Heliograph API; check the address", err}
 }
 
-// described is one of the session's errors in a node's own words.
+// described is one of package model's errors in a node's own words.
 type described struct {
 	kind   error
 	detail string

@@ -69,9 +69,9 @@ type node struct {
 
 func (n *node) slowAfter() time.Duration { return slowAfter + 2*n.roundTrip }
 
-// conn is a link that is known to lead to a data node.
+// conn is a socket that is known to lead to a data node.
 type conn struct {
-	*link
+	*socket
 	node   *node
 	opened time.Time
 }

@@ -16,8 +16,10 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/heliograph-kv/heliograph/actors/eventually"
-	"github.com/heliograph-kv/heliograph/cluster/internal/httpapi"
+	"github.com/heliograph-kv/heliograph/cluster/internal/front"
+	"github.com/heliograph-kv/heliograph/cluster/internal/front/rpc"
 	"github.com/heliograph-kv/heliograph/cluster/internal/model"
+	"github.com/heliograph-kv/heliograph/cluster/internal/service"
 	"github.com/heliograph-kv/heliograph/cluster/kv"
 	"github.com/heliograph-kv/heliograph/messages"
 )
@@ -28,7 +30,7 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 type node struct {
 	name    string
 	address string
-	server  *httpapi.Server
+	server  *front.Server
 	frozen  atomic.Bool
 	// stuck counts the writes that reached the node while it was frozen.
 	stuck atomic.Int64
@@ -65,8 +67,10 @@ func startNode(t *testing.T, name string, route model.Route) *node {
 	n := &node{name: name, address: listener.Addr().String()}
 	n.route.NodeID = uint64(listener.Addr().(*net.TCPAddr).Port)
 	n.become(route)
-	api := httpapi.New(httpapi.Config{Site: n, Status: func(context.Context) (kv.Status, error) { return kv.Status{Name: name}, nil }})
-	n.server = httpapi.Serve(listener, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	served := service.New(service.Config{Node: n, Status: func(context.Context) (kv.Status, error) { return kv.Status{Name: name}, nil }})
+	t.Cleanup(served.Close)
+	api := front.NewHandler(served, nil, rpc.Router)
+	n.server = front.Serve(listener, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
 		r.Body = io.NopCloser(bytes.NewReader(body))
 		n.mu.Lock()
@@ -141,7 +145,7 @@ func (n *node) Watch(ctx context.Context, request *messages.WatchRequest, page f
 func (n *node) Trees() ([]*messages.TreeInfo, error)          { return nil, nil }
 func (n *node) Scan(*messages.KeyRange) (model.Cursor, error) { return &cursor{node: n}, nil }
 
-func (n *node) Backup(w io.Writer) error {
+func (n *node) Backup(w io.Writer, _ uint32) error {
 	_, err := w.Write(make([]byte, 3<<20))
 	return errors.Join(err, errors.New("the disk failed"))
 }
@@ -169,16 +173,16 @@ func balance(t *testing.T, nodes ...*node) string {
 	var running sync.WaitGroup
 	running.Go(func() {
 		for turn := 0; ; turn++ {
-			front, err := listener.Accept()
+			near, err := listener.Accept()
 			if err != nil {
 				return
 			}
 			back, err := net.Dial("tcp", nodes[turn%len(nodes)].address)
 			if err != nil {
-				front.Close()
+				near.Close()
 				continue
 			}
-			for _, ends := range [][2]net.Conn{{front, back}, {back, front}} {
+			for _, ends := range [][2]net.Conn{{near, back}, {back, near}} {
 				running.Go(func() {
 					_, _ = io.Copy(ends[0], ends[1])
 					ends[0].Close()

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/heliograph-kv/heliograph/cluster/internal/model"
-	"github.com/heliograph-kv/heliograph/cluster/internal/rpc"
+	"github.com/heliograph-kv/heliograph/cluster/internal/rpcwire"
 	"github.com/heliograph-kv/heliograph/messages"
 )
 
@@ -16,13 +16,13 @@ const streamSilence = 30 * time.Second
 
 // Scan implements [session.Backend].
 func (c *Client) Scan(ctx context.Context, by time.Time, request *messages.ScanRequest, page func([]*messages.KeyValue) bool) error {
-	return c.stream(ctx, by, rpc.Scan, request, func(part *messages.StreamPart) bool { return page(part.Entries) })
+	return c.stream(ctx, by, rpcwire.Scan, request, func(part *messages.StreamPart) bool { return page(part.Entries) })
 }
 
 // Backup implements [session.Backend].
-func (c *Client) Backup(ctx context.Context, by time.Time, w io.Writer) error {
+func (c *Client) Backup(ctx context.Context, by time.Time, w io.Writer, newestFormat uint32) error {
 	var writeErr error
-	err := c.stream(ctx, by, rpc.Backup, nil, func(part *messages.StreamPart) bool {
+	err := c.stream(ctx, by, rpcwire.Backup, &messages.BackupRequest{NewestFormat: newestFormat}, func(part *messages.StreamPart) bool {
 		_, writeErr = w.Write(part.Data)
 		return writeErr == nil
 	})
@@ -30,7 +30,7 @@ func (c *Client) Backup(ctx context.Context, by time.Time, w io.Writer) error {
 }
 
 // stream passes on parts until the last, or until use returns false.
-func (c *Client) stream(ctx context.Context, by time.Time, method rpc.Method, request rpc.Message, use func(*messages.StreamPart) bool) error {
+func (c *Client) stream(ctx context.Context, by time.Time, method rpcwire.Method, request rpcwire.Message, use func(*messages.StreamPart) bool) error {
 	a, err := c.pool.begin(ctx)
 	if err != nil {
 		return err
@@ -52,7 +52,7 @@ func (c *Client) stream(ctx context.Context, by time.Time, method rpc.Method, re
 	for begun := false; ; begun = true {
 		var part messages.StreamPart
 		silence.Reset(streamSilence)
-		err := rpc.ReadFrame(body, &part)
+		err := rpcwire.ReadFrame(body, &part)
 		if err == nil && part.Last {
 			reusable = atEnd(body)
 			if part.Failure == "" {
@@ -69,11 +69,11 @@ func (c *Client) stream(ctx context.Context, by time.Time, method rpc.Method, re
 		case err != nil && !begun:
 			return model.Transient(a.conn.address + ": " + err.Error())
 		case ctx.Err() != nil:
-			return model.CutShort(ctx.Err())
+			return model.CutShort{Cause: ctx.Err()}
 		case errors.Is(err, io.EOF):
-			return model.CutShort(io.ErrUnexpectedEOF)
+			return model.CutShort{Cause: io.ErrUnexpectedEOF}
 		case err != nil:
-			return model.CutShort(err)
+			return model.CutShort{Cause: err}
 		case !use(&part):
 			return nil
 		}

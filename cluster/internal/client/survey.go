@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/heliograph-kv/heliograph/cluster/internal/model"
-	"github.com/heliograph-kv/heliograph/cluster/internal/rpc"
+	"github.com/heliograph-kv/heliograph/cluster/internal/rpcwire"
 	"github.com/heliograph-kv/heliograph/messages"
 )
 
@@ -73,7 +73,7 @@ func (p *pool) survey(gap time.Duration) {
 func (p *pool) probe(c *conn) {
 	ctx, cancel := context.WithTimeout(p.life, probeTimeout)
 	defer cancel()
-	answer, err := c.ask(ctx, rpc.Hello, nil)
+	answer, err := c.ask(ctx, rpcwire.Hello, nil)
 
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -114,7 +114,7 @@ func (p *pool) dial(e *endpoint) {
 	p.probes.Go(func() {
 		ctx, cancel := context.WithTimeout(p.life, probeTimeout)
 		defer cancel()
-		link, route, roundTrip, err := p.dialer.greet(ctx, e.address)
+		socket, route, roundTrip, err := p.dialer.greet(ctx, e.address)
 
 		p.mu.Lock()
 		defer p.mu.Unlock()
@@ -125,21 +125,21 @@ func (p *pool) dial(e *endpoint) {
 		case err != nil:
 			p.forgetBehind(e)
 		case p.life.Err() != nil:
-			link.close()
+			socket.close()
 		default:
-			p.adopt(e, link, route, roundTrip)
+			p.adopt(e, socket, route, roundTrip)
 		}
 	})
 }
 
-// greet returns a new link to a data node.
-func (d *dialer) greet(ctx context.Context, address string) (*link, *messages.NodeRoute, time.Duration, error) {
-	link, err := d.dial(ctx, address)
+// greet returns a new socket to a data node.
+func (d *dialer) greet(ctx context.Context, address string) (*socket, *messages.NodeRoute, time.Duration, error) {
+	socket, err := d.dial(ctx, address)
 	if err != nil {
 		return nil, nil, 0, err
 	}
 	sent := time.Now()
-	answer, err := link.ask(ctx, rpc.Hello, nil)
+	answer, err := socket.ask(ctx, rpcwire.Hello, nil)
 	switch {
 	case err != nil && ctx.Err() != nil:
 		err = errSilent
@@ -149,9 +149,9 @@ func (d *dialer) greet(ctx context.Context, address string) (*link, *messages.No
 	case answer.Route.Stopped:
 		err = errStopped
 	default:
-		return link, answer.Route, time.Since(sent), nil
+		return socket, answer.Route, time.Since(sent), nil
 	}
-	link.close()
+	socket.close()
 	return nil, nil, 0, err
 }
 
@@ -169,8 +169,8 @@ func (p *pool) forgetBehind(e *endpoint) {
 	}
 }
 
-// adopt adds a new link to the pool.
-func (p *pool) adopt(e *endpoint, link *link, route *messages.NodeRoute, roundTrip time.Duration) {
+// adopt adds a new socket to the pool.
+func (p *pool) adopt(e *endpoint, socket *socket, route *messages.NodeRoute, roundTrip time.Duration) {
 	e.balanced = e.balanced || e.lastNode != 0 && e.lastNode != route.NodeId
 	e.lastNode = route.NodeId
 	i := slices.IndexFunc(p.nodes, func(n *node) bool { return n.route.NodeId == route.NodeId })
@@ -181,7 +181,7 @@ func (p *pool) adopt(e *endpoint, link *link, route *messages.NodeRoute, roundTr
 	n := p.nodes[i]
 	n.endpoint, n.roundTrip = e, min(n.roundTrip, roundTrip)
 	p.learn(n, route)
-	p.release(&conn{link: link, node: n, opened: time.Now()})
+	p.release(&conn{socket: socket, node: n, opened: time.Now()})
 	p.abandonOutdated()
 }
 

@@ -7,8 +7,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/heliograph-kv/heliograph/cluster/internal/iofunc"
 	"github.com/heliograph-kv/heliograph/cluster/internal/model"
-	"github.com/heliograph-kv/heliograph/cluster/internal/rpc"
+	"github.com/heliograph-kv/heliograph/cluster/internal/rpcwire"
 	"github.com/heliograph-kv/heliograph/messages"
 )
 
@@ -29,12 +30,12 @@ func (c *Client) Watch(ctx context.Context, by time.Time, request *messages.Watc
 	silence := time.AfterFunc(time.Until(by), cancel)
 	defer silence.Stop()
 
-	link, _, _, err := c.watchDialer.greet(ctx, address)
+	socket, _, _, err := c.watchDialer.greet(ctx, address)
 	if err != nil {
 		return watchError(ctx, address, err)
 	}
-	defer link.close()
-	answer, body, err := link.open(ctx, rpc.Watch, request)
+	defer socket.close()
+	answer, body, err := socket.open(ctx, rpcwire.Watch, request)
 	if err != nil {
 		return watchError(ctx, address, err)
 	}
@@ -43,14 +44,14 @@ func (c *Client) Watch(ctx context.Context, by time.Time, request *messages.Watc
 		return refusal
 	}
 	// Silence is counted between bytes, so that a large page may cross a slow link.
-	patient := readerFunc(func(data []byte) (int, error) {
+	patient := iofunc.Reader(func(data []byte) (int, error) {
 		silence.Reset(watchSilence)
 		defer silence.Stop()
 		return body.Read(data)
 	})
 	for {
 		var part messages.StreamPart
-		err := rpc.ReadFrame(patient, &part)
+		err := rpcwire.ReadFrame(patient, &part)
 		switch {
 		case err != nil || ctx.Err() != nil:
 			return watchError(ctx, address, err)
@@ -65,7 +66,7 @@ func (c *Client) Watch(ctx context.Context, by time.Time, request *messages.Watc
 
 // locate passes a barrier, as any read would, and tells each watch where.
 func (c *Client) locate(ctx context.Context, watches []struct{}) ([]string, error) {
-	answer, address, err := c.exchangeAt(ctx, rpc.Read, nil)
+	answer, address, err := c.exchangeAt(ctx, rpcwire.Read, nil)
 	return slices.Repeat([]string{address}, len(watches)), readError(answer, err)
 }
 
@@ -79,7 +80,3 @@ func watchError(ctx context.Context, address string, err error) error {
 	}
 	return model.Transient(address + ": " + err.Error())
 }
-
-type readerFunc func([]byte) (int, error)
-
-func (f readerFunc) Read(data []byte) (int, error) { return f(data) }

@@ -12,7 +12,7 @@ import (
 	"github.com/heliograph-kv/heliograph/messages"
 )
 
-// Call implements session.Site.
+// Call implements service.Node.
 func (e *Engine) Call(ctx context.Context, request *messages.Call) *messages.Reply {
 	l := e.life.Load()
 	if l.ctx.Err() != nil {
@@ -61,7 +61,7 @@ func (l *life) readableState() (*state.State, error) {
 	}
 }
 
-// Get implements session.Site.
+// Get implements service.Node.
 func (e *Engine) Get(key *messages.ReadKey) (*messages.KeyValue, error) {
 	state, err := e.life.Load().readableState()
 	if err != nil {
@@ -70,7 +70,7 @@ func (e *Engine) Get(key *messages.ReadKey) (*messages.KeyValue, error) {
 	return state.Get(key)
 }
 
-// Watch implements session.Site.
+// Watch implements service.Node.
 func (e *Engine) Watch(ctx context.Context, request *messages.WatchRequest, page func(*messages.WatchPage) bool) error {
 	l := e.life.Load()
 	if _, err := l.readableState(); err != nil {
@@ -82,7 +82,7 @@ func (e *Engine) Watch(ctx context.Context, request *messages.WatchRequest, page
 	return l.storage.watches.Watch(ctx, request, page)
 }
 
-// Scan implements session.Site.
+// Scan implements service.Node.
 func (e *Engine) Scan(keys *messages.KeyRange) (model.Cursor, error) {
 	state, err := e.life.Load().readableState()
 	if err != nil {
@@ -95,7 +95,7 @@ func (e *Engine) Scan(keys *messages.KeyRange) (model.Cursor, error) {
 	return cursor, nil
 }
 
-// Trees implements session.Site.
+// Trees implements service.Node.
 func (e *Engine) Trees() ([]*messages.TreeInfo, error) {
 	state, err := e.life.Load().readableState()
 	if err != nil {
@@ -104,8 +104,8 @@ func (e *Engine) Trees() ([]*messages.TreeInfo, error) {
 	return state.Trees()
 }
 
-// Backup implements session.Site.
-func (e *Engine) Backup(w io.Writer) error {
+// Backup implements service.Node.
+func (e *Engine) Backup(w io.Writer, _ uint32) error {
 	state, err := e.life.Load().readableState()
 	if err != nil {
 		return err
@@ -122,7 +122,7 @@ func streamDump(state *state.State, w io.Writer, progress func(bytes uint64, per
 	return dump.Stream(w, messages.FirstLevel, progress)
 }
 
-// Route implements session.Site.
+// Route implements service.Node.
 func (e *Engine) Route() model.Route {
 	l := e.life.Load()
 	route := model.Route{NodeID: l.id, Witness: e.Rules.Witness, SiteID: l.siteID}

@@ -133,6 +133,10 @@ func ReasonOf(reply *messages.Reply) string {
 }
 
 // CutShort is the error for a stream that began and did not end.
-func CutShort(cause error) error {
-	return fmt.Errorf("%w: the stream was cut short: %w", ErrUnavailable, cause)
+type CutShort struct{ Cause error }
+
+func (c CutShort) Error() string {
+	return fmt.Sprintf("%v: the stream was cut short: %v", ErrUnavailable, c.Cause)
 }
+
+func (c CutShort) Unwrap() []error { return []error{ErrUnavailable, c.Cause} }

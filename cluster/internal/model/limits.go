@@ -22,5 +22,8 @@ const (
 	MinLockTTL             = 100 * time.Millisecond
 )
 
+// MaxMergedReads bounds the reads that travel together, or share a barrier.
+const MaxMergedReads = 1024
+
 // maxRowNameBytes bounds a stream's place in a tree: an escaped key and a member.
 const maxRowNameBytes = 4 * MaxKeyBytes

@@ -2,7 +2,6 @@ package session
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"time"
@@ -25,7 +24,7 @@ func (s *Session) ChangeMember(ctx context.Context, action messages.MemberChange
 		return fmt.Errorf("%w: name the member", model.ErrInvalid)
 	}
 	var a asking
-	return a.conclude(s.poll(ctx, func(by time.Time) error {
+	return a.conclude(s.Poll(ctx, func(by time.Time) error {
 		_, err := s.ask(ctx, by, &a, &messages.Call{Request: &messages.Call_MemberChange{
 			MemberChange: &messages.MemberChange{Action: action, Name: name},
 		}})
@@ -54,10 +53,10 @@ func (s *Session) startHandover(ctx context.Context, to string) (target string, 
 		a      asking
 		former string
 	)
-	err = s.poll(ctx, func(by time.Time) error {
+	err = s.Poll(ctx, func(by time.Time) error {
 		// Repeating a request that names nobody could hand over a second time.
 		if to == "" {
-			now, err := s.leadership(ctx, by)
+			now, err := s.backend.Leadership(ctx, by)
 			switch {
 			case err != nil:
 				return err
@@ -85,12 +84,12 @@ func (s *Session) awaitHandover(ctx context.Context, target string) error {
 	}
 	a := asking{unknown: true}
 	asked := time.Now()
-	err := s.poll(ctx, func(by time.Time) error {
-		now, err := s.leadership(ctx, by)
+	err := s.Poll(ctx, func(by time.Time) error {
+		now, err := s.backend.Leadership(ctx, by)
 		switch {
 		case err != nil:
 			return err
-		case now.Primary == target && now.Health != "unavailable":
+		case now.Primary == target && now.Available:
 			return nil
 		case now.Primary == target:
 			// The site may be short of copies, which no handover mends. A barrier
@@ -113,22 +112,6 @@ func (s *Session) awaitHandover(ctx context.Context, target string) error {
 
 func failoverCall(to string) *messages.Call {
 	return &messages.Call{Request: &messages.Call_Failover{Failover: &messages.Failover{To: to}}}
-}
-
-// leadership is the part of a status that a failover watches.
-type leadership struct {
-	Primary string `json:"primary"`
-	Health  string `json:"health"`
-	Reason  string `json:"reason"`
-}
-
-func (s *Session) leadership(ctx context.Context, by time.Time) (now leadership, err error) {
-	status, err := s.backend.Status(ctx, by)
-	if err != nil {
-		return now, err
-	}
-	err = json.Unmarshal(status, &now)
-	return now, err
 }
 
 // asking is the history of one request's attempts.

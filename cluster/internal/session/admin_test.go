@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/heliograph-kv/heliograph/cluster/internal/model"
-	"github.com/heliograph-kv/heliograph/cluster/internal/session"
+	"github.com/heliograph-kv/heliograph/cluster/kv"
 	"github.com/heliograph-kv/heliograph/messages"
 )
 
@@ -30,8 +30,8 @@ func TestChangeMember(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			script(t, 0, func(t *testing.T, s *scripted) {
-				done := start(func() (session.Result, error) {
-					return session.Result{}, s.ChangeMember(t.Context(), test.action, "n1")
+				done := start(func() (model.Result, error) {
+					return model.Result{}, s.ChangeMember(t.Context(), test.action, "n1")
 				})
 				for _, code := range test.answers {
 					s.next().answer(code)
@@ -43,13 +43,13 @@ func TestChangeMember(t *testing.T) {
 }
 
 func (s *scripted) failover(want string) <-chan written {
-	s.set(func() { s.status = `{"primary":"n0","health":"protected"}` })
-	return start(func() (session.Result, error) {
+	s.set(func() { s.status = kv.Status{Primary: "n0", Health: kv.HealthProtected} })
+	return start(func() (model.Result, error) {
 		got, err := s.Failover(s.t.Context(), "")
 		if got != want {
 			s.t.Errorf("the new primary is %q, want %q", got, want)
 		}
-		return session.Result{}, err
+		return model.Result{}, err
 	})
 }
 
@@ -61,7 +61,7 @@ func TestFailoverReturnsOnceItsTargetServes(t *testing.T) {
 		if again.GetFailover().GetTo() != "n1" {
 			t.Fatalf("asked again with %v", again)
 		}
-		s.set(func() { s.status = `{"primary":"n1","health":"unavailable"}` })
+		s.set(func() { s.status = kv.Status{Primary: "n1", Health: kv.HealthUnavailable} })
 		again.answer(messages.Code_OK)
 		s.next().answer(messages.Code_NO_PRIMARY)
 		barrier := s.next()
@@ -77,7 +77,7 @@ func TestALostFailoverDoesNotHandOverTwice(t *testing.T) {
 	script(t, 0, func(t *testing.T, s *scripted) {
 		done := s.failover("n1")
 		call := s.next()
-		s.set(func() { s.status = `{"primary":"n1","health":"degraded"}` })
+		s.set(func() { s.status = kv.Status{Primary: "n1", Health: kv.HealthDegraded} })
 		call.answer(messages.Code_UNKNOWN_OUTCOME)
 		got, calls := s.refuseUntil(done, messages.Code_REFUSED, "")
 		if wantError(t, got.err, nil); calls > 0 {

@@ -1,9 +1,9 @@
 // Package session turns calls on a tree into attempts on a site, and the site's
 // answers into results and errors. It is not for import.
 //
-// A [Session] runs over a [Backend], which makes single attempts: a node in
-// this process ([Local]), or connections to a site. Merging, waiting and
-// retrying are here, so they are the same for both.
+// A [Session] runs over a [Backend], which makes single attempts: on a node in
+// this process (package service), or over connections to a site (package client).
+// Merging, waiting and retrying are here, so they are the same for both.
 //
 // # Writes
 //
@@ -25,8 +25,8 @@
 //
 // # Reads
 //
-// A linearizable read is a barrier, then a read of a node's own copy. A
-// [Merger] lets all the reads that began before a barrier was sent share it.
+// A read is repeated until it succeeds or its caller gives up. Backends use a
+// [Merger] to let concurrent reads share a request or a barrier.
 //
 // # Watches and locks
 //

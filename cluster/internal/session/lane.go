@@ -32,13 +32,13 @@ func (q *queue) runLane() {
 
 // send makes attempts until the flight is finished or back in the queue.
 func (q *queue) send(f *flight, batch *messages.Batch) {
-	pauses := newBackoff()
-	patience := firstPatience
+	pauses, patience := newBackoff(), newPatience()
+	limit := patience.Next()
 	for {
-		ctx, cancel := context.WithTimeout(f.ctx, patience)
+		ctx, cancel := context.WithTimeout(f.ctx, limit)
 		reply, err := q.session.backend.Call(ctx, &messages.Call{Request: &messages.Call_Batch{Batch: batch}})
 		if ctx.Err() != nil {
-			patience = min(2*patience, longestPatience)
+			limit = patience.Next()
 		}
 		cancel()
 		q.session.observeClock(reply.GetClock())
@@ -90,7 +90,7 @@ func outcomes(batch *messages.Batch, reply *messages.Reply) func(write int) outc
 		if e.GetCode() != messages.Code_OK {
 			return outcome{err: model.RefusalOf(batch.Writes[write], e)}
 		}
-		done := Result{Time: result.GetFirstTime() + uint64(write), Writer: result.GetWriter(), Copies: copies}
+		done := model.Result{Time: result.GetFirstTime() + uint64(write), Writer: result.GetWriter(), Copies: copies}
 		if first := e.GetVersion(); first != nil {
 			done.Time, done.Writer = first.Time, first.Writer
 		}

@@ -18,7 +18,7 @@ const firstReportPause, longestReportPause = 2 * time.Millisecond, 100 * time.Mi
 // ChangeLinks returns once the change is committed.
 func (s *Session) ChangeLinks(ctx context.Context, change *messages.LinkChange) error {
 	var a asking
-	return a.conclude(s.poll(ctx, func(by time.Time) error {
+	return a.conclude(s.Poll(ctx, func(by time.Time) error {
 		_, err := s.ask(ctx, by, &a, &messages.Call{Request: &messages.Call_LinkChange{LinkChange: change}})
 		if a.unknown && change.GetRemove() != "" && errors.Is(err, model.ErrNoSuchLink) {
 			return nil
@@ -29,7 +29,7 @@ func (s *Session) ChangeLinks(ctx context.Context, change *messages.LinkChange) 
 
 // Links returns the primary's report on the site's links.
 func (s *Session) Links(ctx context.Context) (report *messages.LinkReport, err error) {
-	err = s.poll(ctx, func(by time.Time) error {
+	err = s.Poll(ctx, func(by time.Time) error {
 		reply, err := s.ask(ctx, by, new(asking), messages.LinkQueryCall())
 		report = reply.GetLinks()
 		return err

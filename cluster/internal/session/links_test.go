@@ -7,7 +7,6 @@ import (
 	"testing"
 
 	"github.com/heliograph-kv/heliograph/cluster/internal/model"
-	"github.com/heliograph-kv/heliograph/cluster/internal/session"
 	"github.com/heliograph-kv/heliograph/messages"
 )
 
@@ -22,9 +21,9 @@ func (r *received) report(state messages.LinkState, head, acknowledged uint64) {
 func TestDrainWaitsForTheHeadsOfItsFirstReport(t *testing.T) {
 	script(t, 0, func(t *testing.T, s *scripted) {
 		var unshipped []string
-		done := start(func() (_ session.Result, err error) {
+		done := start(func() (_ model.Result, err error) {
 			unshipped, err = s.Drain(t.Context())
-			return session.Result{}, err
+			return model.Result{}, err
 		})
 		change := s.next()
 		change.answer(messages.Code_OK)
@@ -41,7 +40,7 @@ func TestDrainWaitsForTheHeadsOfItsFirstReport(t *testing.T) {
 func TestWaitLinkSaysWhyItGaveUp(t *testing.T) {
 	script(t, 0, func(t *testing.T, s *scripted) {
 		ctx, cancel := context.WithCancel(t.Context())
-		done := start(func() (session.Result, error) { return session.Result{}, s.WaitLink(ctx, "west") })
+		done := start(func() (model.Result, error) { return model.Result{}, s.WaitLink(ctx, "west") })
 		s.next().report(messages.LinkState_LINK_BLOCKED, 10, 0)
 		s.next() // It asks again only once it has read the report.
 		cancel()
@@ -54,8 +53,8 @@ func TestWaitLinkSaysWhyItGaveUp(t *testing.T) {
 
 func TestALinkRemovedByALostCallIsRemoved(t *testing.T) {
 	script(t, 0, func(t *testing.T, s *scripted) {
-		done := start(func() (session.Result, error) {
-			return session.Result{}, s.ChangeLinks(t.Context(), &messages.LinkChange{Change: &messages.LinkChange_Remove{Remove: "west"}})
+		done := start(func() (model.Result, error) {
+			return model.Result{}, s.ChangeLinks(t.Context(), &messages.LinkChange{Change: &messages.LinkChange_Remove{Remove: "west"}})
 		})
 		s.next().answer(messages.Code_UNKNOWN_OUTCOME)
 		s.next().answer(messages.Code_NO_SUCH_LINK)

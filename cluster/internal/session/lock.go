@@ -33,7 +33,7 @@ type Lock struct {
 	Tree       string
 	Key, Token []byte
 	// Acquired is the write that took the lock.
-	Acquired Result
+	Acquired model.Result
 
 	session *Session
 	ttl     time.Duration
@@ -177,7 +177,7 @@ func (l *Lock) release(ctx context.Context) error {
 	return err
 }
 
-func (l *Lock) write(ctx context.Context, op *messages.Op) (Result, error) {
+func (l *Lock) write(ctx context.Context, op *messages.Op) (model.Result, error) {
 	return l.session.Write(ctx, &messages.Write{Tree: l.Tree, Ops: []*messages.Op{op}}, 0)
 }
 

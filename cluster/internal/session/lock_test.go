@@ -19,9 +19,9 @@ func (r *received) op() *messages.Op { return r.GetBatch().Writes[0].Ops[0] }
 
 // lock starts to take a lock, which is in *held once the call is done.
 func (s *scripted) lock(ctx context.Context, held **session.Lock) <-chan written {
-	return start(func() (_ session.Result, err error) {
+	return start(func() (_ model.Result, err error) {
 		*held, err = s.Lock(ctx, "t", []byte("job"), lockTTL)
-		return session.Result{}, err
+		return model.Result{}, err
 	})
 }
 

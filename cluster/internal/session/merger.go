@@ -9,12 +9,8 @@ import (
 	"github.com/heliograph-kv/heliograph/cluster/internal/model"
 )
 
-const (
-	// MaxMergedReads bounds the requests that a Merger sends together.
-	MaxMergedReads = 1024
-	// mergerSenders lets one group travel while the next is being answered.
-	mergerSenders = 2
-)
+// mergerSenders lets one group travel while the next is being answered.
+const mergerSenders = 2
 
 // Merger gathers concurrent requests into groups, with no timer and no wait when
 // idle. A request only ever joins a group that has not been sent, so its answer
@@ -90,7 +86,7 @@ func (m *Merger[Request, Answer]) join(request Request) (*group[Request, Answer]
 	if m.life.Err() != nil {
 		return nil, 0
 	}
-	if n := len(m.unsent); n == 0 || len(m.unsent[n-1].requests) == MaxMergedReads {
+	if n := len(m.unsent); n == 0 || len(m.unsent[n-1].requests) == model.MaxMergedReads {
 		m.unsent = append(m.unsent, &group[Request, Answer]{done: make(chan struct{})})
 		if m.sending < mergerSenders {
 			m.sending++

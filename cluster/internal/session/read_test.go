@@ -14,9 +14,9 @@ import (
 )
 
 func (s *scripted) get(ctx context.Context, key string, stale bool) <-chan written {
-	return start(func() (session.Result, error) {
+	return start(func() (model.Result, error) {
 		_, err := s.Get(ctx, &messages.ReadKey{Tree: "t", Key: []byte(key)}, stale)
-		return session.Result{}, err
+		return model.Result{}, err
 	})
 }
 
@@ -76,9 +76,9 @@ func TestRequestsLeftUnansweredJoinALaterGroup(t *testing.T) {
 		defer merger.Close()
 		var done []<-chan written
 		for i := range 20 {
-			done = append(done, start(func() (session.Result, error) {
+			done = append(done, start(func() (model.Result, error) {
 				answer, err := merger.Do(t.Context(), time.Now().Add(time.Second), i)
-				return session.Result{Copies: answer}, err
+				return model.Result{Copies: answer}, err
 			}))
 		}
 		for i := range done {
@@ -112,8 +112,8 @@ func TestAStreamThatFailsIsAnErrorAndIsNotRepeated(t *testing.T) {
 		if wantError(t, err, model.ErrUnavailable); pages != 1 || cursor.closes != 1 {
 			t.Fatalf("%d pages and %d closes", pages, cursor.closes)
 		}
-		got, barriers := s.refuseUntil(start(func() (session.Result, error) {
-			return session.Result{}, s.Backup(t.Context(), io.Discard)
+		got, barriers := s.refuseUntil(start(func() (model.Result, error) {
+			return model.Result{}, s.Backup(t.Context(), io.Discard, messages.MaxLevel)
 		}), messages.Code_OK, "")
 		if wantError(t, got.err, model.ErrUnavailable); barriers != 1 {
 			t.Fatalf("%d barriers", barriers)

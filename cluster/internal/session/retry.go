@@ -28,6 +28,10 @@ const (
 
 func newBackoff() rules.Backoff { return rules.Backoff{First: firstPause, Longest: longestPause} }
 
+func newPatience() rules.Backoff {
+	return rules.Backoff{First: firstPatience, Longest: longestPatience}
+}
+
 // sleep reports whether the whole pause passed before ctx ended.
 func sleep(ctx context.Context, pause time.Duration) bool {
 	select {
@@ -48,12 +52,12 @@ func Poll(ctx context.Context, attempt func(by time.Time) error) error {
 		deadline = now.Add(DefaultWait)
 	}
 	var (
-		pauses   = newBackoff()
-		reason   model.Transient
-		patience = firstPatience
+		pauses, patience = newBackoff(), newPatience()
+		limit            = patience.Next()
+		reason           model.Transient
 	)
 	for ctx.Err() == nil && now.Before(deadline) {
-		by := now.Add(min(patience, deadline.Sub(now)))
+		by := now.Add(min(limit, deadline.Sub(now)))
 		err := attempt(by)
 		latest, again := errors.AsType[model.Transient](err)
 		if !again {
@@ -65,7 +69,7 @@ func Poll(ctx context.Context, attempt func(by time.Time) error) error {
 			reason = latest
 		}
 		if !now.Before(by) {
-			patience = min(2*patience, longestPatience)
+			limit = patience.Next()
 		}
 		sleep(ctx, pauses.Next())
 		now = time.Now()

@@ -9,21 +9,23 @@ import (
 	"testing/synctest"
 
 	"github.com/heliograph-kv/heliograph/cluster/internal/model"
-	"github.com/heliograph-kv/heliograph/cluster/internal/session"
+	"github.com/heliograph-kv/heliograph/cluster/internal/service"
+	"github.com/heliograph-kv/heliograph/cluster/kv"
 	"github.com/heliograph-kv/heliograph/messages"
 )
 
-// scripted is a site whose every call waits for the test to answer it. The tests
-// run in synctest bubbles, so seconds pass at once and a leak fails them.
+// scripted is a service's session over a node whose every call waits for the test to
+// answer it. The tests run in synctest bubbles, so seconds pass at once and a leak fails them.
 type scripted struct {
-	*session.Session
+	*service.Caller
 	t     *testing.T
 	calls chan *received
 	pages chan *messages.WatchPage
 
 	mu      sync.Mutex
 	route   model.Route
-	status  string
+	status  kv.Status
+	service *service.Service
 	cursor  model.Cursor
 	watched *messages.WatchRequest
 }
@@ -36,15 +38,19 @@ type received struct {
 func script(t *testing.T, maxPendingBytes int64, test func(*testing.T, *scripted)) {
 	synctest.Test(t, func(t *testing.T) {
 		s := &scripted{t: t, calls: make(chan *received), pages: make(chan *messages.WatchPage), route: model.Route{Clock: 100}}
-		s.Session = session.New(session.Local(site{s}, func(context.Context) ([]byte, error) {
+		s.service = service.New(service.Config{Node: site{s}, PendingBytes: maxPendingBytes, Probe: func(context.Context) (kv.Status, error) {
 			s.mu.Lock()
 			defer s.mu.Unlock()
-			return []byte(s.status), nil
-		}), maxPendingBytes)
+			return s.status, nil
+		}})
+		s.Caller = s.service.Host()
 		defer s.Close()
 		test(t, s)
 	})
 }
+
+// Close closes the session.
+func (s *scripted) Close() { s.service.Close() }
 
 func (s *scripted) set(change func()) {
 	s.mu.Lock()
@@ -94,11 +100,11 @@ func (r *received) keys() (keys []string) {
 }
 
 type written struct {
-	session.Result
+	model.Result
 	err error
 }
 
-func start(call func() (session.Result, error)) <-chan written {
+func start(call func() (model.Result, error)) <-chan written {
 	done := make(chan written, 1)
 	go func() {
 		result, err := call()
@@ -109,7 +115,7 @@ func start(call func() (session.Result, error)) <-chan written {
 }
 
 func (s *scripted) write(ctx context.Context, op *messages.Op, minCopies int) <-chan written {
-	return start(func() (session.Result, error) {
+	return start(func() (model.Result, error) {
 		return s.Write(ctx, &messages.Write{Tree: "t", Ops: []*messages.Op{op}}, minCopies)
 	})
 }
@@ -196,7 +202,7 @@ func (v site) Watch(ctx context.Context, request *messages.WatchRequest, page fu
 func (v site) Scan(*messages.KeyRange) (model.Cursor, error) { return v.s.cursor, nil }
 func (site) Trees() ([]*messages.TreeInfo, error)            { return nil, nil }
 
-func (site) Backup(w io.Writer) error {
+func (site) Backup(w io.Writer, _ uint32) error {
 	if _, err := w.Write([]byte("the first half")); err != nil {
 		return err
 	}

@@ -86,7 +86,7 @@ func (s *Session) Get(ctx context.Context, key *messages.ReadKey, stale bool) (e
 	if err := model.ValidateRead(key); err != nil {
 		return nil, err
 	}
-	err = s.poll(ctx, func(by time.Time) (err error) {
+	err = s.Poll(ctx, func(by time.Time) (err error) {
 		entry, err = s.backend.Get(ctx, by, key, stale)
 		return err
 	})
@@ -101,33 +101,26 @@ func (s *Session) Scan(ctx context.Context, request *messages.ScanRequest, page 
 	if err := model.ValidateRange(request.Range); err != nil {
 		return err
 	}
-	return s.poll(ctx, func(by time.Time) error { return s.backend.Scan(ctx, by, request, page) })
+	return s.Poll(ctx, func(by time.Time) error { return s.backend.Scan(ctx, by, request, page) })
 }
 
 // Trees lists the trees that have been written to.
 func (s *Session) Trees(ctx context.Context) (trees []*messages.TreeInfo, err error) {
-	err = s.poll(ctx, func(by time.Time) (err error) {
+	err = s.Poll(ctx, func(by time.Time) (err error) {
 		trees, err = s.backend.Trees(ctx, by)
 		return err
 	})
 	return trees, err
 }
 
-// Backup streams a backup that holds every write acknowledged before the call.
-func (s *Session) Backup(ctx context.Context, w io.Writer) error {
-	return s.poll(ctx, func(by time.Time) error { return s.backend.Backup(ctx, by, w) })
+// Backup streams a backup that holds every write acknowledged before the call, in a
+// format no newer than newestFormat.
+func (s *Session) Backup(ctx context.Context, w io.Writer, newestFormat uint32) error {
+	return s.Poll(ctx, func(by time.Time) error { return s.backend.Backup(ctx, by, w, newestFormat) })
 }
 
-// Status returns the JSON form of a node's status.
-func (s *Session) Status(ctx context.Context) (status []byte, err error) {
-	err = s.poll(ctx, func(by time.Time) (err error) {
-		status, err = s.backend.Status(ctx, by)
-		return err
-	})
-	return status, err
-}
-
-func (s *Session) poll(ctx context.Context, attempt func(by time.Time) error) error {
+// Poll is the function [Poll], which also ends when the session is closed.
+func (s *Session) Poll(ctx context.Context, attempt func(by time.Time) error) error {
 	return Poll(ctx, func(by time.Time) error {
 		if s.life.Err() != nil {
 			return model.ErrClosedUnavailable

@@ -12,10 +12,10 @@ import (
 
 // Sweep repeats a write whose one op is a range delete or a drop, until that is
 // done. Its result is the last step's.
-func (s *Session) Sweep(ctx context.Context, write *messages.Write, minCopies int) (last Result, deleted int, err error) {
+func (s *Session) Sweep(ctx context.Context, write *messages.Write, minCopies int) (last model.Result, deleted int, err error) {
 	for op := write.Ops[0]; ; {
 		if last, err = s.Write(ctx, write, minCopies); err != nil {
-			return Result{}, deleted, stoppedAfter(deleted, err)
+			return model.Result{}, deleted, stoppedAfter(deleted, err)
 		}
 		deleted += int(last.More.GetDeleted())
 		if len(last.More.GetResume()) == 0 {
@@ -27,7 +27,7 @@ func (s *Session) Sweep(ctx context.Context, write *messages.Write, minCopies in
 
 // DeleteSet makes a write that deletes one set: at once if the set is small
 // enough, and otherwise as a sweep.
-func (s *Session) DeleteSet(ctx context.Context, write *messages.Write, minCopies int) (Result, error) {
+func (s *Session) DeleteSet(ctx context.Context, write *messages.Write, minCopies int) (model.Result, error) {
 	result, err := s.Write(ctx, write, minCopies)
 	if !errors.Is(err, model.ErrLargeSet) || len(write.IdempotencyKey) > 0 {
 		return result, err

@@ -4,14 +4,13 @@ import (
 	"testing"
 
 	"github.com/heliograph-kv/heliograph/cluster/internal/model"
-	"github.com/heliograph-kv/heliograph/cluster/internal/session"
 	"github.com/heliograph-kv/heliograph/messages"
 )
 
 func TestASweepThatStopsMidwayIsAnUnknownOutcome(t *testing.T) {
 	script(t, 0, func(t *testing.T, s *scripted) {
 		var deleted int
-		done := start(func() (last session.Result, err error) {
+		done := start(func() (last model.Result, err error) {
 			last, deleted, err = s.Sweep(t.Context(), &messages.Write{Tree: "t", Ops: []*messages.Op{{Kind: messages.Op_DROP_TREE}}}, 0)
 			return last, err
 		})

@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"github.com/heliograph-kv/heliograph/actors/rules"
 	"github.com/heliograph-kv/heliograph/cluster/internal/model"
 	"github.com/heliograph-kv/heliograph/messages"
 )
@@ -35,13 +36,20 @@ type watcher struct {
 	// beginBy is when to stop waiting for the first page; zero for never.
 	beginBy        time.Time
 	begun, stopped bool
-	// These start afresh at each page.
-	pause, patience time.Duration
+	// These start afresh at each page. limit is the time that the next attempt gets.
+	pauses, patience rules.Backoff
+	limit            time.Duration
+}
+
+func (w *watcher) resetBackoffs() {
+	w.pauses, w.patience = rules.Backoff{First: firstWatchPause, Longest: longestWatchPause}, newPatience()
+	w.limit = w.patience.Next()
 }
 
 func (w *watcher) deliver(page *messages.WatchPage) bool {
 	w.request = &messages.WatchRequest{Tree: w.request.Tree, Prefix: w.request.Prefix, From: page.Next}
-	w.begun, w.beginBy, w.pause, w.patience = true, time.Time{}, firstWatchPause, firstPatience
+	w.begun, w.beginBy = true, time.Time{}
+	w.resetBackoffs()
 	w.stopped = !w.page(page)
 	return !w.stopped
 }
@@ -50,10 +58,10 @@ func (s *Session) follow(caller context.Context, w *watcher) error {
 	ctx, cancel := context.WithCancel(caller)
 	defer cancel()
 	defer context.AfterFunc(s.life, cancel)()
-	w.pause, w.patience = firstWatchPause, firstPatience
+	w.resetBackoffs()
 	var reason model.Transient
 	for ctx.Err() == nil && s.life.Err() == nil {
-		by := time.Now().Add(w.patience)
+		by := time.Now().Add(w.limit)
 		if !w.beginBy.IsZero() && w.beginBy.Before(by) {
 			if by = w.beginBy; time.Until(by) <= 0 {
 				return gaveUp(model.ErrUnavailable, string(reason), context.DeadlineExceeded)
@@ -72,10 +80,10 @@ func (s *Session) follow(caller context.Context, w *watcher) error {
 			return err
 		}
 		if latest == model.NoAnswer {
-			w.patience = min(2*w.patience, longestPatience)
+			w.limit = w.patience.Next()
 		}
-		sleep(ctx, w.pause/2+rand.N(w.pause/2))
-		w.pause = min(2*w.pause, longestWatchPause)
+		pause := w.pauses.Next()
+		sleep(ctx, pause/2+rand.N(pause/2))
 	}
 	switch {
 	case caller.Err() == nil:

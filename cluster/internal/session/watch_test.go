@@ -19,8 +19,8 @@ func pageOf(index uint64, kind messages.Change_Kind, key string) *messages.Watch
 }
 
 func (s *scripted) watch(ctx context.Context, indexes *[]uint64) <-chan written {
-	return start(func() (session.Result, error) {
-		return session.Result{}, s.Watch(ctx, &messages.WatchRequest{Tree: "t"}, func(page *messages.WatchPage) bool {
+	return start(func() (model.Result, error) {
+		return model.Result{}, s.Watch(ctx, &messages.WatchRequest{Tree: "t"}, func(page *messages.WatchPage) bool {
 			*indexes = append(*indexes, page.Next.Position.Index)
 			return true
 		})

@@ -13,16 +13,8 @@ import (
 // also keeps a merged batch within MaxBatchOps.
 const opOverheadBytes = 128
 
-// Result describes a write that took effect.
-type Result struct {
-	Time, Writer uint64
-	Copies       int
-	// More is nil unless there are counts, or the progress of a range delete.
-	More *messages.WriteException
-}
-
 type outcome struct {
-	result Result
+	result model.Result
 	err    error
 }
 
@@ -62,23 +54,23 @@ func (w *waiter) settle(o outcome) {
 // Write applies write, which must never be changed again: it may be in use after
 // the call. minCopies is 0 for the site's own setting. A failed condition is a
 // [model.FailedOp].
-func (s *Session) Write(ctx context.Context, write *messages.Write, minCopies int) (Result, error) {
+func (s *Session) Write(ctx context.Context, write *messages.Write, minCopies int) (model.Result, error) {
 	if err := model.ValidateWrite(write); err != nil {
-		return Result{}, err
+		return model.Result{}, err
 	}
 	if minCopies != 0 {
 		if err := model.ValidateCopies(minCopies); err != nil {
-			return Result{}, err
+			return model.Result{}, err
 		}
 	}
 	if err := endOf(ctx); err != nil {
-		return Result{}, gaveUp(model.ErrUnavailable, "", err)
+		return model.Result{}, gaveUp(model.ErrUnavailable, "", err)
 	}
 	q := s.queueFor(write, minCopies)
 	if fence := model.FenceOf(ctx); fence != nil {
 		fenced := s.enterFenced(fence, q)
 		if fenced == nil {
-			return Result{}, model.ErrClosedUnavailable
+			return model.Result{}, model.ErrClosedUnavailable
 		}
 		defer s.leaveFenced(fenced)
 		q = &fenced.queue
@@ -86,7 +78,7 @@ func (s *Session) Write(ctx context.Context, write *messages.Write, minCopies in
 	cost := int64(write.SizeVT() + opOverheadBytes*len(write.Ops))
 	if s.pendingBytes.Add(cost) > s.maxPendingBytes {
 		s.pendingBytes.Add(-cost)
-		return Result{}, fmt.Errorf("%w: the writes that wait here are at their limit of %d bytes; slow down and try again", model.ErrOverloaded, s.maxPendingBytes)
+		return model.Result{}, fmt.Errorf("%w: the writes that wait here are at their limit of %d bytes; slow down and try again", model.ErrOverloaded, s.maxPendingBytes)
 	}
 
 	w := s.waiters.Get().(*waiter)

@@ -31,7 +31,7 @@ func TestLoneWriteIsSentAtOnce(t *testing.T) {
 			}
 			latest[batch.Lane] = batch.Sequence
 			calls[0].apply()
-			if got := <-done; got != (written{Result: session.Result{Time: 1000, Writer: 7, Copies: 2}}) {
+			if got := <-done; got != (written{Result: model.Result{Time: 1000, Writer: 7, Copies: 2}}) {
 				t.Fatalf("got %+v", got)
 			}
 		}
@@ -56,7 +56,7 @@ func TestWaitingWritesShareABatchAndGetTheirOwnOutcomes(t *testing.T) {
 			&messages.WriteException{Write: 3, Code: messages.Code_IDEMPOTENCY_MISMATCH},
 			&messages.WriteException{Write: 4, Code: messages.Code_TOO_MANY_TREES},
 		)
-		for i, want := range map[int]session.Result{
+		for i, want := range map[int]model.Result{
 			0: {Time: 1000, Writer: 7, Copies: 2},
 			2: {Time: 5, Writer: 6, Copies: 2},
 			5: {Time: 1005, Writer: 7, Copies: 2},

@@ -1,0 +1,47 @@
+package binding
+
+import (
+	"context"
+	"io"
+	"time"
+
+	"github.com/heliograph-kv/heliograph/cluster/internal/model"
+	"github.com/heliograph-kv/heliograph/cluster/internal/session"
+	"github.com/heliograph-kv/heliograph/messages"
+)
+
+// Site is all that a client can ask of a site. Package session explains the methods.
+type Site[Status any] interface {
+	Get(ctx context.Context, key *messages.ReadKey, stale bool) (*messages.KeyValue, error)
+	Scan(ctx context.Context, request *messages.ScanRequest, page func([]*messages.KeyValue) bool) error
+	Watch(ctx context.Context, request *messages.WatchRequest, page func(*messages.WatchPage) bool) error
+	Trees(ctx context.Context) ([]*messages.TreeInfo, error)
+
+	Write(ctx context.Context, write *messages.Write, minCopies int) (model.Result, error)
+	Sweep(ctx context.Context, write *messages.Write, minCopies int) (last model.Result, deleted int, err error)
+	DeleteSet(ctx context.Context, write *messages.Write, minCopies int) (model.Result, error)
+	Lock(ctx context.Context, tree string, key []byte, ttl time.Duration) (*session.Lock, error)
+	TryLock(ctx context.Context, tree string, key []byte, ttl time.Duration) (*session.Lock, error)
+
+	Status(ctx context.Context) (Status, error)
+	Backup(ctx context.Context, w io.Writer, newestFormat uint32) error
+	Failover(ctx context.Context, to string) (newPrimary string, err error)
+	ChangeMember(ctx context.Context, action messages.MemberChange_Action, name string) error
+	Links(ctx context.Context) (*messages.LinkReport, error)
+	ChangeLinks(ctx context.Context, change *messages.LinkChange) error
+	WaitLink(ctx context.Context, site string) error
+	Drain(ctx context.Context) (unshipped []string, err error)
+
+	Close()
+}
+
+// Slot holds a client's site.
+type Slot[Status any] struct{ bound Site[Status] }
+
+func (s *Slot[Status]) bind(site Site[Status]) { s.bound = site }
+
+// Bind gives a client its site.
+func Bind[Status any](client interface{ bind(Site[Status]) }, site Site[Status]) { client.bind(site) }
+
+// SiteOf returns the site that a slot holds.
+func SiteOf[Status any](slot *Slot[Status]) Site[Status] { return slot.bound }

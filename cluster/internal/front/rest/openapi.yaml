@@ -1,0 +1,1053 @@
+openapi: 3.0.3
+info:
+  title: Heliograph
+  version: '1'
+  description: |
+    A replicated, ordered key-value store. Any data node answers, and forwards to the primary
+    what it must. A witness answers only the operations tagged `node`.
+
+    An unknown query parameter or JSON field is a 400. Only after a 504, or no reply at all, may
+    a failed write have taken effect. `x-access` is the least token that an operation needs.
+  license: {name: Apache-2.0}
+servers:
+  - url: ..
+    description: The node that served this description.
+security:
+  - token: []
+  - {}
+tags:
+  - {name: keys, description: 'Plain values, in trees of the mode `lww`.'}
+  - {name: counters, description: Numbers to which every linked site may add.}
+  - {name: sets, description: Sets in which an add beats a concurrent remove.}
+  - {name: registers, description: Values that keep all concurrent writes.}
+  - {name: trees, description: What works on a tree of any mode.}
+  - {name: site, description: 'Members, failovers, backups and links.'}
+  - {name: node, description: 'What any node answers by itself, a witness too.'}
+
+paths:
+  /v1/trees/{tree}/keys/{key}:
+    parameters:
+      - $ref: '#/components/parameters/tree'
+      - $ref: '#/components/parameters/key'
+    get:
+      operationId: getKey
+      tags: [keys]
+      summary: Read a value
+      x-access: read
+      parameters:
+        - $ref: '#/components/parameters/stale'
+        - $ref: '#/components/parameters/If-Match'
+        - $ref: '#/components/parameters/If-None-Match'
+      responses:
+        '200':
+          description: The value.
+          headers:
+            ETag: {$ref: '#/components/headers/ETag'}
+            Heliograph-Expires: {description: 'When the key expires, if it does.', schema: {type: string, format: date-time}}
+          content: {application/octet-stream: {schema: {type: string, format: binary}}}
+        '304': {description: The key still has the version in If-None-Match.}
+        default: {$ref: '#/components/responses/Problem'}
+    put:
+      operationId: putKey
+      tags: [keys]
+      summary: Store a value
+      x-access: write
+      parameters:
+        - $ref: '#/components/parameters/ttl'
+        - $ref: '#/components/parameters/min_copies'
+        - $ref: '#/components/parameters/Idempotency-Key'
+        - $ref: '#/components/parameters/If-Match'
+        - $ref: '#/components/parameters/If-None-Match'
+      requestBody: {$ref: '#/components/requestBodies/Value'}
+      responses:
+        '200': {$ref: '#/components/responses/Written'}
+        default: {$ref: '#/components/responses/Problem'}
+    delete:
+      operationId: deleteKey
+      tags: [keys]
+      summary: Delete a key, if it exists
+      x-access: write
+      parameters:
+        - $ref: '#/components/parameters/min_copies'
+        - $ref: '#/components/parameters/Idempotency-Key'
+        - $ref: '#/components/parameters/If-Match'
+        - $ref: '#/components/parameters/If-None-Match'
+      responses:
+        '200': {$ref: '#/components/responses/Written'}
+        default: {$ref: '#/components/responses/Problem'}
+
+  /v1/trees/{tree}/keys:
+    parameters:
+      - $ref: '#/components/parameters/tree'
+    get:
+      operationId: listKeys
+      tags: [keys]
+      summary: List a page of keys
+      x-access: read
+      parameters:
+        - $ref: '#/components/parameters/prefix'
+        - $ref: '#/components/parameters/start'
+        - $ref: '#/components/parameters/end'
+        - $ref: '#/components/parameters/start_after'
+        - $ref: '#/components/parameters/limit'
+        - $ref: '#/components/parameters/reverse'
+        - $ref: '#/components/parameters/stale'
+      responses:
+        '200':
+          description: One page, as of one moment.
+          content: {application/json: {schema: {$ref: '#/components/schemas/KeyPage'}}}
+        default: {$ref: '#/components/responses/Problem'}
+    delete:
+      operationId: deleteKeys
+      tags: [keys]
+      summary: Delete a range of keys
+      description: Takes a prefix, or else a start or an end. It is not atomic.
+      x-access: write
+      parameters:
+        - $ref: '#/components/parameters/prefix'
+        - $ref: '#/components/parameters/start'
+        - $ref: '#/components/parameters/end'
+        - $ref: '#/components/parameters/min_copies'
+      responses:
+        '200': {$ref: '#/components/responses/Deleted'}
+        default: {$ref: '#/components/responses/Problem'}
+
+  /v1/trees/{tree}/counters/{key}:
+    parameters:
+      - $ref: '#/components/parameters/tree'
+      - $ref: '#/components/parameters/key'
+    get:
+      operationId: getCounter
+      tags: [counters]
+      summary: Read a counter
+      x-access: read
+      parameters:
+        - $ref: '#/components/parameters/stale'
+      responses:
+        '200':
+          description: The counter; an absent one is 0.
+          content: {application/json: {schema: {$ref: '#/components/schemas/Counter'}}}
+        default: {$ref: '#/components/responses/Problem'}
+    post:
+      operationId: addToCounter
+      tags: [counters]
+      summary: Add to a counter
+      x-access: write
+      parameters:
+        - $ref: '#/components/parameters/min_copies'
+        - $ref: '#/components/parameters/Idempotency-Key'
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: '#/components/schemas/CounterChange'}}}
+      responses:
+        '200':
+          description: The counter after the write.
+          content: {application/json: {schema: {$ref: '#/components/schemas/Counter'}}}
+        default: {$ref: '#/components/responses/Problem'}
+    delete:
+      operationId: deleteCounter
+      tags: [counters]
+      summary: Delete a counter
+      x-access: write
+      parameters:
+        - $ref: '#/components/parameters/min_copies'
+        - $ref: '#/components/parameters/Idempotency-Key'
+      responses:
+        '200': {$ref: '#/components/responses/Written'}
+        default: {$ref: '#/components/responses/Problem'}
+
+  /v1/trees/{tree}/counters:
+    parameters:
+      - $ref: '#/components/parameters/tree'
+    get:
+      operationId: listCounters
+      tags: [counters]
+      summary: List a page of counters
+      x-access: read
+      parameters:
+        - $ref: '#/components/parameters/prefix'
+        - $ref: '#/components/parameters/start'
+        - $ref: '#/components/parameters/end'
+        - $ref: '#/components/parameters/start_after'
+        - $ref: '#/components/parameters/limit'
+        - $ref: '#/components/parameters/reverse'
+        - $ref: '#/components/parameters/stale'
+      responses:
+        '200':
+          description: One page, as of one moment.
+          content: {application/json: {schema: {$ref: '#/components/schemas/CounterPage'}}}
+        default: {$ref: '#/components/responses/Problem'}
+    delete:
+      operationId: deleteCounters
+      tags: [counters]
+      summary: Delete a range of counters
+      description: Takes a prefix, or else a start or an end. It is not atomic.
+      x-access: write
+      parameters:
+        - $ref: '#/components/parameters/prefix'
+        - $ref: '#/components/parameters/start'
+        - $ref: '#/components/parameters/end'
+        - $ref: '#/components/parameters/min_copies'
+      responses:
+        '200': {$ref: '#/components/responses/Deleted'}
+        default: {$ref: '#/components/responses/Problem'}
+
+  /v1/trees/{tree}/sets/{key}:
+    parameters:
+      - $ref: '#/components/parameters/tree'
+      - $ref: '#/components/parameters/key'
+    get:
+      operationId: getSet
+      tags: [sets]
+      summary: Read a set, or ask whether it has a member
+      x-access: read
+      parameters:
+        - $ref: '#/components/parameters/stale'
+        - $ref: '#/components/parameters/member'
+      responses:
+        '200':
+          description: The members, or with `member`, only `contains`.
+          content: {application/json: {schema: {$ref: '#/components/schemas/Set'}}}
+        default: {$ref: '#/components/responses/Problem'}
+    post:
+      operationId: changeSet
+      tags: [sets]
+      summary: Remove members, and then add others
+      x-access: write
+      parameters:
+        - $ref: '#/components/parameters/min_copies'
+        - $ref: '#/components/parameters/Idempotency-Key'
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: '#/components/schemas/SetChange'}}}
+      responses:
+        '200': {$ref: '#/components/responses/Written'}
+        default: {$ref: '#/components/responses/Problem'}
+    delete:
+      operationId: deleteSet
+      tags: [sets]
+      summary: Delete a set
+      x-access: write
+      parameters:
+        - $ref: '#/components/parameters/min_copies'
+        - $ref: '#/components/parameters/Idempotency-Key'
+      responses:
+        '200': {$ref: '#/components/responses/Written'}
+        default: {$ref: '#/components/responses/Problem'}
+
+  /v1/trees/{tree}/sets:
+    parameters:
+      - $ref: '#/components/parameters/tree'
+    get:
+      operationId: listSets
+      tags: [sets]
+      summary: List a page of sets
+      x-access: read
+      parameters:
+        - $ref: '#/components/parameters/prefix'
+        - $ref: '#/components/parameters/start'
+        - $ref: '#/components/parameters/end'
+        - $ref: '#/components/parameters/start_after'
+        - $ref: '#/components/parameters/limit'
+        - $ref: '#/components/parameters/reverse'
+        - $ref: '#/components/parameters/stale'
+      responses:
+        '200':
+          description: One page, as of one moment.
+          content: {application/json: {schema: {$ref: '#/components/schemas/SetPage'}}}
+        default: {$ref: '#/components/responses/Problem'}
+    delete:
+      operationId: deleteSets
+      tags: [sets]
+      summary: Delete a range of sets
+      description: Takes a prefix, or else a start or an end. It is not atomic.
+      x-access: write
+      parameters:
+        - $ref: '#/components/parameters/prefix'
+        - $ref: '#/components/parameters/start'
+        - $ref: '#/components/parameters/end'
+        - $ref: '#/components/parameters/min_copies'
+      responses:
+        '200': {$ref: '#/components/responses/Deleted'}
+        default: {$ref: '#/components/responses/Problem'}
+
+  /v1/trees/{tree}/registers/{key}:
+    parameters:
+      - $ref: '#/components/parameters/tree'
+      - $ref: '#/components/parameters/key'
+    get:
+      operationId: getRegister
+      tags: [registers]
+      summary: Read a register
+      x-access: read
+      parameters:
+        - $ref: '#/components/parameters/stale'
+      responses:
+        '200':
+          description: The concurrent values, oldest first.
+          content: {application/json: {schema: {$ref: '#/components/schemas/Register'}}}
+        default: {$ref: '#/components/responses/Problem'}
+    put:
+      operationId: putRegister
+      tags: [registers]
+      summary: Replace the values that this site has seen
+      x-access: write
+      parameters:
+        - $ref: '#/components/parameters/min_copies'
+        - $ref: '#/components/parameters/Idempotency-Key'
+      requestBody: {$ref: '#/components/requestBodies/Value'}
+      responses:
+        '200': {$ref: '#/components/responses/Written'}
+        default: {$ref: '#/components/responses/Problem'}
+    delete:
+      operationId: deleteRegister
+      tags: [registers]
+      summary: Delete a register
+      x-access: write
+      parameters:
+        - $ref: '#/components/parameters/min_copies'
+        - $ref: '#/components/parameters/Idempotency-Key'
+      responses:
+        '200': {$ref: '#/components/responses/Written'}
+        default: {$ref: '#/components/responses/Problem'}
+
+  /v1/trees/{tree}/registers:
+    parameters:
+      - $ref: '#/components/parameters/tree'
+    get:
+      operationId: listRegisters
+      tags: [registers]
+      summary: List a page of registers
+      x-access: read
+      parameters:
+        - $ref: '#/components/parameters/prefix'
+        - $ref: '#/components/parameters/start'
+        - $ref: '#/components/parameters/end'
+        - $ref: '#/components/parameters/start_after'
+        - $ref: '#/components/parameters/limit'
+        - $ref: '#/components/parameters/reverse'
+        - $ref: '#/components/parameters/stale'
+      responses:
+        '200':
+          description: One page, as of one moment.
+          content: {application/json: {schema: {$ref: '#/components/schemas/RegisterPage'}}}
+        default: {$ref: '#/components/responses/Problem'}
+    delete:
+      operationId: deleteRegisters
+      tags: [registers]
+      summary: Delete a range of registers
+      description: Takes a prefix, or else a start or an end. It is not atomic.
+      x-access: write
+      parameters:
+        - $ref: '#/components/parameters/prefix'
+        - $ref: '#/components/parameters/start'
+        - $ref: '#/components/parameters/end'
+        - $ref: '#/components/parameters/min_copies'
+      responses:
+        '200': {$ref: '#/components/responses/Deleted'}
+        default: {$ref: '#/components/responses/Problem'}
+
+  /v1/trees/{tree}/batch:
+    parameters:
+      - $ref: '#/components/parameters/tree'
+    post:
+      operationId: applyBatch
+      tags: [trees]
+      summary: Apply an atomic batch
+      x-access: write
+      parameters:
+        - $ref: '#/components/parameters/min_copies'
+        - $ref: '#/components/parameters/Idempotency-Key'
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: '#/components/schemas/Batch'}}}
+      responses:
+        '200': {$ref: '#/components/responses/Written'}
+        default: {$ref: '#/components/responses/Problem'}
+
+  /v1/trees/{tree}/watch:
+    parameters:
+      - $ref: '#/components/parameters/tree'
+    get:
+      operationId: watch
+      tags: [trees]
+      summary: Follow a tree's changes
+      x-access: read
+      parameters:
+        - $ref: '#/components/parameters/prefix'
+        - $ref: '#/components/parameters/initial'
+        - $ref: '#/components/parameters/Last-Event-ID'
+      responses:
+        '200':
+          description: |
+            Server-sent events. `event` is `put`, `delete`, `expire`, `synced`, `progress` or `error`.
+            `id` is the position. `data` is a Change or, for an error, a Problem.
+          content: {text/event-stream: {schema: {type: string}}}
+        default: {$ref: '#/components/responses/Problem'}
+
+  /v1/trees/{tree}:
+    parameters:
+      - $ref: '#/components/parameters/tree'
+    delete:
+      operationId: dropTree
+      tags: [trees]
+      summary: Drop a tree
+      description: It is not atomic.
+      x-access: write
+      responses:
+        '200':
+          description: The tree is gone.
+          content: {application/json: {schema: {$ref: '#/components/schemas/Dropped'}}}
+        default: {$ref: '#/components/responses/Problem'}
+
+  /v1/trees:
+    get:
+      operationId: listTrees
+      tags: [trees]
+      summary: List the trees
+      x-access: read
+      responses:
+        '200':
+          description: Each tree that has been written to.
+          content: {application/json: {schema: {$ref: '#/components/schemas/Trees'}}}
+        default: {$ref: '#/components/responses/Problem'}
+
+  /v1/members:
+    get:
+      operationId: listMembers
+      tags: [site]
+      summary: List the members
+      x-access: read
+      responses:
+        '200':
+          description: The members, as in the status.
+          content: {application/json: {schema: {$ref: '#/components/schemas/Members'}}}
+        default: {$ref: '#/components/responses/Problem'}
+    post:
+      operationId: changeMember
+      tags: [site]
+      summary: Remove, promote or demote a member
+      x-access: admin
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: '#/components/schemas/MemberChange'}}}
+      responses:
+        '200':
+          description: The change, once it is committed.
+          content: {application/json: {schema: {$ref: '#/components/schemas/MemberChange'}}}
+        default: {$ref: '#/components/responses/Problem'}
+
+  /v1/failover:
+    post:
+      operationId: failover
+      tags: [site]
+      summary: Hand over to a mirror
+      x-access: admin
+      requestBody:
+        content: {application/json: {schema: {$ref: '#/components/schemas/Failover'}}}
+      responses:
+        '200':
+          description: The new primary, once it serves.
+          content: {application/json: {schema: {$ref: '#/components/schemas/Primary'}}}
+        default: {$ref: '#/components/responses/Problem'}
+
+  /v1/backup:
+    post:
+      operationId: backup
+      tags: [site]
+      summary: Take a backup
+      description: If the data does not fit a format that the caller reads, the answer is 409 `needs_upgrade`.
+      x-access: admin
+      requestBody:
+        content: {application/json: {schema: {$ref: '#/components/schemas/BackupRequest'}}}
+      responses:
+        '200':
+          description: The backup. A failure midway breaks the connection.
+          content: {application/octet-stream: {schema: {type: string, format: binary}}}
+        default: {$ref: '#/components/responses/Problem'}
+
+  /v1/links:
+    get:
+      operationId: listLinks
+      tags: [site]
+      summary: List the links
+      x-access: read
+      responses:
+        '200':
+          description: Their settings, and how each stands.
+          content: {application/json: {schema: {$ref: '#/components/schemas/Links'}}}
+        default: {$ref: '#/components/responses/Problem'}
+    post:
+      operationId: changeLink
+      tags: [site]
+      summary: Add, remove, wait for or resolve a link
+      x-access: admin
+      parameters:
+        - $ref: '#/components/parameters/timeout'
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: '#/components/schemas/LinkChange'}}}
+      responses:
+        '200':
+          description: The request, once it is done.
+          content: {application/json: {schema: {$ref: '#/components/schemas/LinkChange'}}}
+        default: {$ref: '#/components/responses/Problem'}
+
+  /v1/drain:
+    post:
+      operationId: drain
+      tags: [site]
+      summary: Refuse writes, and wait for every link
+      description: The site stays drained even if the wait fails.
+      x-access: admin
+      parameters:
+        - $ref: '#/components/parameters/timeout'
+      responses:
+        '200':
+          description: Every link has caught up.
+          content: {application/json: {schema: {$ref: '#/components/schemas/Drain'}}}
+        default: {$ref: '#/components/responses/Problem'}
+    delete:
+      operationId: undrain
+      tags: [site]
+      summary: Take writes again
+      x-access: admin
+      responses:
+        '200':
+          description: The site takes writes.
+          content: {application/json: {schema: {$ref: '#/components/schemas/Drain'}}}
+        default: {$ref: '#/components/responses/Problem'}
+
+  /v1/status:
+    get:
+      operationId: status
+      tags: [node]
+      summary: Read this node's view of its site
+      x-access: read
+      responses:
+        '200':
+          description: The status, whatever the health.
+          content: {application/json: {schema: {$ref: '#/components/schemas/Status'}}}
+        default: {$ref: '#/components/responses/Problem'}
+
+  /metrics:
+    get:
+      operationId: metrics
+      tags: [node]
+      summary: Read the Prometheus metrics
+      x-access: read
+      responses:
+        '200':
+          description: The metrics.
+          content: {text/plain: {schema: {type: string}}}
+        default: {$ref: '#/components/responses/Problem'}
+
+  /healthz:
+    get:
+      operationId: alive
+      tags: [node]
+      summary: Ask whether the node runs
+      x-access: none
+      security: []
+      responses:
+        '200':
+          description: It runs.
+          content: {text/plain: {schema: {type: string}}}
+        default: {$ref: '#/components/responses/Problem'}
+
+  /readyz:
+    get:
+      operationId: ready
+      tags: [node]
+      summary: Ask whether the node is caught up and in touch with a primary
+      x-access: none
+      security: []
+      parameters:
+        - $ref: '#/components/parameters/role'
+      responses:
+        '200':
+          description: It is.
+          content: {text/plain: {schema: {type: string}}}
+        default: {$ref: '#/components/responses/Problem'}
+
+  /v1/openapi.yaml:
+    get:
+      operationId: describe
+      tags: [node]
+      summary: Read this description
+      x-access: none
+      security: []
+      responses:
+        '200':
+          description: This description.
+          content: {text/yaml: {schema: {type: string}}}
+        default: {$ref: '#/components/responses/Problem'}
+
+  /:
+    get:
+      operationId: dashboard
+      tags: [node]
+      summary: Open the dashboard
+      x-access: none
+      security: []
+      responses:
+        '200':
+          description: The page, which asks for a token if the node does.
+          content: {text/html: {schema: {type: string}}}
+        default: {$ref: '#/components/responses/Problem'}
+
+components:
+  securitySchemes:
+    token:
+      type: http
+      scheme: bearer
+      description: Needed if the node has tokens. An admin token may also write, and a write token may also read.
+
+  parameters:
+    tree:
+      name: tree
+      in: path
+      required: true
+      description: The tree's name.
+      schema: {type: string, pattern: '^[A-Za-z0-9._-]{1,128}$'}
+    key:
+      name: key
+      in: path
+      required: true
+      description: 1 to 4,096 bytes of any kind, percent-encoded.
+      schema: {type: string, minLength: 1}
+    stale:
+      name: stale
+      in: query
+      description: Read this node's copy, even with no primary. Other reads are linearizable.
+      schema: {type: boolean, default: false}
+    prefix:
+      name: prefix
+      in: query
+      description: Only keys that begin with this.
+      schema: {type: string}
+    start:
+      name: start
+      in: query
+      description: Only keys from this one on.
+      schema: {type: string}
+    end:
+      name: end
+      in: query
+      description: Only keys before this one.
+      schema: {type: string}
+    start_after:
+      name: start_after
+      in: query
+      description: Go on after this key, in the direction of the listing.
+      schema: {type: string}
+    limit:
+      name: limit
+      in: query
+      description: The most entries. A page also ends once it holds 4 MiB.
+      schema: {type: integer, minimum: 1, maximum: 10000, default: 1000}
+    reverse:
+      name: reverse
+      in: query
+      description: Last key first.
+      schema: {type: boolean, default: false}
+    member:
+      name: member
+      in: query
+      description: Ask only about this member.
+      schema: {type: string}
+    initial:
+      name: initial
+      in: query
+      description: Begin with the tree's present state.
+      schema: {type: boolean, default: false}
+    ttl:
+      name: ttl
+      in: query
+      description: Remove the key after this long.
+      schema: {$ref: '#/components/schemas/Duration'}
+    min_copies:
+      name: min_copies
+      in: query
+      description: Acknowledge only with this many copies.
+      schema: {type: integer, minimum: 1, maximum: 7}
+    timeout:
+      name: timeout
+      in: query
+      description: How long a wait or a drain may take; 30s unless given, and at most 1h.
+      schema: {$ref: '#/components/schemas/Duration'}
+    role:
+      name: role
+      in: query
+      description: Answer 200 only on the primary.
+      schema: {type: string, enum: [primary]}
+    If-Match:
+      name: If-Match
+      in: header
+      description: Only if the key has this ETag or, with `*`, exists.
+      schema: {type: string}
+    If-None-Match:
+      name: If-None-Match
+      in: header
+      description: For a write, `*` means only if the key is absent. For a read, an ETag.
+      schema: {type: string}
+    Idempotency-Key:
+      name: Idempotency-Key
+      in: header
+      description: For 10 minutes, a repeat in this tree gets the first result, or 422 if it differs.
+      schema: {type: string}
+    Last-Event-ID:
+      name: Last-Event-ID
+      in: header
+      description: Go on after this position. It overrides `initial`.
+      schema: {type: string}
+
+  headers:
+    ETag:
+      description: The key's version, in quotes.
+      schema: {type: string}
+
+  requestBodies:
+    Value:
+      description: The raw value, of at most 1 MiB.
+      content: {application/octet-stream: {schema: {type: string, format: binary}}}
+
+  responses:
+    Written:
+      description: The write is acknowledged.
+      headers:
+        Heliograph-Copies: {description: The same as `copies`., schema: {type: integer}}
+      content: {application/json: {schema: {$ref: '#/components/schemas/Result'}}}
+    Deleted:
+      description: How many keys were deleted.
+      content:
+        application/json:
+          schema: {type: object, required: [deleted], properties: {deleted: {type: integer}}}
+    Problem:
+      description: An error, in the form of RFC 9457.
+      content: {application/problem+json: {schema: {$ref: '#/components/schemas/Problem'}}}
+
+  schemas:
+    Duration:
+      type: string
+      description: A number with a unit, such as 500ms, 30s or 24h.
+      example: 30s
+    Key:
+      type: object
+      description: A key, as text or, if it is not UTF-8, in base64.
+      properties:
+        key: {type: string}
+        key_base64: {type: string, format: byte}
+    Value:
+      type: object
+      description: A value, as text or, if it is not UTF-8, in base64.
+      properties:
+        value: {type: string}
+        value_base64: {type: string, format: byte}
+    Bytes:
+      description: A set's member or a register's value, as text or, if it is not UTF-8, in base64.
+      oneOf:
+        - type: string
+        - {type: object, required: [value_base64], properties: {value_base64: {type: string, format: byte}}}
+    Mode:
+      type: string
+      description: How linked sites' writes merge. A tree's first write fixes it.
+      enum: [lww, counter, set, register]
+    Result:
+      type: object
+      required: [version, copies]
+      properties:
+        version: {type: string}
+        copies: {type: integer, description: The voting data nodes that held the write when it was acknowledged.}
+        values: {type: array, items: {type: integer, format: int64}, description: 'For a batch of counters, each one after its operation.'}
+    Entry:
+      allOf:
+        - $ref: '#/components/schemas/Value'
+        - type: object
+          properties:
+            version: {type: string}
+            expires: {type: string, format: date-time}
+    Counter:
+      type: object
+      required: [value]
+      properties:
+        value: {type: integer, format: int64}
+    CounterChange:
+      type: object
+      required: [add]
+      properties:
+        add: {type: integer, format: int64}
+    Set:
+      type: object
+      properties:
+        members: {type: array, items: {$ref: '#/components/schemas/Bytes'}}
+        contains: {type: boolean}
+    SetChange:
+      type: object
+      properties:
+        add: {type: array, items: {$ref: '#/components/schemas/Bytes'}}
+        remove: {type: array, items: {$ref: '#/components/schemas/Bytes'}}
+    Register:
+      type: object
+      required: [values]
+      properties:
+        values: {type: array, items: {$ref: '#/components/schemas/Bytes'}}
+    Page:
+      type: object
+      description: Pass `next`, or the bytes of `next_base64`, as `start_after` until there is neither.
+      required: [next]
+      properties:
+        next: {type: string, nullable: true}
+        next_base64: {type: string, format: byte}
+    KeyPage:
+      allOf:
+        - $ref: '#/components/schemas/Page'
+        - type: object
+          required: [entries]
+          properties:
+            entries:
+              type: array
+              items: {allOf: [{$ref: '#/components/schemas/Key'}, {$ref: '#/components/schemas/Entry'}]}
+    CounterPage:
+      allOf:
+        - $ref: '#/components/schemas/Page'
+        - type: object
+          required: [entries]
+          properties:
+            entries:
+              type: array
+              items: {allOf: [{$ref: '#/components/schemas/Key'}, {$ref: '#/components/schemas/Counter'}]}
+    SetPage:
+      allOf:
+        - $ref: '#/components/schemas/Page'
+        - type: object
+          required: [entries]
+          properties:
+            entries:
+              type: array
+              items: {allOf: [{$ref: '#/components/schemas/Key'}, {$ref: '#/components/schemas/Set'}]}
+    RegisterPage:
+      allOf:
+        - $ref: '#/components/schemas/Page'
+        - type: object
+          required: [entries]
+          properties:
+            entries:
+              type: array
+              items: {allOf: [{$ref: '#/components/schemas/Key'}, {$ref: '#/components/schemas/Register'}]}
+    Batch:
+      type: object
+      required: [ops]
+      properties:
+        mode: {$ref: '#/components/schemas/Mode'}
+        ops: {type: array, maxItems: 10000, items: {$ref: '#/components/schemas/Operation'}}
+    Operation:
+      description: |
+        By the batch's mode: `lww` (the default) has put, delete and check; `counter` has add and delete;
+        `set` has add, remove and delete; `register` has put and delete. Only `lww` takes conditions, which
+        are tested against the tree as it was before the batch, and a `ttl`.
+      allOf:
+        - $ref: '#/components/schemas/Key'
+        - $ref: '#/components/schemas/Value'
+        - type: object
+          required: [op]
+          properties:
+            op: {type: string, enum: [put, delete, check, add, remove]}
+            ttl: {$ref: '#/components/schemas/Duration'}
+            if_version: {type: string}
+            if_absent: {type: boolean}
+            if_present: {type: boolean}
+            amount: {type: integer, format: int64, description: What to add to a counter.}
+            member: {$ref: '#/components/schemas/Bytes'}
+    Change:
+      description: The data of a watch's event. For counters, sets and registers, `delta` takes the value's place.
+      allOf:
+        - $ref: '#/components/schemas/Key'
+        - $ref: '#/components/schemas/Entry'
+        - type: object
+          properties:
+            delta: {$ref: '#/components/schemas/Delta'}
+            end_of_batch: {type: boolean}
+    Delta:
+      type: object
+      required: [mode, cells]
+      properties:
+        mode: {$ref: '#/components/schemas/Mode'}
+        member: {$ref: '#/components/schemas/Bytes'}
+        cells: {type: array, items: {$ref: '#/components/schemas/Cell'}}
+    Cell:
+      allOf:
+        - $ref: '#/components/schemas/Value'
+        - type: object
+          required: [writer, live]
+          properties:
+            writer: {type: string}
+            live: {type: boolean}
+            count: {type: integer, format: int64}
+    Trees:
+      type: object
+      required: [trees]
+      properties:
+        trees: {type: array, items: {$ref: '#/components/schemas/Tree'}}
+    Tree:
+      type: object
+      required: [name, mode, keys, bytes, approximate]
+      properties:
+        name: {type: string}
+        mode: {$ref: '#/components/schemas/Mode'}
+        keys: {type: integer, format: int64, description: Each member of a set counts as one.}
+        bytes: {type: integer, format: int64}
+        approximate: {type: boolean, description: 'The tree is large, so `keys` and `bytes` are estimates.'}
+    Dropped:
+      type: object
+      required: [dropped]
+      properties:
+        dropped: {type: string, description: The tree's name.}
+
+    Status:
+      type: object
+      required: [name, site, role, term, primary, health, reason, ready, warnings, members, links, drained, writes, elections]
+      properties:
+        name: {type: string, description: The node that answered.}
+        site: {type: string}
+        role: {$ref: '#/components/schemas/Role'}
+        term: {type: integer, format: int64}
+        primary: {type: string, description: Empty while the node is in touch with none.}
+        health: {type: string, enum: [unavailable, single, exposed, degraded, protected]}
+        reason: {type: string, description: Why the health is not `protected` or `single`.}
+        ready: {type: boolean}
+        warnings: {type: array, items: {type: string}}
+        members: {type: array, items: {$ref: '#/components/schemas/Member'}}
+        links: {type: array, items: {$ref: '#/components/schemas/LinkStatus'}}
+        drained: {type: boolean}
+        writes: {type: integer, format: int64, description: 'All that the primary has applied; 0 while there is none.'}
+        elections: {type: array, items: {$ref: '#/components/schemas/Election'}, description: 'The latest that this node saw, newest first.'}
+    Role:
+      type: string
+      enum: [primary, mirror, witness, replica, standby, joining]
+    Election:
+      type: object
+      required: [term, primary, at, gap_ms]
+      properties:
+        term: {type: integer, format: int64}
+        primary: {type: string}
+        at: {type: string, format: date-time}
+        gap_ms: {type: integer, format: int64, nullable: true, description: Since the node last heard from the primary before; null for the first.}
+    Members:
+      type: object
+      required: [members]
+      properties:
+        members: {type: array, items: {$ref: '#/components/schemas/Member'}}
+    Member:
+      type: object
+      description: What is not known is null.
+      required: [name, id, address, api, role, state, version, lag_writes, lag_ms, last_update, alert]
+      properties:
+        name: {type: string}
+        id: {type: string, description: Names the member's data directory.}
+        address: {type: string, description: Its peer address.}
+        api: {type: string, description: 'The URL of its API and dashboard; empty if it has none, or that is not known.'}
+        role: {$ref: '#/components/schemas/Role'}
+        state: {type: string, enum: [active, suspected, failed, recovering]}
+        version: {type: string}
+        lag_writes: {type: integer, format: int64, nullable: true}
+        lag_ms: {type: integer, format: int64, nullable: true}
+        last_update: {type: string, format: date-time, nullable: true}
+        alert: {type: string, enum: [none, warning, critical, slow]}
+        seeding: {$ref: '#/components/schemas/Seeding'}
+    Seeding:
+      type: object
+      description: A snapshot on its way to a member.
+      required: [sent_bytes, percent]
+      properties:
+        sent_bytes: {type: integer, format: int64}
+        percent: {type: integer}
+    BackupRequest:
+      type: object
+      properties:
+        format:
+          type: integer
+          format: int64
+          minimum: 1
+          default: 1
+          description: The newest format that the caller reads. The backup is in the newest that the site's level also allows.
+    MemberChange:
+      type: object
+      required: [action, name]
+      properties:
+        action: {type: string, enum: [remove, promote, demote]}
+        name: {type: string}
+    Failover:
+      type: object
+      properties:
+        to: {type: string, description: A mirror's name. The default is the best one.}
+    Primary:
+      type: object
+      required: [primary]
+      properties:
+        primary: {type: string}
+    Links:
+      type: object
+      required: [links, status, drained]
+      properties:
+        links: {type: array, items: {$ref: '#/components/schemas/Link'}}
+        status: {type: array, items: {$ref: '#/components/schemas/LinkStatus'}}
+        drained: {type: boolean}
+    Link:
+      type: object
+      required: [site, addresses, trees, elide]
+      properties:
+        site: {type: string}
+        addresses: {type: array, items: {type: string}}
+        trees: {type: array, items: {type: string}}
+        elide: {type: boolean}
+    LinkStatus:
+      type: object
+      description: How the shipping of one tree to one site stands. What is not known is null.
+      required: [site, tree, state, reason, lag_writes, lag_ms, wire_version, dictionary]
+      properties:
+        site: {type: string}
+        tree: {type: string, description: Empty in the one row of a link that covers no tree yet.}
+        state: {type: string, enum: [connecting, seeding, streaming, blocked]}
+        reason: {type: string}
+        lag_writes: {type: integer, format: int64, nullable: true}
+        lag_ms: {type: integer, format: int64, nullable: true}
+        wire_version: {type: integer}
+        dictionary: {type: integer, format: int64, description: The id of the compression dictionary; 0 for none.}
+        waiting_tombstones: {type: integer, format: int64}
+        raw_bytes: {type: integer, format: int64, description: 'What was sent, before compression.'}
+        wire_bytes: {type: integer, format: int64, description: 'The same, after it.'}
+    LinkChange:
+      type: object
+      required: [action, site]
+      properties:
+        action: {type: string, enum: [add, remove, wait, resolve]}
+        site: {type: string}
+        addresses: {type: array, items: {type: string}, description: 'For add, the other site''s peer addresses.'}
+        trees: {type: array, items: {type: string}, description: 'For add and resolve, globs of tree names.'}
+        elide: {type: boolean, description: 'For add, ask before sending a large value whether the other site has it.'}
+        how: {type: string, enum: [merge, discard-local], description: For resolve.}
+    Drain:
+      type: object
+      required: [drained]
+      properties:
+        drained: {type: boolean}
+        unshipped: {type: array, items: {type: string}, description: The trees that no link ships.}
+    Problem:
+      description: Go by `code`, which is stable. A failed condition also has its key.
+      allOf:
+        - $ref: '#/components/schemas/Key'
+        - type: object
+          required: [type, title, status, code, detail]
+          properties:
+            type: {type: string}
+            title: {type: string}
+            status: {type: integer}
+            code: {$ref: '#/components/schemas/ProblemCode'}
+            detail: {type: string}
+    ProblemCode:
+      type: string
+      enum: [
+        invalid, unauthorized, forbidden, not_found, no_such_member, no_such_link, no_such_route, method_not_allowed,
+        timeout, refused, wrong_mode, overflow, trimmed, condition_failed, too_large, idempotency_mismatch, overloaded,
+        internal, unavailable, drained, witness, not_ready, unknown_outcome, no_space, needs_upgrade]

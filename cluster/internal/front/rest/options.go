@@ -1,0 +1,128 @@
+package rest
+
+import (
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/heliograph-kv/heliograph/cluster/internal/front"
+	"github.com/heliograph-kv/heliograph/cluster/internal/model"
+	"github.com/heliograph-kv/heliograph/cluster/kv"
+)
+
+func readOptions(r *front.Request) ([]kv.GetOption, error) {
+	stale, err := r.Query.Flag("stale")
+	if !stale {
+		return nil, err
+	}
+	return []kv.GetOption{kv.Stale()}, nil
+}
+
+func hasHeaderConditions(r *front.Request) bool {
+	return r.Header["If-Match"] != nil || r.Header["If-None-Match"] != nil
+}
+
+// unconditionalOptions is writeOptions for a write that takes no condition.
+func unconditionalOptions(r *front.Request) ([]kv.WriteOption, error) {
+	if hasHeaderConditions(r) {
+		return nil, front.Invalid("only a write to one key of an lww tree takes If-Match or If-None-Match")
+	}
+	return writeOptions(r)
+}
+
+// keyOptions returns the options of a write to one key. Option is kv.PutOption or
+// kv.DeleteOption, which conditions and write options both satisfy.
+func keyOptions[Option any](r *front.Request) ([]Option, error) {
+	conditions, err := headerConditions(r)
+	if err != nil {
+		return nil, err
+	}
+	settings, err := writeOptions(r)
+	if err != nil {
+		return nil, err
+	}
+	var options []Option
+	for _, condition := range conditions {
+		options = append(options, any(condition).(Option))
+	}
+	for _, setting := range settings {
+		options = append(options, any(setting).(Option))
+	}
+	return options, nil
+}
+
+func writeOptions(r *front.Request) ([]kv.WriteOption, error) {
+	var options []kv.WriteOption
+	copies, err := r.Query.Count("min_copies", model.MaxCopies)
+	if err != nil {
+		return nil, err
+	}
+	if copies > 0 {
+		options = append(options, kv.MinCopies(copies))
+	}
+	switch keys := r.Header.Values("Idempotency-Key"); len(keys) {
+	case 0:
+	case 1:
+		options = append(options, kv.IdempotencyKey(keys[0]))
+	default:
+		return nil, front.Invalid("Idempotency-Key is given more than once")
+	}
+	return options, nil
+}
+
+func headerConditions(r *front.Request) ([]kv.Condition, error) {
+	var conditions []kv.Condition
+	switch tags := entityTags(r.Header.Values("If-Match")); {
+	case len(tags) == 0:
+	case len(tags) > 1:
+		return nil, front.Invalid("a write's If-Match takes one ETag, or *")
+	case tags[0] == "*":
+		conditions = append(conditions, kv.IfPresent())
+	default:
+		version, err := kv.ParseVersion(strings.Trim(tags[0], `"`))
+		if err != nil {
+			return nil, err
+		}
+		conditions = append(conditions, kv.IfVersion(version))
+	}
+	switch tags := entityTags(r.Header.Values("If-None-Match")); {
+	case len(tags) == 0:
+	case len(tags) == 1 && tags[0] == "*":
+		conditions = append(conditions, kv.IfAbsent())
+	default:
+		return nil, front.Invalid("a write's If-None-Match takes only *")
+	}
+	return conditions, nil
+}
+
+// entityTags splits a header's lists. An empty header gives one empty tag, so that
+// a script's unset variable does not make a write unconditional.
+func entityTags(headers []string) []string {
+	var tags []string
+	for _, header := range headers {
+		for tag := range strings.SplitSeq(header, ",") {
+			// A proxy that compresses makes an ETag weak; it names the same version.
+			tags = append(tags, strings.TrimPrefix(strings.TrimSpace(tag), "W/"))
+		}
+	}
+	return tags
+}
+
+func anyMatches(headers []string, version kv.Version) bool {
+	return slices.ContainsFunc(entityTags(headers), func(tag string) bool {
+		return tag == "*" || strings.Trim(tag, `"`) == version.String()
+	})
+}
+
+func setETag(w http.ResponseWriter, version kv.Version) {
+	w.Header().Set("ETag", `"`+version.String()+`"`)
+}
+
+func parseDuration(name, text string) (time.Duration, error) {
+	duration, err := time.ParseDuration(text)
+	if err != nil {
+		return 0, front.Invalid("%s is a duration with a unit, such as 500ms, 30s or 24h, not %.40q", name, text)
+	}
+	return duration, nil
+}

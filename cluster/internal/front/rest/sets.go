@@ -1,0 +1,163 @@
+package rest
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"net/http"
+
+	"github.com/heliograph-kv/heliograph/cluster/internal/front"
+	"github.com/heliograph-kv/heliograph/cluster/kv"
+)
+
+type jsonSetOp struct {
+	Op string `json:"op"`
+	jsonKey
+	Member *jsonBytes `json:"member"`
+}
+
+func getSet(w http.ResponseWriter, r *front.Request) error {
+	options, err := readOptions(r)
+	if err != nil {
+		return err
+	}
+	sets := r.Caller.Client().Sets(r.Tree)
+	if r.Query.Has("member") {
+		contains, err := sets.Contains(r.Context(), r.Key, r.Query.Get("member"), options...)
+		if err != nil {
+			return err
+		}
+		return sendJSON(w, r, struct {
+			Contains bool `json:"contains"`
+		}{contains})
+	}
+	return streamJSON(w, r, func(out *jsonStream) error {
+		out.text(`{"members":[`)
+		separator := ""
+		for member, err := range sets.Members(r.Context(), r.Key, options...) {
+			if err := cmp.Or(err, out.err); err != nil {
+				return err
+			}
+			out.text(separator)
+			out.value(jsonBytes(member))
+			separator = ","
+		}
+		out.text("]}")
+		return nil
+	})
+}
+
+// listSets ends a page only between sets, since the next can only start at a key.
+func listSets(w http.ResponseWriter, r *front.Request) error {
+	options, limit, err := listOptions(r)
+	if err != nil {
+		return err
+	}
+	return streamJSON(w, r, func(out *jsonStream) error {
+		var (
+			key, ending string
+			sets, size  int
+			next        jsonNext
+		)
+		out.text(`{"entries":[`)
+		for row, err := range r.Caller.Client().Sets(r.Tree).Scan(r.Context(), options...) {
+			if err := cmp.Or(err, out.err); err != nil {
+				return err
+			}
+			if row.Key != key && (sets == limit || size >= pageBytes) {
+				next = nextJSON(key)
+				break
+			}
+			if row.Key == key {
+				out.text(",")
+			} else {
+				if sets > 0 {
+					out.text("]},")
+				}
+				out.text("{")
+				out.fields(front.KeyJSON(row.Key))
+				out.text(`,"members":[`)
+				key, ending, sets, size = row.Key, "]}", sets+1, size+len(row.Key)
+			}
+			out.value(jsonBytes(row.Member))
+			size += len(row.Member)
+		}
+		out.text(ending + "],")
+		out.fields(next)
+		out.text("}")
+		return nil
+	})
+}
+
+// changeSet removes before it adds, so a member in both lists stays.
+func changeSet(w http.ResponseWriter, r *front.Request) error {
+	options, err := unconditionalOptions(r)
+	if err != nil {
+		return err
+	}
+	body := struct {
+		Add    json.RawMessage `json:"add"`
+		Remove json.RawMessage `json:"remove"`
+	}{[]byte("[]"), []byte("[]")}
+	if err := readJSON(w, r, maxBatchBodyBytes, &body); err != nil {
+		return err
+	}
+	var batch kv.SetBatch
+	each := func(name string, list json.RawMessage, add func(string, ...string)) error {
+		if string(list) == "null" {
+			return nil
+		}
+		return eachOf(name, list, func(member *jsonBytes) error {
+			// The batch copies the key for each member.
+			if batch.Size() > kv.MaxBatchBytes {
+				return fmt.Errorf("%w: the members, each with the key, are beyond the limit of %d bytes (4 MiB)", kv.ErrTooLarge, kv.MaxBatchBytes)
+			}
+			add(r.Key, string(*member))
+			return nil
+		})
+	}
+	if err := cmp.Or(each("remove", body.Remove, batch.Remove), each("add", body.Add, batch.Add)); err != nil {
+		return err
+	}
+	if batch.Len() == 0 {
+		return front.Invalid(`the body must be {"add":[...],"remove":[...]}, with at least one member`)
+	}
+	return commitSets(w, r, &batch, options)
+}
+
+func deleteSet(w http.ResponseWriter, r *front.Request) error {
+	return deleteOne(w, r, r.Caller.Client().Sets(r.Tree).Delete)
+}
+
+func applySets(w http.ResponseWriter, r *front.Request, ops json.RawMessage, options []kv.WriteOption) error {
+	var batch kv.SetBatch
+	if err := eachOf("ops", ops, func(op *jsonSetOp) error { return op.addTo(&batch) }); err != nil {
+		return err
+	}
+	return commitSets(w, r, &batch, options)
+}
+
+func commitSets(w http.ResponseWriter, r *front.Request, batch *kv.SetBatch, options []kv.WriteOption) error {
+	result, err := r.Caller.Client().Sets(r.Tree).Apply(r.Context(), batch, options...)
+	if err != nil {
+		return err
+	}
+	return sendResult(w, result)
+}
+
+func (op *jsonSetOp) addTo(batch *kv.SetBatch) error {
+	key, err := eitherForm("key", op.Key, op.KeyBase64)
+	switch {
+	case err != nil:
+		return err
+	case op.Op == "add" && op.Member != nil:
+		batch.Add(string(key), string(*op.Member))
+	case op.Op == "remove" && op.Member != nil:
+		batch.Remove(string(key), string(*op.Member))
+	case op.Op == "delete" && op.Member == nil:
+		batch.Delete(string(key))
+	default:
+		return front.Invalid(`for sets, "op" is add or remove, with a "member", or delete, with none`)
+	}
+	return nil
+}

@@ -1,0 +1,123 @@
+package front
+
+import (
+	"bytes"
+	"context"
+	"crypto/tls"
+	"errors"
+	"log"
+	"log/slog"
+	"net"
+	"net/http"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/heliograph-kv/heliograph/cluster/internal/iofunc"
+	"github.com/heliograph-kv/heliograph/cluster/internal/service"
+)
+
+const (
+	// maxConnections leaves as many for other requests as watches can take.
+	maxConnections = 2 * service.MaxWatches
+	// maxHeaderBytes has room for three keys of 4 KiB in a query, percent-encoded.
+	maxHeaderBytes = 48 << 10
+	// headerTimeout covers the TLS handshake too.
+	headerTimeout = 10 * time.Second
+	// idleTimeout is above the minute after which most load balancers let go, so
+	// that it is not the node that closes a connection as it is being reused.
+	idleTimeout = 90 * time.Second
+)
+
+// Server serves a handler on a listener of the node's own.
+type Server struct {
+	http *http.Server
+	// running counts the accept loop and each connection's goroutine.
+	running     sync.WaitGroup
+	connections *connections
+	// endWatches ends the requests that would never finish by themselves.
+	endWatches context.CancelFunc
+}
+
+// Serve starts serving HTTP/1.1 on listener, behind TLS unless tlsConfig is nil.
+// The server closes the listener.
+func Serve(listener net.Listener, handler http.Handler, tlsConfig *tls.Config, logger *slog.Logger) *Server {
+	return serveAtMost(maxConnections, listener, handler, tlsConfig, logger)
+}
+
+func serveAtMost(limit int, listener net.Listener, handler http.Handler, tlsConfig *tls.Config, logger *slog.Logger) *Server {
+	logger = orDiscard(logger)
+	shutdown, endWatches := context.WithCancel(context.Background())
+	base := context.WithValue(context.Background(), shutdownKey{}, shutdown)
+	if address, ok := listener.Addr().(*net.TCPAddr); ok && address.IP.IsLoopback() {
+		base = context.WithValue(base, onLoopback{}, true)
+	}
+	if tlsConfig != nil {
+		tlsConfig = tlsConfig.Clone()
+		tlsConfig.NextProtos = slices.DeleteFunc(slices.Clone(tlsConfig.NextProtos), func(protocol string) bool { return protocol == "h2" })
+		listener = tls.NewListener(listener, tlsConfig)
+	}
+	s := &Server{connections: newConnections(limit, logger), endWatches: endWatches}
+	s.http = &http.Server{
+		Handler:           handler,
+		MaxHeaderBytes:    maxHeaderBytes,
+		ReadHeaderTimeout: headerTimeout,
+		ReadTimeout:       readTimeout,
+		WriteTimeout:      writeTimeout,
+		IdleTimeout:       idleTimeout,
+		BaseContext:       func(net.Listener) context.Context { return base },
+		ConnState:         s.track,
+		ErrorLog:          serverLog(logger),
+		// One request at a time on a connection, so that the cap on one bounds the other.
+		Protocols: new(http.Protocols),
+	}
+	s.http.Protocols.SetHTTP1(true)
+	s.running.Go(func() {
+		if err := s.http.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+			logger.Error("the API has stopped taking connections", "error", err)
+		}
+	})
+	return s
+}
+
+func (s *Server) track(conn net.Conn, state http.ConnState) {
+	s.connections.update(conn, state)
+	switch state {
+	case http.StateNew:
+		s.running.Add(1)
+	case http.StateClosed, http.StateHijacked:
+		s.running.Done()
+	}
+}
+
+// Shutdown stops taking requests, and lets those in progress finish until ctx ends.
+// Then it cuts them off, and returns ctx's error. Either way it waits for their
+// handlers to return. Watches, and waits for links, end at once.
+func (s *Server) Shutdown(ctx context.Context) error {
+	// http.Server would give a connection that has sent nothing five seconds.
+	s.connections.closeUnused()
+	s.endWatches()
+	err := s.http.Shutdown(ctx)
+	s.Close()
+	return err
+}
+
+// Close cuts off every request, and waits for their handlers to return.
+func (s *Server) Close() {
+	s.endWatches()
+	s.http.Close()
+	s.running.Wait()
+}
+
+// serverLog passes on net/http's complaints. Anyone can cause a failed handshake,
+// so those must not fill the log.
+func serverLog(logger *slog.Logger) *log.Logger {
+	return log.New(iofunc.Writer(func(line []byte) (int, error) {
+		level := slog.LevelWarn
+		if bytes.Contains(line, []byte("TLS handshake error")) {
+			level = slog.LevelDebug
+		}
+		logger.Log(context.Background(), level, "trouble on the API port", "error", string(bytes.TrimSpace(line)))
+		return len(line), nil
+	}), "", 0)
+}

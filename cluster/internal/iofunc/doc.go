@@ -1,0 +1,2 @@
+// Package iofunc makes functions into readers and writers. It is not for import.
+package iofunc

@@ -1,0 +1,64 @@
+package service
+
+import (
+	"context"
+	"io"
+
+	"github.com/heliograph-kv/heliograph/messages"
+)
+
+// Backup streams a backup in a format no newer than newestFormat, where 0 stands for 1.
+func (c *Caller) Backup(ctx context.Context, w io.Writer, newestFormat uint32) error {
+	if err := c.admitStream(ctx, Backup); err != nil {
+		return err
+	}
+	return c.service.session.Backup(ctx, w, newestFormat)
+}
+
+// Failover makes the named member, or else the best mirror, the primary.
+func (c *Caller) Failover(ctx context.Context, to string) (newPrimary string, err error) {
+	if err := c.Admit(Administer); err != nil {
+		return "", err
+	}
+	return c.service.session.Failover(ctx, to)
+}
+
+// ChangeMember returns once the change is committed.
+func (c *Caller) ChangeMember(ctx context.Context, action messages.MemberChange_Action, name string) error {
+	if err := c.Admit(Administer); err != nil {
+		return err
+	}
+	return c.service.session.ChangeMember(ctx, action, name)
+}
+
+// Links returns the primary's report on the site's links.
+func (c *Caller) Links(ctx context.Context) (*messages.LinkReport, error) {
+	if err := c.Admit(Read); err != nil {
+		return nil, err
+	}
+	return c.service.session.Links(ctx)
+}
+
+// ChangeLinks returns once the change is committed.
+func (c *Caller) ChangeLinks(ctx context.Context, change *messages.LinkChange) error {
+	if err := c.Admit(Administer); err != nil {
+		return err
+	}
+	return c.service.session.ChangeLinks(ctx, change)
+}
+
+// WaitLink returns once a linked site has all that was written here before the call.
+func (c *Caller) WaitLink(ctx context.Context, site string) error {
+	if err := c.Admit(Administer); err != nil {
+		return err
+	}
+	return c.service.session.WaitLink(ctx, site)
+}
+
+// Drain makes the site refuse writes, and waits for every link.
+func (c *Caller) Drain(ctx context.Context) (unshipped []string, err error) {
+	if err := c.Admit(Administer); err != nil {
+		return nil, err
+	}
+	return c.service.session.Drain(ctx)
+}

@@ -1,0 +1,45 @@
+package service
+
+import (
+	"github.com/heliograph-kv/heliograph/cluster/internal/binding"
+	"github.com/heliograph-kv/heliograph/cluster/internal/trust"
+	"github.com/heliograph-kv/heliograph/cluster/kv"
+)
+
+// Credentials are what a request shows of its sender.
+type Credentials struct {
+	Token string
+	// HasToken tells an empty token from none.
+	HasToken bool
+}
+
+// Caller is the sender of one request, with the budget that the request holds. Only
+// the host's is safe for concurrent use. Once a method has been called, it must not
+// be copied.
+type Caller struct {
+	service     *Service
+	host        bool
+	credentials Credentials
+	// access is what the credentials gave when they were last looked up.
+	access trust.Access
+	held   holdings
+	client kv.Client
+}
+
+// Identify returns the caller that has these credentials. If they are not good enough,
+// its methods say so.
+func (s *Service) Identify(credentials Credentials) Caller {
+	c := Caller{service: s, credentials: credentials}
+	c.lookUpAccess()
+	return c
+}
+
+// Host returns the caller that stands for the program in which the node runs.
+func (s *Service) Host() *Caller { return &Caller{service: s, host: true} }
+
+// Client returns the caller's methods in the terms of package kv. It is not safe for
+// concurrent use, but the host's client is.
+func (c *Caller) Client() *kv.Client {
+	binding.Bind[kv.Status](&c.client, c)
+	return &c.client
+}

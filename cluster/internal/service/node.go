@@ -1,0 +1,34 @@
+package service
+
+import (
+	"context"
+	"io"
+
+	"github.com/heliograph-kv/heliograph/cluster/internal/model"
+	"github.com/heliograph-kv/heliograph/messages"
+)
+
+// Node is what the service needs of the node that it serves.
+type Node interface {
+	// Call makes one attempt, forwarding to the primary if need be, and never
+	// returns nil. With no primary it answers NO_PRIMARY at once; if ctx ends or
+	// the primary changes midway, UNKNOWN_OUTCOME. It does not validate a batch,
+	// which may be sent again but must never be changed.
+	Call(ctx context.Context, call *messages.Call) *messages.Reply
+	// Get reads the node's own copy, and returns nil for an absent key. An error
+	// from it, Scan or Trees is a [model.WrongMode], or says why the node is not serving.
+	Get(key *messages.ReadKey) (*messages.KeyValue, error)
+	Scan(keys *messages.KeyRange) (model.Cursor, error)
+	Trees() ([]*messages.TreeInfo, error)
+	// Watch passes on pages of the node's own feed until ctx ends or page returns
+	// false. The first comes at once, and then one a second at least, while the
+	// node is in touch with a primary. After any error but [model.ErrTrimmed], any data
+	// node can go on from the last page.
+	Watch(ctx context.Context, request *messages.WatchRequest, page func(*messages.WatchPage) bool) error
+	// Backup streams the node's own copy, in the newest format that both the site's
+	// level and newestFormat allow. If the data does not fit that format, it returns
+	// [model.ErrNeedsUpgrade] before any byte.
+	Backup(w io.Writer, newestFormat uint32) error
+	// Route is cheap enough to call for each request.
+	Route() model.Route
+}

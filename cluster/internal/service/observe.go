@@ -1,0 +1,40 @@
+package service
+
+import (
+	"context"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/heliograph-kv/heliograph/cluster/internal/model"
+	"github.com/heliograph-kv/heliograph/cluster/kv"
+)
+
+// Route says which node this is, and how it stands. It names no member and no tree,
+// and so needs no access.
+func (c *Caller) Route() model.Route { return c.service.config.Node.Route() }
+
+// Ready reports whether the node is caught up and in touch with a primary. It needs no
+// access. The site's reason names members, so only a caller that may observe gets it.
+func (c *Caller) Ready(ctx context.Context) (ready bool, reason string, err error) {
+	status, err := c.service.config.Probe(ctx)
+	if c.Admit(Observe) != nil {
+		return status.Ready, "", err
+	}
+	return status.Ready, status.Reason, err
+}
+
+// Status returns the node's view of its site.
+func (c *Caller) Status(ctx context.Context) (kv.Status, error) {
+	if err := c.Admit(Observe); err != nil {
+		return kv.Status{}, err
+	}
+	return c.service.config.Status(ctx)
+}
+
+// Metrics returns the source of the node's metrics.
+func (c *Caller) Metrics() (prometheus.Gatherer, error) {
+	if err := c.Admit(Observe); err != nil {
+		return nil, err
+	}
+	return c.service.config.Metrics, nil
+}

@@ -1,0 +1,51 @@
+package service
+
+import (
+	"context"
+	"sync/atomic"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/heliograph-kv/heliograph/cluster/internal/session"
+	"github.com/heliograph-kv/heliograph/cluster/internal/trust"
+	"github.com/heliograph-kv/heliograph/cluster/kv"
+)
+
+// Config is what a service is made of.
+type Config struct {
+	Node   Node
+	Status func(context.Context) (kv.Status, error)
+	// Probe is Status without the links, and so asks no other node.
+	Probe   func(context.Context) (kv.Status, error)
+	Metrics prometheus.Gatherer
+	// Tokens is nil if the node asks for none.
+	Tokens *trust.Tokens
+	// PendingBytes caps the writes that wait in the node's session; 0 for the default.
+	PendingBytes int64
+}
+
+// Service serves one node. It is safe for concurrent use.
+type Service struct {
+	config  Config
+	session *session.Session
+	// direct reads for callers that have merged their reads already.
+	direct  reader
+	budgets budgets
+	closed  atomic.Bool
+}
+
+// New returns a service, which must be closed.
+func New(config Config) *Service {
+	s := &Service{config: config}
+	s.budgets.streams, s.budgets.watches = make(chan struct{}, maxStreams), make(chan struct{}, MaxWatches)
+	s.direct = reader{s, s.awaitOwnBarrier}
+	s.session = session.New(newBackend(s), config.PendingBytes)
+	return s
+}
+
+// Close ends the calls that wait in the node's session, and the scans and backups in
+// progress. It leaves the node running.
+func (s *Service) Close() {
+	s.closed.Store(true)
+	s.session.Close()
+}

@@ -31,7 +31,7 @@ func (n *Node) statusWithoutLinks(ctx context.Context) (kv.Status, error) {
 		Name: report.Name, Site: report.Site, Role: kv.Role(messages.Word(report.Role)), Term: report.Term,
 		Primary: report.Primary, Health: kv.Health(messages.Word(report.Health)), Reason: report.Reason,
 		Ready: report.Ready, Warnings: append([]string{}, report.Warnings...), Members: []kv.Member{},
-		Writes: report.Writes, Elections: []kv.Election{},
+		Level: report.Level, Writes: report.Writes, Elections: []kv.Election{},
 	}
 	for _, seen := range n.engine.Metrics.Elections() {
 		status.Elections = append(status.Elections, kv.Election(seen))
@@ -46,7 +46,7 @@ func memberStatus(row *messages.MemberReport) kv.Member {
 	standing := row.Standing
 	m := kv.Member{
 		Name: row.Member.Name, ID: election.FormatID(row.Member.Id), Address: row.Member.Address, API: row.Api,
-		Role: kv.Role(messages.Word(row.Role)), Version: row.Version,
+		Role: kv.Role(messages.Word(row.Role)), Version: row.Version, MaxLevel: row.MaxLevel, Silence: kv.Silence(messages.Word(row.Silence)),
 		State: kv.MemberState(messages.Word(standing.State)), Alert: kv.Alert(messages.Word(standing.Alert)),
 	}
 	if standing.LagWrites != nil {

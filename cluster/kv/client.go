@@ -136,8 +136,8 @@ func (c *Client) changeMember(ctx context.Context, action messages.MemberChange_
 }
 
 // Backup streams a checksummed copy of the whole site to w while writes go on.
-// It is of one moment, and holds every write acknowledged before the call. After
-// an error, discard what was written.
+// It is of one moment, and holds every write acknowledged before the call. Its
+// format is that of the site's level. After an error, discard what was written.
 func (c *Client) Backup(ctx context.Context, w io.Writer) error {
 	if err := c.site().Backup(ctx, w, messages.MaxLevel); err != nil {
 		return fmt.Errorf("back up: %w", err)

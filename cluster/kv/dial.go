@@ -1,6 +1,7 @@
 package kv
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 	"github.com/heliograph-kv/heliograph/cluster/internal/binding"
 	"github.com/heliograph-kv/heliograph/cluster/internal/client"
 	"github.com/heliograph-kv/heliograph/cluster/internal/session"
+	"github.com/heliograph-kv/heliograph/messages"
 )
 
 // ClientConfig says how to reach a site.
@@ -48,6 +50,11 @@ type dialled struct {
 }
 
 func (d dialled) Status(ctx context.Context) (status Status, err error) {
+	// A node of release 1 leaves out the level and the silences.
+	status.Level = messages.FirstLevel
 	err = d.Poll(ctx, func(by time.Time) error { return d.backend.Status(ctx, by, &status) })
+	for i := range status.Members {
+		status.Members[i].Silence = cmp.Or(status.Members[i].Silence, SilenceNone)
+	}
 	return status, err
 }

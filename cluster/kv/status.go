@@ -19,6 +19,9 @@ type Status struct {
 	// Ready is true when the node is caught up and in touch with a primary, so
 	// that a rolling restart may go on to the next node.
 	Ready bool `json:"ready"`
+	// Level is the set of rules that the site runs by: 1 for release 1's, and 2 once
+	// every member supports this release's. It is 0 while the node is joining.
+	Level uint32 `json:"level"`
 	// Warnings name what an operator should mend, though it harms no write yet.
 	Warnings []string `json:"warnings"`
 	// Members lists every member, the answering node included, by name.
@@ -56,8 +59,13 @@ type Member struct {
 	API   string      `json:"api"`
 	Role  Role        `json:"role"`
 	State MemberState `json:"state"`
+	// Silence says why the member is not heard from, once gossip can tell.
+	Silence Silence `json:"silence"`
 	// Version is the release of Heliograph that the member runs.
 	Version string `json:"version"`
+	// MaxLevel is the highest level that the member supports. It is 0 if the member has
+	// not been heard from, or if the node that answered runs release 1.
+	MaxLevel uint32 `json:"max_level"`
 	// LagWrites counts the writes that the member lacks. It is nil if unknown.
 	LagWrites *uint64 `json:"lag_writes"`
 	// LagMillis is the age of the oldest write that the member lacks, or else
@@ -165,6 +173,18 @@ const (
 	StateFailed MemberState = "failed"
 	// StateRecovering is a member that is new, back or far behind, and not yet in sync.
 	StateRecovering MemberState = "recovering"
+)
+
+// Silence tells a member that is down from one that only the answering node cannot reach.
+type Silence string
+
+const (
+	// SilenceNone is a member that is heard from, or of which gossip has no verdict yet.
+	SilenceNone Silence = "none"
+	// SilenceDead is a member that no other member can reach.
+	SilenceDead Silence = "dead"
+	// SilenceCutOff is a member that others still reach, though the answering node does not.
+	SilenceCutOff Silence = "cut_off"
 )
 
 // Alert grades a member's lag. Writes younger than the heartbeat timeout raise none.

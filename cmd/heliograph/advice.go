@@ -51,6 +51,8 @@ func adviceFor(err error) string {
 		return `"heliograph trees --long" shows each tree's mode. Use that mode's commands, or another tree.`
 	case errors.Is(err, kv.ErrDrained):
 		return `Write to a linked site, or run "heliograph undrain".`
+	case errors.Is(err, kv.ErrNeedsUpgrade):
+		return `"heliograph status" shows the site's level, and the highest that each member supports.`
 	case errors.Is(err, kv.ErrTrimmed):
 		return "Start again with --initial in place of --resume-from. A larger --feed-size on the nodes keeps changes for longer."
 	case errors.Is(err, kv.ErrNoSpace):

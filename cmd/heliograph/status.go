@@ -73,6 +73,9 @@ func (c *statusCommand) print(status kv.Status) error {
 	fmt.Printf("Site:     %s, as %s sees it\n", printable(cmp.Or(status.Site, "none yet")), printable(status.Name))
 	fmt.Printf("Health:   %s\n", describeHealth(status))
 	fmt.Printf("Primary:  %s, in term %d\n", printable(cmp.Or(status.Primary, "none")), status.Term)
+	if status.Level != 0 {
+		fmt.Printf("Level:    %d\n", status.Level)
+	}
 	if status.Drained {
 		fmt.Println(`Drained:  writes are refused until "heliograph undrain"`)
 	}
@@ -97,9 +100,9 @@ func printJSON[T kv.Status | []kv.Member | []kv.TreeInfo | linkListing](value T)
 }
 
 func printMembers(members []kv.Member) error {
-	table := newTable("NAME", "ROLE", "STATE", "LAG", "ALERT", "PEER ADDRESS", "ID", "VERSION")
+	table := newTable("NAME", "ROLE", "STATE", "LAG", "ALERT", "PEER ADDRESS", "ID", "VERSION", "MAX LEVEL")
 	for _, m := range members {
-		table.row(m.Name, string(m.Role), describeState(m), describeLag(m.LagWrites, m.LagMillis), string(m.Alert), m.Address, m.ID, m.Version)
+		table.row(m.Name, string(m.Role), describeState(m), describeLag(m.LagWrites, m.LagMillis), string(m.Alert), m.Address, m.ID, m.Version, unlessZero(m.MaxLevel))
 	}
 	return table.Flush()
 }
@@ -126,10 +129,15 @@ func unlessZero(n uint32) string {
 }
 
 func describeState(m kv.Member) string {
-	if m.Seeding == nil {
-		return string(m.State)
+	switch {
+	case m.Silence == kv.SilenceDead:
+		return fmt.Sprintf("%s (dead)", m.State)
+	case m.Silence == kv.SilenceCutOff:
+		return fmt.Sprintf("%s (cut off)", m.State)
+	case m.Seeding != nil:
+		return fmt.Sprintf("%s (seeding: %d%%, %s)", m.State, m.Seeding.Percent, humanize.IBytes(m.Seeding.SentBytes))
 	}
-	return fmt.Sprintf("%s (seeding: %d%%, %s)", m.State, m.Seeding.Percent, humanize.IBytes(m.Seeding.SentBytes))
+	return string(m.State)
 }
 
 func describeLag(writes, millis *uint64) string {

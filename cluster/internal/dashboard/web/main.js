@@ -21,7 +21,8 @@ let nextPoll;
 
 function show(status, metrics) {
   heard = { status, at: Date.now() };
-  render(byId("viewpoint"), "Site ", html("b", {}, status.site || "not yet known"), ", as ", html("b", {}, status.name), " sees it");
+  render(byId("viewpoint"), "Site ", html("b", {}, status.site || "not yet known"),
+    status.level ? ` at level ${status.level}, as ` : ", as ", html("b", {}, status.name), " sees it");
   showVerdict(status);
   showTopology(status);
   showElections(status);

@@ -6,7 +6,10 @@ import { linkTones, worstFirst } from "./links.js";
 
 const memberTones = { active: "good", recovering: "warn", suspected: "warn", failed: "bad" };
 
+const silences = { dead: "no member can reach it", cut_off: "cut off from this node; others reach it" };
+
 function progress(member) {
+  if (silences[member.silence]) return silences[member.silence];
   if (member.seeding) return `being seeded, ${member.seeding.percent}%`;
   if (member.role === "witness") return "votes, holds no data";
   if (member.role === "standby") return "a spare witness";
@@ -27,7 +30,7 @@ function memberCard(member) {
   return card(
     {
       class: `node ${member.role} ${member.state}`,
-      title: `Runs ${member.version || "an unknown version"}; directory ${member.id}`,
+      title: `Runs ${member.version || "an unknown version"}${member.max_level ? `, up to level ${member.max_level}` : ""}; directory ${member.id}`,
       "data-name": member.name,
       "data-wire": member.role !== "primary" && `${wireTone} ${votesOnly ? "votes" : "data"}`,
     },

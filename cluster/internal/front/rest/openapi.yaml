@@ -906,7 +906,7 @@ components:
 
     Status:
       type: object
-      required: [name, site, role, term, primary, health, reason, ready, warnings, members, links, drained, writes, elections]
+      required: [name, site, role, term, primary, health, reason, ready, level, warnings, members, links, drained, writes, elections]
       properties:
         name: {type: string, description: The node that answered.}
         site: {type: string}
@@ -916,6 +916,7 @@ components:
         health: {type: string, enum: [unavailable, single, exposed, degraded, protected]}
         reason: {type: string, description: Why the health is not `protected` or `single`.}
         ready: {type: boolean}
+        level: {type: integer, description: 'The rules that the site runs by: 1 for release 1''s, and 2 once every member supports them. 0 while the node is joining.'}
         warnings: {type: array, items: {type: string}}
         members: {type: array, items: {$ref: '#/components/schemas/Member'}}
         links: {type: array, items: {$ref: '#/components/schemas/LinkStatus'}}
@@ -941,7 +942,7 @@ components:
     Member:
       type: object
       description: What is not known is null.
-      required: [name, id, address, api, role, state, version, lag_writes, lag_ms, last_update, alert]
+      required: [name, id, address, api, role, state, silence, version, max_level, lag_writes, lag_ms, last_update, alert]
       properties:
         name: {type: string}
         id: {type: string, description: Names the member's data directory.}
@@ -949,7 +950,9 @@ components:
         api: {type: string, description: 'The URL of its API and dashboard; empty if it has none, or that is not known.'}
         role: {$ref: '#/components/schemas/Role'}
         state: {type: string, enum: [active, suspected, failed, recovering]}
+        silence: {type: string, enum: [none, dead, cut_off], description: '`dead` if no member can reach it; `cut_off` if others do, but not the node that answered.'}
         version: {type: string}
+        max_level: {type: integer, description: The highest level that it supports; 0 if it has not been heard from.}
         lag_writes: {type: integer, format: int64, nullable: true}
         lag_ms: {type: integer, format: int64, nullable: true}
         last_update: {type: string, format: date-time, nullable: true}

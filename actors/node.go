@@ -28,7 +28,8 @@ type Host interface {
 // Parts is what a node's actors are made of. Log and State are nil on a node that
 // is not yet a member.
 type Parts struct {
-	Election, Role, Links rules.Machine
+	Election, Role rules.Machine
+	Links          rules.Router
 
 	Log      Log
 	State    State
@@ -45,6 +46,11 @@ type Node struct {
 	supervisor *actor.PID
 	local      [rules.Host]*actor.PID
 
+	links rules.Router
+	// deliver is deliverRouted, bound once so that routing allocates nothing.
+	deliver  func(rules.Effect)
+	children children
+
 	stop    chan struct{}
 	running sync.WaitGroup
 }
@@ -57,6 +63,7 @@ func Start(parts Parts) *Node {
 	// Each dead letter's throttle starts a goroutine that lives this long.
 	config.DeadLetterThrottleInterval = time.Microsecond
 	n := &Node{system: actor.NewActorSystemWithConfig(config), host: parts.Host, stop: make(chan struct{})}
+	n.links, n.deliver = parts.Links, n.deliverRouted
 	n.system.ProcessRegistry.RegisterAddressResolver(func(*actor.PID) (actor.Process, bool) {
 		return remote{parts.Network}, true
 	})
@@ -76,6 +83,10 @@ func Start(parts Parts) *Node {
 
 // Tell sends a message to one of this node's actors.
 func (n *Node) Tell(to rules.Target, message proto.Message) {
+	if to == rules.Links {
+		n.links.Route(message, n.deliver)
+		return
+	}
 	n.system.Root.Send(n.local[to], message)
 }
 
@@ -93,6 +104,8 @@ func (n *Node) perform(effect rules.Effect) {
 	switch effect.To {
 	case rules.Host:
 		n.host.Handle(effect.Message)
+	case rules.Child:
+		n.tellChild(effect.Address, effect.Message)
 	case rules.Peer:
 		n.system.Root.Send(actor.NewPID(effect.Address, ""), effect.Message)
 	default:

@@ -21,11 +21,13 @@ const maxStepsPerFlush = 64
 // carries out the effects.
 type shell struct {
 	node    *Node
-	machine rules.Machine
 	mailbox actor.Mailbox
-
-	// children are by the names that the machine gave them.
-	children map[string]*actor.PID
+	// machine is nil in a child until its parent sends one, at first and after a panic.
+	machine rules.Machine
+	// name is empty unless the actor is a child.
+	name string
+	// isParent is set once the machine has spawned a child.
+	isParent bool
 
 	steps int
 	timer *time.Timer
@@ -34,77 +36,61 @@ type shell struct {
 }
 
 func (n *Node) shellAround(machine rules.Machine, dispatcher actor.PropsOption) *actor.Props {
-	s := &shell{node: n, machine: machine, mailbox: actor.Unbounded()()}
-	return actor.PropsFromProducer(func() actor.Actor { return s }, actor.WithMailbox(func() actor.Mailbox { return s.mailbox }), dispatcher)
+	return propsOf(shell{node: n, machine: machine}, dispatcher)
+}
+
+// propsOf describes an actor that is a new copy of a shell each time that it starts.
+func propsOf(initial shell, dispatcher actor.PropsOption) *actor.Props {
+	initial.mailbox = actor.Unbounded()()
+	produce := func() actor.Actor { return new(initial) }
+	return actor.PropsFromProducer(produce, actor.WithMailbox(func() actor.Mailbox { return initial.mailbox }), dispatcher)
 }
 
 func (s *shell) Receive(ctx actor.Context) {
 	// The stack is gone by the time that the supervisor hears of a panic.
 	defer func() {
-		if reason := recover(); reason != nil {
+		if reason := recover(); reason != nil && s.name != "" {
+			panic(&messages.ChildFailed{Name: s.name, Reason: fmt.Sprint(reason), Stack: string(debug.Stack())})
+		} else if reason != nil {
 			panic(explain(reason))
 		}
 	}()
 	switch m := ctx.Message().(type) {
-	case *actor.Stopping:
+	case *actor.Stopping, *actor.Restarting:
 		if s.timer != nil {
 			s.timer.Stop()
+		}
+		if s.isParent {
+			s.node.children.forgetAll()
 		}
 		return
 	case *actor.Started, *actor.Stopped:
 		return
+	case rules.Machine:
+		s.machine = m
 	case *actor.Terminated:
 	case *messages.Tick:
 		s.wakeAt = time.Time{}
 	case proto.Message:
-		s.machine.Step(time.Now(), m)
+		if s.machine != nil {
+			s.machine.Step(time.Now(), m)
+		}
+	}
+	if s.machine == nil {
+		return
 	}
 	if s.steps++; s.steps < maxStepsPerFlush && s.mailbox.UserMessageCount() > 0 {
 		return
 	}
 	s.steps = 0
 	for _, effect := range s.machine.Flush(time.Now()) {
-		if effect.To == rules.Child {
+		if effect.To == rules.Child && effect.Message == nil {
 			s.tendChild(ctx, effect)
 		} else {
 			s.node.perform(effect)
 		}
 	}
 	s.schedule(ctx.Self())
-}
-
-func (s *shell) tendChild(ctx actor.Context, effect rules.Effect) {
-	child := s.children[effect.Address]
-	if effect.Message != nil {
-		if child != nil {
-			ctx.Send(child, effect.Message)
-		}
-		return
-	}
-	if child != nil {
-		ctx.Stop(child)
-		delete(s.children, effect.Address)
-	}
-	if effect.Spawn != nil {
-		if s.children == nil {
-			s.children = map[string]*actor.PID{}
-		}
-		child = ctx.Spawn(s.node.shellAround(effect.Spawn, actor.WithDispatcher(sharedGoroutines{&s.node.running})))
-		s.children[effect.Address] = child
-		ctx.Send(child, new(messages.Tick))
-	}
-}
-
-// HandleFailure implements actor.SupervisorStrategy. The machine decides when to
-// start a child again, since it alone can give the new one its bearings.
-func (s *shell) HandleFailure(system *actor.ActorSystem, parent actor.Supervisor, failed *actor.PID, _ *actor.RestartStatistics, reason, _ any) {
-	parent.StopChildren(failed)
-	for name, child := range s.children {
-		if child.Equal(failed) {
-			delete(s.children, name)
-			system.Root.Send(parent.(actor.Context).Self(), &messages.ChildFailed{Name: name, Reason: explain(reason).Error()})
-		}
-	}
 }
 
 // schedule only ever makes the timer sooner: waking early costs less than
@@ -116,9 +102,17 @@ func (s *shell) schedule(self *actor.PID) {
 	}
 	s.wakeAt = deadline
 	if s.timer == nil {
-		s.timer = time.AfterFunc(time.Until(deadline), func() { s.node.system.Root.Send(self, new(messages.Tick)) })
+		s.timer = time.AfterFunc(time.Until(deadline), func() { s.wake(self) })
 	} else {
 		s.timer.Reset(time.Until(deadline))
+	}
+}
+
+func (s *shell) wake(self *actor.PID) {
+	if s.name != "" {
+		s.node.tellChild(s.name, new(messages.Tick))
+	} else {
+		s.node.system.Root.Send(self, new(messages.Tick))
 	}
 }
 

@@ -159,7 +159,7 @@ func (c *LinkConfig) resolve(s *engine.Settings) (err error) {
 	s.TombstoneAge, s.Dictionaries = cmp.Or(c.TombstoneAge, 72*time.Hour), engine.NewDictionaries(c.Codec.Dictionaries)
 	s.Links = link.Config{
 		Versions: c.Codec.Versions, Compression: cmp.Or(c.Compression, codec.DefaultCompression),
-		Encoder: c.Encoder, Train: c.TrainDictionaries, ClockBound: cmp.Or(c.ClockBound, time.Minute),
+		Encoder: c.Encoder, Train: c.TrainDictionaries, ClockBound: cmp.Or(c.ClockBound, time.Minute), Checks: model.PeerChecks{},
 	}
 	switch {
 	case c.TombstoneAge < 0:

@@ -849,8 +849,10 @@ type Call struct {
 	//	*Call_LinkChange
 	//	*Call_LinkQuery
 	Request isCall_Request `protobuf_oneof:"request"`
-	// The reply is for this node's link actors, not its host.
-	ForLinks      bool `protobuf:"varint,9,opt,name=for_links,json=forLinks,proto3" json:"for_links,omitempty"`
+	// The reply is for this node's links actor, not its host.
+	ForLinks bool `protobuf:"varint,9,opt,name=for_links,json=forLinks,proto3" json:"for_links,omitempty"`
+	// The reply is for the shipper or the receiver with this name.
+	ForChild      string `protobuf:"bytes,20,opt,name=for_child,json=forChild,proto3" json:"for_child,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -965,6 +967,13 @@ func (x *Call) GetForLinks() bool {
 		return x.ForLinks
 	}
 	return false
+}
+
+func (x *Call) GetForChild() string {
+	if x != nil {
+		return x.ForChild
+	}
+	return ""
 }
 
 type isCall_Request interface {
@@ -1377,7 +1386,7 @@ const file_heliograph_call_proto_rawDesc = "" +
 	"\x06counts\x18\x05 \x03(\x12R\x06counts\x12\x18\n" +
 	"\adeleted\x18\x06 \x01(\x04R\adeleted\x12\x16\n" +
 	"\x06resume\x18\a \x01(\fR\x06resume\x12$\n" +
-	"\x04mode\x18\b \x01(\x0e2\x10.heliograph.ModeR\x04mode\"\xac\x03\n" +
+	"\x04mode\x18\b \x01(\x0e2\x10.heliograph.ModeR\x04mode\"\xc9\x03\n" +
 	"\x04Call\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12(\n" +
 	"\x06origin\x18\x02 \x01(\v2\x10.heliograph.PeerR\x06origin\x12)\n" +
@@ -1389,7 +1398,8 @@ const file_heliograph_call_proto_rawDesc = "" +
 	"linkChange\x126\n" +
 	"\n" +
 	"link_query\x18\b \x01(\v2\x15.heliograph.LinkQueryH\x00R\tlinkQuery\x12\x1b\n" +
-	"\tfor_links\x18\t \x01(\bR\bforLinksB\t\n" +
+	"\tfor_links\x18\t \x01(\bR\bforLinks\x12\x1b\n" +
+	"\tfor_child\x18\x14 \x01(\tR\bforChildB\t\n" +
 	"\arequest\"0\n" +
 	"\x04Peer\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x06R\x02id\x12\x18\n" +

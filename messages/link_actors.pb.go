@@ -235,41 +235,27 @@ func (x *LinkClosed) GetUntrusted() bool {
 	return false
 }
 
-// TreeMail passes between the links actor and a shipper or a receiver.
-type TreeMail struct {
-	state      protoimpl.MessageState `protogen:"open.v1"`
-	Connection uint64                 `protobuf:"varint,1,opt,name=connection,proto3" json:"connection,omitempty"`
-	Tree       string                 `protobuf:"bytes,2,opt,name=tree,proto3" json:"tree,omitempty"`
-	// Types that are valid to be assigned to Body:
-	//
-	//	*TreeMail_Wire
-	//	*TreeMail_Step
-	//	*TreeMail_Outcome
-	//	*TreeMail_Permit
-	//	*TreeMail_Report
-	Body isTreeMail_Body `protobuf_oneof:"body"`
-	// Matches an outcome to its step.
-	Token uint64 `protobuf:"varint,8,opt,name=token,proto3" json:"token,omitempty"`
-	// With a receiver's answer, the size of the message that it answers.
-	AnsweredBytes uint64 `protobuf:"varint,9,opt,name=answered_bytes,json=answeredBytes,proto3" json:"answered_bytes,omitempty"`
+// Permit lets a shipper read the feed and send one shipment.
+type Permit struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *TreeMail) Reset() {
-	*x = TreeMail{}
+func (x *Permit) Reset() {
+	*x = Permit{}
 	mi := &file_heliograph_link_actors_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *TreeMail) String() string {
+func (x *Permit) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*TreeMail) ProtoMessage() {}
+func (*Permit) ProtoMessage() {}
 
-func (x *TreeMail) ProtoReflect() protoreflect.Message {
+func (x *Permit) ProtoReflect() protoreflect.Message {
 	mi := &file_heliograph_link_actors_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -281,127 +267,10 @@ func (x *TreeMail) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use TreeMail.ProtoReflect.Descriptor instead.
-func (*TreeMail) Descriptor() ([]byte, []int) {
+// Deprecated: Use Permit.ProtoReflect.Descriptor instead.
+func (*Permit) Descriptor() ([]byte, []int) {
 	return file_heliograph_link_actors_proto_rawDescGZIP(), []int{4}
 }
-
-func (x *TreeMail) GetConnection() uint64 {
-	if x != nil {
-		return x.Connection
-	}
-	return 0
-}
-
-func (x *TreeMail) GetTree() string {
-	if x != nil {
-		return x.Tree
-	}
-	return ""
-}
-
-func (x *TreeMail) GetBody() isTreeMail_Body {
-	if x != nil {
-		return x.Body
-	}
-	return nil
-}
-
-func (x *TreeMail) GetWire() *LinkMessage {
-	if x != nil {
-		if x, ok := x.Body.(*TreeMail_Wire); ok {
-			return x.Wire
-		}
-	}
-	return nil
-}
-
-func (x *TreeMail) GetStep() *LinkStep {
-	if x != nil {
-		if x, ok := x.Body.(*TreeMail_Step); ok {
-			return x.Step
-		}
-	}
-	return nil
-}
-
-func (x *TreeMail) GetOutcome() *Reply {
-	if x != nil {
-		if x, ok := x.Body.(*TreeMail_Outcome); ok {
-			return x.Outcome
-		}
-	}
-	return nil
-}
-
-func (x *TreeMail) GetPermit() *Tick {
-	if x != nil {
-		if x, ok := x.Body.(*TreeMail_Permit); ok {
-			return x.Permit
-		}
-	}
-	return nil
-}
-
-func (x *TreeMail) GetReport() *ShipperReport {
-	if x != nil {
-		if x, ok := x.Body.(*TreeMail_Report); ok {
-			return x.Report
-		}
-	}
-	return nil
-}
-
-func (x *TreeMail) GetToken() uint64 {
-	if x != nil {
-		return x.Token
-	}
-	return 0
-}
-
-func (x *TreeMail) GetAnsweredBytes() uint64 {
-	if x != nil {
-		return x.AnsweredBytes
-	}
-	return 0
-}
-
-type isTreeMail_Body interface {
-	isTreeMail_Body()
-}
-
-type TreeMail_Wire struct {
-	// Either way.
-	Wire *LinkMessage `protobuf:"bytes,3,opt,name=wire,proto3,oneof"`
-}
-
-type TreeMail_Step struct {
-	// A step for the log, and back comes its outcome.
-	Step *LinkStep `protobuf:"bytes,4,opt,name=step,proto3,oneof"`
-}
-
-type TreeMail_Outcome struct {
-	Outcome *Reply `protobuf:"bytes,5,opt,name=outcome,proto3,oneof"`
-}
-
-type TreeMail_Permit struct {
-	// Lets a shipper read the feed and send one shipment.
-	Permit *Tick `protobuf:"bytes,6,opt,name=permit,proto3,oneof"`
-}
-
-type TreeMail_Report struct {
-	Report *ShipperReport `protobuf:"bytes,7,opt,name=report,proto3,oneof"`
-}
-
-func (*TreeMail_Wire) isTreeMail_Body() {}
-
-func (*TreeMail_Step) isTreeMail_Body() {}
-
-func (*TreeMail_Outcome) isTreeMail_Body() {}
-
-func (*TreeMail_Permit) isTreeMail_Body() {}
-
-func (*TreeMail_Report) isTreeMail_Body() {}
 
 // ShipperReport is a shipper's state. Its counts are those since the last.
 type ShipperReport struct {
@@ -412,6 +281,7 @@ type ShipperReport struct {
 	InFlightBytes uint64                 `protobuf:"varint,4,opt,name=in_flight_bytes,json=inFlightBytes,proto3" json:"in_flight_bytes,omitempty"`
 	// When the oldest write that the other site lacks was made; 0 if unknown.
 	OldestStamp   uint64 `protobuf:"fixed64,5,opt,name=oldest_stamp,json=oldestStamp,proto3" json:"oldest_stamp,omitempty"`
+	Connection    uint64 `protobuf:"varint,6,opt,name=connection,proto3" json:"connection,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -481,18 +351,141 @@ func (x *ShipperReport) GetOldestStamp() uint64 {
 	return 0
 }
 
+func (x *ShipperReport) GetConnection() uint64 {
+	if x != nil {
+		return x.Connection
+	}
+	return 0
+}
+
+// ReceiverNeeded asks the links actor to start a receiver for a tree.
+type ReceiverNeeded struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Connection    uint64                 `protobuf:"varint,1,opt,name=connection,proto3" json:"connection,omitempty"`
+	Tree          string                 `protobuf:"bytes,2,opt,name=tree,proto3" json:"tree,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReceiverNeeded) Reset() {
+	*x = ReceiverNeeded{}
+	mi := &file_heliograph_link_actors_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReceiverNeeded) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReceiverNeeded) ProtoMessage() {}
+
+func (x *ReceiverNeeded) ProtoReflect() protoreflect.Message {
+	mi := &file_heliograph_link_actors_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReceiverNeeded.ProtoReflect.Descriptor instead.
+func (*ReceiverNeeded) Descriptor() ([]byte, []int) {
+	return file_heliograph_link_actors_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *ReceiverNeeded) GetConnection() uint64 {
+	if x != nil {
+		return x.Connection
+	}
+	return 0
+}
+
+func (x *ReceiverNeeded) GetTree() string {
+	if x != nil {
+		return x.Tree
+	}
+	return ""
+}
+
+// ReceiverReport says that a receiver is ready for messages.
+type ReceiverReport struct {
+	state      protoimpl.MessageState `protogen:"open.v1"`
+	Connection uint64                 `protobuf:"varint,1,opt,name=connection,proto3" json:"connection,omitempty"`
+	Tree       string                 `protobuf:"bytes,2,opt,name=tree,proto3" json:"tree,omitempty"`
+	// The size of the messages that it has finished with since its last report.
+	FinishedBytes uint64 `protobuf:"varint,3,opt,name=finished_bytes,json=finishedBytes,proto3" json:"finished_bytes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReceiverReport) Reset() {
+	*x = ReceiverReport{}
+	mi := &file_heliograph_link_actors_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReceiverReport) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReceiverReport) ProtoMessage() {}
+
+func (x *ReceiverReport) ProtoReflect() protoreflect.Message {
+	mi := &file_heliograph_link_actors_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReceiverReport.ProtoReflect.Descriptor instead.
+func (*ReceiverReport) Descriptor() ([]byte, []int) {
+	return file_heliograph_link_actors_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *ReceiverReport) GetConnection() uint64 {
+	if x != nil {
+		return x.Connection
+	}
+	return 0
+}
+
+func (x *ReceiverReport) GetTree() string {
+	if x != nil {
+		return x.Tree
+	}
+	return ""
+}
+
+func (x *ReceiverReport) GetFinishedBytes() uint64 {
+	if x != nil {
+		return x.FinishedBytes
+	}
+	return 0
+}
+
 // ChildFailed tells the links actor that a shipper or a receiver has panicked.
 type ChildFailed struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	Reason        string                 `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
+	Stack         string                 `protobuf:"bytes,3,opt,name=stack,proto3" json:"stack,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ChildFailed) Reset() {
 	*x = ChildFailed{}
-	mi := &file_heliograph_link_actors_proto_msgTypes[6]
+	mi := &file_heliograph_link_actors_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -504,7 +497,7 @@ func (x *ChildFailed) String() string {
 func (*ChildFailed) ProtoMessage() {}
 
 func (x *ChildFailed) ProtoReflect() protoreflect.Message {
-	mi := &file_heliograph_link_actors_proto_msgTypes[6]
+	mi := &file_heliograph_link_actors_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -517,7 +510,7 @@ func (x *ChildFailed) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ChildFailed.ProtoReflect.Descriptor instead.
 func (*ChildFailed) Descriptor() ([]byte, []int) {
-	return file_heliograph_link_actors_proto_rawDescGZIP(), []int{6}
+	return file_heliograph_link_actors_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *ChildFailed) GetName() string {
@@ -530,6 +523,13 @@ func (x *ChildFailed) GetName() string {
 func (x *ChildFailed) GetReason() string {
 	if x != nil {
 		return x.Reason
+	}
+	return ""
+}
+
+func (x *ChildFailed) GetStack() string {
+	if x != nil {
+		return x.Stack
 	}
 	return ""
 }
@@ -549,7 +549,7 @@ type LinkNote struct {
 
 func (x *LinkNote) Reset() {
 	*x = LinkNote{}
-	mi := &file_heliograph_link_actors_proto_msgTypes[7]
+	mi := &file_heliograph_link_actors_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -561,7 +561,7 @@ func (x *LinkNote) String() string {
 func (*LinkNote) ProtoMessage() {}
 
 func (x *LinkNote) ProtoReflect() protoreflect.Message {
-	mi := &file_heliograph_link_actors_proto_msgTypes[7]
+	mi := &file_heliograph_link_actors_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -574,7 +574,7 @@ func (x *LinkNote) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LinkNote.ProtoReflect.Descriptor instead.
 func (*LinkNote) Descriptor() ([]byte, []int) {
-	return file_heliograph_link_actors_proto_rawDescGZIP(), []int{7}
+	return file_heliograph_link_actors_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *LinkNote) GetLevel() int32 {
@@ -617,7 +617,7 @@ var File_heliograph_link_actors_proto protoreflect.FileDescriptor
 const file_heliograph_link_actors_proto_rawDesc = "" +
 	"\n" +
 	"\x1cheliograph/link_actors.proto\x12\n" +
-	"heliograph\x1a\x17heliograph/actors.proto\x1a\x15heliograph/call.proto\x1a\x15heliograph/link.proto\"D\n" +
+	"heliograph\x1a\x15heliograph/link.proto\"D\n" +
 	"\bDialLink\x12\x1e\n" +
 	"\n" +
 	"connection\x18\x01 \x01(\x04R\n" +
@@ -638,29 +638,32 @@ const file_heliograph_link_actors_proto_rawDesc = "" +
 	"connection\x18\x01 \x01(\x04R\n" +
 	"connection\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\x12\x1c\n" +
-	"\tuntrusted\x18\x03 \x01(\bR\tuntrusted\"\xee\x02\n" +
-	"\bTreeMail\x12\x1e\n" +
-	"\n" +
-	"connection\x18\x01 \x01(\x04R\n" +
-	"connection\x12\x12\n" +
-	"\x04tree\x18\x02 \x01(\tR\x04tree\x12-\n" +
-	"\x04wire\x18\x03 \x01(\v2\x17.heliograph.LinkMessageH\x00R\x04wire\x12*\n" +
-	"\x04step\x18\x04 \x01(\v2\x14.heliograph.LinkStepH\x00R\x04step\x12-\n" +
-	"\aoutcome\x18\x05 \x01(\v2\x11.heliograph.ReplyH\x00R\aoutcome\x12*\n" +
-	"\x06permit\x18\x06 \x01(\v2\x10.heliograph.TickH\x00R\x06permit\x123\n" +
-	"\x06report\x18\a \x01(\v2\x19.heliograph.ShipperReportH\x00R\x06report\x12\x14\n" +
-	"\x05token\x18\b \x01(\x04R\x05token\x12%\n" +
-	"\x0eanswered_bytes\x18\t \x01(\x04R\ransweredBytesB\x06\n" +
-	"\x04body\"\xd6\x01\n" +
+	"\tuntrusted\x18\x03 \x01(\bR\tuntrusted\"\b\n" +
+	"\x06Permit\"\xf6\x01\n" +
 	"\rShipperReport\x120\n" +
 	"\bshipping\x18\x01 \x01(\v2\x14.heliograph.ShippingR\bshipping\x12!\n" +
 	"\fwants_permit\x18\x02 \x01(\bR\vwantsPermit\x12%\n" +
 	"\x0ereturns_permit\x18\x03 \x01(\bR\rreturnsPermit\x12&\n" +
 	"\x0fin_flight_bytes\x18\x04 \x01(\x04R\rinFlightBytes\x12!\n" +
-	"\foldest_stamp\x18\x05 \x01(\x06R\voldestStamp\"9\n" +
+	"\foldest_stamp\x18\x05 \x01(\x06R\voldestStamp\x12\x1e\n" +
+	"\n" +
+	"connection\x18\x06 \x01(\x04R\n" +
+	"connection\"D\n" +
+	"\x0eReceiverNeeded\x12\x1e\n" +
+	"\n" +
+	"connection\x18\x01 \x01(\x04R\n" +
+	"connection\x12\x12\n" +
+	"\x04tree\x18\x02 \x01(\tR\x04tree\"k\n" +
+	"\x0eReceiverReport\x12\x1e\n" +
+	"\n" +
+	"connection\x18\x01 \x01(\x04R\n" +
+	"connection\x12\x12\n" +
+	"\x04tree\x18\x02 \x01(\tR\x04tree\x12%\n" +
+	"\x0efinished_bytes\x18\x03 \x01(\x04R\rfinishedBytes\"O\n" +
 	"\vChildFailed\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
-	"\x06reason\x18\x02 \x01(\tR\x06reason\"t\n" +
+	"\x06reason\x18\x02 \x01(\tR\x06reason\x12\x14\n" +
+	"\x05stack\x18\x03 \x01(\tR\x05stack\"t\n" +
 	"\bLinkNote\x12\x14\n" +
 	"\x05level\x18\x01 \x01(\x11R\x05level\x12\x12\n" +
 	"\x04text\x18\x02 \x01(\tR\x04text\x12\x12\n" +
@@ -680,35 +683,29 @@ func file_heliograph_link_actors_proto_rawDescGZIP() []byte {
 	return file_heliograph_link_actors_proto_rawDescData
 }
 
-var file_heliograph_link_actors_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
+var file_heliograph_link_actors_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
 var file_heliograph_link_actors_proto_goTypes = []any{
-	(*DialLink)(nil),      // 0: heliograph.DialLink
-	(*LinkTraffic)(nil),   // 1: heliograph.LinkTraffic
-	(*HangUp)(nil),        // 2: heliograph.HangUp
-	(*LinkClosed)(nil),    // 3: heliograph.LinkClosed
-	(*TreeMail)(nil),      // 4: heliograph.TreeMail
-	(*ShipperReport)(nil), // 5: heliograph.ShipperReport
-	(*ChildFailed)(nil),   // 6: heliograph.ChildFailed
-	(*LinkNote)(nil),      // 7: heliograph.LinkNote
-	(*LinkMessage)(nil),   // 8: heliograph.LinkMessage
-	(*LinkStep)(nil),      // 9: heliograph.LinkStep
-	(*Reply)(nil),         // 10: heliograph.Reply
-	(*Tick)(nil),          // 11: heliograph.Tick
-	(*Shipping)(nil),      // 12: heliograph.Shipping
+	(*DialLink)(nil),       // 0: heliograph.DialLink
+	(*LinkTraffic)(nil),    // 1: heliograph.LinkTraffic
+	(*HangUp)(nil),         // 2: heliograph.HangUp
+	(*LinkClosed)(nil),     // 3: heliograph.LinkClosed
+	(*Permit)(nil),         // 4: heliograph.Permit
+	(*ShipperReport)(nil),  // 5: heliograph.ShipperReport
+	(*ReceiverNeeded)(nil), // 6: heliograph.ReceiverNeeded
+	(*ReceiverReport)(nil), // 7: heliograph.ReceiverReport
+	(*ChildFailed)(nil),    // 8: heliograph.ChildFailed
+	(*LinkNote)(nil),       // 9: heliograph.LinkNote
+	(*LinkMessage)(nil),    // 10: heliograph.LinkMessage
+	(*Shipping)(nil),       // 11: heliograph.Shipping
 }
 var file_heliograph_link_actors_proto_depIdxs = []int32{
-	8,  // 0: heliograph.LinkTraffic.message:type_name -> heliograph.LinkMessage
-	8,  // 1: heliograph.TreeMail.wire:type_name -> heliograph.LinkMessage
-	9,  // 2: heliograph.TreeMail.step:type_name -> heliograph.LinkStep
-	10, // 3: heliograph.TreeMail.outcome:type_name -> heliograph.Reply
-	11, // 4: heliograph.TreeMail.permit:type_name -> heliograph.Tick
-	5,  // 5: heliograph.TreeMail.report:type_name -> heliograph.ShipperReport
-	12, // 6: heliograph.ShipperReport.shipping:type_name -> heliograph.Shipping
-	7,  // [7:7] is the sub-list for method output_type
-	7,  // [7:7] is the sub-list for method input_type
-	7,  // [7:7] is the sub-list for extension type_name
-	7,  // [7:7] is the sub-list for extension extendee
-	0,  // [0:7] is the sub-list for field type_name
+	10, // 0: heliograph.LinkTraffic.message:type_name -> heliograph.LinkMessage
+	11, // 1: heliograph.ShipperReport.shipping:type_name -> heliograph.Shipping
+	2,  // [2:2] is the sub-list for method output_type
+	2,  // [2:2] is the sub-list for method input_type
+	2,  // [2:2] is the sub-list for extension type_name
+	2,  // [2:2] is the sub-list for extension extendee
+	0,  // [0:2] is the sub-list for field type_name
 }
 
 func init() { file_heliograph_link_actors_proto_init() }
@@ -716,23 +713,14 @@ func file_heliograph_link_actors_proto_init() {
 	if File_heliograph_link_actors_proto != nil {
 		return
 	}
-	file_heliograph_actors_proto_init()
-	file_heliograph_call_proto_init()
 	file_heliograph_link_proto_init()
-	file_heliograph_link_actors_proto_msgTypes[4].OneofWrappers = []any{
-		(*TreeMail_Wire)(nil),
-		(*TreeMail_Step)(nil),
-		(*TreeMail_Outcome)(nil),
-		(*TreeMail_Permit)(nil),
-		(*TreeMail_Report)(nil),
-	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_heliograph_link_actors_proto_rawDesc), len(file_heliograph_link_actors_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   8,
+			NumMessages:   10,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -14,12 +14,15 @@ import (
 // than its connection.
 type child struct {
 	*Config
-	connection uint64
-	peer, tree string
+	connection       uint64
+	name, peer, tree string
+	// fence keeps a later primary from taking the child's steps.
+	fence *messages.Fence
 
-	out    rules.Outbox
-	now    time.Time
-	tokens uint64
+	out rules.Outbox
+	now time.Time
+	// calls numbers the steps. See Manager.newChild for where it starts.
+	calls uint64
 }
 
 func childName(connection uint64, tree string) string { return fmt.Sprintf("%d/%s", connection, tree) }
@@ -30,28 +33,20 @@ func parseChildName(name string) (connection uint64, tree string) {
 	return connection, tree
 }
 
-// firstLine leaves a panic's stack to the log.
-func firstLine(reason string) string {
-	line, _, _ := strings.Cut(reason, "\n")
-	return line
-}
-
-func (c *child) mail(m *messages.TreeMail) {
-	m.Connection, m.Tree = c.connection, c.tree
-	c.out.Tell(rules.Links, m)
-}
-
 func (c *child) send(m *messages.LinkMessage) {
 	m.Tree = c.tree
-	c.mail(&messages.TreeMail{Body: &messages.TreeMail_Wire{Wire: m}})
+	c.out.Add(transmission(c.connection, m))
 }
 
-// submit sends a step to the log, and returns the token that its outcome will have.
+// submit sends a step to the log, and returns the id that its reply will have. The
+// router passes it to the role actor unless the connection has ended, so that it
+// cannot land among the steps of a later connection.
 func (c *child) submit(step *messages.LinkStep) uint64 {
-	c.tokens++
+	c.calls++
 	step.Site, step.Tree = c.peer, c.tree
-	c.mail(&messages.TreeMail{Token: c.tokens, Body: &messages.TreeMail_Step{Step: step}})
-	return c.tokens
+	batch := &messages.Batch{LinkStep: step, Fence: c.fence}
+	c.out.Tell(rules.Links, &messages.Call{Id: c.calls, ForChild: c.name, Request: &messages.Call_Batch{Batch: batch}})
+	return c.calls
 }
 
 func (c *child) state(withEmpty bool) *messages.TreeState {

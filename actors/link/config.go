@@ -17,6 +17,7 @@ type Config struct {
 	Source Source
 	// Listens is set if the node has a peer port.
 	Listens bool
+	Checks  Checks
 
 	Codec       *codec.Codec
 	Versions    codec.VersionPolicy
@@ -29,7 +30,17 @@ type Config struct {
 	ClockBound time.Duration
 }
 
-// Source is the site's state, as package store describes it.
+// Checks are the host's limits on names and data. The error for a cursor or a
+// record goes on from its subject, as in "has no valid timestamp".
+type Checks interface {
+	ValidateSite(name string) error
+	ValidateTree(name string) error
+	ValidateCursor(*messages.Cursor) error
+	ValidateRecord(*messages.Record) error
+}
+
+// Source is the site's state, which links read and never write. It is safe for
+// concurrent use, and the state may change between any two calls.
 type Source interface {
 	Meta() *messages.StateMeta
 	Links() ([]*messages.LinkSettings, error)

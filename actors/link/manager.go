@@ -12,13 +12,18 @@ import (
 	"github.com/heliograph-kv/heliograph/messages"
 )
 
-// Manager is the links actor's rules. It does its work only on a primary; on any
-// other node it points callers at one.
+// Manager is the links actor's rules.Router. It does its work only on a primary;
+// on any other node it points callers at one.
 type Manager struct {
 	cfg  Config
 	out  rules.Outbox
 	now  time.Time
 	news *messages.Announcement
+
+	router   *router
+	children supervisor
+	// machines counts the shippers and receivers that have been made.
+	machines uint64
 
 	// links are by site, and inbound by connection.
 	links   []*outbound
@@ -34,7 +39,16 @@ type Manager struct {
 
 // NewManager returns the rules of a node that is not primary yet.
 func NewManager(cfg Config) *Manager {
-	return &Manager{cfg: cfg, news: new(messages.Announcement), inbound: map[uint64]*inbound{}, steps: map[uint64]func(*messages.Reply){}}
+	m := &Manager{cfg: cfg, news: new(messages.Announcement), inbound: map[uint64]*inbound{}, steps: map[uint64]func(*messages.Reply){}}
+	m.router, m.children = newRouter(&m.cfg), supervisor{out: &m.out, wards: map[uint64]map[string]*ward{}}
+	return m
+}
+
+// Route implements rules.Router.
+func (m *Manager) Route(message proto.Message, deliver func(rules.Effect)) {
+	if !m.router.route(message, deliver) {
+		deliver(rules.Effect{To: rules.Links, Message: message})
+	}
 }
 
 // Step implements rules.Machine.
@@ -45,34 +59,48 @@ func (m *Manager) Step(now time.Time, message proto.Message) {
 		changed := message.Serving != m.news.Serving || message.Term != m.news.Term
 		if m.news = message; changed {
 			m.closeAll()
-			m.links = nil
+			m.setLinks(nil)
 			m.loadLinks()
 		}
 	case *messages.Changed:
 		m.changed(message)
 	case *messages.Call:
-		m.call(message)
+		if message.ForChild != "" {
+			m.renew(message)
+		} else {
+			m.call(message)
+		}
 	case *messages.Reply:
 		if done := m.steps[message.Id]; done != nil {
 			delete(m.steps, message.Id)
 			done(message)
 		}
 	case *messages.LinkTraffic:
-		if link := m.dialled(message.Connection); link != nil {
-			link.receive(message.Message)
-		} else if message.Connection >= FirstInbound {
-			m.receive(message.Connection, message.Message)
-		}
+		m.receive(message)
 	case *messages.LinkClosed:
 		if link := m.dialled(message.Connection); link != nil {
 			link.lost(message.Reason, message.Untrusted)
 		} else {
 			m.dropInbound(message.Connection)
 		}
-	case *messages.TreeMail:
-		m.fromChild(message)
+	case *messages.ReceiverNeeded:
+		m.startReceiver(message.Connection, message.Tree)
 	case *messages.ChildFailed:
-		m.childFailed(message)
+		if w := m.children.failed(now, message); w != nil {
+			m.router.failed(w.connection, w.tree, w.failure, m.out.Add)
+		}
+	}
+}
+
+// receive takes a message that came before its connection was welcomed, or after it was ended.
+func (m *Manager) receive(traffic *messages.LinkTraffic) {
+	switch link := m.dialled(traffic.Connection); {
+	case m.router.route(traffic, m.out.Add):
+		// The connection was welcomed while the message waited here.
+	case link != nil:
+		link.answered(traffic.Message)
+	case traffic.Connection >= FirstInbound:
+		m.welcome(traffic.Connection, traffic.Message)
 	}
 }
 
@@ -80,15 +108,17 @@ func (m *Manager) Step(now time.Time, message proto.Message) {
 func (m *Manager) Flush(now time.Time) []rules.Effect {
 	m.now = now
 	for _, link := range m.links {
-		link.tend()
+		link.dialIfDue()
 	}
+	m.children.restartDue(now)
 	return m.out.Take()
 }
 
 // Deadline implements rules.Machine.
-func (m *Manager) Deadline() (deadline time.Time) {
+func (m *Manager) Deadline() time.Time {
+	deadline := m.children.deadline()
 	for _, link := range m.links {
-		deadline = rules.Earliest(deadline, rules.Earliest(link.dialAt, link.respawnAt))
+		deadline = rules.Earliest(deadline, link.dialAt)
 	}
 	return deadline
 }
@@ -142,70 +172,81 @@ func (m *Manager) loadLinks() {
 			m.disconnect(old)
 		}
 	}
-	if m.links = links; len(links) > 0 {
-		m.treesChanged(slices.Sorted(maps.Keys(must(m.cfg.Source.TreeNames()))))
+	// The router knows the links before the trees are listed, so a new tree is not missed.
+	if m.setLinks(links); len(links) > 0 {
+		m.addTrees(slices.Sorted(maps.Keys(must(m.cfg.Source.TreeNames()))))
 	}
+}
+
+func (m *Manager) setLinks(links []*outbound) {
+	m.links = links
+	var windows []*window
+	for _, link := range links {
+		windows = append(windows, link.window)
+	}
+	m.router.setWindows(windows)
 }
 
 func (m *Manager) changed(changed *messages.Changed) {
 	if changed.Links {
 		m.loadLinks()
 	}
-	m.treesChanged(changed.Trees)
+	m.addTrees(changed.Trees)
 }
 
-func (m *Manager) treesChanged(trees []string) {
+// addTrees starts to ship those of some trees that are new to a link.
+func (m *Manager) addTrees(trees []string) {
 	for _, link := range m.links {
 		for _, tree := range trees {
-			link.treeChanged(tree)
+			if m.router.addTree(link.window, tree) && link.welcomed {
+				link.startShipper(tree)
+			}
 		}
 	}
 }
 
-func (m *Manager) transmit(connection uint64, message *messages.LinkMessage) {
-	m.out.Tell(rules.Host, &messages.LinkTraffic{Connection: connection, Message: message})
+// release stops the children of a connection that has ended, or is about to.
+func (m *Manager) release(connection uint64) {
+	m.router.close(connection)
+	m.children.dismiss(connection)
 }
 
-// submit sends a step to the log, fenced so that no later primary takes it.
+// fence keeps any later primary from taking a step.
+func (m *Manager) fence() *messages.Fence {
+	return &messages.Fence{SiteId: m.cfg.SiteID, Term: m.news.Term}
+}
+
+// newChild gives each machine its own range of numbers, so that a reply to one that
+// has panicked means nothing to its successor.
+func (m *Manager) newChild(connection uint64, peer, tree string) child {
+	m.machines++
+	return child{
+		Config: &m.cfg, connection: connection, name: childName(connection, tree), peer: peer, tree: tree,
+		fence: m.fence(), calls: m.machines << 32,
+	}
+}
+
+// submit sends a step to the log.
 func (m *Manager) submit(step *messages.LinkStep, done func(*messages.Reply)) {
 	m.calls++
 	m.steps[m.calls] = done
-	batch := &messages.Batch{LinkStep: step, Fence: &messages.Fence{SiteId: m.cfg.SiteID, Term: m.news.Term}}
+	batch := &messages.Batch{LinkStep: step, Fence: m.fence()}
 	m.out.Tell(rules.Role, &messages.Call{Id: m.calls, ForLinks: true, Request: &messages.Call_Batch{Batch: batch}})
 }
 
-func (m *Manager) fromChild(mail *messages.TreeMail) {
-	link, in := m.dialled(mail.Connection), m.inbound[mail.Connection]
-	if link == nil && in == nil {
-		return // Its connection has ended, and it with it.
+// renew submits a shipper's renewal of the site's incarnation.
+func (m *Manager) renew(call *messages.Call) {
+	if connection, _ := parseChildName(call.ForChild); m.dialled(connection) == nil {
+		return
 	}
-	switch body := mail.Body.(type) {
-	case *messages.TreeMail_Wire:
-		if in != nil {
-			in.answered(mail.Tree, int(mail.AnsweredBytes))
+	step := call.GetBatch().LinkStep
+	m.submit(step, func(outcome *messages.Reply) {
+		// A primary that has been replaced, and has yet to learn of it, lacks such writes too.
+		// Only the commit shows that the whole site does.
+		if code, _ := outcomeOf(outcome); code == messages.Code_OK {
+			m.out.Add(note(slog.LevelWarn, "renewing the site's incarnation", step.Site, step.Tree,
+				"the other site has writes from this one that this one lacks, so its data was rolled back"))
 		}
-		if body.Wire.Body != nil {
-			m.transmit(mail.Connection, body.Wire)
-		}
-	case *messages.TreeMail_Step:
-		m.submit(body.Step, func(outcome *messages.Reply) {
-			// A primary that has been replaced, and has yet to learn of it, lacks such writes too.
-			// Only the commit shows that the whole site does.
-			if code, _ := outcomeOf(outcome); code == messages.Code_OK && body.Step.GetRenewal() != nil {
-				link.note(slog.LevelWarn, "renewing the site's incarnation", mail.Tree, "the other site has writes from this one that this one lacks, so its data was rolled back")
-			}
-			m.out.TellChild(childName(mail.Connection, mail.Tree), &messages.TreeMail{Token: mail.Token, Body: &messages.TreeMail_Outcome{Outcome: outcome}})
-		})
-	case *messages.TreeMail_Report:
-		link.reported(mail.Tree, body.Report)
-	}
-}
-
-func (m *Manager) childFailed(failure *messages.ChildFailed) {
-	connection, tree := parseChildName(failure.Name)
-	if link := m.dialled(connection); link != nil {
-		link.shipperFailed(tree, failure.Reason)
-	} else if in := m.inbound[connection]; in != nil {
-		m.receiverFailed(connection, in, tree, failure.Reason)
-	}
+		m.out.Answer(m.cfg.SiteID, m.cfg.Self, call, outcome)
+	})
 }

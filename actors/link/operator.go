@@ -3,15 +3,10 @@ package link
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"net"
 	"path"
-	"regexp"
-	"slices"
 	"strconv"
-	"time"
-
-	"google.golang.org/protobuf/proto"
+	"strings"
 
 	"github.com/heliograph-kv/heliograph/messages"
 )
@@ -21,10 +16,8 @@ const (
 	maxGlobs     = 256
 )
 
-var (
-	validSite = regexp.MustCompile(`^[A-Za-z0-9._-]{1,64}$`)
-	validGlob = regexp.MustCompile(`^[A-Za-z0-9._*?^\[\]-]{1,128}$`)
-)
+// wildcards turns a glob into a name of the same length, to be checked as a tree's.
+var wildcards = strings.NewReplacer("*", "x", "?", "x", "^", "x", "[", "x", "]", "x")
 
 func refuse(code messages.Code, format string, args ...any) *messages.Reply {
 	return &messages.Reply{Code: code, Reason: fmt.Sprintf(format, args...)}
@@ -64,7 +57,7 @@ func (m *Manager) vet(change *messages.LinkChange) (*messages.LinkChange, *messa
 	case *messages.LinkChange_Remove:
 		return change, m.vetKnown(c.Remove)
 	case *messages.LinkChange_Resolve:
-		if refusal := cmp.Or(m.vetKnown(c.Resolve.Site), vetGlobs(c.Resolve.Trees)); refusal != nil {
+		if refusal := cmp.Or(m.vetKnown(c.Resolve.Site), m.vetGlobs(c.Resolve.Trees)); refusal != nil {
 			return nil, refusal
 		}
 		decision, refusal := m.link(c.Resolve.Site).decide(c.Resolve)
@@ -83,9 +76,9 @@ func (m *Manager) vetKnown(site string) *messages.Reply {
 }
 
 func (m *Manager) vetLink(link *messages.LinkSettings) *messages.Reply {
-	switch {
-	case !validSite.MatchString(link.Site):
-		return refuse(messages.Code_INVALID, "the site's name %q must be 1 to 64 of A-Za-z0-9._-", link.Site)
+	switch err := m.cfg.Checks.ValidateSite(link.Site); {
+	case err != nil:
+		return refuse(messages.Code_INVALID, "%v", err)
 	case link.Site == m.cfg.Site:
 		return refuse(messages.Code_INVALID, "this site is itself named %s: linked sites need different names (--site, when they are founded)", link.Site)
 	case len(link.Addresses) == 0 || len(link.Addresses) > maxAddresses:
@@ -101,15 +94,15 @@ func (m *Manager) vetLink(link *messages.LinkSettings) *messages.Reply {
 			return refuse(messages.Code_INVALID, "the address %q must be HOST:PORT", address)
 		}
 	}
-	return vetGlobs(link.Trees)
+	return m.vetGlobs(link.Trees)
 }
 
-func vetGlobs(globs []string) *messages.Reply {
+func (m *Manager) vetGlobs(globs []string) *messages.Reply {
 	if len(globs) > maxGlobs {
 		return refuse(messages.Code_INVALID, "there are %d globs, and the limit is %d", len(globs), maxGlobs)
 	}
 	for _, glob := range globs {
-		if _, err := path.Match(glob, ""); err != nil || !validGlob.MatchString(glob) {
+		if _, err := path.Match(glob, ""); err != nil || m.cfg.Checks.ValidateTree(wildcards.Replace(glob)) != nil {
 			return refuse(messages.Code_INVALID, "%q is neither a tree's name nor a glob such as users-*", glob)
 		}
 	}
@@ -119,75 +112,19 @@ func vetGlobs(globs []string) *messages.Reply {
 // decide turns an operator's order into one for the trees that wait for it.
 func (o *outbound) decide(order *messages.Resolution) (*messages.Resolution, *messages.Reply) {
 	decision := &messages.Resolution{Site: o.Site, Discard: order.Discard}
-	for _, l := range o.sortedLanes() {
-		blocked := l.latest.GetShipping()
-		if blocked.GetUndecided() == 0 || (len(order.Trees) > 0 && !messages.MatchesAny(order.Trees, l.tree)) {
+	for _, s := range o.m.router.standings(o.window) {
+		blocked := s.latest.GetShipping()
+		if blocked.GetUndecided() == 0 || (len(order.Trees) > 0 && !messages.MatchesAny(order.Trees, s.tree)) {
 			continue
 		}
 		if blocked.ModesDiffer && !order.Discard {
-			return nil, refuse(messages.Code_REFUSED, "tree %s has different modes at the two sites, so it cannot be merged: discard one copy, or name only other trees", l.tree)
+			return nil, refuse(messages.Code_REFUSED, "tree %s has different modes at the two sites, so it cannot be merged: discard one copy, or name only other trees", s.tree)
 		}
-		decision.Trees = append(decision.Trees, l.tree)
+		decision.Trees = append(decision.Trees, s.tree)
 		decision.PeerIncarnation, decision.Round = blocked.Undecided, max(decision.Round, blocked.PeerRound)
 	}
 	if len(decision.Trees) == 0 {
 		return nil, refuse(messages.Code_REFUSED, "there is nothing to decide: no tree that you chose waits for a decision on the link to %s", o.Site)
 	}
 	return decision, nil
-}
-
-func (m *Manager) report() *messages.LinkReport {
-	report := &messages.LinkReport{Drained: m.cfg.Source.Meta().Drained}
-	listed := must(m.cfg.Source.TreeNames())
-	names := slices.Sorted(maps.Keys(listed))
-	for _, name := range names {
-		if listed[name] && !slices.ContainsFunc(m.links, func(link *outbound) bool { return link.Covers(name) }) {
-			report.Unshipped = append(report.Unshipped, name)
-		}
-	}
-	for _, link := range m.links {
-		report.Links = append(report.Links, link.LinkSettings)
-		if len(link.trees) == 0 {
-			report.Trees = append(report.Trees, link.idleRow())
-		}
-		for _, l := range link.sortedLanes() {
-			report.Trees = append(report.Trees, link.row(l))
-		}
-	}
-	return report
-}
-
-// idleRow is the state of the connection alone.
-func (o *outbound) idleRow() *messages.Shipping {
-	row := &messages.Shipping{Site: o.Site, Reason: o.reason}
-	if o.welcomed {
-		row.State, row.LagWrites, row.LagMs = messages.LinkState_LINK_STREAMING, new(uint64(0)), new(uint64(0))
-	} else if o.refused {
-		row.State = messages.LinkState_LINK_BLOCKED
-	}
-	return row
-}
-
-func (o *outbound) row(l *lane) *messages.Shipping {
-	row := new(messages.Shipping)
-	if !o.welcomed {
-		row = o.idleRow()
-	} else if l.latest != nil {
-		row = proto.CloneOf(l.latest.Shipping)
-	}
-	state := must(o.m.cfg.Source.TreeState(l.tree, o.Site, false))
-	row.Site, row.Tree, row.Counts = o.Site, l.tree, proto.CloneOf(&l.counts)
-	row.Head, row.WaitingTombstones = state.Head, state.WaitingTombstones
-
-	streaming := row.State == messages.LinkState_LINK_STREAMING
-	lacked := state.Head - min(state.Head, l.acknowledged)
-	if streaming || (lacked > 0 && l.acknowledged > 0 && row.State != messages.LinkState_LINK_SEEDING) {
-		row.LagWrites = &lacked
-	}
-	if stamp := l.latest.GetOldestStamp(); streaming && stamp != 0 {
-		row.LagMs = new(uint64(max(0, o.m.now.Sub(time.Unix(0, int64(stamp))).Milliseconds())))
-	} else if !streaming {
-		row.LagMs = nil
-	}
-	return row
 }

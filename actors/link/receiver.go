@@ -33,6 +33,15 @@ type Receiver struct {
 	// refused is an attempt that has failed, whose later shipments are of no use.
 	refused uint64
 	loaded  bool
+
+	// The router sends nothing until the first report, and counts a message as
+	// waiting until a report includes it in finishedBytes.
+	hasReported   bool
+	finishedBytes int
+}
+
+func newReceiver(c child, encoder codec.Encoder) *Receiver {
+	return &Receiver{child: c, encoder: encoder, committing: map[uint64]commit{}}
 }
 
 // commit is a message whose step is in the log.
@@ -44,13 +53,15 @@ type commit struct {
 // Step implements rules.Machine.
 func (r *Receiver) Step(now time.Time, message proto.Message) {
 	r.now = now
-	mail, _ := message.(*messages.TreeMail)
-	if wire := mail.GetWire(); wire != nil {
-		r.waiting = append(r.waiting, wire)
-	} else if done, ok := r.committing[mail.GetToken()]; ok {
-		delete(r.committing, mail.Token)
-		r.loaded = now.Sub(done.since) >= loadedAfter
-		r.committed(done.LinkMessage, mail.GetOutcome())
+	switch m := message.(type) {
+	case *messages.LinkTraffic:
+		r.waiting = append(r.waiting, m.Message)
+	case *messages.Reply:
+		if done, ok := r.committing[m.Id]; ok {
+			delete(r.committing, m.Id)
+			r.loaded = now.Sub(done.since) >= loadedAfter
+			r.committed(done.LinkMessage, m)
+		}
 	}
 }
 
@@ -66,6 +77,10 @@ func (r *Receiver) Flush(now time.Time) []rules.Effect {
 		r.waiting[0], r.waiting = nil, r.waiting[1:]
 		r.take(m)
 	}
+	if !r.hasReported || r.finishedBytes > 0 {
+		r.out.Tell(rules.Links, &messages.ReceiverReport{Connection: r.connection, Tree: r.tree, FinishedBytes: uint64(r.finishedBytes)})
+		r.hasReported, r.finishedBytes = true, 0
+	}
 	return r.out.Take()
 }
 
@@ -74,7 +89,7 @@ func (*Receiver) Deadline() time.Time { return time.Time{} }
 
 func (r *Receiver) take(m *messages.LinkMessage) {
 	if m.Attempt == r.refused {
-		r.reply(m, new(messages.LinkMessage))
+		r.finish(m)
 		return
 	}
 	switch body := m.Body.(type) {
@@ -167,9 +182,11 @@ func (r *Receiver) refuse(m *messages.LinkMessage, refusal error) {
 	r.reply(m, r.acknowledge(r.state(false).Pairing.GetCursor(), refusal))
 }
 
-// reply answers a message. Each gets exactly one answer, by which the manager
-// counts what is waiting; one with no body stops there.
 func (r *Receiver) reply(to, answer *messages.LinkMessage) {
-	answer.Attempt, answer.Sequence, answer.Tree = to.Attempt, to.Sequence, r.tree
-	r.mail(&messages.TreeMail{AnsweredBytes: uint64(to.SizeVT()), Body: &messages.TreeMail_Wire{Wire: answer}})
+	answer.Attempt, answer.Sequence = to.Attempt, to.Sequence
+	r.send(answer)
+	r.finish(to)
 }
+
+// finish must be called exactly once for each message.
+func (r *Receiver) finish(m *messages.LinkMessage) { r.finishedBytes += m.SizeVT() }

@@ -16,14 +16,14 @@ type Shipper struct {
 	child
 	elide bool
 
-	// attempts counts hellos. stream is nil until the latest has been accepted.
+	// attempts numbers the hellos, and stage says how far the latest has come.
 	attempts uint64
-	stream   *stream
-	// helloAt is when to say hello again; zero while an answer is awaited.
+	stage    stage
+	pauses   rules.Backoff
+	// Each of these three is for one stage.
 	helloAt time.Time
-	pauses  rules.Backoff
-	// awaited is the token of the step that must be committed before that.
 	awaited uint64
+	stream  *stream
 
 	terms terms
 	// wholeOnce has the next shipment go without elision or dictionary, after a
@@ -39,8 +39,21 @@ type Shipper struct {
 	counts    *messages.ShippingCounts
 
 	hasPermit bool
-	reported  *messages.ShipperReport
 }
+
+// stage is how far a shipper's attempt has come.
+type stage int
+
+const (
+	// pausing says hello at helloAt.
+	pausing stage = iota
+	// greeting waits for the answer to its hello.
+	greeting
+	// preparing waits for the reply to the awaited step, and then says hello again.
+	preparing
+	// accepted has a stream.
+	accepted
+)
 
 // undecided is a conflict that waits for an operator.
 type undecided struct {
@@ -48,29 +61,35 @@ type undecided struct {
 	modesDiffer        bool
 }
 
-func newShipper(c child, elide bool, now time.Time) *Shipper {
-	return &Shipper{child: c, elide: elide, helloAt: now, pauses: newBackoff(), counts: new(messages.ShippingCounts)}
+// newShipper is told why its predecessor failed, if it did. The status goes on
+// saying so until a shipment is acknowledged.
+func newShipper(c child, elide bool, failure string, now time.Time) *Shipper {
+	return &Shipper{
+		child: c, elide: elide, helloAt: now, pauses: newBackoff(), counts: new(messages.ShippingCounts),
+		blocked: failure, stuck: failure != "",
+		// The receiver must not take an attempt of this shipper for one of its predecessor's.
+		attempts: c.calls,
+	}
 }
 
 // Step implements rules.Machine.
 func (s *Shipper) Step(now time.Time, message proto.Message) {
 	s.now = now
-	mail, _ := message.(*messages.TreeMail)
-	switch body := mail.GetBody().(type) {
-	case *messages.TreeMail_Permit:
+	switch m := message.(type) {
+	case *messages.Permit:
 		s.hasPermit = true
-	case *messages.TreeMail_Outcome:
-		if mail.Token != s.awaited {
+	case *messages.Reply:
+		if s.stage != preparing || m.Id != s.awaited {
 			return
 		}
-		if code, reason := outcomeOf(body.Outcome); code == messages.Code_OK {
-			s.helloAt = now
+		if code, reason := outcomeOf(m); code == messages.Code_OK {
+			s.pauseFor(0)
 		} else {
 			s.retry(reason)
 		}
-	case *messages.TreeMail_Wire:
-		if body.Wire.Attempt == s.attempts || body.Wire.Attempt == 0 {
-			s.receive(body.Wire)
+	case *messages.LinkTraffic:
+		if attempt := m.Message.Attempt; attempt == s.attempts || attempt == 0 {
+			s.receive(m.Message)
 		}
 	}
 }
@@ -78,58 +97,80 @@ func (s *Shipper) Step(now time.Time, message proto.Message) {
 // Flush implements rules.Machine.
 func (s *Shipper) Flush(now time.Time) []rules.Effect {
 	s.now = now
-	if s.hasPermit && s.stream != nil {
-		s.ship()
+	if s.stage == accepted {
+		if s.stream.wake(now); s.hasPermit {
+			s.ship()
+		}
 	}
-	if !s.helloAt.IsZero() && !now.Before(s.helloAt) {
-		s.attempts, s.helloAt = s.attempts+1, time.Time{}
-		s.send(&messages.LinkMessage{Attempt: s.attempts, Body: &messages.LinkMessage_TreeHello{TreeHello: s.state(true)}})
-	}
+	// The report goes ahead of the hello, because the router passes on no answer
+	// to a shipper that has not reported yet.
 	s.report()
+	if s.stage == pausing && !now.Before(s.helloAt) {
+		s.greet()
+	}
 	return s.out.Take()
 }
 
 // Deadline implements rules.Machine.
 func (s *Shipper) Deadline() time.Time {
-	if s.stream != nil && s.stream.dueAt.After(s.now) {
-		return s.stream.dueAt
+	switch {
+	case s.stage == pausing:
+		return s.helloAt
+	case s.stage == accepted && s.stream.pace == resting:
+		return s.stream.restUntil
 	}
-	return s.helloAt
+	return time.Time{}
+}
+
+func (s *Shipper) greet() {
+	s.stage, s.attempts = greeting, s.attempts+1
+	s.send(&messages.LinkMessage{Attempt: s.attempts, Body: &messages.LinkMessage_TreeHello{TreeHello: s.state(true)}})
+}
+
+// endAttempt moves the number on, so that any later answer to the attempt is ignored.
+func (s *Shipper) endAttempt(next stage) {
+	s.stage, s.stream, s.attempts = next, nil, s.attempts+1
+}
+
+func (s *Shipper) pauseFor(pause time.Duration) {
+	s.endAttempt(pausing)
+	s.helloAt = s.now.Add(pause)
 }
 
 // retry ends the attempt, and says hello again after a pause.
 func (s *Shipper) retry(reason string) {
-	s.stream, s.helloAt = nil, s.now.Add(s.pauses.Next())
-	s.attempts++ // Whatever else comes back is about the past.
-	if reason != "" {
+	if s.pauseFor(s.pauses.Next()); reason != "" {
 		s.blocked = reason
 	}
 }
 
 // await ends the attempt, and says hello again once a step is committed.
 func (s *Shipper) await(step *messages.LinkStep) {
-	s.stream, s.awaited = nil, s.submit(step)
-	s.attempts++
+	s.endAttempt(preparing)
+	s.awaited = s.submit(step)
 }
 
 func (s *Shipper) note(level slog.Level, text, reason string) {
-	s.out.Tell(rules.Monitor, &messages.LinkNote{Level: int32(level), Text: text, Site: s.peer, Tree: s.tree, Reason: reason})
+	s.out.Add(note(level, text, s.peer, s.tree, reason))
 }
 
 func (s *Shipper) receive(m *messages.LinkMessage) {
 	ack := m.GetAck()
 	switch {
-	case ack != nil && m.Sequence == 0 && s.stream == nil:
+	case ack != nil && m.Sequence == 0 && s.stage != accepted:
 		s.welcomed(ack, m.State)
-	case s.stream == nil:
+	case s.stage != accepted:
 	case m.GetManifestReply() != nil:
 		s.shipHeld(m.GetManifestReply())
 	case ack == nil:
 	case m.Sequence == offerSequence:
 		s.negotiate(ack, s.stream.own.Mode)
 	case ack.Status == messages.Ack_ACCEPTED:
-		s.stream.acknowledged(m.Sequence, s)
-		s.blocked, s.stuck, s.pauses = "", false, newBackoff()
+		if landed, ok := s.stream.acknowledged(m.Sequence); ok {
+			s.roundTrip = s.now.Sub(landed.sentAt)
+		}
+		s.blocked, s.stuck = "", false
+		s.pauses.Reset()
 		s.negotiate(ack, s.stream.own.Mode)
 	case ack.Status == messages.Ack_WRONG_CURSOR:
 		s.retry("")
@@ -165,7 +206,7 @@ func (s *Shipper) welcomed(ack *messages.Ack, peer *messages.TreeState) {
 		renewal := &messages.Renewal{From: own.Incarnation, To: (own.Incarnation*0x9e3779b97f4a7c15 + uint64(s.now.UnixNano())) | 1}
 		s.await(&messages.LinkStep{Step: &messages.LinkStep_Renewal{Renewal: renewal}})
 	default:
-		s.stream = newStream(own, peer.Pairing.Cursor)
+		s.stage, s.stream = accepted, newStream(own, peer.Pairing.Cursor)
 		if !s.stuck {
 			s.blocked = ""
 		}
@@ -187,32 +228,28 @@ func (s *Shipper) contradicts(cursor *messages.Cursor, own *messages.TreeState) 
 	return len(read.backlog) > 0 && timeOf(read.backlog[0].Encoded) != cursor.Time
 }
 
-// report tells the manager what has changed.
+// report tells the router how the tree stands, and gives back the permit.
 func (s *Shipper) report() {
 	shipping := &messages.Shipping{
 		Site: s.peer, Tree: s.tree, Reason: s.blocked,
 		WireVersion: s.terms.version.Version, Downgraded: s.terms.version.Downgraded,
 		Undecided: s.undecided.incarnation, PeerRound: s.undecided.round, ModesDiffer: s.undecided.modesDiffer,
 	}
-	report := &messages.ShipperReport{Shipping: shipping}
+	report := &messages.ShipperReport{Connection: s.connection, Shipping: shipping}
 	if s.terms.dictionary != nil {
 		shipping.Dictionary = s.terms.dictionary.ID()
 	}
-	if st := s.stream; st != nil {
+	if st := s.stream; s.stage == accepted {
 		shipping.State, shipping.LagMs = messages.LinkState_LINK_STREAMING, new(uint64(s.roundTrip.Milliseconds()))
 		if shipping.Acknowledged, report.OldestStamp = st.progress(); !st.seeded() {
 			shipping.State, shipping.Acknowledged = messages.LinkState_LINK_SEEDING, 0
 		}
-		report.InFlightBytes, report.WantsPermit = st.inFlightBytes(), st.held == nil && !st.dueAt.IsZero() && !s.now.Before(st.dueAt)
+		report.InFlightBytes, report.WantsPermit = st.inFlightBytes(), st.pace == ready
 	}
 	if s.blocked != "" {
 		shipping.State = messages.LinkState_LINK_BLOCKED
 	}
-	if !s.hasPermit && s.counts.SizeVT() == 0 && proto.Equal(report, s.reported) {
-		return
-	}
-	s.reported = proto.CloneOf(report)
 	shipping.Counts, s.counts = s.counts, new(messages.ShippingCounts)
 	report.ReturnsPermit, s.hasPermit = s.hasPermit, false
-	s.mail(&messages.TreeMail{Body: &messages.TreeMail_Report{Report: report}})
+	s.out.Tell(rules.Links, report)
 }

@@ -29,6 +29,16 @@ type Machine interface {
 	Deadline() time.Time
 }
 
+// Router is a machine with children, most of whose mail is really for them.
+type Router interface {
+	Machine
+	// Route is given every message for the machine, on the sender's goroutine, and
+	// passes to deliver whatever is to be sent in its place. Only an effect for the
+	// machine's own target reaches its mailbox. Route is safe for concurrent use and
+	// does no I/O; deliver must not block, or call Route.
+	Route(message proto.Message, deliver func(Effect))
+}
+
 // Target is whom an effect is for.
 type Target int
 
@@ -42,7 +52,7 @@ const (
 	Links
 	Host
 	Peer
-	// Child is an actor that the sender has spawned.
+	// Child is an actor that the node's Router has spawned. Any actor may write to one.
 	Child
 )
 
@@ -61,6 +71,9 @@ type Outbox struct {
 	gathering, taken []Effect
 }
 
+// Add adds any effect.
+func (o *Outbox) Add(effect Effect) { o.gathering = append(o.gathering, effect) }
+
 // Tell adds a message for a part of this node.
 func (o *Outbox) Tell(to Target, message proto.Message) {
 	o.gathering = append(o.gathering, Effect{To: to, Message: message})
@@ -71,7 +84,8 @@ func (o *Outbox) Send(address string, message *messages.PeerMessage) {
 	o.gathering = append(o.gathering, Effect{To: Peer, Address: address, Message: message})
 }
 
-// Spawn starts a child, in place of any with that name.
+// Spawn starts a child, or gives a new machine to one that has panicked. The machine
+// is flushed at once, and gets none of the mail that was sent before.
 func (o *Outbox) Spawn(name string, machine Machine) {
 	o.gathering = append(o.gathering, Effect{To: Child, Address: name, Spawn: machine})
 }
@@ -89,6 +103,10 @@ func (o *Outbox) Dismiss(name string) {
 // Answer adds the reply to a call, for whoever made or forwarded it.
 func (o *Outbox) Answer(siteID, self uint64, call *messages.Call, reply *messages.Reply) {
 	reply.Id = call.Id
+	if call.ForChild != "" {
+		o.TellChild(call.ForChild, reply)
+		return
+	}
 	if call.ForLinks {
 		o.Tell(Links, reply)
 		return

@@ -1,11 +1,14 @@
 package sim
 
 import (
+	"maps"
+	"slices"
 	"time"
 
 	"google.golang.org/protobuf/proto"
 
 	"github.com/heliograph-kv/heliograph/actors/rules"
+	"github.com/heliograph-kv/heliograph/messages"
 )
 
 // maxIdleWakes is how often in a row a machine may ask to be woken at once.
@@ -21,13 +24,35 @@ type actor struct {
 	mailbox []proto.Message
 	// due is set while a turn is on the agenda.
 	due, stopped bool
+	// doomed is set on a shipper or a receiver that is to panic in its next turn.
+	doomed bool
 	// wakeAt is when the timer fires, or 0.
 	wakeAt    time.Duration
 	idleWakes int
 }
 
+// post sends a message to an actor, by way of its rules.Router if it has one.
 func (a *actor) post(m proto.Message) {
-	if a != nil {
+	if a == nil {
+		return
+	}
+	if router, ok := a.machine.(rules.Router); ok {
+		router.Route(m, a.deliverRouted)
+	} else {
+		a.enqueue(m)
+	}
+}
+
+func (a *actor) deliverRouted(effect rules.Effect) {
+	if effect.To == a.target {
+		a.enqueue(effect.Message)
+	} else {
+		a.node.perform(effect)
+	}
+}
+
+func (a *actor) enqueue(m proto.Message) {
+	if !a.stopped {
 		a.mailbox = append(a.mailbox, m)
 		a.wake()
 	}
@@ -86,6 +111,10 @@ func (a *actor) work() {
 		a.machine.Step(n.clock(), m)
 	}
 	effects := a.machine.Flush(n.clock())
+	if a.doomed {
+		a.panicDuring(effects)
+		return
+	}
 	n.observe(a, effects)
 	for _, effect := range effects {
 		n.perform(effect)
@@ -94,6 +123,27 @@ func (a *actor) work() {
 		a.wake()
 	}
 	a.setTimer(len(mail)+len(effects) == 0)
+}
+
+// panicChild has a shipper or a receiver panic, at once or when it next has work.
+func (n *node) panicChild() {
+	if !n.up() || len(n.life.children) == 0 {
+		return
+	}
+	victim := n.life.children[pick(n.world, slices.Sorted(maps.Keys(n.life.children))...)]
+	if victim.doomed = true; n.chance(25) {
+		victim.wake()
+	}
+}
+
+// panicDuring ends a child part of the way through its effects, and loses its mail.
+func (a *actor) panicDuring(effects []rules.Effect) {
+	n := a.node
+	for _, effect := range effects[:n.random.IntN(len(effects)+1)] {
+		n.perform(effect)
+	}
+	a.stopped = true
+	n.post(rules.Links, &messages.ChildFailed{Name: a.name, Reason: "a simulated panic"})
 }
 
 func (a *actor) setTimer(wasIdle bool) {

@@ -13,6 +13,7 @@ import (
 	"github.com/heliograph-kv/heliograph/actors/link"
 	"github.com/heliograph-kv/heliograph/actors/role"
 	"github.com/heliograph-kv/heliograph/actors/rules"
+	"github.com/heliograph-kv/heliograph/cluster/internal/model"
 	"github.com/heliograph-kv/heliograph/codec"
 	"github.com/heliograph-kv/heliograph/messages"
 )
@@ -90,7 +91,7 @@ func (n *node) start() {
 	}
 	links := link.Config{
 		SiteID: d.roster.GetSiteId(), Self: d.id, Listens: true,
-		Codec: n.codec, Compression: codec.DefaultCompression, Encoder: n.encoder, ClockBound: clockBound,
+		Codec: n.codec, Compression: codec.DefaultCompression, Encoder: n.encoder, ClockBound: clockBound, Checks: model.PeerChecks{},
 	}
 	if d.roster == nil || d.damaged {
 		applicant := election.Applicant{Site: n.site.name, WantsVote: n.wantsVote, Former: d.roster}

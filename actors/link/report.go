@@ -1,0 +1,69 @@
+package link
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/heliograph-kv/heliograph/messages"
+)
+
+// report is the state of the links now. Shippers keep the router up to date, so it asks none of them.
+func (m *Manager) report() *messages.LinkReport {
+	report := &messages.LinkReport{Drained: m.cfg.Source.Meta().Drained}
+	listed := must(m.cfg.Source.TreeNames())
+	names := slices.Sorted(maps.Keys(listed))
+	for _, name := range names {
+		if listed[name] && !slices.ContainsFunc(m.links, func(link *outbound) bool { return link.Covers(name) }) {
+			report.Unshipped = append(report.Unshipped, name)
+		}
+	}
+	for _, link := range m.links {
+		report.Links = append(report.Links, link.LinkSettings)
+		standings := m.router.standings(link.window)
+		if len(standings) == 0 {
+			report.Trees = append(report.Trees, link.idleRow())
+		}
+		for _, s := range standings {
+			report.Trees = append(report.Trees, link.row(s))
+		}
+	}
+	return report
+}
+
+// idleRow is the state of the connection alone.
+func (o *outbound) idleRow() *messages.Shipping {
+	row := &messages.Shipping{Site: o.Site, Reason: o.reason}
+	if o.welcomed {
+		row.State, row.LagWrites, row.LagMs = messages.LinkState_LINK_STREAMING, new(uint64(0)), new(uint64(0))
+	} else if o.refused {
+		row.State = messages.LinkState_LINK_BLOCKED
+	}
+	return row
+}
+
+func (o *outbound) row(s standing) *messages.Shipping {
+	row := new(messages.Shipping)
+	if !o.welcomed {
+		row = o.idleRow()
+	} else if s.latest != nil {
+		row = proto.CloneOf(s.latest.Shipping)
+	}
+	state := must(o.m.cfg.Source.TreeState(s.tree, o.Site, false))
+	row.Site, row.Tree, row.Counts = o.Site, s.tree, s.counts
+	row.Head, row.WaitingTombstones = state.Head, state.WaitingTombstones
+
+	streaming := row.State == messages.LinkState_LINK_STREAMING
+	lacked := state.Head - min(state.Head, s.acknowledged)
+	if streaming || (lacked > 0 && s.acknowledged > 0 && row.State != messages.LinkState_LINK_SEEDING) {
+		row.LagWrites = &lacked
+	}
+	if stamp := s.latest.GetOldestStamp(); streaming && stamp != 0 {
+		row.LagMs = new(uint64(max(0, o.m.now.Sub(time.Unix(0, int64(stamp))).Milliseconds())))
+	} else if !streaming {
+		row.LagMs = nil
+	}
+	return row
+}

@@ -18,10 +18,11 @@ type catalogue struct {
 type tree struct {
 	name string
 	*messages.StoredTree
-	// dirty is for one call of apply, and the rest for one entry.
+	// dirty is set if this call of apply has changed the row, and touched if this entry has.
 	dirty, touched bool
-	runs           []*messages.FeedRun
-	first          uint64
+	// runs are the records that this entry has published, from the position first.
+	runs  []*messages.FeedRun
+	first uint64
 }
 
 func (c *catalogue) enter(name string, stored *messages.StoredTree) *tree {
@@ -53,7 +54,7 @@ func (a *applier) saveTrees() error {
 		t.dirty = false
 		a.changed.Trees = append(a.changed.Trees, t.name)
 		if a.trees[t.name] != t {
-			continue // Forgotten since.
+			continue // forgetDropped has removed it since.
 		}
 		if err := a.batch.SetMessage(treeKey(t.name), t.StoredTree); err != nil {
 			return err
@@ -121,7 +122,7 @@ func (a *applier) setMode(t *tree, mode messages.Mode) {
 	}
 }
 
-// noteLive follows the storing of a live key.
+// noteLive lists a tree, and cancels any drop, because a live key is being stored.
 func (a *applier) noteLive(t *tree) {
 	if t.Dropped || t.Dropping {
 		a.touch(t)
@@ -147,7 +148,7 @@ func (a *applier) forgetDropped() error {
 		if !t.Dropped || t.Linked || t.touched {
 			continue
 		}
-		// A tree that takes the name must not take the positions too.
+		// A later tree of the same name must not use this one's positions again.
 		a.meta.FeedBase = max(a.meta.FeedBase, t.Head)
 		delete(a.trees, t.name)
 		if err := a.batch.Delete(treeKey(t.name)); err != nil {

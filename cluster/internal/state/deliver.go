@@ -162,7 +162,7 @@ func (a *applier) takePrepared(t *tree, p *messages.Pairing) (records []*message
 }
 
 func (a *applier) discardPrepared(t *tree, p *messages.Pairing) error {
-	// One by one: a range deletion for each batch would slow every read.
+	// The rows go one by one, because a range deletion for each batch would slow every read.
 	for p.PreparedBytes = 0; p.Prepared > 0; p.Prepared-- {
 		if err := a.batch.Delete(binary.BigEndian.AppendUint64(preparedPrefix(t.name, p.Site), p.Prepared)); err != nil {
 			return err

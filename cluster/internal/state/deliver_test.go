@@ -115,6 +115,18 @@ func TestARefusedDeliveryChangesNothing(t *testing.T) {
 	}
 }
 
+func TestAnElidedValueIsRestored(t *testing.T) {
+	for _, value := range []string{"held", ""} {
+		east, west := linkedPair(t)
+		west.write(start, in("t", put("k", value)))
+		hash := sha256.Sum256([]byte(value))
+		d := east.shipment(west, everything)
+		d.Records = [][]byte{east.encode(&messages.Record{Key: []byte("k"), ValueHash: hash[:], Time: start + minute, Origin: incarnation})}
+		wantEqual(t, west.receive(east, d), messages.Code_OK)
+		wantEqual(t, west.feed("t", 1), []*messages.Record{{Key: []byte("k"), Value: []byte(value), Time: start + minute, Origin: incarnation}})
+	}
+}
+
 func TestAPreparedBatchIsUnseenUntilItsCommit(t *testing.T) {
 	east, west := linkedPair(t)
 	east.write(start, in("t", put("a", "east"), put("b", "east"), put("c", "east")))

@@ -10,7 +10,7 @@ import (
 )
 
 // scheduleExpiry lists a key under its deadline. A later write does not unlist
-// it, which would take a read; the key's own row has the last word.
+// it, which would take a read. The key expires only if its row still has that deadline.
 func (a *applier) scheduleExpiry(tree string, key []byte, deadline uint64) error {
 	if a.meta.NextExpiry == 0 || deadline < a.meta.NextExpiry {
 		a.meta.NextExpiry = deadline

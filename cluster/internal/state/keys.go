@@ -60,7 +60,9 @@ func splitSuffix(mode messages.Mode, suffix []byte) (key, member []byte) {
 // if end is empty.
 func spanOf(tree string, mode messages.Mode, start, end []byte) store.Span {
 	rows := store.Prefixed(appendRowKey(nil, tree, mode, nil))
-	rows.Lower = appendRowKey(nil, tree, mode, suffixStart(mode, start))
+	if len(start) > 0 {
+		rows.Lower = appendRowKey(nil, tree, mode, suffixStart(mode, start))
+	}
 	if len(end) > 0 {
 		rows.Upper = appendRowKey(nil, tree, mode, suffixStart(mode, end))
 	}

@@ -80,7 +80,7 @@ func (a *applier) changeLinks(change *messages.LinkChange) (messages.Code, error
 		if _, found := a.findLink(c.Add.Site); !found && len(a.links) >= maxLinks {
 			return messages.Code_TOO_LARGE, nil
 		}
-		// Decoded afresh, or its strings would pin the entry.
+		// The settings are decoded afresh, because their strings would keep the whole entry in memory.
 		link := new(messages.LinkSettings)
 		row, err := c.Add.MarshalVT()
 		if err = cmp.Or(err, link.UnmarshalVT(row)); err != nil {
@@ -135,7 +135,7 @@ func (a *applier) pair(site, name string, step *messages.Pair) (messages.Code, e
 	p := a.pairing(t, site)
 	switch {
 	case p.PeerIncarnation == step.PeerIncarnation && p.OwnIncarnation == step.OwnIncarnation && p.Round == step.Round && !p.Lapsed:
-		// The tree's shipper and its receiver both saw the need.
+		// The tree's shipper and its receiver have both asked for this pairing.
 		return messages.Code_OK, nil
 	case p.Round != step.OwnRound:
 		return messages.Code_WRONG_CURSOR, nil

@@ -27,7 +27,7 @@ func (s *State) Get(key *messages.ReadKey) (*messages.KeyValue, error) {
 			result, err = modeOf(key.Mode).read(suffix, row)
 			return err
 		})
-		// Each mode has rows of its own, so only a miss can be a mistake.
+		// Each mode has a space of its own, so a read in the wrong mode always misses.
 		if result == nil && err == nil {
 			wrongMode, err = s.checkMode(v, key.Tree, key.Mode)
 		}

@@ -72,7 +72,7 @@ func (a *applier) findLane(id uint64) (lane, bool, error) {
 	if cached, ok := a.lanes.byID[id]; ok {
 		return cached, cached.epoch+1 >= a.epoch(), nil
 	}
-	// Every row in the uncommitted batch is in the cache, so the state will do.
+	// Every row in the uncommitted batch is in the cache, so the committed rows will do.
 	for age := range min(a.epoch()+1, 2) {
 		latest := lane{epoch: a.epoch() - age}
 		a.key = appendLaneKey(a.key[:0], latest.epoch, id)
@@ -111,7 +111,7 @@ func (a *applier) applyIdempotent(write *messages.Write) (*messages.WriteExcepti
 	}
 
 	exception, err := a.applyWrite(write)
-	// A refusal that will pass is no result to repeat.
+	// A drain is temporary, so a retry must not be given this refusal again.
 	if err != nil || exception.GetCode() == messages.Code_DRAINED {
 		return exception, err
 	}

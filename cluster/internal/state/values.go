@@ -72,7 +72,8 @@ func (a *applier) storeDelete(g *group, key []byte) error {
 	return a.storeValue(g, r)
 }
 
-// present tells an empty value from none, which protobuf has forgotten.
+// present turns nil into an empty value. Protobuf decodes both alike, but in a
+// record nil means that the value was elided.
 func present(value []byte) []byte {
 	if value == nil {
 		return []byte{}

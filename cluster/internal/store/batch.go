@@ -20,8 +20,6 @@ type Batch struct {
 	Reader
 	// Committed reads the rows as they were before the batch, and is always usable.
 	Committed Reader
-
-	changes *pebble.Batch
 }
 
 // Write commits a batch atomically and without a sync, together with the meta that
@@ -29,18 +27,18 @@ type Batch struct {
 // store. After any error fill may still be running, on another goroutine.
 func (s *Store) Write(options BatchOptions, fill func(Batch) (*messages.StateMeta, error)) error {
 	return s.useOrGiveUp(func() error {
-		batch := s.newBatch(options)
-		defer batch.changes.Close()
-		meta, err := fill(batch)
+		b := s.newBatch(options)
+		defer b.batch.Close()
+		meta, err := fill(b)
 		if err != nil {
 			return err
 		}
-		if err := batch.SetMessage(metaKey(), meta); err != nil {
+		if err := b.SetMessage(metaKey(), meta); err != nil {
 			return err
 		}
 		s.commitMu.Lock()
 		defer s.commitMu.Unlock()
-		if err = batch.changes.Commit(pebble.NoSync); err == nil {
+		if err = b.batch.Commit(pebble.NoSync); err == nil {
 			s.meta.Store(meta)
 		}
 		return err
@@ -54,7 +52,7 @@ func (s *Store) newBatch(options BatchOptions) Batch {
 	} else {
 		changes = s.db.NewBatchWithSize(bytes)
 	}
-	return Batch{Reader: Reader{changes}, Committed: Reader{s.db}, changes: changes}
+	return Batch{Reader: Reader{batch: changes}, Committed: Reader{db: s.db}}
 }
 
 // Message is a protobuf message with generated code to encode it.
@@ -65,7 +63,7 @@ type Message interface {
 
 // SetMessage encodes a row straight into the batch.
 func (b *Batch) SetMessage(key []byte, row Message) error {
-	op := b.changes.SetDeferred(len(key), row.SizeVT())
+	op := b.batch.SetDeferred(len(key), row.SizeVT())
 	copy(op.Key, key)
 	if _, err := row.MarshalToSizedBufferVT(op.Value); err != nil {
 		return err
@@ -74,16 +72,16 @@ func (b *Batch) SetMessage(key []byte, row Message) error {
 }
 
 // Set copies a row into the batch.
-func (b *Batch) Set(key, row []byte) error { return b.changes.Set(key, row, nil) }
+func (b *Batch) Set(key, row []byte) error { return b.batch.Set(key, row, nil) }
 
 // Delete removes a row, if it exists.
-func (b *Batch) Delete(key []byte) error { return b.changes.Delete(key, nil) }
+func (b *Batch) Delete(key []byte) error { return b.batch.Delete(key, nil) }
 
 // DeleteSpan removes any number of rows at the cost of one. Each call slows later
 // reads a little, until a compaction.
 func (b *Batch) DeleteSpan(rows Span) error {
-	return b.changes.DeleteRange(rows.Lower, rows.Upper, nil)
+	return b.batch.DeleteRange(rows.Lower, rows.Upper, nil)
 }
 
 // Bytes returns the size of the batch so far, in Pebble's encoding.
-func (b *Batch) Bytes() int { return b.changes.Len() }
+func (b *Batch) Bytes() int { return b.batch.Len() }

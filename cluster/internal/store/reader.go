@@ -2,6 +2,7 @@ package store
 
 import (
 	"errors"
+	"io"
 
 	"github.com/cockroachdb/pebble/v2"
 
@@ -13,12 +14,30 @@ import (
 type Visitor func(suffix, row []byte) (more bool, err error)
 
 // Reader reads rows. It is valid only during the call that it was passed to.
-type Reader struct{ source pebble.Reader }
+type Reader struct {
+	// Exactly one is set. Behind an interface, each call's arguments would move to the heap.
+	db    *pebble.DB
+	batch *pebble.Batch
+}
+
+func (r Reader) get(key []byte) ([]byte, io.Closer, error) {
+	if r.batch != nil {
+		return r.batch.Get(key)
+	}
+	return r.db.Get(key)
+}
+
+func (r Reader) newIter(options *pebble.IterOptions) (*pebble.Iterator, error) {
+	if r.batch != nil {
+		return r.batch.NewIter(options)
+	}
+	return r.db.NewIter(options)
+}
 
 // Get hands a row to decode, if it exists. The bytes last only for that call. An
 // error from decode is returned as [Malformed].
 func (r Reader) Get(key []byte, decode func(row []byte) error) (found bool, err error) {
-	row, closer, err := r.source.Get(key)
+	row, closer, err := r.get(key)
 	if errors.Is(err, pebble.ErrNotFound) {
 		return false, nil
 	}
@@ -58,7 +77,7 @@ func (r Reader) Iterate(rows Span) (Iterator, error) {
 	if rows.empty() {
 		return Iterator{}, nil
 	}
-	source, err := r.source.NewIter(&pebble.IterOptions{LowerBound: rows.Lower, UpperBound: rows.Upper})
+	source, err := r.newIter(&pebble.IterOptions{LowerBound: rows.Lower, UpperBound: rows.Upper})
 	return Iterator{source, rows.PrefixBytes}, err
 }
 
@@ -89,7 +108,7 @@ func (s *Store) Read(read func(View) error) error {
 	return s.use(func() error { return read(s.view()) })
 }
 
-func (s *Store) view() View { return View{Reader{s.db}, s} }
+func (s *Store) view() View { return View{Reader{db: s.db}, s} }
 
 // Hold runs read while the rows and the meta stand still. Writes wait for it.
 func (v View) Hold(read func(*messages.StateMeta) error) error {

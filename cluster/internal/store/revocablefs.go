@@ -27,7 +27,7 @@ func (r *releaser) Close() error { return r.release() }
 func (f *revocableFS) revoke() {
 	f.revoked.Store(true)
 	if lock := f.lock.Load(); lock != nil {
-		_ = lock.Close() // Pebble has reported the error, or is past caring.
+		_ = lock.Close() // Pebble has already reported any error, or has been abandoned.
 	}
 }
 

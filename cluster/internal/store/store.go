@@ -131,7 +131,7 @@ func (s *Store) load() error {
 	if err != nil {
 		return err
 	}
-	if err := s.onLoad(Reader{s.db}, meta); err != nil {
+	if err := s.onLoad(Reader{db: s.db}, meta); err != nil {
 		return err
 	}
 	s.meta.Store(meta)

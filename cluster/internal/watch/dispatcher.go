@@ -114,7 +114,7 @@ func (d *dispatcher) readOn() {
 		return // A watcher has parked afresh, and has signalled.
 	}
 	if err != nil || page.Trimmed || page.Incarnation != d.incarnation || d.wakeConcerned(page) != nil {
-		// Each will meet the same trouble, and report it.
+		// Each watcher will meet the same trouble in its own read, and report it.
 		for _, byPrefix := range d.parked {
 			for _, watchers := range byPrefix {
 				d.wake(watchers)

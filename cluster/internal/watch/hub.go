@@ -1,9 +1,3 @@
-// Package watch serves watches from a node's own feed. It is not for import.
-//
-// A watcher reads the feed from disk at its own pace, so the applier never waits
-// for one and nothing queues for one. When it reaches the end it parks. One
-// dispatcher for each watched tree then reads on for all that are parked, and
-// wakes only those whose prefix a record has, so idle watchers share one read.
 package watch
 
 import (
@@ -14,7 +8,7 @@ import (
 	"github.com/heliograph-kv/heliograph/messages"
 )
 
-// Hub is the watches on one store.
+// Hub is the watches on one state.
 type Hub struct {
 	state *state.State
 	// inTouch reports whether the node hears from a primary.

@@ -39,7 +39,8 @@ type watcher struct {
 	woken  chan struct{}
 }
 
-// Watch is as session.Site describes it.
+// Watch passes deliver a tree's changes, page by page, until deliver returns false,
+// ctx ends, or the feed cannot go on from the watch's position.
 func (h *Hub) Watch(ctx context.Context, request *messages.WatchRequest, deliver func(*messages.WatchPage) bool) error {
 	w := &watcher{Hub: h, tree: request.Tree, prefix: string(request.Prefix), deliver: deliver, woken: make(chan struct{}, 1)}
 	var err error

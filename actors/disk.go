@@ -6,12 +6,16 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/heliograph-kv/heliograph/actors/election"
 	"github.com/heliograph-kv/heliograph/actors/rules"
 	"github.com/heliograph-kv/heliograph/messages"
 )
 
 // Log is the replicated log on disk.
 type Log interface {
+	election.LogReader
+	// Recovered returns what the log held when it was opened, as election.Stored has it.
+	Recovered() (hard *messages.HardState, base *messages.EntryID, termStarts []*messages.EntryID, last uint64)
 	// Append writes and syncs, as messages.LogWrite describes.
 	Append(restartAfter *messages.EntryID, entries []*messages.Entry, hard *messages.HardState) error
 	// Trim may drop the entries through an index.
@@ -60,9 +64,6 @@ type logWriter struct {
 	log Log
 }
 
-// NewLogWriter returns the machine of the actor that writes a log.
-func NewLogWriter(log Log) rules.Machine { return &logWriter{log: log} }
-
 func (w *logWriter) Step(_ time.Time, message proto.Message) {
 	switch m := message.(type) {
 	case *messages.LogWrite:
@@ -82,9 +83,6 @@ type applier struct {
 	// syncing is how far the last sync that was begun will reach.
 	syncing uint64
 }
-
-// NewApplier returns the machine of the actor that writes a state.
-func NewApplier(state State) rules.Machine { return &applier{state: state} }
 
 func (a *applier) Step(_ time.Time, message proto.Message) {
 	switch m := message.(type) {

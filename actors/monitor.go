@@ -51,6 +51,9 @@ func (m *monitor) compare(now *messages.Report) {
 			m.logger.Warn("health", "health", messages.Word(now.Health), "reason", now.Reason)
 		}
 	}
+	if now.Level != before.GetLevel() {
+		m.logger.Info("level", "site_level", now.Level)
+	}
 	for _, warning := range now.Warnings {
 		if !slices.Contains(before.GetWarnings(), warning) {
 			m.logger.Warn("warning", "text", warning)

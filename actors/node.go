@@ -25,20 +25,6 @@ type Host interface {
 	Fail(error)
 }
 
-// Parts is what a node's actors are made of. Log and State are nil on a node that
-// is not yet a member.
-type Parts struct {
-	Election, Role rules.Machine
-	Links          rules.Router
-
-	Log      Log
-	State    State
-	Network  Network
-	Host     Host
-	Observer Observer
-	Logger   *slog.Logger
-}
-
 // Node is one node's running actors.
 type Node struct {
 	system     *actor.ActorSystem
@@ -55,27 +41,20 @@ type Node struct {
 	running sync.WaitGroup
 }
 
-// Start spawns the actors. They do nothing until the election actor is told a Tick.
-func Start(parts Parts) *Node {
+// Start spawns an actor for each machine. They do nothing until the election actor is told a Tick.
+func Start(life *Life, network Network, host Host) *Node {
 	// The system's own log would print dead letters, with users' data in them.
 	config := actor.NewConfig()
 	config.LoggerFactory = func(*actor.ActorSystem) *slog.Logger { return slog.New(slog.DiscardHandler) }
 	// Each dead letter's throttle starts a goroutine that lives this long.
 	config.DeadLetterThrottleInterval = time.Microsecond
-	n := &Node{system: actor.NewActorSystemWithConfig(config), host: parts.Host, stop: make(chan struct{})}
-	n.links, n.deliver = parts.Links, n.deliverRouted
+	n := &Node{system: actor.NewActorSystemWithConfig(config), host: host, stop: make(chan struct{})}
+	n.links, n.deliver = life.Machines[rules.Links].(rules.Router), n.deliverRouted
 	n.system.ProcessRegistry.RegisterAddressResolver(func(*actor.PID) (actor.Process, bool) {
-		return remote{parts.Network}, true
+		return remote{network}, true
 	})
 
-	sup := &supervisor{node: n, spawned: make(chan struct{}), machines: [rules.Host]rules.Machine{
-		rules.Election:  parts.Election,
-		rules.Role:      parts.Role,
-		rules.Links:     parts.Links,
-		rules.LogWriter: NewLogWriter(parts.Log),
-		rules.Applier:   NewApplier(parts.State),
-		rules.Monitor:   &monitor{logger: parts.Logger, observer: parts.Observer},
-	}}
+	sup := &supervisor{node: n, spawned: make(chan struct{}), machines: life.Machines}
 	n.supervisor = n.system.Root.Spawn(actor.PropsFromProducer(func() actor.Actor { return sup }, n.ownGoroutine()))
 	<-sup.spawned
 	return n
@@ -88,16 +67,6 @@ func (n *Node) Tell(to rules.Target, message proto.Message) {
 		return
 	}
 	n.system.Root.Send(n.local[to], message)
-}
-
-// Receive routes a message from another node. It reaches only the actor that
-// expects its kind, whatever the sender would like.
-func (n *Node) Receive(m *messages.PeerMessage) {
-	if m.GetCall() != nil || m.GetReply() != nil {
-		n.Tell(rules.Role, m)
-	} else {
-		n.Tell(rules.Election, m)
-	}
 }
 
 func (n *Node) perform(effect rules.Effect) {

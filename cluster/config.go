@@ -71,6 +71,10 @@ type SiteConfig struct {
 	// RestoreFrom names a backup file that fills the site as it is founded. It
 	// is ignored by a witness, and once the node belongs to a site.
 	RestoreFrom string
+	// MaxLevel holds the site at a level. At 1 it offers nothing that release 1
+	// lacks, and its nodes can go back to that release. The default is this
+	// release's highest, 2. A site that has risen never goes back.
+	MaxLevel int
 }
 
 // NetworkConfig says where a node listens. Without a secret, or without tokens,
@@ -89,6 +93,10 @@ type NetworkConfig struct {
 	API string
 	// APIListener is used in place of API. The node closes it.
 	APIListener net.Listener
+	// AdvertiseAPI is the HOST:PORT at which clients reach this node's API. A client
+	// with kv.ClientConfig.Discover learns it from any member. There is no default:
+	// a node without it is not discovered.
+	AdvertiseAPI string
 }
 
 // Preset is a set of timings that suit a kind of network.

@@ -87,10 +87,11 @@ func (c *NetworkConfig) apiURL(peerAddress string, secure bool) string {
 	if peerHost, _, err := net.SplitHostPort(peerAddress); err == nil && net.ParseIP(host).IsUnspecified() {
 		host = peerHost
 	}
+	address := cmp.Or(c.AdvertiseAPI, net.JoinHostPort(host, port))
 	if secure {
-		return "https://" + net.JoinHostPort(host, port)
+		return "https://" + address
 	}
-	return "http://" + net.JoinHostPort(host, port)
+	return "http://" + address
 }
 
 func (c *NetworkConfig) closeListeners() {

@@ -91,7 +91,7 @@ func (c *Config) start(ctx context.Context, settings engine.Settings, trusted cr
 	if err := c.openPorts(ctx, c.Name, trusted); err != nil {
 		return nil, err
 	}
-	dir, err := datadir.Open(settings.FS, c.Dir, c.Name, settings.Rules.Witness)
+	dir, err := datadir.Open(settings.FS, c.Dir, c.Name, settings.Rules.Witness, settings.Rules.MaxLevel)
 	if err != nil {
 		return nil, err
 	}

@@ -12,16 +12,20 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/heliograph-kv/heliograph/actors"
 	"github.com/heliograph-kv/heliograph/actors/election"
 	"github.com/heliograph-kv/heliograph/actors/link"
 	"github.com/heliograph-kv/heliograph/actors/rules"
 	"github.com/heliograph-kv/heliograph/cluster/internal/engine"
 	"github.com/heliograph-kv/heliograph/cluster/internal/model"
 	"github.com/heliograph-kv/heliograph/codec"
+	"github.com/heliograph-kv/heliograph/messages"
 )
 
 const (
 	mebibyte = 1 << 20
+	// maxAddressBytes has room for the longest name in DNS, and fits in gossip's metadata.
+	maxAddressBytes = 300
 	// A witness stores no data, so it needs next to nothing.
 	witnessLogBytes   = 2 * mebibyte
 	witnessCacheBytes = mebibyte
@@ -32,18 +36,21 @@ const (
 func (c *Config) settings() (engine.Settings, error) {
 	timing, timingErr := c.Timing.resolve()
 	s := engine.Settings{
-		Rules: election.Config{
-			Witness: c.Role == RoleWitness, Version: Version(), Timing: timing,
-			Founders: maps.Clone(c.Site.Founders), Join: slices.Clone(c.Site.Join),
-			Priority: int32(c.Site.Priority), MinCopies: uint32(max(1, c.Site.MinCopies)),
-			LogBytes: cmp.Or(c.Storage.LogBytes, 256*mebibyte),
+		Settings: actors.Settings{
+			Rules: election.Config{
+				Witness: c.Role == RoleWitness, Version: Version(), Timing: timing,
+				Founders: maps.Clone(c.Site.Founders), Join: slices.Clone(c.Site.Join),
+				Priority: int32(c.Site.Priority), MinCopies: uint32(max(1, c.Site.MinCopies)),
+				MaxLevel: cmp.Or(uint32(c.Site.MaxLevel), messages.MaxLevel),
+				LogBytes: cmp.Or(c.Storage.LogBytes, 256*mebibyte),
+			},
+			Site: c.Site.Name, WantsVote: c.Role != RoleReplica,
+			PendingBytes: cmp.Or(c.Storage.PendingBytes, 64*mebibyte),
+			FeedBytes:    cmp.Or(c.Storage.FeedBytes, 256*mebibyte),
+			Logger:       cmp.Or(c.Logger, slog.New(slog.DiscardHandler)),
 		},
-		Site: c.Site.Name, WantsVote: c.Role != RoleReplica, RestoreFrom: c.Site.RestoreFrom,
-		CacheBytes:   cmp.Or(c.Storage.CacheBytes, 96*mebibyte),
-		PendingBytes: cmp.Or(c.Storage.PendingBytes, 64*mebibyte),
-		ReserveBytes: c.Storage.ReserveBytes,
-		FeedBytes:    cmp.Or(c.Storage.FeedBytes, 256*mebibyte),
-		Logger:       cmp.Or(c.Logger, slog.New(slog.DiscardHandler)),
+		RestoreFrom: c.Site.RestoreFrom, ClientAddress: c.Network.AdvertiseAPI,
+		CacheBytes: cmp.Or(c.Storage.CacheBytes, 96*mebibyte), ReserveBytes: c.Storage.ReserveBytes,
 	}
 	err := cmp.Or(c.checkNode(), c.Site.check(), c.Network.check(), timingErr, c.Links.resolve(&s),
 		atLeast("the feed size", s.FeedBytes, mebibyte),
@@ -53,6 +60,7 @@ func (c *Config) settings() (engine.Settings, error) {
 		atLeast("the disk reserve", s.ReserveBytes, 0))
 	if s.Rules.Witness {
 		s.Rules.LogBytes, s.CacheBytes = min(s.Rules.LogBytes, witnessLogBytes), witnessCacheBytes
+		s.ClientAddress = "" // Clients have no use for a witness.
 	}
 	return s, err
 }
@@ -70,8 +78,8 @@ func checkAddress(what, address string) error {
 	if number, portErr := strconv.ParseUint(port, 10, 16); err != nil || portErr != nil || number == 0 {
 		return fmt.Errorf("%s %q must be HOST:PORT, with a port from 1 to 65535", what, address)
 	}
-	if host == "" || net.ParseIP(host).IsUnspecified() {
-		return fmt.Errorf("%s %q must name a host that other nodes can dial", what, address)
+	if host == "" || len(address) > maxAddressBytes || net.ParseIP(host).IsUnspecified() {
+		return fmt.Errorf("%s %.80q must name a host that other nodes can dial", what, address)
 	}
 	return nil
 }
@@ -91,6 +99,9 @@ func (c *Config) checkNode() error {
 func (c *SiteConfig) check() error {
 	if c.MinCopies < 0 || c.MinCopies > rules.MaxVoters {
 		return fmt.Errorf("min-copies is %d, and must be from 1 to %d", c.MinCopies, rules.MaxVoters)
+	}
+	if c.MaxLevel < 0 || c.MaxLevel > int(messages.MaxLevel) {
+		return fmt.Errorf("max-level is %d, and must be from 1 to %d", c.MaxLevel, messages.MaxLevel)
 	}
 	if c.Priority < math.MinInt32 || c.Priority > math.MaxInt32 {
 		return fmt.Errorf("the priority %d must fit in 32 bits", c.Priority)
@@ -114,11 +125,14 @@ func (c *SiteConfig) check() error {
 	return err
 }
 
-func (c *NetworkConfig) check() error {
-	if c.Advertise == "" {
-		return nil
+func (c *NetworkConfig) check() (err error) {
+	if c.Advertise != "" {
+		err = checkAddress("the advertised address", c.Advertise)
 	}
-	return checkAddress("the advertised address", c.Advertise)
+	if c.AdvertiseAPI != "" {
+		err = cmp.Or(err, checkAddress("the advertised API address", c.AdvertiseAPI))
+	}
+	return err
 }
 
 func (c *TimingConfig) resolve() (election.Timing, error) {

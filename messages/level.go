@@ -14,6 +14,15 @@ const (
 // Level returns the level or format that a field stands for. Release 1 sets none.
 func Level(field uint32) uint32 { return max(field, FirstLevel) }
 
+// LevelField returns the field for a level, such that what is written at level 1
+// has the same bytes as in release 1.
+func LevelField(level uint32) uint32 {
+	if level == FirstLevel {
+		return 0
+	}
+	return level
+}
+
 // Level returns the lowest level at which every node knows all that a batch asks.
 func (b *Batch) Level() uint32 {
 	if slices.ContainsFunc(b.GetWrites(), (*Write).isAfterRelease1) {

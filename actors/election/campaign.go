@@ -82,6 +82,15 @@ func (c *Core) awaitVotes() {
 	c.campaign.notBefore = c.now.Add(c.cfg.Election + time.Duration(c.jitter.Int64N(int64(c.cfg.Election))))
 }
 
+// repeatVoteRequest asks again for a vote that has had no answer. Raft asks once,
+// so a voter that was starting or cut off just then would leave a split vote
+// undecided until the election timeout.
+func (c *Core) repeatVoteRequest(p *peer) {
+	if c.state == raft.StateCandidate && p.voteRequest.GetTerm() == c.term {
+		c.transmit(p, p.voteRequest)
+	}
+}
+
 // weighCandidate answers a request for a vote or a pre-vote, and keeps out of the
 // way of a candidate that may win.
 func (c *Core) weighCandidate(from *peer, m *messages.Raft) {
@@ -91,11 +100,14 @@ func (c *Core) weighCandidate(from *peer, m *messages.Raft) {
 	c.drainRaft()
 	c.judgePeers()
 	c.forgetLostPrimary()
+	repeated := m.Term == c.term && c.raft.BasicStatus().GetVote() == from.Id
 	c.step(toRaft(from.Id, c.cfg.ID, m))
 
 	var pause time.Duration
 	logs := compareLogs(&messages.EntryID{Index: m.Index, Term: m.LogTerm}, c.log.lastID())
 	switch status := c.raft.BasicStatus(); {
+	case repeated:
+		// A candidate that cannot hear the answer must not hold this node back again.
 	case raftpb.MessageType(m.Type) == raftpb.MsgVote && status.GetVote() == from.Id:
 		pause = c.cfg.Timeout
 	case status.Lead == raft.None && m.Term > c.term && !c.yieldedLately(from) && (logs > 0 || (logs == 0 && c.precedes(from))):

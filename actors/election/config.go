@@ -23,6 +23,9 @@ type Config struct {
 	// Boot is random, and new at each start. It also seeds the election jitter.
 	Boot    uint64
 	Witness bool
+	// MaxLevel is the highest level that the node takes part in, and Format is its
+	// directory's stamp as the life begins.
+	MaxLevel, Format uint32
 
 	// Founders maps names to addresses; Join is further addresses to call on.
 	Founders map[string]string
@@ -48,6 +51,12 @@ type Timing struct {
 	CatchUpWrites uint64
 }
 
+// IsFounder reports whether the node founds a site if it finds itself empty.
+func (c *Config) IsFounder() bool {
+	_, listed := c.Founders[c.Name]
+	return listed && len(c.Join) == 0
+}
+
 // seeds returns the configured addresses of other nodes, in a fixed order.
 func (c *Config) seeds() []string {
 	seeds := slices.Clone(c.Join)
@@ -63,7 +72,7 @@ func (c *Config) seeds() []string {
 func (c *Config) heartbeat(now time.Time) *messages.Heartbeat {
 	return &messages.Heartbeat{
 		Name: c.Name, Address: c.Address, Api: c.API, Version: c.Version, Boot: c.Boot,
-		Priority: c.Priority, MinCopies: c.MinCopies, TimeMs: now.UnixMilli(),
+		Priority: c.Priority, MinCopies: c.MinCopies, MaxLevel: c.MaxLevel, TimeMs: now.UnixMilli(),
 	}
 }
 

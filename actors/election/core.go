@@ -47,6 +47,7 @@ type Core struct {
 	applier  applier
 	reads    reads
 	campaign campaign
+	levels   levels
 	// primary is nil unless raft has made this node the leader.
 	primary *primary
 	outlook outlook
@@ -74,7 +75,7 @@ func NewCore(now time.Time, cfg Config, stored Stored, log LogReader) (*Core, er
 		log:    newLogView(stored, log, tailBytes),
 		agreed: stored.Meta.GetMembership(),
 	}
-	c.applier.meta = stored.Meta
+	c.levels.stamp, c.applier.meta = cfg.Format, stored.Meta
 	c.applier.synced = c.applied()
 	c.disk.start(now, stored)
 	c.term = c.disk.hard.term
@@ -138,6 +139,8 @@ func (c *Core) Step(now time.Time, message proto.Message) {
 		c.snapshotProgressed(m)
 	case *messages.SnapshotStaged:
 		c.snapshotStaged(m)
+	case *messages.Stamp:
+		c.stamped(m)
 	case *messages.StatusQuery:
 		c.outlook.queries = append(c.outlook.queries, m.Id)
 	case *messages.Retire:
@@ -173,6 +176,7 @@ func (c *Core) Flush(now time.Time) []rules.Effect {
 	c.startApply()
 	c.startLogWrite()
 	c.trimLog()
+	c.tendStamp()
 	c.publish(beat)
 	c.finishLeaving()
 	return c.out.Take()

@@ -5,6 +5,8 @@ import (
 	"testing"
 	"time"
 
+	"go.etcd.io/raft/v3/raftpb"
+
 	"github.com/heliograph-kv/heliograph/actors/election"
 	"github.com/heliograph-kv/heliograph/actors/rules"
 	"github.com/heliograph-kv/heliograph/messages"
@@ -246,5 +248,28 @@ func TestSiteIsNotProtectedWhileAVoterShutsDown(t *testing.T) {
 	s.run(5 * tick)
 	if report := s.primary().report(); report.Health != degraded || !strings.Contains(report.Reason, "is shutting down") {
 		t.Fatalf("the site reads %v: %s", report.Health, report.Reason)
+	}
+}
+
+func TestSplitVoteIsDecidedAsSoonAsTheWitnessCanHear(t *testing.T) {
+	s, p, m, w := trio(t)
+	// Each data node wins the other's pre-vote at one moment, and votes for itself.
+	for _, n := range s.nodes {
+		n.powerOff()
+	}
+	s.delays[[2]*node{p, m}], s.delays[[2]*node{m, p}] = heartbeat/2, heartbeat/2
+	asked := map[*node]uint64{}
+	s.tap = func(from, to *node, message *messages.PeerMessage) {
+		if raft := message.GetRaft(); to == w && raftpb.MessageType(raft.GetType()) == raftpb.MsgVote {
+			asked[from] = raft.Term
+		}
+	}
+	p.start()
+	m.start()
+	s.await("a split vote", func() bool { return asked[p] != 0 && asked[p] == asked[m] })
+	s.run(heartbeat)
+	w.start()
+	if took := s.await("a primary", func() bool { return s.primary() != nil }); took > 3*heartbeat || s.primary().report().Term != asked[p] {
+		t.Fatalf("the election of term %d took %v more:\n%s", asked[p], took, s)
 	}
 }

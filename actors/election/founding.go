@@ -36,10 +36,12 @@ func Founding(roster *messages.Membership) *messages.StateMeta {
 	return &messages.StateMeta{Applied: &messages.EntryID{Index: foundingIndex, Term: 1}, Membership: roster}
 }
 
-func (l *Lobby) mayFound() bool {
-	_, listed := l.cfg.Founders[l.cfg.Name]
-	return listed && len(l.cfg.Join) == 0 && l.Former == nil
+// asFounded reports whether a site's members are still those of its founding record.
+func asFounded(roster *messages.Membership) bool {
+	return roster.Index == foundingIndex || roster.AsFounded
 }
+
+func (l *Lobby) mayFound() bool { return l.cfg.IsFounder() && l.Former == nil }
 
 func (l *Lobby) meetApplicant(id uint64, beat *messages.Heartbeat) {
 	theirs := beat.Application.Founders
@@ -83,14 +85,15 @@ func (l *Lobby) missingFounders() []string {
 }
 
 // found writes the founding record. It depends only on who the founders are, so
-// each that gets this far writes the same one, and none needs to coordinate.
+// each that gets this far writes the same one, and none needs to coordinate. That
+// holds for the level too, since an empty directory keeps its format or changes its id.
 func (l *Lobby) found() {
 	self := l.cfg.heartbeat(l.now)
 	self.Application = l.application()
 	l.founders[l.cfg.Name] = founder{id: l.cfg.ID, beat: self}
 
 	roster := &messages.Membership{Site: l.Site, Index: foundingIndex}
-	digest := sha256.New()
+	digest, level := sha256.New(), messages.MaxLevel
 	for _, name := range slices.Sorted(maps.Keys(l.founders)) {
 		f := l.founders[name]
 		wish := f.beat.Application
@@ -106,7 +109,9 @@ func (l *Lobby) found() {
 			roster.Backup = wish.Backup
 		}
 		fmt.Fprintf(digest, "%s=%d,", name, f.id)
+		level = min(level, messages.Level(wish.Format))
 	}
+	roster.Level = messages.LevelField(level)
 	// Directory ids are random, so these are too. Neither may be 0.
 	sum := digest.Sum(nil)
 	roster.SiteId, roster.Incarnation = binary.BigEndian.Uint64(sum)|1, binary.BigEndian.Uint64(sum[8:])|1

@@ -2,18 +2,22 @@ package election_test
 
 import (
 	"cmp"
+	"errors"
+	"fmt"
 	"slices"
 	"time"
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/heliograph-kv/heliograph/actors"
 	"github.com/heliograph-kv/heliograph/actors/election"
 	"github.com/heliograph-kv/heliograph/actors/rules"
 	"github.com/heliograph-kv/heliograph/messages"
 )
 
-// disk stands in for a node's log writer, applier and directory.
+// disk is a node's directory, and its actors.Log and actors.State.
 type disk struct {
+	format  uint32
 	roster  *messages.Membership
 	hard    *messages.HardState
 	base    *messages.EntryID
@@ -27,6 +31,7 @@ type disk struct {
 	syncTakes  time.Duration
 	applyTakes time.Duration
 	seedTakes  time.Duration
+	stampTakes time.Duration
 	low        bool
 	// stalled is not nil while log writes hang, and holds them.
 	stalled []func()
@@ -66,24 +71,34 @@ func (d *disk) holds(id uint64) bool {
 	return slices.Contains(d.synced.writes, id)
 }
 
-func (d *disk) enrol(roster *messages.Membership) {
-	d.roster, d.synced = roster, state{meta: cmp.Or(election.Founding(roster), &messages.StateMeta{Applied: new(messages.EntryID)})}
+// directory is an actors.Directory.
+type directory struct{ *node }
+
+func (d directory) Identity() *messages.Identity {
+	return &messages.Identity{Id: d.cfg.ID, FormatVersion: d.format, Membership: d.roster}
 }
 
-func (d *disk) recover() election.Stored {
-	d.state, d.staged = d.synced, map[*messages.StateMeta][]uint64{}
-	stored := election.Stored{Roster: d.roster, Meta: d.state.meta, Hard: d.hard, Base: d.base, Last: d.last()}
-	for i, e := range d.entries {
-		if i == 0 || e.Term != d.entries[i-1].Term {
-			stored.TermStarts = append(stored.TermStarts, &messages.EntryID{Index: e.Index, Term: e.Term})
-		}
-	}
-	if !stored.Continuous() {
-		d.base, d.entries = d.state.meta.Applied, nil
-		stored.Base, stored.Last, stored.TermStarts = d.base, d.last(), nil
-	}
-	return stored
+func (d directory) Relabel(label *messages.Identity) error {
+	d.format, d.roster = label.FormatVersion, label.Membership
+	return nil
 }
+
+func (d directory) Fill(start actors.Enrolment) error {
+	d.synced = state{meta: cmp.Or(start.Founding, &messages.StateMeta{Applied: new(messages.EntryID)})}
+	d.synced.meta.Installed = d.synced.meta.Applied.Index
+	return nil
+}
+
+func (d directory) Open() (*actors.Storage, error) {
+	d.state, d.staged = d.synced, map[*messages.StateMeta][]uint64{}
+	return &actors.Storage{Log: &d.disk, State: &d.disk, Close: func() error {
+		d.t.Fatalf("%s cannot restart on its own directory", d.cfg.Name)
+		return nil
+	}}, nil
+}
+
+// SetAside leaves the node stopped, for the test to look at.
+func (directory) SetAside(reason string) error { return errors.New(reason) }
 
 func (n *node) stallDisk() { n.stalled = []func(){} }
 
@@ -94,80 +109,114 @@ func (n *node) resumeDisk() {
 	n.stalled = nil
 }
 
-func (n *node) work(message proto.Message) {
-	switch m := message.(type) {
+// work gives the log writer or the applier a message once the disk gets round to it.
+func (n *node) work(to rules.Target, message proto.Message) {
+	run := func() {
+		n.life.Machines[to].Step(n.now, message)
+		n.flush(to)
+	}
+	switch message.(type) {
 	case *messages.LogWrite:
 		n.later(max(tick, n.syncTakes), func() {
 			if n.stalled != nil {
-				n.stalled = append(n.stalled, func() { n.writeLog(m) })
+				n.stalled = append(n.stalled, run)
 			} else {
-				n.writeLog(m)
+				run()
 			}
 		})
-	case *messages.TrimLog:
-		if m.Through > n.synced.meta.Applied.Index {
-			n.t.Fatalf("%s trims its log beyond its synced state", n.cfg.Name)
-		}
-		if keep := m.Through - n.base.GetIndex(); m.Through > n.base.GetIndex() && m.Through <= n.last() {
-			n.base, n.entries = &messages.EntryID{Index: m.Through, Term: n.entries[keep-1].Term}, n.entries[keep:]
-		}
 	case *messages.Apply:
-		n.later(n.applyTakes, func() { n.apply(m) })
-	case *messages.Install:
-		installed := state{meta: m.Meta, writes: slices.Clip(n.staged[m.Meta])}
-		n.later(tick, func() {
-			n.state, n.synced = installed, installed
-			n.tell(rules.Election, &messages.Applied{Meta: m.Meta})
-		})
-	case *messages.SyncState:
-		n.synced = state{n.state.meta, slices.Clip(n.state.writes)}
-		through := n.synced.meta.Applied.Index
-		n.later(tick, func() { n.tell(rules.Election, &messages.StateSynced{Through: through}) })
+		n.later(n.applyTakes, run)
+	case *messages.TrimLog:
+		run()
+	default:
+		n.later(tick, run)
 	}
 }
 
-func (n *node) writeLog(m *messages.LogWrite) {
-	if m.RestartAfter != nil {
-		n.base, n.entries = m.RestartAfter, nil
-	}
-	if len(m.Entries) > 0 {
-		kept := m.Entries[0].Index - n.base.GetIndex() - 1
-		if kept < uint64(len(n.entries)) {
-			n.entries = slices.Clip(n.entries[:kept])
+func (d *disk) Recovered() (hard *messages.HardState, base *messages.EntryID, termStarts []*messages.EntryID, last uint64) {
+	for i, e := range d.entries {
+		if i == 0 || e.Term != d.entries[i-1].Term {
+			termStarts = append(termStarts, &messages.EntryID{Index: e.Index, Term: e.Term})
 		}
-		n.entries = append(n.entries, m.Entries...)
 	}
-	n.hard = m.Hard
-	synced := &messages.LogSynced{DiskLow: n.low}
-	if n.maxEntries > 0 && uint64(len(n.entries)) > n.maxEntries {
-		synced.Excess = n.last() - n.maxEntries
-	}
-	n.tell(rules.Election, synced)
+	return d.hard, d.base, termStarts, d.last()
 }
 
-func (n *node) apply(m *messages.Apply) {
-	meta := proto.CloneOf(n.state.meta)
-	applied := &messages.Applied{Meta: meta}
-	for _, e := range m.Entries {
+func (d *disk) Append(restartAfter *messages.EntryID, entries []*messages.Entry, hard *messages.HardState) error {
+	if restartAfter != nil {
+		d.base, d.entries = restartAfter, nil
+	}
+	if len(entries) > 0 {
+		kept := entries[0].Index - d.base.GetIndex() - 1
+		if kept < uint64(len(d.entries)) {
+			d.entries = slices.Clip(d.entries[:kept])
+		}
+		d.entries = append(d.entries, entries...)
+	}
+	d.hard = hard
+	return nil
+}
+
+func (d *disk) Trim(through uint64) error {
+	if through > d.Durable() {
+		return errors.New("the log is trimmed beyond the synced state")
+	}
+	if keep := through - d.base.GetIndex(); through > d.base.GetIndex() && through <= d.last() {
+		d.base, d.entries = &messages.EntryID{Index: through, Term: d.entries[keep-1].Term}, d.entries[keep:]
+	}
+	return nil
+}
+
+func (d *disk) Usage() (bytes int64, excess uint64) {
+	if d.maxEntries > 0 && uint64(len(d.entries)) > d.maxEntries {
+		return 0, d.last() - d.maxEntries
+	}
+	return 0, 0
+}
+
+func (d *disk) DiskLow() bool { return d.low }
+
+func (d *disk) Meta() *messages.StateMeta { return d.state.meta }
+
+func (d *disk) Apply(entries []*messages.Entry, membership *messages.Membership) (results []*messages.ProposalResult, _ error) {
+	meta := proto.CloneOf(d.state.meta)
+	for _, e := range entries {
 		if e.Index != meta.Applied.Index+1 {
-			n.t.Fatalf("%s applies entry %d after %d", n.cfg.Name, e.Index, meta.Applied.Index)
+			return nil, fmt.Errorf("entry %d is applied after %d", e.Index, meta.Applied.Index)
 		}
 		meta.Applied = &messages.EntryID{Index: e.Index, Term: e.Term}
 		proposal := proposalOf(e)
 		result := &messages.ProposalResult{Term: e.Term, Index: e.Index, Id: proposal.Id}
 		for _, batch := range proposal.Batches {
 			meta.Writes += uint64(len(batch.Writes))
-			n.state.writes = append(n.state.writes, batch.Lane)
+			d.state.writes = append(d.state.writes, batch.Lane)
 			result.Results, result.Codes = append(result.Results, new(messages.BatchResult)), append(result.Codes, messages.Code_OK)
 		}
 		if proposal.Id != 0 {
-			applied.Results = append(applied.Results, result)
+			results = append(results, result)
 		}
 	}
-	meta.Membership = cmp.Or(m.Membership, meta.Membership)
-	n.state.meta = meta
-	n.tell(rules.Election, applied)
+	meta.Membership = cmp.Or(membership, meta.Membership)
+	d.state.meta = meta
+	return results, nil
 }
+
+func (*disk) ChangedForLinks() *messages.Changed { return nil }
+
+func (d *disk) StartSync() error {
+	d.synced = state{d.state.meta, slices.Clip(d.state.writes)}
+	return nil
+}
+
+func (d *disk) Durable() uint64 { return d.synced.meta.Applied.Index }
+
+func (d *disk) InstallStage(_ uint64, meta *messages.StateMeta) error {
+	d.state = state{meta: proto.CloneOf(meta), writes: slices.Clip(d.staged[meta])}
+	d.state.meta.Installed = meta.Applied.Index
+	return d.StartSync()
+}
+
+func (*disk) DiscardStage(uint64) {}
 
 func (n *node) sendSnapshot(m *messages.SendSnapshot) {
 	to, snapshot := n.node(m.To.Address), n.state

@@ -10,8 +10,8 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/heliograph-kv/heliograph/actors"
 	"github.com/heliograph-kv/heliograph/actors/election"
-	"github.com/heliograph-kv/heliograph/actors/role"
 	"github.com/heliograph-kv/heliograph/actors/rules"
 	"github.com/heliograph-kv/heliograph/messages"
 )
@@ -23,8 +23,8 @@ const (
 	tick = time.Millisecond
 )
 
-// site runs the real election and role rules of several nodes on simulated time,
-// disks and links. A node whose name begins with "w" is a witness.
+// site runs the real lifecycle and machines of several nodes, links aside, on
+// simulated time, disks and networks. A node whose name begins with "w" is a witness.
 type site struct {
 	t      *testing.T
 	random *rand.Rand
@@ -59,11 +59,14 @@ type node struct {
 	*site
 	cfg election.Config
 	// boot counts starts, so that a crash cancels what was under way.
-	boot     int
-	machines map[rules.Target]rules.Machine
+	boot int
+	// life is nil while the node is down.
+	life     *actors.Life
 	frozen   []func()
 	isFrozen bool
 	halt     *messages.Halt
+	// exit is why the node did not begin another life.
+	exit error
 	disk
 }
 
@@ -101,7 +104,7 @@ func newSeededSite(t *testing.T, seed uint64, configure func(*election.Config), 
 // add makes an empty node that will join the site when it starts.
 func (s *site) add(name string) *node {
 	n := &node{site: s, cfg: election.Config{
-		ID: s.random.Uint64N(1<<62) + 1, Name: name, Address: name, Witness: strings.HasPrefix(name, "w"), MinCopies: 1, LogBytes: 1 << 30,
+		ID: s.random.Uint64N(1<<62) + 1, Name: name, Address: name, Witness: strings.HasPrefix(name, "w"), MinCopies: 1, MaxLevel: messages.MaxLevel, LogBytes: 1 << 30,
 		Timing: election.Timing{Heartbeat: heartbeat, Timeout: timeout, Election: time.Second, StandbyAfter: 30 * time.Second, CatchUpWrites: 1000},
 	}}
 	for _, other := range s.nodes {
@@ -116,30 +119,23 @@ func (s *site) node(address string) *node {
 	return s.nodes[slices.IndexFunc(s.nodes, func(n *node) bool { return n.cfg.Address == address })]
 }
 
-func (n *node) up() bool { return n.machines != nil }
+func (n *node) up() bool { return n.life != nil }
 
-func (n *node) start() {
+func (n *node) start() { n.beginLife(nil) }
+
+func (n *node) beginLife(ended error) {
 	n.boot++
-	n.cfg.Boot = n.random.Uint64() | 1
-	n.machines = map[rules.Target]rules.Machine{rules.Role: role.New(role.Config{
-		SiteID: n.roster.GetSiteId(), Self: &messages.Peer{Id: n.cfg.ID, Address: n.cfg.Address}, Name: n.cfg.Name,
-		MinCopies: n.cfg.MinCopies, MaxPendingBytes: 1 << 20, Patience: 2 * time.Second,
-	})}
-	if election.Listed(n.roster, n.cfg.ID) == nil {
-		n.machines[rules.Election] = election.NewLobby(n.now, n.cfg, election.Applicant{Site: "test", WantsVote: true, Former: n.roster})
-		return
+	if n.format == 0 {
+		n.format = n.cfg.MaxLevel
 	}
-	core, err := election.NewCore(n.now, n.cfg, n.recover(), &n.disk)
-	if err != nil {
-		n.t.Fatal(err)
-	}
-	n.machines[rules.Election] = core
+	settings := actors.Settings{Rules: n.cfg, Site: "test", WantsVote: true, PendingBytes: 1 << 20}
+	n.life, n.exit = settings.BeginLife(directory{n}, ended, n.random.Uint64(), func() time.Time { return n.now })
 }
 
 // powerOff stops the node without a word, and loses what it had not synced.
 func (n *node) powerOff() {
 	n.boot++
-	n.machines, n.frozen, n.isFrozen, n.stalled = nil, nil, false, nil
+	n.life, n.frozen, n.isFrozen, n.stalled = nil, nil, false, nil
 }
 
 // kill is powerOff, and the node's peers see their connections reset.
@@ -188,7 +184,7 @@ func (n *node) later(delay time.Duration, run func()) {
 }
 
 func (n *node) tell(to rules.Target, m proto.Message) {
-	n.machines[to].Step(n.now, m)
+	n.life.Machines[to].Step(n.now, m)
 	if _, query := m.(*messages.StatusQuery); n.lazy && !query && n.random.IntN(2) == 0 {
 		n.later(0, func() { n.flush(to) })
 		return
@@ -197,12 +193,12 @@ func (n *node) tell(to rules.Target, m proto.Message) {
 }
 
 func (n *node) flush(target rules.Target) {
-	for _, effect := range n.machines[target].Flush(n.now) {
+	for _, effect := range n.life.Machines[target].Flush(n.now) {
 		switch m := effect.Message; effect.To {
 		case rules.Election, rules.Role:
 			n.later(0, func() { n.tell(effect.To, m) })
 		case rules.LogWriter, rules.Applier:
-			n.work(m)
+			n.work(effect.To, m)
 		case rules.Host:
 			n.host(m)
 		case rules.Peer:
@@ -217,6 +213,9 @@ func (n *node) flush(target rules.Target) {
 func (n *node) checkReport(r *messages.Report) {
 	if r.Role != messages.Role_ROLE_PRIMARY {
 		return
+	}
+	if other := n.primaries[r.Term]; len(r.Members) == 1 && other != nil && other.roster.GetSiteId() != n.roster.SiteId {
+		return // It has founded a site of its own.
 	}
 	if other := n.primaries[r.Term]; (other != nil && other != n) || n.cfg.Witness {
 		n.t.Fatalf("%s is primary in term %d, and is a witness or not the first", n.cfg.Name, r.Term)
@@ -240,11 +239,7 @@ func (n *node) send(address string, m *messages.PeerMessage) {
 		return
 	}
 	m = proto.CloneOf(m)
-	target := rules.Election
-	if m.GetCall() != nil || m.GetReply() != nil {
-		target = rules.Role
-	}
-	to.later(n.delay(n, to)+time.Duration(n.random.Int64N(int64(n.jitter)+1)), func() { to.tell(target, m) })
+	to.later(n.delay(n, to)+time.Duration(n.random.Int64N(int64(n.jitter)+1)), func() { to.tell(actors.TargetOfPeer(m), m) })
 }
 
 func (n *node) host(message proto.Message) {
@@ -257,19 +252,19 @@ func (n *node) host(message proto.Message) {
 	case *messages.Report:
 		n.latest = m
 	case *messages.Membership:
-		if election.Listed(m, n.cfg.ID) != nil {
-			n.roster = m
-		}
+		_ = actors.KeepRoster(directory{n}, m) // This directory cannot fail.
+	case *messages.Stamp:
+		n.later(max(tick, n.stampTakes), func() {
+			_ = actors.KeepStamp(directory{n}, m)
+			n.tell(rules.Election, m)
+		})
 	case *messages.SendSnapshot:
 		n.sendSnapshot(m)
 	case *messages.Halt:
 		n.halt = m
 		n.later(0, func() {
 			n.powerOff()
-			if m.Kind == messages.Halt_ADMITTED {
-				n.enrol(m.Roster)
-				n.start()
-			}
+			n.beginLife(actors.Halted{Halt: m})
 		})
 	}
 }
@@ -298,7 +293,7 @@ func (s *site) step() {
 	for _, n := range s.nodes {
 		for _, target := range []rules.Target{rules.Election, rules.Role} {
 			if n.up() && !n.isFrozen {
-				if deadline := n.machines[target].Deadline(); !deadline.IsZero() && !deadline.After(s.now) {
+				if deadline := n.life.Machines[target].Deadline(); !deadline.IsZero() && !deadline.After(s.now) {
 					n.flush(target)
 				}
 			}

@@ -90,8 +90,12 @@ func (c *Core) trouble(p *peer) string {
 	switch {
 	case p.beat.GetDamaged() && !p.failed():
 		return fmt.Sprintf("the directory of %s is damaged", p.Name)
+	case c.silenceOf(p) == messages.Silence_SILENCE_CUT_OFF:
+		return fmt.Sprintf("%s is unreachable from %s, though other members reach it", p.Name, c.cfg.Name)
 	case p.suspected:
 		return p.Name + " is unreachable"
+	case p.beat != nil && messages.Level(p.beat.MaxLevel) < c.level():
+		return fmt.Sprintf("%s does not support level %d: upgrade it", p.Name, c.level())
 	case p.beat.GetDiskStalled():
 		return fmt.Sprintf("the disk of %s has stalled", p.Name)
 	case !c.responsive(p):

@@ -18,7 +18,7 @@ func (c *Core) role() messages.Role {
 // heartbeat returns this node's heartbeat, less what depends on the receiver.
 func (c *Core) heartbeat() *messages.Heartbeat {
 	beat := c.cfg.heartbeat(c.now)
-	beat.Site, beat.Roster = c.roster.Site, c.roster.Index
+	beat.Site, beat.Roster, beat.Level, beat.Consent = c.roster.Site, c.roster.Index, c.levels.site, c.consent()
 	beat.Role, beat.Term, beat.Candidate = c.role(), c.term, c.state == raft.StateCandidate
 	beat.Last, beat.Writes = c.log.lastID(), c.applier.meta.GetWrites()
 	beat.DiskStalled, beat.DiskLow, beat.Retiring = c.stalled(), c.disk.usage.GetDiskLow(), c.retiring
@@ -48,11 +48,15 @@ func (c *Core) sendHeartbeats(standings []*messages.Standing) {
 				Health: c.outlook.health, Reason: c.outlook.reason,
 				Standings: standings, Commit: c.disk.hard.commit,
 			}
+			if w := c.levels.word; w.term == c.term {
+				beat.Verdict.Round, beat.Verdict.RaiseTo = w.round, w.raiseTo
+			}
 			if p.ready {
 				beat.Verdict.ReadyBoot = p.beat.GetBoot()
 			}
 		}
 		c.send(p, heartbeatMessage(beat))
+		c.repeatVoteRequest(p)
 	}
 	if !slices.ContainsFunc(c.peers, func(p *peer) bool { return p.suspected }) {
 		return
@@ -116,6 +120,7 @@ func (c *Core) receiveHeartbeat(m *messages.PeerMessage, beat *messages.Heartbea
 	}
 	from.address, from.beat, from.heardAt, from.silentSince = beat.Address, beat, c.now, c.now
 	from.gone, from.dead = beat.Damaged, false
+	c.learnLevel(beat.Level)
 	if beat.DiskStalled {
 		from.stalledAt = c.now
 	}
@@ -154,6 +159,6 @@ func (c *Core) meetStranger(m *messages.PeerMessage, beat *messages.Heartbeat, o
 // Several founders give way only to a site that lives, not to a stray node.
 func (c *Core) foundedByMistake(beat *messages.Heartbeat) bool {
 	lives := beat.Role == messages.Role_ROLE_PRIMARY || beat.Primary != nil
-	return c.roster.Index == foundingIndex && len(c.roster.Backup) == 0 &&
+	return asFounded(c.roster) && len(c.roster.Backup) == 0 &&
 		beat.Site == c.roster.Site && beat.YourName == c.cfg.Name && (len(c.peers) == 0 || lives)
 }

@@ -141,7 +141,7 @@ func (l *Lobby) greet(address string, answer bool) {
 }
 
 func (l *Lobby) application() *messages.Application {
-	application := &messages.Application{Witness: l.cfg.Witness, WantsVote: l.WantsVote}
+	application := &messages.Application{Witness: l.cfg.Witness, WantsVote: l.WantsVote, Format: l.cfg.Format}
 	if l.mayFound() {
 		application.Founders, application.Backup = slices.Sorted(maps.Keys(l.cfg.Founders)), l.Backup
 	}

@@ -99,6 +99,7 @@ func (c *Core) mayChange() bool {
 // if m is nil, left out.
 func (c *Core) withMember(id uint64, m *messages.Member) *messages.Membership {
 	next := proto.CloneOf(c.agreed)
+	next.AsFounded = false
 	switch i := slices.IndexFunc(next.Members, func(old *messages.Member) bool { return old.Id == id }); {
 	case m == nil:
 		next.Members = slices.Delete(next.Members, i, i+1)
@@ -151,7 +152,12 @@ func (c *Core) proposeChange(id uint64, m *messages.Member) bool {
 	} else if m.Voter {
 		kind = raftpb.ConfChangeAddNode
 	}
-	roster, err := c.withMember(id, m).MarshalVT()
+	return c.proposeRoster(c.withMember(id, m), kind, id)
+}
+
+// proposeRoster starts a change, which raft knows as one of this kind to the member of that id.
+func (c *Core) proposeRoster(next *messages.Membership, kind raftpb.ConfChangeType, id uint64) bool {
+	roster, err := next.MarshalVT()
 	if err == nil {
 		err = c.raft.ProposeConfChange(&raftpb.ConfChangeV2{
 			Changes: []*raftpb.ConfChangeSingle{{Type: &kind, NodeId: &id}}, Context: roster,
@@ -213,6 +219,9 @@ func (c *Core) tendMembership() {
 	if ch.at == 0 {
 		if c.mayChange() {
 			c.reconcile()
+		}
+		if c.mayChange() {
+			c.tendLevel()
 		}
 		return
 	}

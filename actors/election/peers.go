@@ -22,6 +22,8 @@ type peer struct {
 	silentSince time.Time
 	// gone and dead are the transport's and gossip's word, until the next heartbeat.
 	gone, dead bool
+	// gossip is gossip's latest news of it, or nil.
+	gossip *messages.PeerNews
 
 	suspected bool
 	// failedAt is zero unless the peer has failed.
@@ -31,6 +33,8 @@ type peer struct {
 	stalledAt time.Time
 	// yieldedAt is when this node last put off its own campaign for the peer's.
 	yieldedAt time.Time
+	// voteRequest is this node's latest request for its vote, until it answers.
+	voteRequest *messages.Raft
 
 	follower
 }
@@ -69,6 +73,7 @@ func (c *Core) adoptRoster(roster *messages.Membership) {
 	}
 	starting := c.roster == nil
 	c.roster, c.heartbeatNow = roster, true
+	c.learnLevel(roster.Level)
 	c.out.Tell(rules.Host, roster)
 
 	var peers []*peer
@@ -129,15 +134,38 @@ func (c *Core) hearNews(news *messages.PeerNews) {
 			c.raft.ReportUnreachable(about.Id)
 		}
 	case messages.PeerNews_GOSSIP_ALIVE:
-		if about != nil && about.suspected {
+		if about == nil {
+			return
+		}
+		if about.gossip = news; about.suspected {
 			about.address = news.Peer.Address
 		}
 	case messages.PeerNews_GOSSIP_DEAD:
+		if about == nil || about.address != news.Peer.Address {
+			return
+		}
 		// Gossip is slow to take a verdict back; a fresh heartbeat outranks it.
-		if about != nil && about.address == news.Peer.Address && c.now.Sub(about.silentSince) > 2*c.cfg.Heartbeat {
+		if about.gossip = news; c.now.Sub(about.silentSince) > 2*c.cfg.Heartbeat {
 			about.dead = true
 		}
 	}
+}
+
+// deathReportHeartbeats is twice as long as gossip takes to report a death.
+const deathReportHeartbeats = 20
+
+// silenceOf says why a peer's heartbeats do not arrive. Gossip asks the other
+// members to probe it, so it has a verdict only while one of them is in reach.
+func (c *Core) silenceOf(p *peer) messages.Silence {
+	switch {
+	case !p.suspected || p.gossip == nil || !slices.ContainsFunc(c.peers, func(other *peer) bool { return !other.suspected }):
+		return messages.Silence_SILENCE_NONE
+	case p.gossip.Kind == messages.PeerNews_GOSSIP_DEAD:
+		return messages.Silence_SILENCE_DEAD
+	case c.now.Sub(p.silentSince) >= deathReportHeartbeats*c.cfg.Heartbeat:
+		return messages.Silence_SILENCE_CUT_OFF
+	}
+	return messages.Silence_SILENCE_NONE
 }
 
 // vacate suspects the members that were thought to be at an address.

@@ -17,6 +17,8 @@ type outlook struct {
 	// primary has found it caught up.
 	readyAt uint64
 	queries []uint64
+	// levelHeld is worked out with each heartbeat, and not for each write.
+	levelHeld string
 }
 
 // summary is the news that does not wait for the next heartbeat.
@@ -31,10 +33,11 @@ type summary struct {
 
 // announcement is a comparable messages.Announcement.
 type announcement struct {
-	term, primary, bytesPerSecond     uint64
-	serving, paused                   bool
-	copies                            int
-	address, reason, missing, noSpace string
+	term, primary, bytesPerSecond                uint64
+	serving, paused                              bool
+	copies                                       int
+	level                                        uint32
+	address, reason, missing, noSpace, levelHeld string
 }
 
 func (c *Core) publish(beat bool) {
@@ -48,6 +51,9 @@ func (c *Core) publish(beat bool) {
 	}
 	changed := now != o.summary
 	o.summary = now
+	if beat || c.heartbeatNow || len(o.queries) > 0 {
+		o.levelHeld = c.whyLevelIsHeld()
+	}
 	changed = c.announce() || changed
 
 	if lead := c.servingPeer(); lead == nil || lead.beat.Verdict.ReadyBoot != c.cfg.Boot {
@@ -81,7 +87,7 @@ func (c *Core) publish(beat bool) {
 
 // announce tells the role actor its part, and reports whether that has changed.
 func (c *Core) announce() bool {
-	a := announcement{term: c.term, serving: c.serving()}
+	a := announcement{term: c.term, serving: c.serving(), level: c.level(), levelHeld: c.outlook.levelHeld}
 	var primary *messages.Peer
 	if a.serving {
 		a.copies, a.noSpace = c.inSyncCopies(), c.noSpace()
@@ -100,7 +106,7 @@ func (c *Core) announce() bool {
 		primary = &messages.Peer{Id: a.primary, Address: a.address}
 	}
 	m := &messages.Announcement{
-		Term: a.term, Serving: a.serving, Primary: primary, Reason: a.reason,
+		Term: a.term, Serving: a.serving, Primary: primary, Reason: a.reason, Level: a.level, LevelHeld: a.levelHeld,
 		Copies: uint32(a.copies), Missing: a.missing, NoSpace: a.noSpace, Paused: a.paused, BytesPerSecond: a.bytesPerSecond,
 		Meta: c.applier.meta,
 	}
@@ -114,7 +120,7 @@ func (c *Core) report(standings []*messages.Standing) *messages.Report {
 	o := &c.outlook
 	r := &messages.Report{
 		Name: c.cfg.Name, Site: c.roster.Site, Role: o.role, Term: c.term, Health: o.health, Reason: o.reason,
-		Warnings: c.warnings(), LogBytes: c.disk.usage.GetBytes(), BytesPerSecond: o.announced.bytesPerSecond,
+		Level: c.level(), Warnings: c.warnings(), LogBytes: c.disk.usage.GetBytes(), BytesPerSecond: o.announced.bytesPerSecond,
 	}
 	var primary uint64
 	if c.serving() {
@@ -136,9 +142,9 @@ func (c *Core) report(standings []*messages.Standing) *messages.Report {
 		row := &messages.MemberReport{Member: m, Role: followerRole(m), Standing: &messages.Standing{Id: m.Id}}
 		p := c.peer(m.Id)
 		if p == nil {
-			row.Version, row.Api, row.LastHeard = c.cfg.Version, c.cfg.API, c.now.UnixNano()
-		} else if row.Standing.State = livenessOf(p); p.beat != nil {
-			row.Version, row.Api, row.LastHeard = p.beat.Version, p.beat.Api, p.heardAt.UnixNano()
+			row.Version, row.MaxLevel, row.Api, row.LastHeard = c.cfg.Version, c.cfg.MaxLevel, c.cfg.API, c.now.UnixNano()
+		} else if row.Standing.State, row.Silence = livenessOf(p), c.silenceOf(p); p.beat != nil {
+			row.Version, row.MaxLevel, row.Api, row.LastHeard = p.beat.Version, messages.Level(p.beat.MaxLevel), p.beat.Api, p.heardAt.UnixNano()
 		}
 		if i := slices.IndexFunc(standings, func(s *messages.Standing) bool { return s.Id == m.Id }); i >= 0 {
 			row.Standing = standings[i]
@@ -155,6 +161,10 @@ func (c *Core) report(standings []*messages.Standing) *messages.Report {
 func (c *Core) warnings() []string {
 	warnings := c.notices.texts(c.now)
 	warn := func(format string, args ...any) { warnings = append(warnings, fmt.Sprintf(format, args...)) }
+	// Whoever gave this node --max-level needs no warning of it.
+	if c.outlook.levelHeld != "" && c.cfg.MaxLevel > c.level() {
+		warn("%s", c.outlook.levelHeld)
+	}
 	if c.outlook.diskLow {
 		warn("the disk of %s is nearly full", c.cfg.Name)
 	}

@@ -86,6 +86,8 @@ func (c *Core) sendRaft(m *raftpb.Message) {
 		if payloadBytes(wire.Entries) > maxBlindAppendBytes && c.probing(to) {
 			wire.Entries = nil
 		}
+	case raftpb.MsgVote:
+		to.voteRequest = wire
 	case raftpb.MsgHeartbeat:
 		// Lets the follower check that it still has what it acknowledged.
 		wire.LogTerm, _ = c.log.Term(wire.Commit)
@@ -114,9 +116,13 @@ func payloadBytes(entries []*messages.Entry) int {
 
 func (c *Core) receiveRaft(from *peer, m *messages.Raft) {
 	switch raftpb.MessageType(m.Type) {
-	case raftpb.MsgAppResp, raftpb.MsgHeartbeatResp, raftpb.MsgVoteResp, raftpb.MsgPreVoteResp, raftpb.MsgReadIndexResp:
+	case raftpb.MsgAppResp, raftpb.MsgHeartbeatResp, raftpb.MsgPreVoteResp, raftpb.MsgReadIndexResp:
+	case raftpb.MsgVoteResp:
+		if m.Term >= from.voteRequest.GetTerm() {
+			from.voteRequest = nil
+		}
 	case raftpb.MsgApp:
-		if c.disk.swamped() || (len(m.Entries) > 0 && c.applierSwamped()) {
+		if !c.mayStore() || c.disk.swamped() || (len(m.Entries) > 0 && c.applierSwamped()) {
 			return
 		}
 	case raftpb.MsgHeartbeat:

@@ -21,6 +21,8 @@ func (c *Core) consider(id uint64, beat *messages.Heartbeat) {
 	switch namesake := c.namesake(m); {
 	case beat.Site != "" && beat.Site != c.roster.Site:
 		rejection = fmt.Sprintf("it is site %q, not %q", c.roster.Site, beat.Site)
+	case messages.Level(beat.MaxLevel) < c.level():
+		rejection = fmt.Sprintf("it is at level %d, and this node supports only level %d: run a newer release here, with no --max-level", c.level(), messages.Level(beat.MaxLevel))
 	case c.cfg.Address == "":
 		return
 	case len(c.agreed.Members) >= maxMembers:

@@ -88,7 +88,8 @@ func (c *Core) snapshotStaged(m *messages.SnapshotStaged) {
 // has been deposed, or if the log has got that far meanwhile.
 func (c *Core) offerSnapshot(from, term uint64, install *messages.Install) bool {
 	a := &c.applier
-	if a.install != nil {
+	c.learnLevel(install.Meta.Membership.GetLevel())
+	if a.install != nil || !c.mayStore() {
 		return false
 	}
 	a.offered = install

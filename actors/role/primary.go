@@ -119,7 +119,7 @@ func (p *primary) deadline() time.Time {
 func (p *primary) propose() {
 	p.proposals++
 	entry := &messages.Proposal{
-		Id: p.proposals, Stamp: uint64(max(0, p.now.UnixNano())),
+		Id: p.proposals, Stamp: uint64(max(0, p.now.UnixNano())), Level: messages.LevelField(p.news.Level),
 		FeedBytes: p.cfg.FeedBytes, TombstoneAge: uint64(p.cfg.TombstoneAge), Chores: p.choresAreDue(),
 	}
 	if entry.Chores {

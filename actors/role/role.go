@@ -7,6 +7,7 @@
 package role
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
@@ -130,6 +131,9 @@ func (r *Rules) call(call *messages.Call) {
 	switch fence := call.GetBatch().GetFence(); {
 	case fence != nil && fence.SiteId == r.cfg.SiteID && (r.primary == nil || fence.Term != r.news.Term):
 		r.refuse(call, messages.Code_DEPOSED, fmt.Sprintf("%s is not the primary of term %d", r.cfg.Name, fence.Term))
+	case r.news.Level < messages.MaxLevel && call.GetBatch().Level() > messages.Level(r.news.Level):
+		// A follower refuses it too, since its primary may run a release that would not.
+		r.refuseForLevel(call)
 	case r.primary != nil && call.GetBatch() != nil:
 		r.primary.admit(call)
 	case r.primary != nil && (call.GetLinkChange() != nil || call.GetLinkQuery() != nil):
@@ -152,6 +156,14 @@ func (r *Rules) answer(call *messages.Call, reply *messages.Reply) {
 
 func (r *Rules) refuse(call *messages.Call, code messages.Code, reason string) {
 	r.answer(call, &messages.Reply{Code: code, Reason: reason})
+}
+
+func (r *Rules) refuseForLevel(call *messages.Call) {
+	if r.news.LevelHeld != "" {
+		r.refuse(call, messages.Code_NEEDS_UPGRADE, r.news.LevelHeld)
+	} else {
+		r.refuse(call, messages.Code_NO_PRIMARY, cmp.Or(r.news.Reason, "the site raises its level once every member has caught up"))
+	}
 }
 
 // waiting is a call that has been let in.

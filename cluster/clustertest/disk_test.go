@@ -7,6 +7,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"github.com/heliograph-kv/heliograph/cluster/internal/datadir"
+	"github.com/heliograph-kv/heliograph/messages"
 )
 
 func TestALossOfPowerKeepsOnlyWhatWasSynced(t *testing.T) {
@@ -17,7 +18,7 @@ func TestALossOfPowerKeepsOnlyWhatWasSynced(t *testing.T) {
 		}
 	}
 	before := &disk{MemFS: vfs.NewCrashableMem()}
-	dir, err := datadir.Open(before, dataDir, "n0", false)
+	dir, err := datadir.Open(before, dataDir, "n0", false, messages.MaxLevel)
 	must(err)
 	must(before.MkdirAll(dir.LogPath(), 0o700))
 	path := before.PathJoin(dir.LogPath(), "segment")

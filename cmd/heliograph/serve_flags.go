@@ -26,10 +26,12 @@ type nodeFlags struct {
 	Priority    int      `group:"Site" placeholder:"N" help:"A primary hands over to an in-sync mirror with a higher priority."`
 	MinCopies   int      `group:"Site" placeholder:"N" help:"Refuse writes that fewer data nodes would hold. Default: 1."`
 	RestoreFrom string   `group:"Site" placeholder:"FILE" help:"A backup that fills the site as it is founded."`
+	MaxLevel    int      `group:"Site" placeholder:"N" help:"Hold the site at a level. At 1, its nodes can go back to release 1. Default: 2."`
 
-	API       string `group:"Network" default:"${api}" placeholder:"HOST:PORT" help:"Where clients connect. Default: ${default}."`
-	Listen    string `group:"Network" placeholder:"HOST:PORT" help:"Where other nodes connect. Default: the node's address in --founders, or nowhere."`
-	Advertise string `group:"Network" placeholder:"HOST:PORT" help:"The peer address that other nodes dial, if it is another."`
+	API          string `group:"Network" default:"${api}" placeholder:"HOST:PORT" help:"Where clients connect. Default: ${default}."`
+	Listen       string `group:"Network" placeholder:"HOST:PORT" help:"Where other nodes connect. Default: the node's address in --founders, or nowhere."`
+	Advertise    string `group:"Network" placeholder:"HOST:PORT" help:"The peer address that other nodes dial, if it is another."`
+	AdvertiseAPI string `group:"Network" placeholder:"HOST:PORT" help:"Where clients that discover the site's nodes reach this one. Default: it is not discovered."`
 
 	Preset           cluster.Preset `group:"Timing" enum:"default,lan,wan" default:"default" help:"Timings for a kind of network: ${enum}."`
 	Heartbeat        time.Duration  `group:"Timing" placeholder:"DURATION" help:"How often a node says that it lives. Default: the preset's."`
@@ -60,9 +62,9 @@ func (f *nodeFlags) config() (cluster.Config, error) {
 		Dir: f.Dir, Name: f.Name, Role: f.Role,
 		Site: cluster.SiteConfig{
 			Name: f.Site, Founders: f.Founders, Join: f.Join,
-			Priority: f.Priority, MinCopies: f.MinCopies, RestoreFrom: f.RestoreFrom,
+			Priority: f.Priority, MinCopies: f.MinCopies, RestoreFrom: f.RestoreFrom, MaxLevel: f.MaxLevel,
 		},
-		Network: cluster.NetworkConfig{Listen: f.Listen, Advertise: f.Advertise, API: f.API},
+		Network: cluster.NetworkConfig{Listen: f.Listen, Advertise: f.Advertise, API: f.API, AdvertiseAPI: f.AdvertiseAPI},
 		Timing: cluster.TimingConfig{
 			Preset: f.Preset, Heartbeat: f.Heartbeat, HeartbeatTimeout: f.HeartbeatTimeout,
 			ElectionTimeout: f.ElectionTimeout, StandbyAfter: f.StandbyAfter, CatchUpWrites: f.CatchUpWrites,

@@ -12,17 +12,13 @@ import (
 	"sync/atomic"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
-	"google.golang.org/protobuf/proto"
 
+	"github.com/heliograph-kv/heliograph/actors/rules"
 	"github.com/heliograph-kv/heliograph/messages"
 )
 
-// FormatVersion is the newest layout of a directory that this release reads.
-const FormatVersion = 1
-
-// ErrCorrupt marks stored bytes that are not what was written, as opposed to a
-// disk that reports an error.
-var ErrCorrupt = errors.New("stored data is corrupt")
+// ErrCorrupt marks stored bytes that are not what was written.
+var ErrCorrupt = rules.ErrCorrupt
 
 var errClosed = errors.New("the data directory is closed")
 
@@ -51,18 +47,21 @@ type Dir struct {
 
 // Open locks the directory at path, making it first if it is missing or empty.
 // An empty name stands for the stored one, or "n0" in a new directory. A
-// directory that is refused is left as it was.
-func Open(fs vfs.FS, path, name string, witness bool) (*Dir, error) {
+// directory that is refused is left as it was. A new one is stamped with maxLevel.
+func Open(fs vfs.FS, path, name string, witness bool, maxLevel uint32) (*Dir, error) {
 	return open(fs, path, func(found *messages.Identity) (*messages.Identity, error) {
 		switch {
 		case found == nil:
-			return newIdentity(cmp.Or(name, defaultName), witness, nil), nil
+			return newIdentity(cmp.Or(name, defaultName), witness, maxLevel, nil), nil
 		case found.Witness && !witness:
 			return nil, errors.New("it is a witness's and holds no data; start the node as a witness, or give it an empty directory")
 		case !found.Witness && witness:
 			return nil, errors.New("it is a data node's; give a witness an empty directory")
 		case name != "" && name != found.Name:
 			return nil, fmt.Errorf("it belongs to node %q, not %q; use that name, or another directory", found.Name, name)
+		case found.Membership == nil && found.FormatVersion > maxLevel:
+			// Other founders may have counted on the old id for the higher level.
+			return newIdentity(found.Name, witness, maxLevel, nil), nil
 		}
 		return found, nil
 	})
@@ -117,7 +116,7 @@ func (d *Dir) claim(choose chooser) error {
 		return err
 	}
 	d.identity.Store(identity)
-	if found == nil {
+	if identity != found {
 		return writeIdentity(d.fs, d.path, identityFile, identity)
 	}
 	// The last process may have died between a rename and its sync.
@@ -180,17 +179,16 @@ func (d *Dir) LogPath() string { return d.fs.PathJoin(d.path, logDir) }
 // StatePath is where the state belongs.
 func (d *Dir) StatePath() string { return d.fs.PathJoin(d.path, stateDir) }
 
-// SetMembership stores the latest roster, atomically and durably.
-func (d *Dir) SetMembership(membership *messages.Membership) error {
+// Relabel replaces the label, atomically and durably. The caller must not change it
+// afterwards.
+func (d *Dir) Relabel(identity *messages.Identity) error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.lock == nil {
 		return errClosed
 	}
-	identity := proto.CloneOf(d.Identity())
-	identity.Membership = proto.CloneOf(membership)
 	if err := writeIdentity(d.fs, d.path, identityFile, identity); err != nil {
-		return fmt.Errorf("store the roster in %q: %w", d.path, err)
+		return fmt.Errorf("store the label of %q: %w", d.path, err)
 	}
 	d.identity.Store(identity)
 	return nil

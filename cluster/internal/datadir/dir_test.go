@@ -34,7 +34,7 @@ func check(t *testing.T, err error) {
 
 func mustOpen(t *testing.T, fs vfs.FS, path, name string, witness bool) *Dir {
 	t.Helper()
-	d, err := Open(fs, path, name, witness)
+	d, err := Open(fs, path, name, witness, messages.MaxLevel)
 	check(t, err)
 	t.Cleanup(func() { check(t, d.Close()) })
 	return d
@@ -52,9 +52,9 @@ func TestIdentityLasts(t *testing.T) {
 	if got := d.Identity(); got.Name != "n0" || got.Id == 0 || got.Id >= 1<<63 {
 		t.Fatalf("new identity is %v", got)
 	}
-	check(t, d.SetMembership(roster))
+	check(t, setMembership(d, roster))
 	check(t, d.Close())
-	if d.SetMembership(nil) == nil {
+	if setMembership(d, nil) == nil {
 		t.Error("a closed directory was written to")
 	}
 
@@ -88,7 +88,7 @@ func TestRefusedDirectoriesAreLeftAlone(t *testing.T) {
 		"witness as data": {prepare: used(true), want: "a witness's"},
 		"data as witness": {prepare: used(false), witness: true, want: "a data node's"},
 		"other name":      {prepare: used(false), name: "n2", want: `node "n1", not "n2"`},
-		"newer":           {prepare: holding(`{"identity":{"format_version":2,"id":[]}}`, identityFile), want: "format 2"},
+		"newer":           {prepare: holding(`{"identity":{"format_version":3,"id":[]}}`, identityFile), want: "format 3"},
 		"empty identity":  {prepare: holding("", identityFile), want: "corrupt"},
 		"lost identity":   {prepare: holding("", lockFile, "log/1"), want: "identity.json is missing"},
 	} {
@@ -96,7 +96,7 @@ func TestRefusedDirectoriesAreLeftAlone(t *testing.T) {
 			fs := vfs.NewMem()
 			c.prepare(t, fs)
 			before := fs.String()
-			if _, err := Open(fs, "d", c.name, c.witness); err == nil || !strings.Contains(err.Error(), c.want) {
+			if _, err := Open(fs, "d", c.name, c.witness, messages.MaxLevel); err == nil || !strings.Contains(err.Error(), c.want) {
 				t.Errorf("error is %v, want it to say %q", err, c.want)
 			}
 			if after := fs.String(); after != before {
@@ -128,7 +128,7 @@ func TestLockHoldsUnderAnySpelling(t *testing.T) {
 	absolute, err := filepath.Abs("d")
 	check(t, err)
 	for _, path := range []string{"d", absolute, "alias"} {
-		if _, err := Open(vfs.Default, path, "", false); err == nil || !strings.Contains(err.Error(), "locked") {
+		if _, err := Open(vfs.Default, path, "", false, messages.MaxLevel); err == nil || !strings.Contains(err.Error(), "locked") {
 			t.Errorf("opening %q again: %v", path, err)
 		}
 	}
@@ -139,7 +139,7 @@ func TestLockHoldsUnderAnySpelling(t *testing.T) {
 func TestNoFlippedBitChangesTheIdentity(t *testing.T) {
 	fs := vfs.NewMem()
 	d := mustOpen(t, fs, "d", "n1", false)
-	check(t, d.SetMembership(roster))
+	check(t, setMembership(d, roster))
 	check(t, d.Close())
 	for offset := range crashfs.ReadFile(t, fs, "d/"+identityFile) {
 		crashfs.FlipBit(t, fs, "d/"+identityFile, offset)
@@ -164,7 +164,7 @@ func TestPowerLossWhileWritingTheIdentity(t *testing.T) {
 
 	var seen []*messages.Identity
 	fs.Observe(func(remains *vfs.MemFS) { seen = append(seen, mustOpen(t, remains, "a/d", "", false).Identity()) })
-	check(t, d.SetMembership(roster))
+	check(t, setMembership(d, roster))
 	fs.Observe(nil)
 	for _, got := range seen {
 		if !proto.Equal(got, old) && !proto.Equal(got, d.Identity()) {
@@ -179,7 +179,7 @@ func TestPowerLossWhileWritingTheIdentity(t *testing.T) {
 func TestPowerLossWhileSettingAside(t *testing.T) {
 	fs := newCrashFS(t)
 	d := mustOpen(t, fs, "d", "n1", false)
-	check(t, d.SetMembership(roster))
+	check(t, setMembership(d, roster))
 
 	// The second round replaces what the first set aside.
 	for round := range byte(2) {
@@ -230,11 +230,31 @@ func TestFullDiskKeepsTheOldRoster(t *testing.T) {
 	fs := errorfs.Wrap(vfs.NewMem(), full)
 	d := mustOpen(t, fs, "d", "", false)
 	full.On()
-	if err := d.SetMembership(roster); !errors.Is(err, syscall.ENOSPC) || d.Identity().Membership != nil {
+	if err := setMembership(d, roster); !errors.Is(err, syscall.ENOSPC) || d.Identity().Membership != nil {
 		t.Fatalf("error is %v, identity %v", err, d.Identity())
 	}
 	check(t, d.Close())
 	if got := mustOpen(t, fs, "d", "", false).Identity(); !proto.Equal(got, d.Identity()) {
 		t.Errorf("identity became %v", got)
+	}
+}
+
+func setMembership(d *Dir, roster *messages.Membership) error {
+	label := proto.CloneOf(d.Identity())
+	label.Membership = roster
+	return d.Relabel(label)
+}
+
+func TestAnEmptyDirectoryKeepsItsFormatOrChangesItsID(t *testing.T) {
+	fs := vfs.NewMem()
+	openAt := func(maxLevel uint32) *messages.Identity {
+		d, err := Open(fs, "d", "", false, maxLevel)
+		check(t, err)
+		check(t, d.Close())
+		return d.Identity()
+	}
+	first, lowered, raised := openAt(2), openAt(1), openAt(2)
+	if first.FormatVersion != 2 || lowered.FormatVersion != 1 || lowered.Id == first.Id || !proto.Equal(raised, lowered) {
+		t.Fatalf("the label was %v, then %v, then %v", first, lowered, raised)
 	}
 }

@@ -2,7 +2,7 @@
 // places of its log and state.
 //
 //	LOCK           held while a node runs
-//	identity.json  the id, name, kind and latest roster, with a checksum
+//	identity.json  the format, id, name, kind and latest roster, with a checksum
 //	log/           see package raftlog
 //	state/         see package store
 //	set-aside/     the last log, state and identity that were given up

@@ -24,9 +24,9 @@ type identityJSON struct {
 	Checksum uint32 `json:"checksum"`
 }
 
-func newIdentity(name string, witness bool, membership *messages.Membership) *messages.Identity {
+func newIdentity(name string, witness bool, format uint32, membership *messages.Membership) *messages.Identity {
 	return &messages.Identity{
-		FormatVersion: FormatVersion,
+		FormatVersion: format,
 		// Raft reserves 0 and the highest ids.
 		Id:         1 + rand.Uint64N(math.MaxInt64),
 		Name:       name,
@@ -68,9 +68,9 @@ func readIdentity(fs vfs.FS, dir, name string) (*messages.Identity, error) {
 	if json.Unmarshal(contents, &outer) != nil || json.Unmarshal(outer.Identity, &format) != nil {
 		return nil, damaged
 	}
-	if format.Version > FormatVersion {
+	if format.Version > messages.MaxLevel {
 		return nil, fmt.Errorf("it has format %d, and this release reads up to %d; run a newer release",
-			format.Version, FormatVersion)
+			format.Version, messages.MaxLevel)
 	}
 	if checksum, err := checksumJSON(outer.Identity); err != nil || checksum != outer.Checksum {
 		return nil, damaged

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"os"
+
+	"github.com/heliograph-kv/heliograph/messages"
 )
 
 // SetAside moves the log, the state and the identity into a subfolder, in place
@@ -34,7 +36,7 @@ func (d *Dir) setAside(where string) error {
 	if err := writeIdentity(d.fs, where, identityFile, old); err != nil {
 		return err
 	}
-	next := newIdentity(old.Name, old.Witness, old.Membership)
+	next := newIdentity(old.Name, old.Witness, messages.Level(old.Membership.GetLevel()), old.Membership)
 	if err := writeIdentity(d.fs, d.path, nextIdentityFile, next); err != nil {
 		return err
 	}

@@ -1,17 +1,9 @@
-// Package engine gives a node's actors their disk and network. It is not for import.
-//
-// An [Engine] goes through lives. An empty node's first is spent in the lobby,
-// until it founds a site or is admitted to one; its next is a member's. A member
-// whose directory turns out to be damaged returns to the lobby, sets the
-// directory aside once a live primary makes that safe, and applies again under a
-// new id. Each life has fresh actors, so no rule has to handle those changes.
 package engine
 
 import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"net"
 	"sync"
 	"sync/atomic"
@@ -19,8 +11,8 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
+	"github.com/heliograph-kv/heliograph/actors"
 	"github.com/heliograph-kv/heliograph/actors/election"
-	"github.com/heliograph-kv/heliograph/actors/link"
 	"github.com/heliograph-kv/heliograph/cluster/internal/datadir"
 	"github.com/heliograph-kv/heliograph/cluster/internal/metrics"
 	"github.com/heliograph-kv/heliograph/cluster/internal/transport"
@@ -33,27 +25,21 @@ const deadDiskAfter = 10 * time.Second
 
 // Settings is a node's configuration, checked and with its defaults filled in.
 type Settings struct {
-	// Rules lacks the ID and Boot, which each life supplies.
-	Rules election.Config
-	// Site is the name that was asked for, if any.
-	Site        string
-	WantsVote   bool
-	RestoreFrom string
-
-	FS                                                vfs.FS
-	CacheBytes, PendingBytes, ReserveBytes, FeedBytes int64
-
-	// Links lacks what each life supplies. Its codec uses Dictionaries.
-	Links        link.Config
+	// The codec of Links uses Dictionaries. The engine supplies FoundFrom and Observer.
+	actors.Settings
 	Dictionaries *Dictionaries
-	TombstoneAge time.Duration
+	RestoreFrom  string
+	// ClientAddress is where clients are told to find this node, if anywhere.
+	ClientAddress string
+
+	FS                       vfs.FS
+	CacheBytes, ReserveBytes int64
 
 	// Listener is nil on a node with no peer port.
 	Listener             net.Listener
 	Dial                 func(ctx context.Context, address string) (net.Conn, error)
 	Secrets, LinkSecrets *trust.Secrets
 
-	Logger  *slog.Logger
 	Metrics *metrics.Metrics
 }
 
@@ -66,9 +52,7 @@ type Engine struct {
 	transport atomic.Pointer[transport.Transport]
 	life      atomic.Pointer[life]
 	accepting sync.WaitGroup
-	// backup is the checksum of the file at RestoreFrom.
-	backup []byte
-	reigns reigns
+	reigns    reigns
 
 	served   chan struct{}
 	onServed sync.Once
@@ -82,11 +66,12 @@ type Engine struct {
 // even if it fails. ctx covers starting only.
 func Start(ctx context.Context, dir *datadir.Dir, settings Settings) (*Engine, error) {
 	e := &Engine{Settings: settings, dir: dir, served: make(chan struct{}), stop: make(chan struct{}), done: make(chan struct{})}
+	e.Observer = e.Metrics
 	e.reigns.begin(nil)
 	e.connect()
 	err := e.checkBackup()
 	if err == nil {
-		err = e.beginLife("")
+		err = e.beginLife(nil)
 	}
 	if err != nil {
 		neverRan := make(chan struct{})
@@ -119,13 +104,13 @@ func (e *Engine) needsNobody() bool {
 	if roster := identity.Membership; roster != nil {
 		return len(roster.Members) == 1 && election.Listed(roster, identity.Id) != nil
 	}
-	return e.mayFound() && len(e.Rules.Founders) == 1
+	return e.MayFound(identity) && len(e.Rules.Founders) == 1
 }
 
 // connect gives the node a transport under its present id.
 func (e *Engine) connect() {
 	old := e.transport.Swap(transport.New(transport.Config{
-		ID: e.dir.Identity().Id, Secrets: e.Secrets, LinkSecrets: e.LinkSecrets, Dial: e.Dial, Logger: e.Logger,
+		ID: e.dir.Identity().Id, MaxLevel: e.Rules.MaxLevel, Secrets: e.Secrets, LinkSecrets: e.LinkSecrets, Dial: e.Dial, Logger: e.Logger,
 		Heartbeat: e.Rules.Heartbeat, Timeout: e.Rules.Timeout,
 	}))
 	if old != nil {
@@ -180,33 +165,16 @@ func (e *Engine) awaitEnd() bool {
 	}
 }
 
-// beginNextLife begins the life that follows one that has ended.
+// beginNextLife begins the life that follows one that has ended, if any does.
 func (e *Engine) beginNextLife(ended *life) error {
 	cause := context.Cause(ended.ctx)
-	halt, halted := errors.AsType[haltError](cause)
-	damaged := errors.Is(cause, datadir.ErrCorrupt)
-	if !damaged && (!halted || halt.Kind == messages.Halt_STOP) {
+	if !actors.LivesOn(cause) {
 		return cause
 	}
-	if err := ended.close(); err != nil && !damaged {
+	if err := ended.close(); err != nil && !errors.Is(cause, datadir.ErrCorrupt) {
 		return err
 	}
-	switch {
-	case damaged:
-		return e.beginLife(cause.Error())
-	case halt.Kind == messages.Halt_ADMITTED:
-		if err := e.enrol(halt.Roster); err != nil {
-			return err
-		}
-	default:
-		where, err := e.dir.SetAside()
-		if err != nil {
-			return fmt.Errorf("%s; setting the directory aside failed: %w", halt.Reason, err)
-		}
-		e.Logger.Warn("set the directory aside, to join anew", "cause", halt.Reason, "kept_in", where)
-		e.connect()
-	}
-	return e.beginLife("")
+	return e.beginLife(cause)
 }
 
 // release gives back all that the engine holds, once no new life can begin. The

@@ -1,10 +1,8 @@
 package engine
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"math/rand/v2"
 	"sync"
 	"sync/atomic"
@@ -13,23 +11,14 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/heliograph-kv/heliograph/actors"
-	"github.com/heliograph-kv/heliograph/actors/election"
-	"github.com/heliograph-kv/heliograph/actors/link"
-	"github.com/heliograph-kv/heliograph/actors/role"
 	"github.com/heliograph-kv/heliograph/actors/rules"
-	"github.com/heliograph-kv/heliograph/cluster/internal/datadir"
 	"github.com/heliograph-kv/heliograph/cluster/internal/gossip"
 	"github.com/heliograph-kv/heliograph/cluster/internal/transport"
-	"github.com/heliograph-kv/heliograph/cluster/internal/watch"
+	"github.com/heliograph-kv/heliograph/cluster/internal/wake"
 	"github.com/heliograph-kv/heliograph/messages"
 )
 
 var errStopped = errors.New("the node has stopped")
-
-// haltError is the cause of a life that its own rules ended.
-type haltError struct{ *messages.Halt }
-
-func (h haltError) Error() string { return cmp.Or(h.Reason, "the node is starting") }
 
 // life is one run of a node's actors, and their actors.Host.
 type life struct {
@@ -51,111 +40,43 @@ type life struct {
 	news    atomic.Pointer[messages.Announcement]
 	replies waiters[*messages.Reply]
 	reports waiters[*messages.Report]
+	// rosters and stamps wait for the worker that writes the label.
 	rosters chan *messages.Membership
+	stamps  chan *messages.Stamp
 	retired chan struct{}
 
 	snapshots snapshots
 	pipes     pipes
 }
 
-// beginLife starts the life that the directory calls for. damage is what the
-// last one found wrong with it.
-func (e *Engine) beginLife(damage string) error {
-	identity := e.dir.Identity()
-	roster := identity.Membership
-	if roster != nil && e.Site != "" && e.Site != roster.Site {
-		return fmt.Errorf("the directory belongs to site %q, not %q: to rename a site, restore its backup into a new one", roster.Site, e.Site)
-	}
+// beginLife starts the life that the directory calls for. ended is why the last
+// one did, if there was one.
+func (e *Engine) beginLife(ended error) error {
 	l := &life{
-		engine: e, id: identity.Id, siteID: roster.GetSiteId(), transport: e.transport.Load(),
-		rosters: make(chan *messages.Membership, 1), retired: make(chan struct{}, 1),
+		engine: e, rosters: make(chan *messages.Membership, 1), stamps: make(chan *messages.Stamp, 1), retired: make(chan struct{}, 1),
 		pipes: pipes{open: map[uint64]*transport.Pipe{}},
 	}
-	l.ctx, l.end = context.WithCancelCause(context.Background())
 	l.close = sync.OnceValue(l.dismantle)
 	l.news.Store(new(messages.Announcement))
-	config := e.Rules
-	config.ID, config.Boot = identity.Id, rand.Uint64()|1
-
-	parts := actors.Parts{Network: l.transport, Host: l, Observer: e.Metrics, Logger: e.Logger}
-	var err error
-	if damage == "" && election.Listed(roster, l.id) != nil {
-		if parts.Election, err = l.openMember(config, roster); errors.Is(err, datadir.ErrCorrupt) {
-			return e.beginLife(err.Error())
-		}
-		parts.Log, parts.State = l.storage, l.storage
-	} else {
-		parts.Election, err = e.lobby(config, roster, damage)
-	}
+	machines, err := e.BeginLife(l.directory(), ended, rand.Uint64(), time.Now)
 	if err != nil {
 		return err
 	}
-	parts.Role = role.New(role.Config{
-		SiteID: l.siteID, Self: &messages.Peer{Id: l.id, Address: config.Address}, Name: config.Name,
-		MinCopies: config.MinCopies, MaxPendingBytes: int(e.PendingBytes), Patience: 2 * config.Election,
-		FeedBytes: uint64(e.FeedBytes), TombstoneAge: e.TombstoneAge,
-	})
-	links := e.Links
-	links.SiteID, links.Self, links.Listens = l.siteID, l.id, e.Listener != nil
-	if l.storage != nil {
-		links.Site, links.Source = roster.Site, l.storage
+	if machines.Storage == nil {
+		// Storage that was opened and found damaged has been closed again.
+		l.storage = nil
+		l.ctx, l.end = context.WithCancelCause(context.Background())
 	}
-	parts.Links = link.NewManager(links)
+	l.id, l.siteID, l.transport = machines.ID, machines.SiteID, e.transport.Load()
 
-	l.actors = actors.Start(parts)
+	l.actors = actors.Start(machines, l.transport, l)
 	e.life.Store(l)
 	l.actors.Tell(rules.Election, new(messages.Tick))
 	l.transport.SetHandler(l)
 	if l.storage != nil {
-		l.workers.Go(l.followRoster)
+		l.workers.Go(l.tendLabel)
 	}
 	return nil
-}
-
-func (e *Engine) lobby(config election.Config, former *messages.Membership, damage string) (*election.Lobby, error) {
-	applicant := election.Applicant{
-		Site: cmp.Or(former.GetSite(), e.Site), WantsVote: e.WantsVote, Backup: e.backup, Former: former, Damage: damage,
-	}
-	if e.mayFound() {
-		applicant.Site = cmp.Or(applicant.Site, "default")
-	}
-	otherCopies := 0
-	for _, m := range former.GetMembers() {
-		if m.Id != config.ID && m.Voter && !m.Witness {
-			otherCopies++
-		}
-	}
-	if damage != "" && otherCopies == 0 {
-		return nil, fmt.Errorf("%s; no other voter has a copy, so the directory is left as it is: restore a backup into an empty one", damage)
-	}
-	return election.NewLobby(time.Now(), config, applicant), nil
-}
-
-func (l *life) openMember(config election.Config, roster *messages.Membership) (core *election.Core, err error) {
-	if l.storage, err = l.engine.openStorage(l.Fail); err != nil {
-		return nil, err
-	}
-	defer func() {
-		if err != nil {
-			err = errors.Join(err, l.storage.close())
-		}
-	}()
-	l.storage.watches = watch.NewHub(l.storage.State, l.inTouch)
-	if err := l.engine.Dictionaries.load(l.storage.State); err != nil {
-		return nil, err
-	}
-	stored, err := l.storage.recovered()
-	if err != nil {
-		return nil, err
-	}
-	if applied := stored.Meta.Membership; applied != nil && applied.SiteId != roster.SiteId {
-		return nil, errors.New("a forced recovery of this directory was cut short: run it again")
-	}
-	stored.Roster = roster
-	if config.Address == "" && len(roster.Members) > 1 {
-		return nil, fmt.Errorf("%s is one of %d members of site %q, so it needs a peer address to listen on", config.Name, len(roster.Members), roster.Site)
-	}
-	return election.NewCore(time.Now(), config, stored, l.storage.log)
 }
 
 // dismantle stops all that the life started.
@@ -207,22 +128,23 @@ func (l *life) Handle(message proto.Message) {
 	case *messages.HangUp:
 		l.pipes.with(m.Connection, (*transport.Pipe).HangUp)
 	case *messages.Membership:
+		// At once, so that nothing of a new level leaves on an older peer's connection.
+		l.transport.Require(m.Level)
 		// Only the latest matters, and only the election actor sends.
 		select {
 		case <-l.rosters:
 		default:
 		}
 		l.rosters <- m
+	case *messages.Stamp:
+		l.stamps <- m // The election actor asks for one at a time.
 	case *messages.SendSnapshot:
 		l.startSnapshot(m)
 	case *messages.CancelSnapshot:
 		l.snapshots.cancel(m.Id)
 	case *messages.Retired:
-		select {
-		case l.retired <- struct{}{}:
-		default:
-		}
+		wake.Signal(l.retired)
 	case *messages.Halt:
-		l.end(haltError{m})
+		l.end(actors.Halted{Halt: m})
 	}
 }

@@ -8,8 +8,10 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/heliograph-kv/heliograph/actors"
 	"github.com/heliograph-kv/heliograph/actors/election"
 	"github.com/heliograph-kv/heliograph/cluster/internal/datadir"
+	"github.com/heliograph-kv/heliograph/cluster/internal/metrics"
 	"github.com/heliograph-kv/heliograph/messages"
 )
 
@@ -49,13 +51,14 @@ func Recover(fs vfs.FS, path string, confirm func(Holdings) error) (err error) {
 		return noCopy
 	}
 
-	e := &Engine{dir: dir, Settings: Settings{FS: fs, CacheBytes: recoveryCacheBytes, Rules: election.Config{LogBytes: recoveryLogBytes}}}
+	e := &Engine{dir: dir, Settings: Settings{FS: fs, CacheBytes: recoveryCacheBytes, Metrics: metrics.New()}}
+	e.Rules.LogBytes = recoveryLogBytes
 	s, err := e.openStorage(nil)
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, s.close()) }()
-	stored, err := s.recovered()
+	stored, err := actors.Recover(s, s.Meta())
 	if err != nil {
 		return err
 	}
@@ -73,12 +76,16 @@ func Recover(fs vfs.FS, path string, confirm func(Holdings) error) (err error) {
 
 	roster := &messages.Membership{
 		SiteId: rand.Uint64() | 1, Incarnation: rand.Uint64() | 1, Site: identity.Membership.Site,
+		// The log may hold entries of any level that the directory is stamped for.
+		Level:   messages.LevelField(identity.FormatVersion),
 		Index:   max(stored.Last, identity.Membership.Index) + 1,
 		Members: []*messages.Member{{Id: self.Id, Name: self.Name, Address: self.Address, Voter: true, WantsVote: true}},
 	}
 	// The label goes first. From then on the node cannot rejoin its old site with
 	// uncommitted entries applied, and after a crash it asks to be recovered again.
-	if err := dir.SetMembership(roster); err != nil {
+	label := proto.CloneOf(identity)
+	label.Membership = roster
+	if err := dir.Relabel(label); err != nil {
 		return err
 	}
 	err = s.eachUnapplied(stored, func(entries []*messages.Entry) error {

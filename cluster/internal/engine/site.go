@@ -6,6 +6,7 @@ import (
 	"io"
 	"time"
 
+	"github.com/heliograph-kv/heliograph/actors"
 	"github.com/heliograph-kv/heliograph/actors/rules"
 	"github.com/heliograph-kv/heliograph/cluster/internal/model"
 	"github.com/heliograph-kv/heliograph/cluster/internal/state"
@@ -18,10 +19,7 @@ func (e *Engine) Call(ctx context.Context, request *messages.Call) *messages.Rep
 	if l.ctx.Err() != nil {
 		return &messages.Reply{Code: messages.Code_NOT_SERVING, Reason: context.Cause(l.ctx).Error()}
 	}
-	batch, to := request.GetBatch(), rules.Role
-	if request.GetBarrier() != nil {
-		to = rules.Election
-	}
+	batch, to := request.GetBatch(), actors.TargetOfCall(request)
 	if e.Rules.Witness && (batch != nil || to == rules.Election) {
 		return &messages.Reply{Code: messages.Code_NOT_SERVING, Reason: e.witnessError().Error()}
 	}
@@ -105,21 +103,22 @@ func (e *Engine) Trees() ([]*messages.TreeInfo, error) {
 }
 
 // Backup implements service.Node.
-func (e *Engine) Backup(w io.Writer, _ uint32) error {
+func (e *Engine) Backup(w io.Writer, newestFormat uint32) error {
 	state, err := e.life.Load().readableState()
 	if err != nil {
 		return err
 	}
-	return streamDump(state, w, nil)
+	return streamDump(state, w, newestFormat, nil)
 }
 
-func streamDump(state *state.State, w io.Writer, progress func(bytes uint64, percent uint32)) error {
+// streamDump writes the newest format that both the reader and the site's level allow.
+func streamDump(state *state.State, w io.Writer, newestFormat uint32, progress func(bytes uint64, percent uint32)) error {
 	dump, err := state.Dump()
 	if err != nil {
 		return err
 	}
 	defer dump.Close()
-	return dump.Stream(w, messages.FirstLevel, progress)
+	return dump.Stream(w, min(newestFormat, messages.Level(dump.Meta().Membership.GetLevel())), progress)
 }
 
 // Route implements service.Node.
@@ -135,7 +134,7 @@ func (e *Engine) Route() model.Route {
 		return route
 	}
 	news := l.news.Load()
-	route.Term, route.Primary, route.KnowsPrimary = news.Term, news.Serving, l.inTouch()
+	route.Term, route.Primary, route.KnowsPrimary, route.Level = news.Term, news.Serving, l.inTouch(), news.Level
 	if l.storage != nil {
 		route.Clock = l.storage.Meta().Clock
 	}

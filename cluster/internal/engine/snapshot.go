@@ -110,7 +110,7 @@ func (l *life) sendSnapshot(ctx context.Context, order *messages.SendSnapshot) e
 		return err
 	}
 	var reportedAt time.Time
-	err = streamDump(l.storage.State, stream, func(bytes uint64, percent uint32) {
+	err = streamDump(l.storage.State, stream, messages.MaxLevel, func(bytes uint64, percent uint32) {
 		if time.Since(reportedAt) >= l.engine.Rules.Heartbeat || percent == 100 {
 			reportedAt = time.Now()
 			l.tellElection(&messages.SnapshotProgress{Id: order.Id, Seeding: &messages.Seeding{SentBytes: bytes, Percent: percent}})

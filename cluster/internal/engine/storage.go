@@ -8,7 +8,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/heliograph-kv/heliograph/actors/election"
 	"github.com/heliograph-kv/heliograph/cluster/internal/datadir"
 	"github.com/heliograph-kv/heliograph/cluster/internal/raftlog"
 	"github.com/heliograph-kv/heliograph/cluster/internal/state"
@@ -63,24 +62,6 @@ func (e *Engine) makeStorage(failed func(error)) (*storage, error) {
 	return &storage{State: opened, log: log, engine: e, stages: map[uint64]*state.Staged{}}, nil
 }
 
-// recovered returns what is on disk, once the log and the state are found to fit.
-func (s *storage) recovered() (election.Stored, error) {
-	stored := election.Stored{Meta: s.Meta()}
-	stored.Hard, stored.Base, stored.TermStarts, stored.Last = s.log.Recovered()
-	applied := stored.Meta.Applied
-	switch {
-	case stored.Continuous():
-		return stored, nil
-	case applied.Index == stored.Meta.Installed && applied.Index > stored.Base.Index:
-		// The state was replaced whole, and the log has yet to follow.
-		stored.Base, stored.TermStarts, stored.Last = applied, nil, applied.Index
-		return stored, s.log.Append(applied, nil, stored.Hard)
-	default:
-		return stored, fmt.Errorf("%w: the state is at entry %d, but the log holds %d to %d",
-			datadir.ErrCorrupt, applied.Index, stored.Base.Index+1, stored.Last)
-	}
-}
-
 func (s *storage) close() error {
 	for _, staged := range s.stages {
 		staged.Discard()
@@ -93,6 +74,14 @@ func (s *storage) Append(restartAfter *messages.EntryID, entries []*messages.Ent
 	err := s.log.Append(restartAfter, entries, hard)
 	s.engine.Metrics.Synced(time.Since(start))
 	return err
+}
+
+func (s *storage) Recovered() (hard *messages.HardState, base *messages.EntryID, termStarts []*messages.EntryID, last uint64) {
+	return s.log.Recovered()
+}
+
+func (s *storage) Read(lo, hi, maxBytes uint64) ([]*messages.Entry, error) {
+	return s.log.Read(lo, hi, maxBytes)
 }
 
 func (s *storage) Trim(through uint64) error { return s.log.Trim(through) }

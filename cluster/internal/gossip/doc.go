@@ -1,5 +1,5 @@
 // Package gossip runs memberlist over the node's transport, and reports which
-// of the site's nodes are alive.
+// of the site's nodes are alive, and where they take clients.
 //
 // It is a second opinion beside the heartbeats: memberlist asks other nodes to
 // probe one that does not answer, so it can tell a dead node from a broken link.

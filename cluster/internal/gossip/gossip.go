@@ -36,6 +36,8 @@ type Config struct {
 	// ID and Address are this node's, as its peers know it.
 	ID      uint64
 	Address string
+	// ClientAddress, if set, is passed on to every member. It must fit memberlist.MetaMaxSize.
+	ClientAddress string
 	// Interval is the time between probes. A death takes five to ten to report.
 	Interval time.Duration
 	// Transport carries the gossip. It is not closed by Close.
@@ -74,7 +76,7 @@ func Start(config Config) (*Gossip, error) {
 	g := &Gossip{config: config, changed: make(chan struct{}, 1)}
 	g.ctx, g.cancel = context.WithCancel(context.Background())
 	g.peers.Store(new([]member))
-	g.roll = &roll{changed: g.changed, members: map[member]struct{}{}}
+	g.roll = &roll{changed: g.changed, members: map[member]string{}}
 	g.carrier = &carrier{
 		ctx:     g.ctx,
 		config:  config,
@@ -97,7 +99,7 @@ func (g *Gossip) memberlistConfig() *memberlist.Config {
 	c.Label = strconv.FormatUint(g.config.SiteID, 16)
 	c.RequireNodeNames = true
 	c.Transport = g.carrier
-	c.Events = g.roll
+	c.Events, c.Delegate = g.roll, advertisement(g.config.ClientAddress)
 	c.Logger = log.New(logWriter{g.ctx, g.config.Logger}, "", 0)
 
 	c.ProbeInterval = interval
@@ -125,6 +127,18 @@ func (g *Gossip) SetPeers(peers []*messages.Peer) {
 	}
 	g.peers.Store(&members)
 	wake.Signal(g.changed)
+}
+
+// Endpoints returns the client addresses that the living peers advertise.
+func (g *Gossip) Endpoints() []*messages.Endpoint {
+	var endpoints []*messages.Endpoint
+	living := g.roll.living()
+	for _, peer := range *g.peers.Load() {
+		if address := living[peer]; address != "" {
+			endpoints = append(endpoints, &messages.Endpoint{NodeId: peer.id, Address: address})
+		}
+	}
+	return endpoints
 }
 
 // Packet takes over the body of a gossip message. It never blocks.

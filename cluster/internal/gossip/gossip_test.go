@@ -23,9 +23,9 @@ const interval = 50 * time.Millisecond
 
 // machine is a loopback port behind a name that only the site's Dial resolves.
 type machine struct {
-	address  string
-	listener net.Listener
-	running  atomic.Pointer[node]
+	address, clientAddress string
+	listener               net.Listener
+	running                atomic.Pointer[node]
 	// isolated makes all bytes to and from the machine vanish.
 	isolated atomic.Bool
 }
@@ -114,7 +114,7 @@ func (s *site) start(siteID, id uint64, m *machine) *node {
 	}
 	var err error
 	n.gossip, err = Start(Config{
-		SiteID: siteID, ID: id, Address: m.address, Interval: interval,
+		SiteID: siteID, ID: id, Address: m.address, ClientAddress: m.clientAddress, Interval: interval,
 		Transport: n.transport, Alive: note(true), Dead: note(false),
 	})
 	if err != nil {
@@ -272,4 +272,26 @@ func TestNamesCarryAnyAddress(t *testing.T) {
 			t.Errorf("name %q was accepted", name)
 		}
 	}
+}
+
+func TestClientAddressesTravelAndFollowARestart(t *testing.T) {
+	s := newSite(t, 3)
+	s.machines[1].clientAddress = "b.invalid:7400"
+	a, b, c := s.startThree()
+	wantEndpoints := func(want ...string) {
+		t.Helper()
+		eventually.Holds(t, fmt.Sprint("the endpoints are ", want), func() bool {
+			return slices.EqualFunc(a.gossip.Endpoints(), want, func(got *messages.Endpoint, address string) bool {
+				return got.NodeId == b.peer.Id && got.Address == address
+			})
+		})
+	}
+	wantEndpoints("b.invalid:7400")
+	b.stop()
+	s.machines[1].clientAddress = "moved.invalid:7400"
+	b = s.start(1, 2, s.machines[1])
+	b.gossip.SetPeers([]*messages.Peer{a.peer, c.peer})
+	wantEndpoints("moved.invalid:7400")
+	b.stop()
+	wantEndpoints()
 }

@@ -14,13 +14,14 @@ import (
 type roll struct {
 	changed chan<- struct{}
 
-	mu      sync.Mutex
-	members map[member]struct{}
+	mu sync.Mutex
+	// members has the client address of each, or "".
+	members map[member]string
 }
 
-func (r *roll) NotifyJoin(node *memberlist.Node)  { r.mark(node, true) }
-func (r *roll) NotifyLeave(node *memberlist.Node) { r.mark(node, false) }
-func (r *roll) NotifyUpdate(*memberlist.Node)     {}
+func (r *roll) NotifyJoin(node *memberlist.Node)   { r.mark(node, true) }
+func (r *roll) NotifyLeave(node *memberlist.Node)  { r.mark(node, false) }
+func (r *roll) NotifyUpdate(node *memberlist.Node) { r.mark(node, true) }
 
 func (r *roll) mark(node *memberlist.Node, alive bool) {
 	m, err := parseName(node.Name)
@@ -30,14 +31,14 @@ func (r *roll) mark(node *memberlist.Node, alive bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if alive {
-		r.members[m] = struct{}{}
+		r.members[m] = string(node.Meta)
 	} else {
 		delete(r.members, m)
 	}
 	wake.Signal(r.changed)
 }
 
-func (r *roll) living() map[member]struct{} {
+func (r *roll) living() map[member]string {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return maps.Clone(r.members)

@@ -34,12 +34,12 @@ type Metrics struct {
 	snapshots                              *prometheus.CounterVec
 	writeSeconds, syncSeconds, batchWrites prometheus.Histogram
 
-	described                                           []*prometheus.Desc
-	role, health, term, ready, gateOpen, pace, warnings *prometheus.Desc
-	logBytes, stateBytes, freeBytes, reserveBytes       *prometheus.Desc
-	memberState, memberAlert, lagWrites, lagSeconds     *prometheus.Desc
-	seeding                                             *prometheus.Desc
-	links                                               linkSeries
+	described                                                  []*prometheus.Desc
+	role, health, term, level, ready, gateOpen, pace, warnings *prometheus.Desc
+	logBytes, stateBytes, freeBytes, reserveBytes              *prometheus.Desc
+	memberState, memberAlert, lagWrites, lagSeconds            *prometheus.Desc
+	seeding                                                    *prometheus.Desc
+	links                                                      linkSeries
 }
 
 // New returns metrics that have yet to be registered.
@@ -65,6 +65,7 @@ func New() *Metrics {
 	m.role = m.describe("role", "1 for this node's role.", "role")
 	m.health = m.describe("health", "1 for the site's health, as this node sees it.", "health")
 	m.term = m.describe("term", "The election term.")
+	m.level = m.describe("level", "The site's level; absent until this node is a member.")
 	m.ready = m.describe("ready", "1 while this node is caught up and in touch with a primary.")
 	m.gateOpen = m.describe("gate_open", "1 while this primary counts the witness toward commits.")
 	m.pace = m.describe("write_limit_bytes_per_second", "The rate to which this primary slows writes for a member to catch up; 0 for none.")
@@ -135,6 +136,9 @@ func (m *Metrics) Collect(out chan<- prometheus.Metric) {
 	oneOf(s, m.role, messages.Role_name, report.GetRole())
 	oneOf(s, m.health, messages.Health_name, report.GetHealth())
 	s.gauge(m.term, float64(report.GetTerm()))
+	if level := report.GetLevel(); level != 0 {
+		s.gauge(m.level, float64(level))
+	}
 	s.flag(m.ready, report.GetReady())
 	s.flag(m.gateOpen, report.GetGateOpen())
 	s.gauge(m.pace, float64(report.GetBytesPerSecond()))

@@ -23,10 +23,6 @@ type client struct {
 // primary that is cut off.
 const reader = 3
 
-func barrier() *messages.Call {
-	return &messages.Call{Request: &messages.Call_Barrier{Barrier: new(messages.Barrier)}}
-}
-
 func (s *site) addClient() {
 	c := &client{site: s, number: len(s.clients), lane: s.next(), seen: map[string]string{}}
 	s.clients = append(s.clients, c)
@@ -46,6 +42,8 @@ func (c *client) rest() {
 			c.read()
 		case !c.calm && c.number == reader:
 			c.read()
+		case c.upgrades && c.chance(10):
+			c.tryLevel2()
 		case len(c.shared) > 0 && c.chance(75):
 			c.write(c.sharedWrite(), func(*messages.BatchResult) {})
 		case !c.calm && c.chance(50):
@@ -93,7 +91,7 @@ func (c *client) read() {
 	n, key, began := c.anyDataNode(), pick(c.world, localKeys...), c.now
 	acknowledged := c.acknowledged
 	l, op := n.life, c.history.begin(c, request{kind: get, key: key})
-	n.call(barrier(), c.patience(), func(reply *messages.Reply) {
+	n.call(messages.BarrierCall(), c.patience(), func(reply *messages.Reply) {
 		if reply.Code == messages.Code_OK && n.life == l {
 			if n.disk.state.applied().index < acknowledged.index {
 				c.fail("%s answers a read without entry %v, which was acknowledged before the read began", n.name, acknowledged)

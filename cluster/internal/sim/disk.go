@@ -5,7 +5,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/heliograph-kv/heliograph/actors/election"
+	"github.com/heliograph-kv/heliograph/actors"
+	"github.com/heliograph-kv/heliograph/actors/rules"
 	"github.com/heliograph-kv/heliograph/messages"
 )
 
@@ -29,50 +30,64 @@ func (id entryID) compare(other entryID) int {
 
 // disk is a data directory.
 type disk struct {
-	id               uint64
-	witness, damaged bool
-	// roster is its label, and nil until it is a member's.
-	roster *messages.Membership
-	log    log
-	state  state
+	label   *messages.Identity
+	damaged bool
+	log     log
+	state   state
 }
 
 func newDisk(n *node) *disk {
-	d := &disk{id: n.random.Uint64N(1<<62) + 1, witness: n.config.Witness, log: log{node: n}, state: state{node: n}}
+	label := &messages.Identity{Id: n.random.Uint64N(1<<62) + 1, Witness: n.config.Witness, FormatVersion: n.config.MaxLevel}
+	d := &disk{label: label, log: log{node: n}, state: state{node: n}}
 	n.disks = append(n.disks, d)
 	return d
 }
 
-func (d *disk) label(roster *messages.Membership) {
-	if election.Listed(roster, d.id) != nil && roster.Index > d.roster.GetIndex() {
-		d.roster = roster
-	}
+func (d *disk) id() uint64 { return d.label.Id }
+
+// directory is a node's disk, whichever that is by now, as an actors.Directory.
+type directory struct{ node *node }
+
+func (d directory) Identity() *messages.Identity { return d.node.disk.label }
+
+func (d directory) Relabel(label *messages.Identity) error {
+	d.node.disk.label = label
+	d.node.checkStamp()
+	return nil
 }
 
-func (d *disk) enrol(roster *messages.Membership) {
-	d.roster = roster
-	if founding := election.Founding(roster); founding != nil {
-		d.state.found(founding)
+func (d directory) Fill(start actors.Enrolment) error {
+	if start.Founding != nil {
+		d.node.disk.state.found(start)
 	}
+	return nil
 }
 
-// recover returns what a starting node finds.
-func (d *disk) recover() election.Stored {
-	d.state.recover()
-	l, applied := &d.log, d.state.applied()
-	if !l.has(applied) {
-		if applied != d.state.base.applied || applied.index <= l.base.index {
-			l.node.fail("%s restarts with its state at entry %v, and a log of %v to %v", l.node.name, applied, l.base, l.last())
-		}
-		l.base, l.entries = applied, nil
+func (d directory) Open() (*actors.Storage, error) {
+	disk := d.node.disk
+	if disk.damaged {
+		return nil, rules.ErrCorrupt
 	}
-	stored := election.Stored{Roster: d.roster, Meta: d.state.Meta(), Hard: l.hard, Base: l.base.message(), Last: l.last().index}
-	for i, e := range l.entries {
-		if i == 0 || e.Term != l.entries[i-1].Term {
-			stored.TermStarts = append(stored.TermStarts, &messages.EntryID{Index: e.Index, Term: e.Term})
-		}
+	disk.state.recover()
+	return &actors.Storage{Log: &disk.log, State: &disk.state, Source: source{&disk.state}, Close: d.refused}, nil
+}
+
+// refused follows the lifecycle's finding fault with a disk that was not damaged.
+func (d directory) refused() error {
+	n := d.node
+	n.fail("%s cannot restart with its state at entry %v, and a log of %v to %v", n.name, n.disk.state.applied(), n.disk.log.base, n.disk.log.last())
+	return nil
+}
+
+func (d directory) SetAside(reason string) error {
+	n, former := d.node, d.node.disk.label.Membership
+	if !n.disk.damaged {
+		n.fail("%s sets a sound directory aside: %s", n.name, reason)
 	}
-	return stored
+	n.Counts["directory set aside"]++
+	n.wipe()
+	n.disk.label.Membership, n.disk.label.FormatVersion = former, messages.Level(former.Level)
+	return nil
 }
 
 // holds reports whether a committed entry would be here after a power loss.
@@ -108,6 +123,15 @@ func (l *log) has(id entryID) bool {
 	return id.index >= l.base.index && id.index <= l.last().index && l.idAt(id.index) == id
 }
 
+func (l *log) Recovered() (hard *messages.HardState, base *messages.EntryID, termStarts []*messages.EntryID, last uint64) {
+	for i, e := range l.entries {
+		if i == 0 || e.Term != l.entries[i-1].Term {
+			termStarts = append(termStarts, &messages.EntryID{Index: e.Index, Term: e.Term})
+		}
+	}
+	return l.hard, l.base.message(), termStarts, l.last().index
+}
+
 func (l *log) Append(restartAfter *messages.EntryID, entries []*messages.Entry, hard *messages.HardState) error {
 	n := l.node
 	if restartAfter != nil {
@@ -127,6 +151,7 @@ func (l *log) Append(restartAfter *messages.EntryID, entries []*messages.Entry, 
 		}
 		l.entries = append(l.entries, entries...)
 		n.checkDropped(dropped)
+		n.checkLevels(entries)
 		if n.config.Witness {
 			n.checkElectable()
 		}

@@ -24,6 +24,7 @@ type fault struct {
 
 func isLinked(p *plan) bool     { return len(p.links) > 0 }
 func hasReshapes(p *plan) bool  { return p.reshapes }
+func hasUpgrades(p *plan) bool  { return p.upgrades }
 func hasUpheavals(p *plan) bool { return p.upheavals }
 
 // faults is filled in by init, since a fault can lead to a new site, and so to faults.
@@ -57,6 +58,7 @@ func init() {
 		{name: "slandered by gossip", strike: func(n *node) { n.slander(messages.PeerNews_GOSSIP_DEAD) }},
 		{name: "clock set", strike: (*node).setClock},
 		{name: "failover ordered", strike: (*node).orderFailover},
+		{name: "release changed", applies: hasUpgrades, weight: 6, strike: (*node).changeRelease},
 		{name: "node added", applies: hasReshapes, weight: 1, strike: func(n *node) { n.grow() }},
 		{name: "member changed", applies: hasReshapes, weight: 3, strike: (*node).orderChange},
 		{name: "sites parted", applies: isLinked, weight: 1, strike: func(n *node) {

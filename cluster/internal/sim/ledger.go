@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"go.etcd.io/raft/v3/raftpb"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/heliograph-kv/heliograph/actors/election"
 	"github.com/heliograph-kv/heliograph/actors/rules"
@@ -53,8 +54,8 @@ func (l *ledger) roster() *messages.Membership {
 func (s *site) founded(roster *messages.Membership) {
 	if s.rosters == nil {
 		s.rosters = append(s.rosters, roster)
-	} else if roster.SiteId != s.roster().SiteId {
-		s.fail("site %s is founded a second time", s.name)
+	} else if !proto.Equal(roster, s.rosters[0]) {
+		s.fail("site %s is founded a second time, or by another record", s.name)
 	}
 }
 
@@ -103,7 +104,7 @@ func (n *node) checkReport(now *messages.Report) {
 		n.fail("witness %s is primary", n.name)
 	} else if !ok {
 		n.primaries[now.Term] = n.life
-		n.checkVote(now.Term, n.disk.id)
+		n.checkVote(now.Term, n.disk.id())
 	}
 	if now.Health != before.GetHealth() {
 		n.Counts[now.Health.String()]++
@@ -126,10 +127,10 @@ func (n *node) checkNewPrimary(news *messages.Announcement) {
 }
 
 func (n *node) checkVote(term, candidate uint64) {
-	if earlier, ok := n.votes[ballot{n.disk.id, term}]; ok && earlier != candidate {
+	if earlier, ok := n.votes[ballot{n.disk.id(), term}]; ok && earlier != candidate {
 		n.fail("%s votes twice in term %d", n.name, term)
 	}
-	n.votes[ballot{n.disk.id, term}] = candidate
+	n.votes[ballot{n.disk.id(), term}] = candidate
 	if hard := n.disk.log.hard; hard.GetTerm() < term || (hard.Term == term && hard.Vote != candidate) {
 		n.fail("%s casts a vote in term %d that is not on its disk", n.name, term)
 	}
@@ -139,7 +140,7 @@ func (n *node) checkVote(term, candidate uint64) {
 // copies counts wiped disks too: a reply can outlive a disk.
 func (s *site) copies(id entryID) (copies int) {
 	for _, d := range s.disks {
-		if !d.witness && d.holds(id) {
+		if !d.label.Witness && d.holds(id) {
 			copies++
 		}
 	}
@@ -200,6 +201,7 @@ func (n *node) checkDropped(entries []*messages.Entry) {
 func (n *node) checkApplied(entries []*messages.Entry, results []*messages.ProposalResult) {
 	state, frontier := &n.disk.state, n.frontier
 	if roster := state.Meta().Membership; roster.GetIndex() > n.roster().Index {
+		n.checkRaise(roster)
 		n.rosters = append(n.rosters, roster)
 		n.Counts["membership changed"]++
 		n.tell(n.name, "applies the roster of entry %d: %v", roster.Index, namesIn(roster))
@@ -234,7 +236,7 @@ func (n *node) enter(result *messages.ProposalResult) {
 		switch first, again := n.applications[id]; {
 		case batch.LinkStep != nil:
 			n.enterStep(batch.LinkStep, outcome)
-		case result.Codes[i] != messages.Code_OK:
+		case result.Codes[i] != messages.Code_OK, batch.Level() > messages.FirstLevel:
 		case !again:
 			n.applications[id] = outcome.FirstTime
 			n.truth.enter(batch.Writes[0], outcome)

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"time"
 
+	"github.com/heliograph-kv/heliograph/actors"
 	"github.com/heliograph-kv/heliograph/actors/rules"
 	"github.com/heliograph-kv/heliograph/messages"
 )
@@ -43,26 +44,21 @@ func (n *node) send(address string, m *messages.PeerMessage) {
 	if to == nil {
 		return
 	}
-	wire, target := n.encode(to, m), rules.Election
-	if m.GetCall() != nil || m.GetReply() != nil {
-		target = rules.Role
-	}
+	wire := n.encode(to, m)
 	switch {
 	case n.cuts[route{n, to}]:
 	case !to.up():
 		to.refuse(n)
 	case n.chance(n.lossPercent):
 		if m.GetHeartbeat() == nil && n.chance(30) {
-			news := &messages.PeerNews{Kind: messages.PeerNews_DROPPED, Peer: &messages.Peer{Id: m.To, Address: address}}
-			n.post(rules.Election, news)
-			n.post(rules.Role, news)
+			n.tellNews(&messages.PeerNews{Kind: messages.PeerNews_DROPPED, Peer: &messages.Peer{Id: m.To, Address: address}})
 		}
 	default:
 		// Whoever is at the address by then gets it, even in a later life.
 		deliver := func() {
 			received := new(messages.PeerMessage)
 			check(received.UnmarshalVT(wire))
-			to.post(target, received)
+			to.post(actors.TargetOfPeer(received), received)
 		}
 		n.after(n.transit(to)+n.between(0, n.jitter), deliver)
 		if n.chance(n.repeatPercent) {
@@ -79,22 +75,22 @@ func (n *node) refuse(caller *node) {
 }
 
 func (n *node) hear(kind messages.PeerNews_Kind, about *node) {
-	news := &messages.PeerNews{Kind: kind, Peer: &messages.Peer{Id: about.disk.id, Address: about.config.Address}}
-	n.later(about.transit(n), func() { n.post(rules.Election, news) })
+	news := &messages.PeerNews{Kind: kind, Peer: &messages.Peer{Id: about.disk.id(), Address: about.config.Address}}
+	n.later(about.transit(n), func() { n.tellNews(news) })
 }
 
 func (n *node) reaches(to *node) bool { return !n.cuts[route{n, to}] && !n.cuts[route{to, n}] }
 
 func (n *node) sendSnapshot(order *messages.SendSnapshot) {
-	to, sender, siteID := n.addresses[order.To.Address], n.disk.id, n.disk.roster.SiteId
+	to, sender, siteID := n.addresses[order.To.Address], n.disk.id(), n.disk.label.Membership.SiteId
 	if to.config.Witness {
 		n.fail("%s sends its state to witness %s", n.name, to.name)
 	}
 	l := n.life
 	l.snapshots[order.Id] = true
 	wanted := func() bool {
-		return l.snapshots[order.Id] && n.reaches(to) && to.up() && to.disk.id == order.To.Id && !to.disk.damaged &&
-			to.disk.roster.GetSiteId() == siteID && order.Term >= to.life.news.GetTerm()
+		return l.snapshots[order.Id] && n.reaches(to) && to.up() && to.disk.id() == order.To.Id && !to.disk.damaged &&
+			to.disk.label.Membership.GetSiteId() == siteID && order.Term >= to.life.news.GetTerm()
 	}
 	finish := func(outcome messages.SnapshotProgress_Stage) {
 		n.later(to.transit(n), func() { n.post(rules.Election, &messages.SnapshotProgress{Id: order.Id, Stage: outcome}) })

@@ -10,24 +10,24 @@ import (
 
 	"github.com/heliograph-kv/heliograph/actors"
 	"github.com/heliograph-kv/heliograph/actors/election"
-	"github.com/heliograph-kv/heliograph/actors/link"
-	"github.com/heliograph-kv/heliograph/actors/role"
 	"github.com/heliograph-kv/heliograph/actors/rules"
-	"github.com/heliograph-kv/heliograph/cluster/internal/model"
-	"github.com/heliograph-kv/heliograph/codec"
 	"github.com/heliograph-kv/heliograph/messages"
 )
 
 // node is a machine at an address. It does for its actors what the engine does.
 type node struct {
 	*site
-	name      string
-	config    election.Config
-	wantsVote bool
-	disk      *disk
+	name     string
+	settings actors.Settings
+	// config is the settings' own.
+	config *election.Config
+	disk   *disk
 	// life is nil while the node is down, and refuses then says that its kernel is up.
 	life    *life
 	refuses bool
+
+	// release is what the node runs from its next start.
+	release release
 
 	skew                      time.Duration
 	frozenUntil, stalledUntil time.Duration
@@ -75,44 +75,38 @@ func (n *node) later(delay time.Duration, run func()) {
 	})
 }
 
+// start runs the node's process.
 func (n *node) start() {
-	if n.up() {
-		return
+	if !n.up() {
+		n.chooseRelease()
+		n.beginLife(nil)
 	}
+}
+
+// beginLife is the product's own lifecycle. ended is why the last life did, if there was one.
+func (n *node) beginLife(ended error) {
 	n.tell(n.name, "starts")
-	d, config := n.disk, n.config
-	config.ID, config.Boot = d.id, n.random.Uint64()|1
 	n.life = &life{
 		children: map[string]*actor{}, calls: map[uint64]func(*messages.Reply){}, snapshots: map[uint64]bool{},
 		ends: map[uint64]*pipeEnd{}, entryOf: map[*messages.BatchResult]entryID{},
 	}
-	spawn := func(target rules.Target, name string, machine rules.Machine) {
-		n.life.actors[target] = &actor{node: n, name: name, target: target, machine: machine}
+	n.settings.FoundFrom.Checksum = n.backup.checksum()
+	assembled, err := n.settings.BeginLife(directory{n}, ended, n.random.Uint64(), n.clock)
+	if err != nil {
+		n.life = nil
+		n.exited(err)
+		return
 	}
-	links := link.Config{
-		SiteID: d.roster.GetSiteId(), Self: d.id, Listens: true,
-		Codec: n.codec, Compression: codec.DefaultCompression, Encoder: n.encoder, ClockBound: clockBound, Checks: model.PeerChecks{},
-	}
-	if d.roster == nil || d.damaged {
-		applicant := election.Applicant{Site: n.site.name, WantsVote: n.wantsVote, Former: d.roster}
-		if d.damaged {
-			applicant.Damage = "the directory is damaged"
+	for target, machine := range assembled.Machines {
+		// The checks read the reports in place of the monitor.
+		if target := rules.Target(target); target != rules.Monitor {
+			n.life.actors[target] = &actor{node: n, name: actorNames[target], target: target, machine: machine}
 		}
-		spawn(rules.Election, "lobby", election.NewLobby(n.clock(), config, applicant))
-	} else {
-		spawn(rules.Election, "election", must(election.NewCore(n.clock(), config, d.recover(), &d.log)))
-		spawn(rules.LogWriter, "log", actors.NewLogWriter(&d.log))
-		spawn(rules.Applier, "applier", actors.NewApplier(&d.state))
-		links.Site, links.Source = n.site.name, source{&d.state}
 	}
-	spawn(rules.Links, "links", link.NewManager(links))
-	spawn(rules.Role, "role", role.New(role.Config{
-		SiteID: links.SiteID, Self: &messages.Peer{Id: d.id, Address: config.Address}, Name: n.name,
-		MinCopies: config.MinCopies, MaxPendingBytes: 1 << 20, Patience: 2 * config.Election,
-		FeedBytes: n.feedBytes, TombstoneAge: n.tombstoneAge,
-	}))
 	n.life.actors[rules.Election].wake()
 }
+
+var actorNames = [rules.Host]string{rules.Election: "election", rules.Role: "role", rules.LogWriter: "log", rules.Applier: "applier", rules.Links: "links"}
 
 // stop ends the node's life at once. If its kernel stays up, its peers are told.
 func (n *node) stop(kernelStays bool) {
@@ -178,7 +172,9 @@ func (n *node) handle(message proto.Message) {
 	case *messages.Announcement:
 		n.life.news = m
 	case *messages.Membership:
-		n.later(n.between(0, 5*ms), func() { n.disk.label(m) })
+		n.later(n.between(0, 5*ms), func() { check(actors.KeepRoster(directory{n}, m)) })
+	case *messages.Stamp:
+		n.stamp(m)
 	case *messages.SendSnapshot:
 		n.sendSnapshot(m)
 	case *messages.CancelSnapshot:
@@ -192,29 +188,34 @@ func (n *node) handle(message proto.Message) {
 	case *messages.Retired:
 		n.later(0, func() { n.crash(true) })
 	case *messages.Halt:
-		n.later(n.between(0, 5*ms), func() { n.halt(m) })
+		n.later(n.between(0, 5*ms), func() {
+			n.stop(false)
+			n.beginLife(actors.Halted{Halt: m})
+		})
 	}
 }
 
-func (n *node) halt(m *messages.Halt) {
-	n.stop(false)
-	switch {
-	case m.Kind == messages.Halt_ADMITTED:
-		n.disk.enrol(m.Roster)
-		n.start()
+// exited does what the error of a node that has stopped by itself asks of an operator.
+func (n *node) exited(err error) {
+	n.tell(n.name, "exits: %v", err)
+	switch reason := err.Error(); {
 	case n.disk.damaged:
-		// It has set the directory aside, or has asked to be started again.
-		if m.Kind == messages.Halt_REPAIR {
-			n.wipe()
-		}
-		n.start()
-	case m.Kind == messages.Halt_STOP && strings.Contains(m.Reason, "was removed") && election.Listed(n.roster(), n.disk.id) == nil:
-		// The operator does as the reason says.
-		n.tell(n.name, "has been removed, and will join anew")
+		n.later(n.between(0, 100*ms), n.start)
+	case strings.Contains(reason, "was removed") && election.Listed(n.roster(), n.disk.id()) == nil:
 		n.wipe()
 		n.later(n.between(0, 2*time.Second), n.start)
+	case strings.Contains(reason, "--max-level") && n.config.MaxLevel < n.level():
+		n.Counts["outdated node stopped"]++
+		n.release = current
+		n.later(n.between(0, 100*ms), n.start)
 	default:
-		n.fail("%s stops for no cause: %s", n.name, m.Reason)
+		n.fail("%s stops for no cause: %s", n.name, reason)
+	}
+}
+
+func (n *node) tellNews(news *messages.PeerNews) {
+	for _, to := range actors.TargetsOfNews(news) {
+		n.post(to, news)
 	}
 }
 
@@ -239,17 +240,14 @@ func (n *node) joinThroughOthers() {
 
 // call passes the reply to done, or an unknown outcome once patience has run out.
 func (n *node) call(call *messages.Call, patience time.Duration, done func(*messages.Reply)) {
-	l, to := n.life, rules.Role
+	l := n.life
 	if l == nil {
 		n.after(ms, func() { done(&messages.Reply{Code: messages.Code_NOT_SERVING}) })
 		return
 	}
-	if call.GetBarrier() != nil {
-		to = rules.Election
-	}
 	call.Id = n.next()
 	l.calls[call.Id] = func(reply *messages.Reply) { n.after(n.between(0, ms), func() { done(reply) }) }
-	n.post(to, call)
+	n.post(actors.TargetOfCall(call), call)
 	n.after(patience, func() {
 		l.answer(&messages.Reply{Id: call.Id, Code: messages.Code_UNKNOWN_OUTCOME, Reason: "no answer"})
 	})

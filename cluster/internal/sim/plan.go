@@ -33,6 +33,8 @@ type plan struct {
 	// reshapes lets operators change members, and upheavals lets them do what
 	// forfeits writes: restore a site, empty it, unlink it or mix up modes.
 	reshapes, upheavals bool
+	// upgrades has nodes change releases, from a site that may begin at level 1.
+	upgrades bool
 
 	minCopies    uint32
 	logEntries   int
@@ -61,6 +63,7 @@ func (w *world) drawPlan() {
 	}
 	linked := len(p.links) > 0
 	p.reshapes, p.upheavals = w.chance(40/len(p.shapes)), linked && w.chance(30)
+	p.upgrades = w.chance(35)
 	if linked {
 		for _, i := range w.random.Perm(len(sharedTrees))[:1+w.random.IntN(2)] {
 			p.shared = append(p.shared, sharedTrees[i])

@@ -108,7 +108,7 @@ func (s *site) awaitPrimary(lost []*node, deadline time.Duration) {
 		s.after(20*ms, func() { s.awaitPrimary(lost, deadline) })
 		return
 	}
-	asked.call(barrier(), timing.Timeout, func(reply *messages.Reply) {
+	asked.call(messages.BarrierCall(), timing.Timeout, func(reply *messages.Reply) {
 		if reply.Code != messages.Code_OK {
 			s.after(20*ms, func() { s.awaitPrimary(lost, deadline) })
 			return

@@ -34,6 +34,7 @@ func (w *world) settle() {
 	clear(w.cuts)
 	clear(w.delays)
 	for _, s := range w.sites {
+		s.upgradeAll()
 		s.mend()
 		for _, n := range s.nodes {
 			// Timestamps never go back, so time must catch up with the fastest clock.
@@ -80,13 +81,16 @@ func (s *site) unsettled() string {
 		return s.name + " has no primary, or a call that does not end"
 	}
 	for _, n := range s.nodes {
-		if !n.up() || !n.life.report.GetReady() || election.Listed(roster, n.disk.id) == nil || n.disk.state.applied().index != s.frontier {
+		if !n.up() || !n.life.report.GetReady() || election.Listed(roster, n.disk.id()) == nil || n.disk.state.applied().index != s.frontier {
 			return n.name + " is not a member that is ready and has applied everything"
 		}
 	}
 	voters, report := election.Voters(roster), p.life.report
 	if !s.whole() || (voters > 2 && report.Health != messages.Health_HEALTH_PROTECTED) {
 		return fmt.Sprintf("%s reads %v, or still lists a wiped disk: %s", s.name, report.Health, report.Reason)
+	}
+	if s.level() != messages.MaxLevel {
+		return fmt.Sprintf("%s is still at level %d: %q", s.name, s.level(), report.Warnings)
 	}
 	if len(s.links) == 0 {
 		return ""

@@ -94,6 +94,7 @@ func TestSeeds(t *testing.T) {
 	for _, what := range []string{
 		"minority killed", "disk wiped", "membership changed", "unsynced state lost", "log overwritten", "snapshot installed", "HEALTH_EXPOSED",
 		"retry recognised", "batch split", "tree seeded again", "value elided", "conflict resolved", "aftermath", "shipping confirmed",
+		"directory set aside", "level raised", "stamp taken back", "went back to release 1", "outdated node stopped", "level 2 refused", "level 2 taken",
 	} {
 		if len(outcomes) >= usualSeeds && counts[what] == 0 {
 			t.Errorf("no run had this: %s", what)

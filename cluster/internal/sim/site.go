@@ -6,7 +6,11 @@ import (
 	"strings"
 	"time"
 
+	"github.com/heliograph-kv/heliograph/actors"
 	"github.com/heliograph-kv/heliograph/actors/election"
+	"github.com/heliograph-kv/heliograph/actors/link"
+	"github.com/heliograph-kv/heliograph/cluster/internal/model"
+	"github.com/heliograph-kv/heliograph/codec"
 	"github.com/heliograph-kv/heliograph/messages"
 )
 
@@ -70,11 +74,16 @@ func (s *site) addressOf(i int) string { return fmt.Sprintf("%s-%c:1", s.name, '
 
 func (s *site) addNode(kind rune) *node {
 	address := s.addressOf(len(s.nodes))
-	n := &node{site: s, name: strings.TrimSuffix(address, ":1"), wantsVote: kind != 'r'}
-	n.config = election.Config{
-		Name: n.name, Address: address, Witness: kind == 'w', Priority: pick[int32](s.world, 0, 0, 0, 1),
-		MinCopies: 1, LogBytes: int64(s.logEntries) * entryBytes, Timing: timing,
+	n := &node{site: s, name: strings.TrimSuffix(address, ":1"), release: s.anyRelease()}
+	n.settings = actors.Settings{
+		Rules: election.Config{
+			Name: n.name, Address: address, Witness: kind == 'w', Priority: pick[int32](s.world, 0, 0, 0, 1),
+			MinCopies: 1, MaxLevel: n.release.maxLevel(), LogBytes: int64(s.logEntries) * entryBytes, Timing: timing,
+		},
+		Links: link.Config{Codec: s.codec, Compression: codec.DefaultCompression, Encoder: s.encoder, ClockBound: clockBound, Checks: model.PeerChecks{}},
+		Site:  s.name, WantsVote: kind != 'r', PendingBytes: 1 << 20, FeedBytes: int64(s.feedBytes), TombstoneAge: s.tombstoneAge,
 	}
+	n.config = &n.settings.Rules
 	n.disk = newDisk(n)
 	s.nodes, s.addresses[address] = append(s.nodes, n), n
 	return n
@@ -103,7 +112,7 @@ func (s *site) primary() *node {
 
 // nodeOf returns the node that has a member's disk, or nil if that was wiped or damaged.
 func (s *site) nodeOf(m *messages.Member) *node {
-	if n := s.addresses[m.Address]; n.disk.id == m.Id && !n.disk.damaged {
+	if n := s.addresses[m.Address]; n.disk.id() == m.Id && !n.disk.damaged {
 		return n
 	}
 	return nil

@@ -7,6 +7,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/heliograph-kv/heliograph/actors"
 	"github.com/heliograph-kv/heliograph/actors/rules"
 	nodestate "github.com/heliograph-kv/heliograph/cluster/internal/state"
 	"github.com/heliograph-kv/heliograph/codec"
@@ -73,12 +74,15 @@ func (s *state) StartSync() error {
 	return nil
 }
 
-func (s *state) found(founding *messages.StateMeta) {
+func (s *state) found(start actors.Enrolment) {
+	founding := start.Founding
 	s.base = base{applied: idOf(founding.Applied), meta: founding}
-	if backup := s.node.backup.dump; backup != nil && !s.node.config.Witness {
+	if backup := s.node.backup.dump; start.Restore {
 		s.base.dump, s.base.meta = backup, must(nodestate.Verify(bytes.NewReader(backup))).Meta
 		s.base.meta.Applied, s.base.meta.Membership = founding.Applied, founding.Membership
 	}
+	// A rebuilt state does not say that it was installed here, so the log is told.
+	s.node.disk.log.base = s.base.applied
 	s.node.founded(founding.Membership)
 }
 
@@ -146,7 +150,7 @@ func (s *state) dump() []byte {
 	dump := must(s.Dump())
 	defer dump.Close()
 	var out bytes.Buffer
-	check(dump.Stream(&out, messages.FirstLevel, nil))
+	check(dump.Stream(&out, messages.Level(s.Meta().Membership.GetLevel()), nil))
 	return out.Bytes()
 }
 
@@ -156,6 +160,7 @@ func (s *state) InstallStage(number uint64, meta *messages.StateMeta) error {
 	s.node.Counts["snapshot installed"]++
 	s.node.tell(s.node.name, "installs a snapshot through entry %v", idOf(meta.Applied))
 	s.base, s.writes, s.synced = base{idOf(meta.Applied), meta, staged.dump}, nil, 0
+	s.node.checkStamp()
 	s.node.ambush()
 	return s.Install(staged.Staged, meta)
 }

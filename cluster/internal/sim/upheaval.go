@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"crypto/sha256"
 	"slices"
 	"time"
 
@@ -18,6 +19,9 @@ type backup struct {
 	local map[string]string
 }
 
+// checksum stands for the dump's, and is nil if there is none.
+func (b *backup) checksum() []byte { return b.dump[max(0, len(b.dump)-sha256.Size):] }
+
 func (n *node) takeBackup() backup {
 	taken, d := backup{local: map[string]string{}}, n.disk
 	for _, key := range localKeys {
@@ -29,7 +33,7 @@ func (n *node) takeBackup() backup {
 		return taken
 	}
 	taken.directory = &disk{
-		id: d.id, roster: d.roster,
+		label: d.label,
 		log:   log{hard: d.log.hard, base: d.log.base, entries: slices.Clone(d.log.entries)},
 		state: state{base: d.state.base, writes: slices.Clone(d.state.writes), synced: len(d.state.writes)},
 	}
@@ -40,7 +44,7 @@ func (n *node) rollBackTo(d *disk) {
 	*n.disk = *d
 	n.disk.log.node, n.disk.state.node = n, n
 	n.frontier = d.state.applied().index
-	n.founded(d.roster)
+	n.founded(d.label.Membership)
 }
 
 // refound loses a whole site a little later, and starts it again: empty, or from

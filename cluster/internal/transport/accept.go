@@ -35,7 +35,7 @@ func (t *Transport) accept(c *conn) {
 
 	kind := Kind(hello.Kind)
 	switch {
-	case hello.To != 0 && hello.To != t.config.ID, !kind.isLane() && !kind.isStream(), c.link != (kind == KindLink):
+	case hello.To != 0 && hello.To != t.config.ID, !kind.isLane() && !kind.isStream(), c.link != (kind == KindLink), !t.admitLevel(c, hello):
 		_ = t.answer(c, 0) // It is closed either way.
 		c.Close()
 	case kind.isLane():
@@ -99,7 +99,7 @@ func (t *Transport) hearTLS(c *conn) (*messages.Hello, error) {
 }
 
 func (t *Transport) answer(c *conn, kind Kind) error {
-	return writeHello(c, &messages.Hello{Protocol: protocol, Id: t.config.ID, Kind: uint32(kind)})
+	return writeHello(c, &messages.Hello{Protocol: protocol, Id: t.config.ID, MaxLevel: t.config.MaxLevel, Kind: uint32(kind)})
 }
 
 // reject closes a connection whose handshake failed.

@@ -3,6 +3,7 @@ package transport
 import (
 	"net"
 	"slices"
+	"sync/atomic"
 
 	"github.com/heliograph-kv/heliograph/cluster/internal/trust"
 )
@@ -19,6 +20,9 @@ type conn struct {
 	link            bool
 	peerID          uint64
 	ownKey, peerKey trust.Key
+	// peerLevel is the highest that the other end supports; 0 until it has said, and
+	// on a link, since sites have their own levels.
+	peerLevel atomic.Uint32
 }
 
 // Close skips TLS's own farewell, which could block on a peer that hangs.

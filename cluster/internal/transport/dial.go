@@ -50,7 +50,7 @@ func (t *Transport) greet(c *conn, hello *messages.Hello) error {
 			return err
 		}
 	}
-	hello.Protocol, hello.Id = protocol, t.config.ID
+	hello.Protocol, hello.Id, hello.MaxLevel = protocol, t.config.ID, t.config.MaxLevel
 	if err := writeHello(c, hello); err != nil {
 		return err
 	}
@@ -67,6 +67,8 @@ func (t *Transport) greet(c *conn, hello *messages.Hello) error {
 		return fmt.Errorf("the node there has id %x, not %x", answer.Id, hello.To)
 	case answer.Kind != hello.Kind:
 		return fmt.Errorf("the peer declined a connection of kind %d", hello.Kind)
+	case !t.admitLevel(c, answer):
+		return errLevelTooLow
 	}
 	c.peerID = answer.Id
 	return nil

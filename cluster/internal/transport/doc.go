@@ -23,6 +23,10 @@
 // dialler gives up after three timeouts in which that count lags and stands
 // still. A link that moves at all is never cut.
 //
+// # Levels
+//
+// A hello says the highest level that its sender supports. See [Transport.Require].
+//
 // # Links
 //
 // A stream of [KindLink] comes from another site. It proves a link secret, which

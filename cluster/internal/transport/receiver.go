@@ -50,7 +50,9 @@ func (t *Transport) receive(c *conn, hello *messages.Hello) {
 		err := frames.next(m)
 		switch {
 		case err == nil:
-			t.handler().Message(m)
+			if t.carries(c, m) {
+				t.handler().Message(m)
+			}
 			continue
 		case errors.Is(err, errGoodbye):
 			r.sendReceipt()

@@ -85,15 +85,15 @@ func (s *sender) watch(ended <-chan error) error {
 			return errStalled
 		case revoked > stalledChecks:
 			return errRevoked
-		case revoked > 0, s.outdated(), s.lane.unused():
+		case revoked > 0, s.keyIsOld(), s.lane.unused():
 			s.retire()
 		}
 	}
 }
 
-// outdated reports whether another secret has come first since the handshake.
+// keyIsOld reports whether another secret has come first since the handshake.
 // Moving to it now loses nothing; being cut off later by the peer would.
-func (s *sender) outdated() bool {
+func (s *sender) keyIsOld() bool {
 	secrets := s.lane.transport.config.Secrets
 	return secrets != nil && secrets.Own() != s.conn.ownKey
 }
@@ -153,6 +153,8 @@ func (s *sender) writeParcels(parcels []parcel) error {
 			p := parcels[count]
 			if l.kind == kindBulk && p.message.To != s.conn.peerID {
 				strangers = addID(strangers, p.message.To)
+			} else if !l.transport.carries(s.conn, p.message) {
+				continue
 			} else if err := s.frames.add(p.message, p.size); err != nil {
 				return err
 			}

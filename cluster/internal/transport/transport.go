@@ -18,6 +18,8 @@ import (
 type Config struct {
 	// ID is this node's id.
 	ID uint64
+	// MaxLevel is the highest level that this node supports.
+	MaxLevel uint32
 	// Secrets are what peers must prove. Nil means plaintext, open to anyone.
 	Secrets *trust.Secrets
 	// LinkSecrets are what other sites must prove. Nil means plaintext links if
@@ -41,6 +43,8 @@ type Transport struct {
 	limits  limits
 	current atomic.Pointer[Handler]
 	conns   *registry
+	// level is the site's.
+	level atomic.Uint32
 	// complainedAt is when a rejected connection was last logged.
 	complainedAt atomic.Pointer[time.Time]
 

@@ -1,0 +1,6 @@
+// Package engine gives a node's actors their disk and network. It is not for import.
+//
+// Package actors decides which life a node leads next, and assembles its machines.
+// An [Engine] does the I/O around that: the directory, the log and the state, the
+// peer port, gossip, snapshots and the pipes of links.
+package engine

@@ -176,6 +176,52 @@ func (x *Endpoint) GetAddress() string {
 	return ""
 }
 
+// HelloRequest asks a node for its route. Release 1 neither sends nor reads it.
+type HelloRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The answer is to have the endpoints too.
+	Discover      bool `protobuf:"varint,1,opt,name=discover,proto3" json:"discover,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *HelloRequest) Reset() {
+	*x = HelloRequest{}
+	mi := &file_heliograph_client_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *HelloRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*HelloRequest) ProtoMessage() {}
+
+func (x *HelloRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_heliograph_client_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use HelloRequest.ProtoReflect.Descriptor instead.
+func (*HelloRequest) Descriptor() ([]byte, []int) {
+	return file_heliograph_client_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *HelloRequest) GetDiscover() bool {
+	if x != nil {
+		return x.Discover
+	}
+	return false
+}
+
 // ReadRequest asks for keys that have nothing in common but their timing.
 type ReadRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -187,7 +233,7 @@ type ReadRequest struct {
 
 func (x *ReadRequest) Reset() {
 	*x = ReadRequest{}
-	mi := &file_heliograph_client_proto_msgTypes[2]
+	mi := &file_heliograph_client_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -199,7 +245,7 @@ func (x *ReadRequest) String() string {
 func (*ReadRequest) ProtoMessage() {}
 
 func (x *ReadRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_heliograph_client_proto_msgTypes[2]
+	mi := &file_heliograph_client_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -212,7 +258,7 @@ func (x *ReadRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadRequest.ProtoReflect.Descriptor instead.
 func (*ReadRequest) Descriptor() ([]byte, []int) {
-	return file_heliograph_client_proto_rawDescGZIP(), []int{2}
+	return file_heliograph_client_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *ReadRequest) GetKeys() []*ReadKey {
@@ -240,7 +286,7 @@ type ScanRequest struct {
 
 func (x *ScanRequest) Reset() {
 	*x = ScanRequest{}
-	mi := &file_heliograph_client_proto_msgTypes[3]
+	mi := &file_heliograph_client_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -252,7 +298,7 @@ func (x *ScanRequest) String() string {
 func (*ScanRequest) ProtoMessage() {}
 
 func (x *ScanRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_heliograph_client_proto_msgTypes[3]
+	mi := &file_heliograph_client_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -265,7 +311,7 @@ func (x *ScanRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ScanRequest.ProtoReflect.Descriptor instead.
 func (*ScanRequest) Descriptor() ([]byte, []int) {
-	return file_heliograph_client_proto_rawDescGZIP(), []int{3}
+	return file_heliograph_client_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *ScanRequest) GetRange() *KeyRange {
@@ -293,7 +339,7 @@ type BackupRequest struct {
 
 func (x *BackupRequest) Reset() {
 	*x = BackupRequest{}
-	mi := &file_heliograph_client_proto_msgTypes[4]
+	mi := &file_heliograph_client_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -305,7 +351,7 @@ func (x *BackupRequest) String() string {
 func (*BackupRequest) ProtoMessage() {}
 
 func (x *BackupRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_heliograph_client_proto_msgTypes[4]
+	mi := &file_heliograph_client_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -318,7 +364,7 @@ func (x *BackupRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BackupRequest.ProtoReflect.Descriptor instead.
 func (*BackupRequest) Descriptor() ([]byte, []int) {
-	return file_heliograph_client_proto_rawDescGZIP(), []int{4}
+	return file_heliograph_client_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *BackupRequest) GetNewestFormat() uint32 {
@@ -342,14 +388,16 @@ type ClientAnswer struct {
 	StatusJson []byte `protobuf:"bytes,5,opt,name=status_json,json=statusJson,proto3" json:"status_json,omitempty"`
 	// For a read, by the key's index: the mode of each tree that has another than
 	// the key asked for. Those keys' entries are empty.
-	WrongModes    map[uint32]Mode `protobuf:"bytes,6,rep,name=wrong_modes,json=wrongModes,proto3" json:"wrong_modes,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"varint,2,opt,name=value,enum=heliograph.Mode"`
+	WrongModes map[uint32]Mode `protobuf:"bytes,6,rep,name=wrong_modes,json=wrongModes,proto3" json:"wrong_modes,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"varint,2,opt,name=value,enum=heliograph.Mode"`
+	// For a hello that asked: the site's live data nodes that advertise an address.
+	Endpoints     []*Endpoint `protobuf:"bytes,7,rep,name=endpoints,proto3" json:"endpoints,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ClientAnswer) Reset() {
 	*x = ClientAnswer{}
-	mi := &file_heliograph_client_proto_msgTypes[5]
+	mi := &file_heliograph_client_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -361,7 +409,7 @@ func (x *ClientAnswer) String() string {
 func (*ClientAnswer) ProtoMessage() {}
 
 func (x *ClientAnswer) ProtoReflect() protoreflect.Message {
-	mi := &file_heliograph_client_proto_msgTypes[5]
+	mi := &file_heliograph_client_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -374,7 +422,7 @@ func (x *ClientAnswer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ClientAnswer.ProtoReflect.Descriptor instead.
 func (*ClientAnswer) Descriptor() ([]byte, []int) {
-	return file_heliograph_client_proto_rawDescGZIP(), []int{5}
+	return file_heliograph_client_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *ClientAnswer) GetRoute() *NodeRoute {
@@ -419,6 +467,13 @@ func (x *ClientAnswer) GetWrongModes() map[uint32]Mode {
 	return nil
 }
 
+func (x *ClientAnswer) GetEndpoints() []*Endpoint {
+	if x != nil {
+		return x.Endpoints
+	}
+	return nil
+}
+
 // StreamPart is a piece of a scan, a backup or a watch. A stream that lacks a last part
 // was cut short.
 type StreamPart struct {
@@ -435,7 +490,7 @@ type StreamPart struct {
 
 func (x *StreamPart) Reset() {
 	*x = StreamPart{}
-	mi := &file_heliograph_client_proto_msgTypes[6]
+	mi := &file_heliograph_client_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -447,7 +502,7 @@ func (x *StreamPart) String() string {
 func (*StreamPart) ProtoMessage() {}
 
 func (x *StreamPart) ProtoReflect() protoreflect.Message {
-	mi := &file_heliograph_client_proto_msgTypes[6]
+	mi := &file_heliograph_client_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -460,7 +515,7 @@ func (x *StreamPart) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StreamPart.ProtoReflect.Descriptor instead.
 func (*StreamPart) Descriptor() ([]byte, []int) {
-	return file_heliograph_client_proto_rawDescGZIP(), []int{6}
+	return file_heliograph_client_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *StreamPart) GetEntries() []*KeyValue {
@@ -515,7 +570,9 @@ const file_heliograph_client_proto_rawDesc = "" +
 	"\astopped\x18\b \x01(\bR\astopped\"=\n" +
 	"\bEndpoint\x12\x17\n" +
 	"\anode_id\x18\x01 \x01(\x06R\x06nodeId\x12\x18\n" +
-	"\aaddress\x18\x02 \x01(\tR\aaddress\"L\n" +
+	"\aaddress\x18\x02 \x01(\tR\aaddress\"*\n" +
+	"\fHelloRequest\x12\x1a\n" +
+	"\bdiscover\x18\x01 \x01(\bR\bdiscover\"L\n" +
 	"\vReadRequest\x12'\n" +
 	"\x04keys\x18\x01 \x03(\v2\x13.heliograph.ReadKeyR\x04keys\x12\x14\n" +
 	"\x05stale\x18\x02 \x01(\bR\x05stale\"O\n" +
@@ -523,7 +580,7 @@ const file_heliograph_client_proto_rawDesc = "" +
 	"\x05range\x18\x01 \x01(\v2\x14.heliograph.KeyRangeR\x05range\x12\x14\n" +
 	"\x05stale\x18\x02 \x01(\bR\x05stale\"4\n" +
 	"\rBackupRequest\x12#\n" +
-	"\rnewest_format\x18\x01 \x01(\rR\fnewestFormat\"\xfd\x02\n" +
+	"\rnewest_format\x18\x01 \x01(\rR\fnewestFormat\"\xb1\x03\n" +
 	"\fClientAnswer\x12+\n" +
 	"\x05route\x18\x01 \x01(\v2\x15.heliograph.NodeRouteR\x05route\x12'\n" +
 	"\x05reply\x18\x02 \x01(\v2\x11.heliograph.ReplyR\x05reply\x12.\n" +
@@ -532,7 +589,8 @@ const file_heliograph_client_proto_rawDesc = "" +
 	"\vstatus_json\x18\x05 \x01(\fR\n" +
 	"statusJson\x12I\n" +
 	"\vwrong_modes\x18\x06 \x03(\v2(.heliograph.ClientAnswer.WrongModesEntryR\n" +
-	"wrongModes\x1aO\n" +
+	"wrongModes\x122\n" +
+	"\tendpoints\x18\a \x03(\v2\x14.heliograph.EndpointR\tendpoints\x1aO\n" +
 	"\x0fWrongModesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\rR\x03key\x12&\n" +
 	"\x05value\x18\x02 \x01(\x0e2\x10.heliograph.ModeR\x05value:\x028\x01\"\xab\x01\n" +
@@ -556,40 +614,42 @@ func file_heliograph_client_proto_rawDescGZIP() []byte {
 	return file_heliograph_client_proto_rawDescData
 }
 
-var file_heliograph_client_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
+var file_heliograph_client_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
 var file_heliograph_client_proto_goTypes = []any{
 	(*NodeRoute)(nil),     // 0: heliograph.NodeRoute
 	(*Endpoint)(nil),      // 1: heliograph.Endpoint
-	(*ReadRequest)(nil),   // 2: heliograph.ReadRequest
-	(*ScanRequest)(nil),   // 3: heliograph.ScanRequest
-	(*BackupRequest)(nil), // 4: heliograph.BackupRequest
-	(*ClientAnswer)(nil),  // 5: heliograph.ClientAnswer
-	(*StreamPart)(nil),    // 6: heliograph.StreamPart
-	nil,                   // 7: heliograph.ClientAnswer.WrongModesEntry
-	(*ReadKey)(nil),       // 8: heliograph.ReadKey
-	(*KeyRange)(nil),      // 9: heliograph.KeyRange
-	(*Reply)(nil),         // 10: heliograph.Reply
-	(*KeyValue)(nil),      // 11: heliograph.KeyValue
-	(*TreeInfo)(nil),      // 12: heliograph.TreeInfo
-	(*WatchPage)(nil),     // 13: heliograph.WatchPage
-	(Mode)(0),             // 14: heliograph.Mode
+	(*HelloRequest)(nil),  // 2: heliograph.HelloRequest
+	(*ReadRequest)(nil),   // 3: heliograph.ReadRequest
+	(*ScanRequest)(nil),   // 4: heliograph.ScanRequest
+	(*BackupRequest)(nil), // 5: heliograph.BackupRequest
+	(*ClientAnswer)(nil),  // 6: heliograph.ClientAnswer
+	(*StreamPart)(nil),    // 7: heliograph.StreamPart
+	nil,                   // 8: heliograph.ClientAnswer.WrongModesEntry
+	(*ReadKey)(nil),       // 9: heliograph.ReadKey
+	(*KeyRange)(nil),      // 10: heliograph.KeyRange
+	(*Reply)(nil),         // 11: heliograph.Reply
+	(*KeyValue)(nil),      // 12: heliograph.KeyValue
+	(*TreeInfo)(nil),      // 13: heliograph.TreeInfo
+	(*WatchPage)(nil),     // 14: heliograph.WatchPage
+	(Mode)(0),             // 15: heliograph.Mode
 }
 var file_heliograph_client_proto_depIdxs = []int32{
-	8,  // 0: heliograph.ReadRequest.keys:type_name -> heliograph.ReadKey
-	9,  // 1: heliograph.ScanRequest.range:type_name -> heliograph.KeyRange
+	9,  // 0: heliograph.ReadRequest.keys:type_name -> heliograph.ReadKey
+	10, // 1: heliograph.ScanRequest.range:type_name -> heliograph.KeyRange
 	0,  // 2: heliograph.ClientAnswer.route:type_name -> heliograph.NodeRoute
-	10, // 3: heliograph.ClientAnswer.reply:type_name -> heliograph.Reply
-	11, // 4: heliograph.ClientAnswer.entries:type_name -> heliograph.KeyValue
-	12, // 5: heliograph.ClientAnswer.trees:type_name -> heliograph.TreeInfo
-	7,  // 6: heliograph.ClientAnswer.wrong_modes:type_name -> heliograph.ClientAnswer.WrongModesEntry
-	11, // 7: heliograph.StreamPart.entries:type_name -> heliograph.KeyValue
-	13, // 8: heliograph.StreamPart.watch:type_name -> heliograph.WatchPage
-	14, // 9: heliograph.ClientAnswer.WrongModesEntry.value:type_name -> heliograph.Mode
-	10, // [10:10] is the sub-list for method output_type
-	10, // [10:10] is the sub-list for method input_type
-	10, // [10:10] is the sub-list for extension type_name
-	10, // [10:10] is the sub-list for extension extendee
-	0,  // [0:10] is the sub-list for field type_name
+	11, // 3: heliograph.ClientAnswer.reply:type_name -> heliograph.Reply
+	12, // 4: heliograph.ClientAnswer.entries:type_name -> heliograph.KeyValue
+	13, // 5: heliograph.ClientAnswer.trees:type_name -> heliograph.TreeInfo
+	8,  // 6: heliograph.ClientAnswer.wrong_modes:type_name -> heliograph.ClientAnswer.WrongModesEntry
+	1,  // 7: heliograph.ClientAnswer.endpoints:type_name -> heliograph.Endpoint
+	12, // 8: heliograph.StreamPart.entries:type_name -> heliograph.KeyValue
+	14, // 9: heliograph.StreamPart.watch:type_name -> heliograph.WatchPage
+	15, // 10: heliograph.ClientAnswer.WrongModesEntry.value:type_name -> heliograph.Mode
+	11, // [11:11] is the sub-list for method output_type
+	11, // [11:11] is the sub-list for method input_type
+	11, // [11:11] is the sub-list for extension type_name
+	11, // [11:11] is the sub-list for extension extendee
+	0,  // [0:11] is the sub-list for field type_name
 }
 
 func init() { file_heliograph_client_proto_init() }
@@ -607,7 +667,7 @@ func file_heliograph_client_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_heliograph_client_proto_rawDesc), len(file_heliograph_client_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   8,
+			NumMessages:   9,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

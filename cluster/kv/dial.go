@@ -25,6 +25,11 @@ type ClientConfig struct {
 	// TLS is needed if the API is behind TLS. An empty config trusts the
 	// system's roots.
 	TLS *tls.Config
+	// Discover has the client also use the addresses that the site's data nodes
+	// advertise, and keep up with them as they change. Before it sends its token or any
+	// data to one, it checks that the node there is the one that was listed. With TLS,
+	// that node's certificate must be for the advertised host, whatever ServerName says.
+	Discover bool
 }
 
 // Dial returns a client as soon as a node has answered; the site need not have a
@@ -34,7 +39,7 @@ type ClientConfig struct {
 //
 // ctx covers dialling only. Close the client when done.
 func Dial(ctx context.Context, config ClientConfig) (*Client, error) {
-	backend, err := client.Dial(ctx, client.Config{Endpoints: config.Endpoints, Token: config.Token, TLS: config.TLS})
+	backend, err := client.Dial(ctx, client.Config(config))
 	if err != nil {
 		return nil, fmt.Errorf("dial: %w", err)
 	}

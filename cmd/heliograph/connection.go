@@ -26,6 +26,7 @@ const (
 // connection is the flags of every command that talks to a site.
 type connection struct {
 	Endpoints []string      `group:"Connection" short:"e" default:"${api}" placeholder:"HOST:PORT" help:"API addresses of the site's nodes. Default: ${default}."`
+	Discover  bool          `group:"Connection" help:"Also use the addresses that the site's data nodes advertise."`
 	Token     string        `group:"Connection" help:"The bearer token. Other users can see a flag, so prefer the variable."`
 	TLS       bool          `group:"Connection" help:"Use TLS, and trust the system's certificate authorities."`
 	TLSCA     string        `group:"Connection" name:"tls-ca" placeholder:"FILE" help:"Use TLS, and trust the certificates in this PEM file."`
@@ -45,7 +46,7 @@ func (c *connection) step(ctx context.Context, wait time.Duration) (context.Cont
 }
 
 func (c *connection) dial(ctx context.Context, wait time.Duration) (*kv.Client, error) {
-	config := kv.ClientConfig{Endpoints: trimmed(c.Endpoints), Token: c.Token}
+	config := kv.ClientConfig{Endpoints: trimmed(c.Endpoints), Token: c.Token, Discover: c.Discover}
 	var err error
 	if config.TLS, err = c.tlsConfig(); err != nil {
 		return nil, err

@@ -28,6 +28,7 @@ type Config struct {
 	Endpoints []string
 	Token     string
 	TLS       *tls.Config
+	Discover  bool
 }
 
 // Client implements [session.Backend].
@@ -35,7 +36,7 @@ type Client struct {
 	pool              *pool
 	reads, staleReads *session.Merger[*messages.ReadKey, found]
 	// locator finds the address of a node that serves, for all watches at once.
-	locator     *session.Merger[struct{}, string]
+	locator     *session.Merger[struct{}, target]
 	watchDialer *dialer
 }
 
@@ -50,9 +51,10 @@ func Dial(ctx context.Context, config Config) (*Client, error) {
 	if err := config.validate(); err != nil {
 		return nil, fmt.Errorf("%w: %w", model.ErrInvalid, err)
 	}
-	c := &Client{pool: newPool(newDialer(ctx, config), slices.Compact(slices.Sorted(slices.Values(config.Endpoints))))}
+	c := &Client{pool: newPool(newDialer(ctx, config, writeBufferBytes), slices.Compact(slices.Sorted(slices.Values(config.Endpoints))))}
 	c.reads, c.staleReads = session.NewMerger(c.reader(false)), session.NewMerger(c.reader(true))
-	c.locator, c.watchDialer = session.NewMerger(c.locate), c.pool.dialer.lean()
+	// Each watch has a socket, which sends little and so should take little memory.
+	c.locator, c.watchDialer = session.NewMerger(c.locate), newDialer(ctx, Config{Token: config.Token, TLS: config.TLS}, 0)
 	var (
 		firstVerdict time.Time
 		reached      bool
@@ -86,9 +88,7 @@ func (config Config) validate() error {
 		return errors.New("no endpoints; give the HOST:PORT of at least one node's API")
 	}
 	for _, address := range config.Endpoints {
-		host, port, err := net.SplitHostPort(address)
-		number, portErr := strconv.ParseUint(port, 10, 16)
-		if err != nil || portErr != nil || number == 0 || host == "" || strings.ContainsAny(host, "/@?#, \t\r\n") {
+		if !isHostPort(address) {
 			return fmt.Errorf("endpoint %q is not HOST:PORT, such as 127.0.0.1:7400", address)
 		}
 	}
@@ -96,6 +96,12 @@ func (config Config) validate() error {
 		return errors.New("the token has a space or a control character in it")
 	}
 	return nil
+}
+
+func isHostPort(address string) bool {
+	host, port, err := net.SplitHostPort(address)
+	number, portErr := strconv.ParseUint(port, 10, 16)
+	return err == nil && portErr == nil && number != 0 && host != "" && !strings.ContainsAny(host, "/@?#, \t\r\n")
 }
 
 // Close ends every attempt and closes every connection.
@@ -187,15 +193,15 @@ func (c *Client) exchange(ctx context.Context, method rpcwire.Method, request rp
 }
 
 // exchangeAt is exchange, and also says where the request went.
-func (c *Client) exchangeAt(ctx context.Context, method rpcwire.Method, request rpcwire.Message) (answer *messages.ClientAnswer, address string, err error) {
+func (c *Client) exchangeAt(ctx context.Context, method rpcwire.Method, request rpcwire.Message) (answer *messages.ClientAnswer, at target, err error) {
 	a, err := c.pool.begin(ctx)
 	if err != nil {
-		return nil, "", err
+		return nil, target{}, err
 	}
 	answer, err = a.conn.ask(a.ctx, method, request)
 	err = a.answered(answer, err)
 	a.end(err == nil)
-	return answer, a.conn.address, err
+	return answer, a.conn.target, err
 }
 
 // readError is the error of a request that is safe to repeat.

@@ -13,6 +13,11 @@
 // up as soon as one of them knows a newer primary. Dials and surveys run in the
 // background, and no caller waits on any one of them.
 //
+// A client that discovers asks, with each hello, for the addresses that the site's data
+// nodes advertise, and adds them to those it was given. Each new connection to such an
+// address begins with a request that has no token, and is dropped unless it leads to the
+// node that was listed.
+//
 // A watch has a connection of its own, outside the pool. So it never takes one
 // from a call, and TCP holds back a slow watcher without holding back any other.
 // It starts again once any answer tells of a new primary, or after a silence.

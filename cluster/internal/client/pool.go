@@ -44,7 +44,11 @@ type pool struct {
 }
 
 type endpoint struct {
-	address string
+	target
+	// listedAt is when a node last listed a discovered endpoint, and dropped is set once
+	// the pool has let go of it.
+	listedAt time.Time
+	dropped  bool
 	// trouble is why the last dial led to no data node.
 	trouble error
 	// lastNode is the data node that it last led to; balanced is set once it has
@@ -81,7 +85,10 @@ func newPool(dialer *dialer, addresses []string) *pool {
 	p.life, p.end = context.WithCancelCause(context.Background())
 	p.reign.begin()
 	for _, address := range addresses {
-		p.endpoints = append(p.endpoints, &endpoint{address: address})
+		p.endpoints = append(p.endpoints, &endpoint{target: target{address: address}})
+	}
+	if dialer.hello.Discover {
+		p.probes.Go(p.keepDiscovering)
 	}
 	return p
 }

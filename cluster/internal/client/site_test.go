@@ -3,6 +3,7 @@ package client_test
 import (
 	"bytes"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
@@ -39,6 +40,9 @@ type node struct {
 	route   model.Route
 	batches []*messages.Batch
 	traffic bytes.Buffer
+	// paths and tokens are those of every request.
+	paths, tokens []string
+	listed        []*messages.Endpoint
 	// afterPage runs after each page of a scan, which never ends by itself.
 	afterPage func() error
 }
@@ -63,7 +67,10 @@ func listen(t *testing.T) net.Listener {
 }
 
 func startNode(t *testing.T, name string, route model.Route) *node {
-	listener := listen(t)
+	return startNodeOn(t, listen(t), nil, name, route)
+}
+
+func startNodeOn(t *testing.T, listener net.Listener, secured *tls.Config, name string, route model.Route) *node {
 	n := &node{name: name, address: listener.Addr().String()}
 	n.route.NodeID = uint64(listener.Addr().(*net.TCPAddr).Port)
 	n.become(route)
@@ -75,6 +82,8 @@ func startNode(t *testing.T, name string, route model.Route) *node {
 		r.Body = io.NopCloser(bytes.NewReader(body))
 		n.mu.Lock()
 		n.traffic.Write(body)
+		n.paths = append(n.paths, r.URL.Path)
+		n.tokens = append(n.tokens, r.Header.Values("Authorization")...)
 		n.mu.Unlock()
 		if n.frozen.Load() {
 			if r.URL.Path == "/v1/rpc/write" {
@@ -84,7 +93,7 @@ func startNode(t *testing.T, name string, route model.Route) *node {
 			return
 		}
 		api.ServeHTTP(w, r)
-	}), nil, nil)
+	}), secured, nil)
 	t.Cleanup(n.server.Close)
 	return n
 }
@@ -106,6 +115,12 @@ func (n *node) Route() model.Route {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	return n.route
+}
+
+func (n *node) Endpoints() []*messages.Endpoint {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return n.listed
 }
 
 func (n *node) Call(_ context.Context, call *messages.Call) *messages.Reply {
@@ -199,7 +214,12 @@ func balance(t *testing.T, nodes ...*node) string {
 
 func dial(t *testing.T, endpoints ...string) *kv.Client {
 	t.Helper()
-	client, err := kv.Dial(t.Context(), kv.ClientConfig{Endpoints: endpoints})
+	return dialWith(t, kv.ClientConfig{Endpoints: endpoints})
+}
+
+func dialWith(t *testing.T, config kv.ClientConfig) *kv.Client {
+	t.Helper()
+	client, err := kv.Dial(t.Context(), config)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"net"
 	"net/http"
 	"net/url"
 
@@ -13,66 +12,14 @@ import (
 	"github.com/heliograph-kv/heliograph/messages"
 )
 
-const (
-	maxProblemBytes = 8 << 10
-	// writeBufferBytes lets a usual batch leave with its header in one write.
-	writeBufferBytes = 64 << 10
-)
-
-// dialer makes sockets.
-type dialer struct {
-	transport *http.Transport
-	scheme    string
-	// header is shared by all requests, and never changed.
-	header http.Header
-}
-
-type dialKey struct{}
-
-// WithDial makes a client that is dialled with the returned context open all its
-// connections with dial, in place of TCP.
-func WithDial(ctx context.Context, dial func(ctx context.Context, address string) (net.Conn, error)) context.Context {
-	return context.WithValue(ctx, dialKey{}, dial)
-}
-
-func newDialer(ctx context.Context, config Config) *dialer {
-	d := &dialer{scheme: "http", header: http.Header{"Content-Type": {rpcwire.ContentType}, "User-Agent": {"heliograph"}}}
-	d.transport = &http.Transport{DisableCompression: true, WriteBufferSize: writeBufferBytes, Protocols: new(http.Protocols)}
-	d.transport.Protocols.SetHTTP1(true)
-	if dial, ok := ctx.Value(dialKey{}).(func(context.Context, string) (net.Conn, error)); ok {
-		d.transport.DialContext = func(ctx context.Context, _, address string) (net.Conn, error) { return dial(ctx, address) }
-	}
-	if config.TLS != nil {
-		d.scheme = "https"
-		d.transport.TLSClientConfig = config.TLS.Clone()
-		d.transport.TLSClientConfig.NextProtos = nil
-	}
-	if config.Token != "" {
-		d.header.Set("Authorization", "Bearer "+config.Token)
-	}
-	return d
-}
-
-// lean returns a dialer whose sockets take little memory, for small requests.
-func (d *dialer) lean() *dialer {
-	lean := &dialer{transport: d.transport.Clone(), scheme: d.scheme, header: d.header}
-	lean.transport.WriteBufferSize = 0
-	return lean
-}
-
-func (d *dialer) dial(ctx context.Context, address string) (*socket, error) {
-	conn, err := d.transport.NewClientConn(ctx, d.scheme, address)
-	if err != nil {
-		return nil, explain(err)
-	}
-	return &socket{dialer: d, address: address, http: conn}, nil
-}
+const maxProblemBytes = 8 << 10
 
 // socket is one connection, which carries one request at a time.
 type socket struct {
-	dialer  *dialer
-	address string
-	http    *http.ClientConn
+	target
+	scheme string
+	header http.Header
+	http   *http.ClientConn
 }
 
 func (s *socket) close() { s.http.Close() }
@@ -94,8 +41,8 @@ func (s *socket) ask(ctx context.Context, method rpcwire.Method, request rpcwire
 func (s *socket) open(ctx context.Context, method rpcwire.Method, request rpcwire.Message) (*messages.ClientAnswer, io.ReadCloser, error) {
 	post := &http.Request{
 		Method: http.MethodPost,
-		URL:    &url.URL{Scheme: s.dialer.scheme, Host: s.address, Path: rpcwire.Prefix + string(method)},
-		Header: s.dialer.header,
+		URL:    &url.URL{Scheme: s.scheme, Host: s.address, Path: rpcwire.Prefix + string(method)},
+		Header: s.header,
 	}
 	if request != nil {
 		encoded, err := request.MarshalVT()

@@ -37,8 +37,8 @@ func (c *Client) Status(ctx context.Context, by time.Time, into any) error {
 
 // askWitness returns a witness's status if only a witness answers, or else nil.
 func (c *Client) askWitness(ctx context.Context) *messages.ClientAnswer {
-	address := c.pool.loneWitness()
-	if address == "" {
+	witness, found := c.pool.loneWitness()
+	if !found {
 		return nil
 	}
 	ctx, cancel := context.WithCancel(ctx)
@@ -46,7 +46,7 @@ func (c *Client) askWitness(ctx context.Context) *messages.ClientAnswer {
 	defer context.AfterFunc(c.pool.life, cancel)()
 	// A load balancer that takes turns may lead to each of the dead nodes first.
 	for range model.MaxCopies {
-		socket, err := c.pool.dialer.dial(ctx, address)
+		socket, err := c.pool.dialer.dial(ctx, witness)
 		if err != nil {
 			return nil
 		}

@@ -22,9 +22,9 @@ const (
 	// probeTimeout covers a dial, a TLS handshake and a hello.
 	probeTimeout = 3 * time.Second
 	// The least time between dials of an endpoint that failed, and of one that has
-	// only ever led to a witness.
+	// led to a stranger or only ever to a witness.
 	failedDialGap  = 5 * time.Millisecond
-	witnessDialGap = time.Second
+	uselessDialGap = time.Second
 	// lostConnAge is when a connection to a node that knows no primary is closed.
 	// Through a load balancer, the next may lead to one that does.
 	lostConnAge = 250 * time.Millisecond
@@ -48,24 +48,29 @@ func (p *pool) survey(gap time.Duration) {
 	}
 	p.lastSurvey = time.Now()
 	for _, e := range p.endpoints {
-		asked := false
-		for _, n := range slices.Clone(p.nodes) {
-			if n.endpoint != e {
-				continue
-			}
-			// The last connection to the preferred node is left for requests.
-			spared := n == p.preferred && len(n.idle) == 1
-			if n.probedAt.IsZero() && !spared {
-				if c := p.takeIdle(n); c != nil {
-					n.probedAt = time.Now()
-					p.probes.Go(func() { p.probe(c) })
-				}
-			}
-			asked = asked || !n.probedAt.IsZero() && !n.silent()
+		p.inquire(e)
+	}
+}
+
+// inquire repeats the hello with the nodes behind e, or else dials it. It needs the lock.
+func (p *pool) inquire(e *endpoint) {
+	asked := false
+	for _, n := range slices.Clone(p.nodes) {
+		if n.endpoint != e {
+			continue
 		}
-		if !asked {
-			p.dial(e)
+		// The last connection to the preferred node is left for requests.
+		spared := n == p.preferred && len(n.idle) == 1
+		if n.probedAt.IsZero() && !spared {
+			if c := p.takeIdle(n); c != nil {
+				n.probedAt = time.Now()
+				p.probes.Go(func() { p.probe(c) })
+			}
 		}
+		asked = asked || !n.probedAt.IsZero() && !n.silent()
+	}
+	if !asked {
+		p.dial(e)
 	}
 }
 
@@ -73,7 +78,7 @@ func (p *pool) survey(gap time.Duration) {
 func (p *pool) probe(c *conn) {
 	ctx, cancel := context.WithTimeout(p.life, probeTimeout)
 	defer cancel()
-	answer, err := c.ask(ctx, rpcwire.Hello, nil)
+	answer, err := c.ask(ctx, rpcwire.Hello, p.dialer.hello)
 
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -85,6 +90,7 @@ func (p *pool) probe(c *conn) {
 	} else {
 		n.roundTrip = min(n.roundTrip, roundTrip)
 		p.learn(n, answer.Route)
+		p.discover(answer, time.Now())
 	}
 	if !n.route.KnowsPrimary && time.Since(c.opened) > lostConnAge {
 		c.close()
@@ -101,8 +107,8 @@ func (p *pool) dial(e *endpoint) {
 		// An earlier dial may have met a frozen node behind a load balancer. With
 		// probeTimeout, the doubling bounds how many are open at once.
 		gap = slowAfter << (e.dialing - 1)
-	case errors.Is(e.trouble, errWitness) && e.lastNode == 0 && len(p.nodes) > 0:
-		gap = witnessDialGap
+	case errors.Is(e.trouble, errStranger), errors.Is(e.trouble, errWitness) && e.lastNode == 0 && len(p.nodes) > 0:
+		gap = uselessDialGap
 	case e.trouble != nil:
 		gap = failedDialGap
 	}
@@ -114,7 +120,7 @@ func (p *pool) dial(e *endpoint) {
 	p.probes.Go(func() {
 		ctx, cancel := context.WithTimeout(p.life, probeTimeout)
 		defer cancel()
-		socket, route, roundTrip, err := p.dialer.greet(ctx, e.address)
+		socket, heard, err := p.dialer.greet(ctx, e.target)
 
 		p.mu.Lock()
 		defer p.mu.Unlock()
@@ -124,35 +130,13 @@ func (p *pool) dial(e *endpoint) {
 		switch {
 		case err != nil:
 			p.forgetBehind(e)
-		case p.life.Err() != nil:
+		case p.life.Err() != nil || e.dropped:
 			socket.close()
 		default:
-			p.adopt(e, socket, route, roundTrip)
+			p.adopt(e, socket, heard.answer.Route, heard.roundTrip)
 		}
+		p.discover(heard.answer, time.Now())
 	})
-}
-
-// greet returns a new socket to a data node.
-func (d *dialer) greet(ctx context.Context, address string) (*socket, *messages.NodeRoute, time.Duration, error) {
-	socket, err := d.dial(ctx, address)
-	if err != nil {
-		return nil, nil, 0, err
-	}
-	sent := time.Now()
-	answer, err := socket.ask(ctx, rpcwire.Hello, nil)
-	switch {
-	case err != nil && ctx.Err() != nil:
-		err = errSilent
-	case err != nil:
-	case answer.Route.Witness:
-		err = errWitness
-	case answer.Route.Stopped:
-		err = errStopped
-	default:
-		return socket, answer.Route, time.Since(sent), nil
-	}
-	socket.close()
-	return nil, nil, 0, err
 }
 
 // forgetBehind drops the nodes that can only be reached by dialling e, which has
@@ -205,6 +189,11 @@ func (p *pool) contact(ctx context.Context) contact {
 		if len(p.nodes) == 0 {
 			p.survey(urgentSurveyGap)
 		}
+		for _, e := range p.endpoints {
+			if e.lastDial.IsZero() {
+				p.dial(e) // It has just been discovered.
+			}
+		}
 		p.await(ctx, time.After(connWait))
 		c = p.contactSoFar()
 	}
@@ -225,14 +214,14 @@ func (p *pool) contactSoFar() contact {
 	return c
 }
 
-// loneWitness returns the address of a witness if no data node answers.
-func (p *pool) loneWitness() string {
+// loneWitness returns a witness if no data node answers.
+func (p *pool) loneWitness() (witness target, found bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for _, e := range p.endpoints {
 		if len(p.nodes) == 0 && e.witness {
-			return e.address
+			return e.target, true
 		}
 	}
-	return ""
+	return target{}, false
 }

@@ -19,7 +19,7 @@ const watchSilence = 3 * time.Second
 
 // Watch implements [session.Backend].
 func (c *Client) Watch(ctx context.Context, by time.Time, request *messages.WatchRequest, page func(*messages.WatchPage) bool) error {
-	address, err := c.locator.Do(ctx, by, struct{}{})
+	at, err := c.locator.Do(ctx, by, struct{}{})
 	if err != nil {
 		return err
 	}
@@ -30,14 +30,14 @@ func (c *Client) Watch(ctx context.Context, by time.Time, request *messages.Watc
 	silence := time.AfterFunc(time.Until(by), cancel)
 	defer silence.Stop()
 
-	socket, _, _, err := c.watchDialer.greet(ctx, address)
+	socket, _, err := c.watchDialer.greet(ctx, at)
 	if err != nil {
-		return watchError(ctx, address, err)
+		return watchError(ctx, at.address, err)
 	}
 	defer socket.close()
 	answer, body, err := socket.open(ctx, rpcwire.Watch, request)
 	if err != nil {
-		return watchError(ctx, address, err)
+		return watchError(ctx, at.address, err)
 	}
 	defer body.Close()
 	if refusal := model.ReplyError(answer.Reply); refusal != nil {
@@ -54,10 +54,10 @@ func (c *Client) Watch(ctx context.Context, by time.Time, request *messages.Watc
 		err := rpcwire.ReadFrame(patient, &part)
 		switch {
 		case err != nil || ctx.Err() != nil:
-			return watchError(ctx, address, err)
+			return watchError(ctx, at.address, err)
 		case part.Watch.GetNext() == nil:
 			// If the cause is for good, the next attempt is refused with it.
-			return watchError(ctx, address, errors.New(cmp.Or(part.Failure, "the node ended the watch")))
+			return watchError(ctx, at.address, errors.New(cmp.Or(part.Failure, "the node ended the watch")))
 		case !page(part.Watch):
 			return nil
 		}
@@ -65,9 +65,9 @@ func (c *Client) Watch(ctx context.Context, by time.Time, request *messages.Watc
 }
 
 // locate passes a barrier, as any read would, and tells each watch where.
-func (c *Client) locate(ctx context.Context, watches []struct{}) ([]string, error) {
-	answer, address, err := c.exchangeAt(ctx, rpcwire.Read, nil)
-	return slices.Repeat([]string{address}, len(watches)), readError(answer, err)
+func (c *Client) locate(ctx context.Context, watches []struct{}) ([]target, error) {
+	answer, at, err := c.exchangeAt(ctx, rpcwire.Read, nil)
+	return slices.Repeat([]target{at}, len(watches)), readError(answer, err)
 }
 
 // watchError is [model.Transient] unless the node has refused the watch itself.

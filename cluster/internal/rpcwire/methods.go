@@ -12,7 +12,8 @@ type Method string
 
 // The methods, each with its request's message.
 const (
-	Hello    Method = "hello"    // none
+	Identify Method = "identify" // none, and no token; release 1 lacks it
+	Hello    Method = "hello"    // HelloRequest
 	Status   Method = "status"   // none
 	Write    Method = "write"    // Batch
 	Read     Method = "read"     // ReadRequest

@@ -14,7 +14,7 @@ type Operation int
 const (
 	// Probe asks which node this is, and whether it is up.
 	Probe Operation = iota + 1
-	// Observe asks for the status or the metrics.
+	// Observe asks for the status, the metrics or the endpoints.
 	Observe
 	// Read reads trees, or the site's settings.
 	Read

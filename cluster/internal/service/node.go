@@ -29,6 +29,9 @@ type Node interface {
 	// level and newestFormat allow. If the data does not fit that format, it returns
 	// [model.ErrNeedsUpgrade] before any byte.
 	Backup(w io.Writer, newestFormat uint32) error
+	// Endpoints lists the site's live data nodes that advertise an address, this one
+	// included. A witness knows them too.
+	Endpoints() []*messages.Endpoint
 	// Route is cheap enough to call for each request.
 	Route() model.Route
 }

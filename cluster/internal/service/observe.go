@@ -7,6 +7,7 @@ import (
 
 	"github.com/heliograph-kv/heliograph/cluster/internal/model"
 	"github.com/heliograph-kv/heliograph/cluster/kv"
+	"github.com/heliograph-kv/heliograph/messages"
 )
 
 // Route says which node this is, and how it stands. It names no member and no tree,
@@ -37,4 +38,12 @@ func (c *Caller) Metrics() (prometheus.Gatherer, error) {
 		return nil, err
 	}
 	return c.service.config.Metrics, nil
+}
+
+// Endpoints lists the addresses at which the site's data nodes take clients.
+func (c *Caller) Endpoints() ([]*messages.Endpoint, error) {
+	if err := c.Admit(Observe); err != nil {
+		return nil, err
+	}
+	return c.service.config.Node.Endpoints(), nil
 }

@@ -200,6 +200,7 @@ func (v site) Watch(ctx context.Context, request *messages.WatchRequest, page fu
 }
 
 func (v site) Scan(*messages.KeyRange) (model.Cursor, error) { return v.s.cursor, nil }
+func (site) Endpoints() []*messages.Endpoint                 { return nil }
 func (site) Trees() ([]*messages.TreeInfo, error)            { return nil, nil }
 
 func (site) Backup(w io.Writer, _ uint32) error {

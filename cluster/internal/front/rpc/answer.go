@@ -12,9 +12,13 @@ import (
 	"github.com/heliograph-kv/heliograph/messages"
 )
 
-// answer sends a whole answer, within the budget for replies.
+// answer sends a whole answer, with the node's route.
 func answer(w http.ResponseWriter, r *front.Request, answer *messages.ClientAnswer) error {
 	answer.Route = routeOf(r)
+	return sendFrame(w, r, answer)
+}
+
+func sendFrame(w http.ResponseWriter, r *front.Request, answer *messages.ClientAnswer) error {
 	frame, err := rpcwire.Frame(answer)
 	if err != nil {
 		return err

@@ -16,10 +16,6 @@ import (
 // mergedReplyBytes of values end the answer to a merged read.
 const mergedReplyBytes = 2 << 20
 
-func hello(w http.ResponseWriter, r *front.Request) error {
-	return answer(w, r, &messages.ClientAnswer{})
-}
-
 func status(w http.ResponseWriter, r *front.Request) error {
 	current, err := r.Caller.Status(r.Context())
 	if err != nil {

@@ -11,6 +11,7 @@ import (
 )
 
 var routes = map[rpcwire.Method]front.Methods{
+	rpcwire.Identify: post(identify, service.Probe),
 	rpcwire.Hello:    post(hello, service.Observe),
 	rpcwire.Status:   post(status, service.Observe),
 	rpcwire.Read:     post(read, service.Read),

@@ -4,6 +4,8 @@ import (
 	"strings"
 	"testing"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/heliograph-kv/heliograph/cluster"
 	"github.com/heliograph-kv/heliograph/cluster/internal/front/fronttest"
 	"github.com/heliograph-kv/heliograph/cluster/internal/rpcwire"
@@ -71,4 +73,23 @@ func TestAPlaceBeyondTheRangeHarmsNothing(t *testing.T) {
 		a.Do("POST /v1/rpc/write", string(body)).OK()
 		a.Do("GET "+keys+"/b", "").OK()
 	}
+}
+
+func TestANodeIdentifiesItselfWithNoTokenAndTellsNoMore(t *testing.T) {
+	a := fronttest.Open(t, cluster.Config{Security: cluster.SecurityConfig{Tokens: map[string]cluster.Access{"a-token-for-writing": cluster.AccessWrite}}})
+	const bearer = "Authorization: Bearer a-token-for-writing"
+	a.Do("PUT "+keys+"/k", "v", bearer).OK()
+	answerOf := func(reply fronttest.Reply) *messages.ClientAnswer {
+		answer := new(messages.ClientAnswer)
+		if err := rpcwire.ReadFrame(strings.NewReader(reply.OK().Body), answer); err != nil {
+			t.Fatal(err)
+		}
+		return answer
+	}
+	route := answerOf(a.Do("POST /v1/rpc/hello", "", bearer)).Route
+	want := &messages.ClientAnswer{Route: &messages.NodeRoute{SiteId: route.SiteId, NodeId: route.NodeId}}
+	if got := answerOf(a.Do("POST /v1/rpc/identify", "")); !proto.Equal(got, want) || route.SiteId == 0 || route.NodeId == 0 {
+		t.Errorf("got %v, want %v", got, want)
+	}
+	a.Do("POST /v1/rpc/hello", "junk", bearer).Problem(400, "invalid")
 }

@@ -1,0 +1,143 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"time"
+
+	"github.com/heliograph-kv/heliograph/cluster/internal/rpcwire"
+	"github.com/heliograph-kv/heliograph/messages"
+)
+
+// writeBufferBytes lets a usual batch leave with its header in one write.
+const writeBufferBytes = 64 << 10
+
+var errStranger = errors.New("it is not the node that advertised this address")
+
+// tokenlessHeader is that of a request to an address that has not been checked. It is
+// never changed.
+var tokenlessHeader = http.Header{"Content-Type": {rpcwire.ContentType}, "User-Agent": {"heliograph"}}
+
+// target is an address to dial.
+type target struct {
+	address string
+	// The node that a discovered address must lead to. Both are 0 for a given address,
+	// which the user vouches for.
+	siteID, nodeID uint64
+}
+
+func (t target) discovered() bool { return t.nodeID != 0 }
+
+// dialer makes sockets.
+type dialer struct {
+	// toDiscovered differs from toGiven in the name that TLS verifies.
+	toGiven, toDiscovered *http.Transport
+	scheme                string
+	// header and hello are shared by all requests, and never changed.
+	header http.Header
+	hello  *messages.HelloRequest
+}
+
+type dialKey struct{}
+
+// WithDial makes a client that is dialled with the returned context open all its
+// connections with dial, in place of TCP.
+func WithDial(ctx context.Context, dial func(ctx context.Context, address string) (net.Conn, error)) context.Context {
+	return context.WithValue(ctx, dialKey{}, dial)
+}
+
+// newDialer returns a dialer whose sockets have a write buffer of bufferBytes, or a
+// small one if that is 0.
+func newDialer(ctx context.Context, config Config, bufferBytes int) *dialer {
+	d := &dialer{scheme: "http", header: tokenlessHeader.Clone(), hello: &messages.HelloRequest{Discover: config.Discover}}
+	d.toGiven = &http.Transport{DisableCompression: true, WriteBufferSize: bufferBytes, Protocols: new(http.Protocols)}
+	d.toGiven.Protocols.SetHTTP1(true)
+	if dial, ok := ctx.Value(dialKey{}).(func(context.Context, string) (net.Conn, error)); ok {
+		d.toGiven.DialContext = func(ctx context.Context, _, address string) (net.Conn, error) { return dial(ctx, address) }
+	}
+	d.toDiscovered = d.toGiven
+	if config.TLS != nil {
+		d.scheme = "https"
+		d.toGiven.TLSClientConfig = config.TLS.Clone()
+		d.toGiven.TLSClientConfig.NextProtos = nil
+		// With no server name, the certificate must be for the host that is dialled.
+		d.toDiscovered = d.toGiven.Clone()
+		d.toDiscovered.TLSClientConfig.ServerName = ""
+	}
+	if config.Token != "" {
+		d.header.Set("Authorization", "Bearer "+config.Token)
+	}
+	return d
+}
+
+// dial opens a socket. Addresses get reassigned, so each new connection to a discovered
+// one must say which node it leads to before it may carry the token.
+func (d *dialer) dial(ctx context.Context, to target) (*socket, error) {
+	transport := d.toGiven
+	if to.discovered() {
+		transport = d.toDiscovered
+	}
+	conn, err := transport.NewClientConn(ctx, d.scheme, to.address)
+	if err != nil {
+		return nil, explain(err)
+	}
+	s := &socket{target: to, scheme: d.scheme, header: tokenlessHeader, http: conn}
+	if to.discovered() {
+		if err := s.checkIdentity(ctx); err != nil {
+			s.close()
+			return nil, err
+		}
+	}
+	s.header = d.header
+	return s, nil
+}
+
+func (s *socket) checkIdentity(ctx context.Context) error {
+	answer, err := s.ask(ctx, rpcwire.Identify, nil)
+	_, refused := errors.AsType[refusal](err)
+	_, unsuitable := errors.AsType[*mismatch](err)
+	switch {
+	case refused || unsuitable:
+		// The cause is only text, because a stranger's refusal must not end a call.
+		return fmt.Errorf("%w: %.200s", errStranger, err.Error())
+	case err != nil:
+		return err
+	case answer.Route.SiteId != s.siteID || answer.Route.NodeId != s.nodeID || answer.Route.Witness:
+		return errStranger
+	}
+	return nil
+}
+
+// greeting is what a node has said to a hello.
+type greeting struct {
+	// answer is nil if none came.
+	answer    *messages.ClientAnswer
+	roundTrip time.Duration
+}
+
+// greet returns a new socket to a data node. A witness's greeting comes with an error.
+func (d *dialer) greet(ctx context.Context, to target) (*socket, greeting, error) {
+	s, err := d.dial(ctx, to)
+	if err != nil {
+		return nil, greeting{}, err
+	}
+	sent := time.Now()
+	answer, err := s.ask(ctx, rpcwire.Hello, d.hello)
+	heard := greeting{answer, time.Since(sent)}
+	switch {
+	case err != nil && ctx.Err() != nil:
+		err = errSilent
+	case err != nil:
+	case answer.Route.Witness:
+		err = errWitness
+	case answer.Route.Stopped:
+		err = errStopped
+	default:
+		return s, heard, nil
+	}
+	s.close()
+	return nil, heard, err
+}

@@ -1,0 +1,143 @@
+package service_test
+
+import (
+	"context"
+	"errors"
+	"reflect"
+	"slices"
+	"testing"
+
+	"github.com/heliograph-kv/heliograph/cluster/internal/model"
+	"github.com/heliograph-kv/heliograph/cluster/internal/service"
+	"github.com/heliograph-kv/heliograph/cluster/internal/trust"
+	"github.com/heliograph-kv/heliograph/messages"
+)
+
+// need is what a method must ask of its caller and its node.
+type need struct {
+	access    trust.Access
+	onWitness bool
+}
+
+var (
+	observing     = need{trust.Read, true}
+	reading       = need{trust.Read, false}
+	writing       = need{trust.Write, false}
+	administering = need{trust.Admin, false}
+)
+
+// needs has every method of Caller and Once, so that a new one cannot go unchecked.
+var needs = map[string]need{
+	"Status": observing, "Metrics": observing, "Endpoints": observing,
+	"Get": reading, "Read": reading, "Scan": reading, "Watch": reading, "Trees": reading, "Links": reading,
+	"Write": writing, "Sweep": writing, "DeleteSet": writing, "Lock": writing, "TryLock": writing,
+	"Backup": administering, "Failover": administering, "ChangeMember": administering,
+	"ChangeLinks": administering, "WaitLink": administering, "Drain": administering,
+}
+
+// notOperations need no access, or have a test of their own.
+var notOperations = []string{"Admit", "Anonymous", "Call", "Client", "Close", "HoldReply", "HoldRequest", "Once", "Ready", "Route"}
+
+// invoke calls a method with empty arguments, and returns its error.
+func invoke(t *testing.T, method reflect.Value) error {
+	var arguments []reflect.Value
+	for kind := range method.Type().Ins() {
+		switch {
+		case kind == reflect.TypeFor[context.Context]():
+			arguments = append(arguments, reflect.ValueOf(t.Context()))
+		case kind == reflect.TypeFor[*messages.Write]():
+			arguments = append(arguments, reflect.ValueOf(&messages.Write{Ops: []*messages.Op{{}}}))
+		case kind.Kind() == reflect.Pointer:
+			arguments = append(arguments, reflect.New(kind.Elem()))
+		default:
+			arguments = append(arguments, reflect.Zero(kind))
+		}
+	}
+	results := method.Call(arguments)
+	err, _ := reflect.TypeAssert[error](results[len(results)-1])
+	return err
+}
+
+// checkAccess makes a call with each token, on a data node and on a witness.
+func checkAccess(t *testing.T, name string, needed need, call func(*service.Caller) error) {
+	t.Helper()
+	for _, witness := range []bool{false, true} {
+		for token, held := range map[string]trust.Access{"": trust.None, "wrong": trust.None, "read": trust.Read, "write": trust.Write, "admin": trust.Admin} {
+			var want error
+			switch {
+			case held == trust.None:
+				want = model.ErrUnauthorized
+			case held < needed.access:
+				want = model.ErrForbidden
+			case witness && !needed.onWitness:
+				want = service.ErrWitness
+			}
+			n := &node{witness: witness}
+			err := call(identify(serve(t, n), token))
+			for _, refusal := range []error{model.ErrUnauthorized, model.ErrForbidden, service.ErrWitness} {
+				if errors.Is(err, refusal) != errors.Is(want, refusal) || want != nil && n.calls.Load() > 0 {
+					t.Fatalf("%s with token %q, witness %v: got %v after %d calls, want %v", name, token, witness, err, n.calls.Load(), want)
+				}
+			}
+		}
+	}
+}
+
+func TestEveryMethodChecksItsAccess(t *testing.T) {
+	for _, receiver := range []func(*service.Caller) reflect.Value{
+		func(c *service.Caller) reflect.Value { return reflect.ValueOf(c) },
+		func(c *service.Caller) reflect.Value { return reflect.ValueOf(c.Once()) },
+	} {
+		for method := range receiver(nil).Type().Methods() {
+			needed, known := needs[method.Name]
+			if known {
+				checkAccess(t, method.Name, needed, func(c *service.Caller) error { return invoke(t, receiver(c).Method(method.Index)) })
+			} else if !slices.Contains(notOperations, method.Name) {
+				t.Errorf("say what access %s needs", method.Name)
+			}
+		}
+	}
+}
+
+func TestASingleCallNeedsTheAccessOfItsKind(t *testing.T) {
+	for call, needed := range map[*messages.Call]need{
+		messages.LinkQueryCall():                                                         reading,
+		{Request: &messages.Call_Batch{Batch: new(messages.Batch)}}:                      writing,
+		{Request: &messages.Call_Failover{Failover: new(messages.Failover)}}:             administering,
+		{Request: &messages.Call_MemberChange{MemberChange: new(messages.MemberChange)}}: administering,
+		{Request: &messages.Call_LinkChange{LinkChange: new(messages.LinkChange)}}:       administering,
+	} {
+		checkAccess(t, call.String(), needed, func(c *service.Caller) error {
+			_, err := c.Once().Call(t.Context(), call)
+			return err
+		})
+	}
+}
+
+func TestASingleCallCannotPoseAsTheSitesOwn(t *testing.T) {
+	n := new(node)
+	write := &messages.Write{Tree: "t", Ops: []*messages.Op{{Key: []byte("k")}}}
+	step := &messages.Batch{Lane: 1, Sequence: 1, Writes: []*messages.Write{write}, LinkStep: new(messages.LinkStep)}
+	for _, call := range []*messages.Call{{}, {Request: &messages.Call_Batch{Batch: step}}} {
+		_, err := identify(serve(t, n), "admin").Once().Call(t.Context(), call)
+		wantError(t, call.String(), err, model.ErrInvalid)
+	}
+	if n.calls.Load() > 0 {
+		t.Error("a call reached the node")
+	}
+}
+
+func TestTheHostNeedsNoTokenButAWitnessRefusesIt(t *testing.T) {
+	for witness, want := range map[bool]error{false: nil, true: service.ErrWitness} {
+		_, err := serve(t, &node{witness: witness}).Host().Client().Tree("t").Put(t.Context(), "k", nil)
+		wantError(t, "put", err, want)
+	}
+}
+
+func TestAProbeGivesTheSitesReasonOnlyWithAToken(t *testing.T) {
+	for token, want := range map[string]string{"": "", "wrong": "", "read": "n1 is behind"} {
+		if _, reason, err := identify(serve(t, new(node)), token).Ready(t.Context()); reason != want || err != nil {
+			t.Errorf("with token %q: got %q, %v", token, reason, err)
+		}
+	}
+}

@@ -1,0 +1,95 @@
+package service_test
+
+import (
+	"context"
+	"errors"
+	"io"
+	"sync/atomic"
+	"testing"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"go.uber.org/goleak"
+
+	"github.com/heliograph-kv/heliograph/cluster/internal/model"
+	"github.com/heliograph-kv/heliograph/cluster/internal/service"
+	"github.com/heliograph-kv/heliograph/cluster/internal/trust"
+	"github.com/heliograph-kv/heliograph/cluster/kv"
+	"github.com/heliograph-kv/heliograph/messages"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+// node answers every call at once. Its trees are empty, and its watches are quiet.
+type node struct {
+	witness bool
+	// calls counts all but the questions about its route.
+	calls atomic.Int64
+}
+
+// serve returns a service of n, whose tokens are the names of their access.
+func serve(t *testing.T, n *node) *service.Service {
+	tokens, err := trust.TokensFromMap(map[string]string{"read": "read", "write": "write", "admin": "admin"})
+	if err != nil {
+		t.Fatal(err)
+	}
+	status := func(context.Context) (kv.Status, error) { return kv.Status{Primary: "n0", Reason: "n1 is behind"}, nil }
+	served := service.New(service.Config{Node: n, Status: status, Probe: status, Metrics: prometheus.NewRegistry(), Tokens: tokens})
+	t.Cleanup(served.Close)
+	return served
+}
+
+func identify(served *service.Service, token string) *service.Caller {
+	return new(served.Identify(service.Credentials{Token: token, HasToken: token != ""}))
+}
+
+func (n *node) Route() model.Route { return model.Route{Witness: n.witness} }
+
+func (n *node) Call(context.Context, *messages.Call) *messages.Reply {
+	n.calls.Add(1)
+	return &messages.Reply{Target: "n0"}
+}
+
+func (n *node) Get(*messages.ReadKey) (*messages.KeyValue, error) {
+	n.calls.Add(1)
+	return nil, nil
+}
+
+func (n *node) Scan(*messages.KeyRange) (model.Cursor, error) {
+	n.calls.Add(1)
+	return emptyCursor{}, nil
+}
+
+func (n *node) Trees() ([]*messages.TreeInfo, error) {
+	n.calls.Add(1)
+	return nil, nil
+}
+
+func (n *node) Watch(ctx context.Context, _ *messages.WatchRequest, page func(*messages.WatchPage) bool) error {
+	n.calls.Add(1)
+	if page(new(messages.WatchPage)) {
+		<-ctx.Done()
+	}
+	return nil
+}
+
+func (n *node) Backup(io.Writer, uint32) error {
+	n.calls.Add(1)
+	return nil
+}
+
+func (n *node) Endpoints() []*messages.Endpoint {
+	n.calls.Add(1)
+	return nil
+}
+
+type emptyCursor struct{}
+
+func (emptyCursor) Next() ([]*messages.KeyValue, error) { return nil, nil }
+func (emptyCursor) Close()                              {}
+
+func wantError(t *testing.T, what string, err, want error) {
+	t.Helper()
+	if !errors.Is(err, want) {
+		t.Errorf("%s: got %v, want %v", what, err, want)
+	}
+}

@@ -135,3 +135,17 @@ func TestForcedRecovery(t *testing.T) {
 	s.awaitHealth(kv.HealthProtected)
 	s.agreedContents()
 }
+
+func TestForcedRecoveryAppliesWhatOnlyTheLogHolds(t *testing.T) {
+	a := newSite(t, "a").member("a")
+	a.put("k", "v")
+	// A copy of a running node's directory is what a SIGKILL would leave.
+	killed := filepath.Join(t.TempDir(), "a")
+	must(t, os.CopyFS(killed, os.DirFS(a.config.Dir)))
+	a.kill()
+	must(t, cluster.Recover(killed, func(cluster.Recovery) error { return nil }))
+	a.config.Dir = killed
+	if got := a.start().contents(); string(got["k"].Value) != "v" {
+		t.Fatalf("the recovered site holds %v", got)
+	}
+}

@@ -89,7 +89,7 @@ func Recover(fs vfs.FS, path string, confirm func(Holdings) error) (err error) {
 		return err
 	}
 	err = s.eachUnapplied(stored, func(entries []*messages.Entry) error {
-		_, err := s.Apply(entries, nil)
+		_, err := s.State.Apply(entries, nil)
 		return err
 	})
 	if err != nil {

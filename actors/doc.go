@@ -5,11 +5,16 @@
 //	         └────────┘  │    ├─► monitor
 //	          progress   └────┴─► applier
 //
-// Each actor is a thin shell around a [rules.Machine]: the election rules and the
-// role rules, which do no I/O, and the log writer, applier and monitor here,
-// which do theirs through [Log], [State] and [Observer]. A shell steps its
-// machine through all that is in its mailbox, and only then flushes it, so that
-// load makes batches larger with no timer.
+// [Settings.BeginLife] decides from a node's directory which life it leads, and
+// assembles that life's machines. The engine, the simulator and the tests of the
+// election rules all call it, and route messages by [TargetOfPeer] and its like.
+//
+// [Start] makes each machine an actor, which is a thin shell around a
+// [rules.Machine]. The role rules do no I/O. The election rules read old entries of
+// the log, and the link rules read the state. The log writer, the applier and the
+// monitor write, through [Log], [State] and [Observer]. A shell steps its machine
+// through all that is in its mailbox, and only then flushes it, so that load makes
+// batches larger with no timer.
 //
 // Mailboxes are unbounded, and bounded by what is sent to them: writes are capped
 // at admission, and the log writer and applier are given one job at a time.

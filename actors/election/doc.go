@@ -2,8 +2,8 @@
 // its log. It is not for import.
 //
 // [Core] is a member's rules: etcd raft, and around it failure detection, the
-// witness gate, health, handovers, membership and snapshots. [Lobby] is the rules
-// of a node that is not a member: one that is empty, or whose directory is
+// witness gate, health, handovers, membership, levels and snapshots. [Lobby] is the
+// rules of a node that is not a member: one that is empty, or whose directory is
 // damaged. Both are a [rules.Machine], and neither starts a goroutine, reads a
 // clock or writes anything. The one call that they make outward is to
 // [LogReader], for entries too old to be in memory.

@@ -6,10 +6,10 @@
 //	go test ./cluster/internal/sim -seed 17 -trace           # one, with every message
 //	go test ./cluster/internal/sim -v -timeout 0 -planted    # the planted bugs
 //
-// The machines are the product's own: election, role, links, shippers, receivers,
-// log writer and applier. So is the state, which is a store on Pebble in memory.
-// This package stands in for what is around them: the actors' shell, the engine,
-// the log's files, the network, gossip, clocks, clients and operators.
+// The lifecycle and the machines are the product's own: election, role, links,
+// shippers, receivers, log writer and applier. So is the state, on Pebble in memory.
+// This package stands in for what is around them: the actors' shell, the directory
+// and the log's files, the network, gossip, clocks, clients and operators.
 //
 // One loop takes events in order of time, and all chance comes from one
 // generator. Pebble has goroutines, but nothing that they decide can be seen: the

@@ -33,11 +33,11 @@ type Hello struct {
 	To uint64 `protobuf:"fixed64,4,opt,name=to,proto3" json:"to,omitempty"`
 	// A random name for the dialler's queue, and a count of that queue's dials:
 	// a later connection replaces an earlier one.
-	Lane    uint64 `protobuf:"fixed64,5,opt,name=lane,proto3" json:"lane,omitempty"`
+	Circuit uint64 `protobuf:"fixed64,5,opt,name=circuit,proto3" json:"circuit,omitempty"`
 	Attempt uint64 `protobuf:"varint,6,opt,name=attempt,proto3" json:"attempt,omitempty"`
 	// The whole answer to a dialler that did not begin with TLS, and had to.
 	NeedsSecret bool `protobuf:"varint,7,opt,name=needs_secret,json=needsSecret,proto3" json:"needs_secret,omitempty"`
-	// How often a lane wants receipts. The acceptor's own timings may be slower.
+	// How often a circuit wants receipts. The acceptor's own timings may be slower.
 	ReceiptIntervalMs uint32 `protobuf:"varint,8,opt,name=receipt_interval_ms,json=receiptIntervalMs,proto3" json:"receipt_interval_ms,omitempty"`
 	// The highest level that the sender supports; 0 stands for 1.
 	MaxLevel      uint32 `protobuf:"varint,9,opt,name=max_level,json=maxLevel,proto3" json:"max_level,omitempty"`
@@ -103,9 +103,9 @@ func (x *Hello) GetTo() uint64 {
 	return 0
 }
 
-func (x *Hello) GetLane() uint64 {
+func (x *Hello) GetCircuit() uint64 {
 	if x != nil {
-		return x.Lane
+		return x.Circuit
 	}
 	return 0
 }
@@ -143,13 +143,13 @@ var File_heliograph_transport_proto protoreflect.FileDescriptor
 const file_heliograph_transport_proto_rawDesc = "" +
 	"\n" +
 	"\x1aheliograph/transport.proto\x12\n" +
-	"heliograph\"\xf5\x01\n" +
+	"heliograph\"\xfb\x01\n" +
 	"\x05Hello\x12\x1a\n" +
 	"\bprotocol\x18\x01 \x01(\rR\bprotocol\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\x06R\x02id\x12\x12\n" +
 	"\x04kind\x18\x03 \x01(\rR\x04kind\x12\x0e\n" +
-	"\x02to\x18\x04 \x01(\x06R\x02to\x12\x12\n" +
-	"\x04lane\x18\x05 \x01(\x06R\x04lane\x12\x18\n" +
+	"\x02to\x18\x04 \x01(\x06R\x02to\x12\x18\n" +
+	"\acircuit\x18\x05 \x01(\x06R\acircuit\x12\x18\n" +
 	"\aattempt\x18\x06 \x01(\x04R\aattempt\x12!\n" +
 	"\fneeds_secret\x18\a \x01(\bR\vneedsSecret\x12.\n" +
 	"\x13receipt_interval_ms\x18\b \x01(\rR\x11receiptIntervalMs\x12\x1b\n" +

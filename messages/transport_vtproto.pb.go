@@ -74,9 +74,9 @@ func (m *Hello) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i--
 		dAtA[i] = 0x30
 	}
-	if m.Lane != 0 {
+	if m.Circuit != 0 {
 		i -= 8
-		binary.LittleEndian.PutUint64(dAtA[i:], uint64(m.Lane))
+		binary.LittleEndian.PutUint64(dAtA[i:], uint64(m.Circuit))
 		i--
 		dAtA[i] = 0x29
 	}
@@ -123,7 +123,7 @@ func (m *Hello) SizeVT() (n int) {
 	if m.To != 0 {
 		n += 9
 	}
-	if m.Lane != 0 {
+	if m.Circuit != 0 {
 		n += 9
 	}
 	if m.Attempt != 0 {
@@ -231,13 +231,13 @@ func (m *Hello) UnmarshalVT(dAtA []byte) error {
 			iNdEx += 8
 		case 5:
 			if wireType != 1 {
-				return fmt.Errorf("proto: wrong wireType = %d for field Lane", wireType)
+				return fmt.Errorf("proto: wrong wireType = %d for field Circuit", wireType)
 			}
-			m.Lane = 0
+			m.Circuit = 0
 			if (iNdEx + 8) > l {
 				return io.ErrUnexpectedEOF
 			}
-			m.Lane = uint64(binary.LittleEndian.Uint64(dAtA[iNdEx:]))
+			m.Circuit = uint64(binary.LittleEndian.Uint64(dAtA[iNdEx:]))
 			iNdEx += 8
 		case 6:
 			if wireType != 0 {
@@ -427,13 +427,13 @@ func (m *Hello) UnmarshalVTUnsafe(dAtA []byte) error {
 			iNdEx += 8
 		case 5:
 			if wireType != 1 {
-				return fmt.Errorf("proto: wrong wireType = %d for field Lane", wireType)
+				return fmt.Errorf("proto: wrong wireType = %d for field Circuit", wireType)
 			}
-			m.Lane = 0
+			m.Circuit = 0
 			if (iNdEx + 8) > l {
 				return io.ErrUnexpectedEOF
 			}
-			m.Lane = uint64(binary.LittleEndian.Uint64(dAtA[iNdEx:]))
+			m.Circuit = uint64(binary.LittleEndian.Uint64(dAtA[iNdEx:]))
 			iNdEx += 8
 		case 6:
 			if wireType != 0 {

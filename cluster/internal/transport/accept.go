@@ -30,15 +30,15 @@ func (t *Transport) accept(c *conn) {
 		t.conns.assign(c, linked)
 	} else {
 		t.conns.assign(c, accepted)
-		t.hurryLanes()
+		t.hurryCircuits()
 	}
 
 	kind := Kind(hello.Kind)
 	switch {
-	case hello.To != 0 && hello.To != t.config.ID, !kind.isLane() && !kind.isStream(), c.link != (kind == KindLink), !t.admitLevel(c, hello):
+	case hello.To != 0 && hello.To != t.config.ID, !kind.isCircuit() && !kind.isStream(), c.link != (kind == KindLink), !t.admitLevel(c, hello):
 		_ = t.answer(c, 0) // It is closed either way.
 		c.Close()
-	case kind.isLane():
+	case kind.isCircuit():
 		t.receive(c, hello)
 	case t.answer(c, kind) == nil:
 		t.handler().Stream(kind, hello.Id, c)

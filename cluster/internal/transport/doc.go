@@ -1,11 +1,11 @@
 // Package transport carries messages and streams between the nodes of a site,
 // and links between sites, all through one port on each.
 //
-// # Lanes
+// # Circuits
 //
-// Each address that is sent to gets two lanes, each a bounded queue with a
-// one-way connection. Appends, calls and replies take the bulk lane and all else
-// the control lane, so no amount of data delays a heartbeat. Within a lane,
+// Each address that is sent to gets two circuits, each a bounded queue with a
+// one-way connection. Appends, calls and replies take the bulk circuit and all else
+// the control circuit, so no amount of data delays a heartbeat. Within a circuit,
 // messages arrive in order and at most once, but any may be lost: to a full
 // queue, a failed dial or a broken connection. Snapshots and gossip exchanges
 // get connections of their own from [Transport.Open].
@@ -16,7 +16,7 @@
 // # Failures
 //
 // A killed process is noticed with no timer: its kernel closes the control
-// connection, the lane dials again at once, and [Handler.Refused] reports the
+// connection, the circuit dials again at once, and [Handler.Refused] reports the
 // answer. A connection that merely goes quiet is another matter, for TCP would
 // retry it at ever longer intervals and so prolong a partition that has healed.
 // The accepting end therefore reports how many bytes it has read, and the
@@ -32,7 +32,7 @@
 // A stream of [KindLink] comes from another site. It proves a link secret, which
 // opens no other kind, and the site's secret does not open it. A node that has
 // either secret neither makes nor accepts a link in plaintext. A [Pipe] runs on it:
-// both ends send LinkMessages in a lane's frames, and an empty one after a second
+// both ends send LinkMessages in a circuit's frames, and an empty one after a second
 // with nothing to say.
 //
 // # The wire
@@ -44,7 +44,7 @@
 //
 //	"HLGR\r\n" | length u16 | messages.Hello
 //
-// On a stream the rest is the caller's. On a lane the dialler sends frames,
+// On a stream the rest is the caller's. On a circuit the dialler sends frames,
 //
 //	sequence u32 | length u32 | CRC-32C of the body u32 | messages.PeerMessage
 //

@@ -12,12 +12,12 @@ type Handler interface {
 	// Message delivers a message, which the handler may keep. Its fields share
 	// one buffer, so keeping any of them keeps all of it.
 	Message(*messages.PeerMessage)
-	// Refused follows each dial of the control lane that is refused or reset.
+	// Refused follows each dial of the control circuit that is refused or reset.
 	Refused(address string)
 	// Dropped says that bulk messages for a node were, or may have been, lost.
 	// When a queue is full it is called from within Send.
 	Dropped(address string, to uint64)
-	// Untrusted follows each dial of a lane whose handshake showed a wrong or
+	// Untrusted follows each dial of a circuit whose handshake showed a wrong or
 	// missing secret, or another protocol.
 	Untrusted(address string, err error)
 	// Stream serves a stream on a goroutine of its own, and must see that conn

@@ -88,10 +88,10 @@ func TestAnotherProtocolOrKindIsDeclined(t *testing.T) {
 	}
 }
 
-func TestALanesLaterConnectionReplacesItsEarlier(t *testing.T) {
+func TestACircuitsLaterConnectionReplacesItsEarlier(t *testing.T) {
 	b := start(t, Config{ID: 2})
 	attempt := func(number uint64) (net.Conn, error) {
-		conn, _, err := say(t, b.address, &messages.Hello{Protocol: protocol, Kind: uint32(kindControl), Lane: 7, Attempt: number})
+		conn, _, err := say(t, b.address, &messages.Hello{Protocol: protocol, Kind: uint32(kindControl), Circuit: 7, Attempt: number})
 		return conn, err
 	}
 	first := must(attempt(1))
@@ -145,7 +145,7 @@ func TestSecretsRotateWithNoMessageLost(t *testing.T) {
 	for i := range nodes {
 		rewrite(paths[i], next, old)
 	}
-	sendUntil("one node's lanes prove the new secret", func() bool { return allProvedNext(nodes[0]) })
+	sendUntil("one node's circuits prove the new secret", func() bool { return allProvedNext(nodes[0]) })
 	sendUntil("the other's do", func() bool {
 		proved := slices.DeleteFunc(nodes[1].conns.list(accepted), func(c *conn) bool { return c.peerKey != nextKey })
 		return len(proved) == 2
@@ -159,7 +159,7 @@ func TestSecretsRotateWithNoMessageLost(t *testing.T) {
 	wantClosed(t, oldStream)
 	wantClosed(t, formerStream)
 	afterwards := time.Now().Add(2 * nodes[0].checkInterval())
-	sendUntil("the lanes have looked at their peers' keys", func() bool { return time.Now().After(afterwards) })
+	sendUntil("the circuits have looked at their peers' keys", func() bool { return time.Now().After(afterwards) })
 
 	for _, n := range nodes {
 		wantSequence(t, &n.control, sent)
@@ -205,7 +205,7 @@ func TestIdleConnectionsCannotLockOutAPeer(t *testing.T) {
 	const room = 8
 	b := start(t, Config{ID: 2}, func(l *limits) { l.unproven, l.accepted = room, room })
 	for i := range uint64(3 * room) {
-		if _, _, err := say(t, b.address, &messages.Hello{Protocol: protocol, Kind: uint32(kindControl), Lane: i}); err != nil {
+		if _, _, err := say(t, b.address, &messages.Hello{Protocol: protocol, Kind: uint32(kindControl), Circuit: i}); err != nil {
 			t.Fatal(err)
 		}
 	}

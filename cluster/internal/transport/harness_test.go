@@ -122,7 +122,7 @@ func start(t testing.TB, config Config, adjust ...func(*limits)) *node {
 }
 
 func (n *node) Message(m *messages.PeerMessage) {
-	if laneKind(m) == kindControl {
+	if circuitKind(m) == kindControl {
 		n.control.add(m.GetRaft())
 		return
 	}
@@ -142,11 +142,11 @@ func (n *node) Stream(_ Kind, from uint64, conn net.Conn) {
 	_, _ = io.Copy(conn, conn)
 }
 
-// reach sends on both lanes until both deliver.
+// reach sends on both circuits until both deliver.
 func (n *node) reach(t *testing.T, address string, peer *node) {
 	t.Helper()
 	controls, bulks := peer.control.len(), peer.bulk.len()
-	eventually.Holds(t, "both lanes deliver", func() bool {
+	eventually.Holds(t, "both circuits deliver", func() bool {
 		n.Send(address, control(peer.config.ID, 0))
 		n.Send(address, bulk(peer.config.ID, 0, nil))
 		return peer.control.len() > controls && peer.bulk.len() > bulks

@@ -16,13 +16,13 @@ const (
 	KindLink Kind = 5
 )
 
-func (k Kind) isLane() bool   { return k == kindControl || k == kindBulk }
-func (k Kind) isStream() bool { return k == KindSnapshot || k == KindGossip || k == KindLink }
+func (k Kind) isCircuit() bool { return k == kindControl || k == kindBulk }
+func (k Kind) isStream() bool  { return k == KindSnapshot || k == KindGossip || k == KindLink }
 
 // raftAppend is the number of raft's MsgApp.
 const raftAppend = 3
 
-func laneKind(m *messages.PeerMessage) Kind {
+func circuitKind(m *messages.PeerMessage) Kind {
 	if m.GetRaft().GetType() == raftAppend || m.GetCall() != nil || m.GetReply() != nil {
 		return kindBulk
 	}

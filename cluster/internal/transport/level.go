@@ -9,7 +9,7 @@ import (
 var errLevelTooLow = errors.New("the peer does not support the site's level")
 
 // Require closes the connections of peers that do not support a level, and refuses
-// new ones. Only their control lanes may come back, to carry heartbeats, rosters
+// new ones. Only their control circuits may come back, to carry heartbeats, rosters
 // and rejections: by those a node is told why it is shut out, and a site that was
 // founded by mistake hears from its old peers.
 func (t *Transport) Require(level uint32) {

@@ -27,7 +27,7 @@ func TestRaiseShutsOutAnOlderPeerButForHeartbeats(t *testing.T) {
 		dropped := from.dropped.len()
 		from.Send(to.address, bulk(to.config.ID, 2, nil))
 		eventually.Holds(t, "the append is dropped", func() bool { return from.dropped.len() > dropped })
-		// A lane keeps order, so the second heartbeat shows what became of the message before it.
+		// A circuit keeps order, so the second heartbeat shows what became of the message before it.
 		eventually.Holds(t, "heartbeats pass", func() bool {
 			from.Send(to.address, control(to.config.ID, 2))
 			from.Send(to.address, &messages.PeerMessage{Body: &messages.PeerMessage_Heartbeat{Heartbeat: new(messages.Heartbeat)}})

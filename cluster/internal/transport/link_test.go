@@ -82,7 +82,7 @@ func TestEachSecretOpensOnlyItsOwnKinds(t *testing.T) {
 					config.NextProtos = []string{linkProtocol}
 				}
 				conn := tls.Client(must(net.Dial("tcp", b.address)), config)
-				_ = writeHello(conn, &messages.Hello{Protocol: protocol, Kind: uint32(kind), Lane: uint64(kind)}) // A failure shows in the read.
+				_ = writeHello(conn, &messages.Hello{Protocol: protocol, Kind: uint32(kind), Circuit: uint64(kind)}) // A failure shows in the read.
 				answer, _ := readHello(conn)
 				conn.Close()
 				provesLink := keys != site

@@ -18,7 +18,7 @@ type parcel struct {
 
 func (p parcel) cost() int { return p.size + parcelOverhead }
 
-// queue holds a lane's messages, for many senders and one taker.
+// queue holds a circuit's messages, for many senders and one taker.
 type queue struct {
 	maxBytes int
 	// ready gets a token when the queue stops being empty.

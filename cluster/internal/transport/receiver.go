@@ -11,21 +11,21 @@ import (
 	"github.com/heliograph-kv/heliograph/messages"
 )
 
-// receiver is the accepting end of one of a lane's connections.
+// receiver is the accepting end of one of a circuit's connections.
 type receiver struct {
-	conn          *conn
-	lane, attempt uint64
+	conn             *conn
+	circuit, attempt uint64
 	// done is closed once it will deliver nothing more.
 	done chan struct{}
 }
 
-// receive answers a lane's hello, and delivers its messages until it ends.
+// receive answers a circuit's hello, and delivers its messages until it ends.
 func (t *Transport) receive(c *conn, hello *messages.Hello) {
 	var receipts sync.WaitGroup
 	defer receipts.Wait()
 	defer c.Close()
 
-	r := &receiver{conn: c, lane: hello.Lane, attempt: hello.Attempt, done: make(chan struct{})}
+	r := &receiver{conn: c, circuit: hello.Circuit, attempt: hello.Attempt, done: make(chan struct{})}
 	previous, ok := t.conns.succeed(r)
 	if !ok {
 		return

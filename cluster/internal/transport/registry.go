@@ -27,7 +27,7 @@ type registry struct {
 	mu     sync.Mutex
 	closed bool
 	conns  [standings]map[*conn]struct{}
-	// receivers has the latest connection of each lane that sends to this node.
+	// receivers has the latest connection of each circuit that sends to this node.
 	receivers map[uint64]*receiver
 }
 
@@ -116,16 +116,16 @@ func (r *registry) list(s standing) []*conn {
 	return slices.Collect(maps.Keys(r.conns[s]))
 }
 
-// succeed makes next the receiver of its lane, and returns the one before it,
-// if any. It fails if the lane has dialled again since.
+// succeed makes next the receiver of its circuit, and returns the one before it,
+// if any. It fails if the circuit has dialled again since.
 func (r *registry) succeed(next *receiver) (previous *receiver, ok bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	previous = r.receivers[next.lane]
+	previous = r.receivers[next.circuit]
 	if previous != nil && previous.attempt >= next.attempt {
 		return nil, false
 	}
-	r.receivers[next.lane] = next
+	r.receivers[next.circuit] = next
 	return previous, true
 }
 
@@ -133,8 +133,8 @@ func (r *registry) succeed(next *receiver) (previous *receiver, ok bool) {
 func (r *registry) resign(done *receiver) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.receivers[done.lane] == done {
-		delete(r.receivers, done.lane)
+	if r.receivers[done.circuit] == done {
+		delete(r.receivers, done.circuit)
 	}
 }
 

@@ -16,20 +16,20 @@ var (
 	errRevoked = errors.New("the peer's secret has left the secret file")
 )
 
-// sender is the dialling end of one of a lane's connections.
+// sender is the dialling end of one of a circuit's connections.
 type sender struct {
-	lane   *lane
-	conn   *conn
-	frames encoder
+	circuit *circuit
+	conn    *conn
+	frames  encoder
 	// receipt is the latest count of bytes that the peer has read.
 	receipt atomic.Uint64
 	// retiring tells the writer to say goodbye and leave the queue to the next.
 	retiring atomic.Bool
 }
 
-// carry sends the lane's messages over a connection for as long as that lasts.
-func (l *lane) carry(c *conn) {
-	s := &sender{lane: l, conn: c}
+// carry sends the circuit's messages over a connection for as long as that lasts.
+func (ci *circuit) carry(c *conn) {
+	s := &sender{circuit: ci, conn: c}
 	ended := make(chan error, 2)
 	saidGoodbye := false
 	var group sync.WaitGroup
@@ -47,14 +47,14 @@ func (l *lane) carry(c *conn) {
 	group.Wait()
 
 	if !saidGoodbye || s.receipt.Load() != c.socket.written.Load() {
-		l.transport.config.Logger.Debug("connection lost", "address", l.address, "error", err)
-		l.reportDropped(c.peerID)
+		ci.transport.config.Logger.Debug("connection lost", "address", ci.address, "error", err)
+		ci.reportDropped(c.peerID)
 	}
 }
 
 // watch returns the reason to close the connection, once there is one.
 func (s *sender) watch(ended <-chan error) error {
-	t := s.lane.transport
+	t := s.circuit.transport
 	ticker := time.NewTicker(t.checkInterval())
 	defer ticker.Stop()
 	closing := t.closing
@@ -85,7 +85,7 @@ func (s *sender) watch(ended <-chan error) error {
 			return errStalled
 		case revoked > stalledChecks:
 			return errRevoked
-		case revoked > 0, s.keyIsOld(), s.lane.unused():
+		case revoked > 0, s.keyIsOld(), s.circuit.unused():
 			s.retire()
 		}
 	}
@@ -94,13 +94,13 @@ func (s *sender) watch(ended <-chan error) error {
 // keyIsOld reports whether another secret has come first since the handshake.
 // Moving to it now loses nothing; being cut off later by the peer would.
 func (s *sender) keyIsOld() bool {
-	secrets := s.lane.transport.config.Secrets
+	secrets := s.circuit.transport.config.Secrets
 	return secrets != nil && secrets.Own() != s.conn.ownKey
 }
 
 func (s *sender) retire() {
 	s.retiring.Store(true)
-	wake.Signal(s.lane.queue.ready)
+	wake.Signal(s.circuit.queue.ready)
 }
 
 func (s *sender) readReceipts() error {
@@ -120,12 +120,12 @@ func (s *sender) readReceipts() error {
 
 // write empties the queue again and again. It returns nil after a goodbye.
 func (s *sender) write() error {
-	l := s.lane
+	ci := s.circuit
 	var parcels []parcel
 	for {
 		retiring := s.retiring.Load()
-		if !retiring || l.transport.isClosing() {
-			parcels = l.take(parcels)
+		if !retiring || ci.transport.isClosing() {
+			parcels = ci.take(parcels)
 			if err := s.writeParcels(parcels); err != nil {
 				return err
 			}
@@ -134,32 +134,32 @@ func (s *sender) write() error {
 			s.frames.addGoodbye()
 			return s.flush()
 		}
-		<-l.queue.ready
+		<-ci.queue.ready
 	}
 }
 
 // writeParcels releases parcels as they go, so that the queue of a slow link
 // makes room steadily.
 func (s *sender) writeParcels(parcels []parcel) error {
-	l := s.lane
+	ci := s.circuit
 	var strangers []uint64
 	defer func() {
-		l.queue.release(parcels)
-		l.reportDropped(strangers...)
+		ci.queue.release(parcels)
+		ci.reportDropped(strangers...)
 	}()
 	for len(parcels) > 0 {
 		count := 0
 		for ; count < len(parcels) && len(s.frames.buffer) < writeBytes; count++ {
 			p := parcels[count]
-			if l.kind == kindBulk && p.message.To != s.conn.peerID {
+			if ci.kind == kindBulk && p.message.To != s.conn.peerID {
 				strangers = addID(strangers, p.message.To)
-			} else if !l.transport.carries(s.conn, p.message) {
+			} else if !ci.transport.carries(s.conn, p.message) {
 				continue
 			} else if err := s.frames.add(p.message, p.size); err != nil {
 				return err
 			}
 		}
-		l.queue.release(parcels[:count])
+		ci.queue.release(parcels[:count])
 		parcels = parcels[count:]
 		if err := s.flush(); err != nil {
 			return err

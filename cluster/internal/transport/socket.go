@@ -14,7 +14,7 @@ import (
 type socket struct {
 	net.Conn
 	// source is the meter behind whatever suits the moment: a limit during the
-	// handshake, a buffer on a lane.
+	// handshake, a buffer on a circuit.
 	source io.Reader
 
 	read, written atomic.Uint64

@@ -48,19 +48,19 @@ type Transport struct {
 	// complainedAt is when a rejected connection was last logged.
 	complainedAt atomic.Pointer[time.Time]
 
-	// closing asks the lanes to flush and leave; ctx ends once they have had
+	// closing asks the circuits to flush and leave; ctx ends once they have had
 	// their chance.
-	closing    chan struct{}
-	ctx        context.Context
-	cancel     context.CancelFunc
-	closeOnce  sync.Once
-	laneGroup  sync.WaitGroup
-	otherGroup sync.WaitGroup
+	closing      chan struct{}
+	ctx          context.Context
+	cancel       context.CancelFunc
+	closeOnce    sync.Once
+	circuitGroup sync.WaitGroup
+	otherGroup   sync.WaitGroup
 
-	// mu guards lanes and the closing of closing, so that no goroutine starts
+	// mu guards circuits and the closing of closing, so that no goroutine starts
 	// while Close waits.
-	mu    sync.RWMutex
-	lanes map[laneKey]*lane
+	mu       sync.RWMutex
+	circuits map[circuitKey]*circuit
 }
 
 // New returns a Transport with no handler. It opens no port: see Serve.
@@ -83,11 +83,11 @@ func newTransport(config Config, limits limits) *Transport {
 	}
 	config.LinkSecrets = config.LinkSecrets.ForLinks()
 	t := &Transport{
-		config:  config,
-		limits:  limits,
-		conns:   newRegistry(limits),
-		closing: make(chan struct{}),
-		lanes:   map[laneKey]*lane{},
+		config:   config,
+		limits:   limits,
+		conns:    newRegistry(limits),
+		closing:  make(chan struct{}),
+		circuits: map[circuitKey]*circuit{},
 	}
 	t.ctx, t.cancel = context.WithCancel(context.Background())
 	t.SetHandler(nil)
@@ -111,7 +111,7 @@ func (t *Transport) Serve(raw net.Conn) {
 // Send queues a message, and never blocks. The message is encoded later, so
 // nobody may change it from now on.
 func (t *Transport) Send(address string, m *messages.PeerMessage) {
-	key := laneKey{address, laneKind(m)}
+	key := circuitKey{address, circuitKind(m)}
 	size := m.SizeVT()
 	if size > maxMessageBytes {
 		t.config.Logger.Error("dropped a message that is too large", "address", address, "bytes", size, "limit", maxMessageBytes)
@@ -123,47 +123,47 @@ func (t *Transport) Send(address string, m *messages.PeerMessage) {
 	}
 }
 
-// enqueue holds mu throughout, so that a lane cannot expire under a message.
-func (t *Transport) enqueue(key laneKey, p parcel) bool {
+// enqueue holds mu throughout, so that a circuit cannot expire under a message.
+func (t *Transport) enqueue(key circuitKey, p parcel) bool {
 	t.mu.RLock()
-	if l := t.lanes[key]; l != nil {
+	if ci := t.circuits[key]; ci != nil {
 		defer t.mu.RUnlock()
-		return l.queue.push(p)
+		return ci.queue.push(p)
 	}
 	t.mu.RUnlock()
 
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	l := t.lanes[key]
-	if l == nil {
-		if t.isClosing() || len(t.lanes) >= t.limits.lanes {
+	ci := t.circuits[key]
+	if ci == nil {
+		if t.isClosing() || len(t.circuits) >= t.limits.circuits {
 			return false
 		}
-		l = newLane(t, key)
-		t.lanes[key] = l
-		defer t.laneGroup.Go(l.run)
+		ci = newCircuit(t, key)
+		t.circuits[key] = ci
+		defer t.circuitGroup.Go(ci.run)
 	}
-	return l.queue.push(p)
+	return ci.queue.push(p)
 }
 
-// expire removes a lane, if it is unused or the transport is closing.
-func (t *Transport) expire(l *lane) bool {
+// expire removes a circuit, if it is unused or the transport is closing.
+func (t *Transport) expire(ci *circuit) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if !l.unused() && (!t.isClosing() || !l.queue.empty()) {
+	if !ci.unused() && (!t.isClosing() || !ci.queue.empty()) {
 		return false
 	}
-	delete(t.lanes, l.laneKey)
+	delete(t.circuits, ci.circuitKey)
 	return true
 }
 
-// hurryLanes ends the pause of every lane that waits to dial again. A hello
+// hurryCircuits ends the pause of every circuit that waits to dial again. A hello
 // does not say at which address its sender listens, and a spare dial is cheap.
-func (t *Transport) hurryLanes() {
+func (t *Transport) hurryCircuits() {
 	t.mu.RLock()
 	defer t.mu.RUnlock()
-	for _, l := range t.lanes {
-		wake.Signal(l.hurry)
+	for _, ci := range t.circuits {
+		wake.Signal(ci.hurry)
 	}
 }
 
@@ -194,7 +194,7 @@ func (t *Transport) Close() {
 		t.mu.Unlock()
 
 		impatience := time.AfterFunc(t.limits.flush, t.cancel)
-		t.laneGroup.Wait()
+		t.circuitGroup.Wait()
 		impatience.Stop()
 		t.cancel()
 		t.otherGroup.Wait()

@@ -46,8 +46,8 @@ func TestAllThatCanHoldUserDataIsBulk(t *testing.T) {
 		{Body: &messages.PeerMessage_Call{Call: &messages.Call{}}},
 		{Body: &messages.PeerMessage_Reply{Reply: &messages.Reply{}}},
 	} {
-		if laneKind(m) != kindBulk {
-			t.Errorf("%v takes the control lane", m)
+		if circuitKind(m) != kindBulk {
+			t.Errorf("%v takes the control circuit", m)
 		}
 	}
 }
@@ -132,12 +132,12 @@ func TestADeadPeerIsRefusedWithNoTimer(t *testing.T) {
 }
 
 func TestAHelloEndsThePauseBetweenDials(t *testing.T) {
-	// An untrusted answer makes a lane pause for the timeout, which here is never.
+	// An untrusted answer makes a circuit pause for the timeout, which here is never.
 	a, b, stranger := start(t, Config{ID: 1}), start(t, Config{ID: 2}), start(t, Config{ID: 3, Secrets: secretsOf(trust.NewSecret())})
 	b.serving.Store(stranger.Transport)
 	a.Send(b.address, control(2, 9))
 	a.Send(b.address, bulk(2, 9, nil))
-	eventually.Holds(t, "both lanes pause", func() bool { return a.untrusted.len() == 2 })
+	eventually.Holds(t, "both circuits pause", func() bool { return a.untrusted.len() == 2 })
 
 	b.serving.Store(b.Transport)
 	a.Send(b.address, control(2, 0))
@@ -190,7 +190,7 @@ func TestABlackHoledConnectionIsReplaced(t *testing.T) {
 
 		// The first new dials hang in their handshakes too.
 		lostThrough.Store(link.dials.Load() + 2)
-		eventually.Holds(t, "both lanes deliver again", func() bool {
+		eventually.Holds(t, "both circuits deliver again", func() bool {
 			a.Send(b.address, control(2, 1))
 			a.Send(b.address, bulk(2, 1, nil))
 			isNew := func(raft *messages.Raft) bool { return raft.Index == 1 }
@@ -272,7 +272,7 @@ func TestASlowResolverIsWaitedFor(t *testing.T) {
 	a.reach(t, b.address, b)
 }
 
-func TestUnusedLanesGoQuietlyAndComeBack(t *testing.T) {
+func TestUnusedCircuitsGoQuietlyAndComeBack(t *testing.T) {
 	a := start(t, Config{ID: 1, Timeout: 3 * quick}, func(l *limits) { l.unused = quick })
 	b := start(t, Config{ID: 2, Timeout: 3 * quick})
 	for i := range 2 {
@@ -280,10 +280,10 @@ func TestUnusedLanesGoQuietlyAndComeBack(t *testing.T) {
 		a.Send(b.address, bulk(2, uint64(i), nil))
 		wantSequence(t, &b.control, i+1)
 		wantSequence(t, &b.bulk, i+1)
-		eventually.Holds(t, "lanes and connections are gone", func() bool {
+		eventually.Holds(t, "circuits and connections are gone", func() bool {
 			a.mu.RLock()
 			defer a.mu.RUnlock()
-			return len(a.lanes) == 0 && len(b.conns.list(accepted)) == 0
+			return len(a.circuits) == 0 && len(b.conns.list(accepted)) == 0
 		})
 	}
 	if a.dropped.len()+a.refused.len() > 0 {
@@ -296,7 +296,7 @@ func TestMessagesAreDroppedWhenTheirDialFails(t *testing.T) {
 	a.Send("down", bulk(2, 0, nil))
 	eventually.Holds(t, "the loss is reported", func() bool { return slices.Equal(a.dropped.all(), []uint64{2}) })
 	if a.refused.len() > 0 {
-		t.Error("the bulk lane reported a refusal")
+		t.Error("the bulk circuit reported a refusal")
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -232,4 +233,19 @@ func TestIdleTreesSendNothing(t *testing.T) {
 	if east.shipping(west, "tree0").State != kv.LinkStreaming {
 		t.Fatal("the link is quiet because it is down")
 	}
+}
+
+// It counts the process's goroutines, so it does not run in parallel.
+func TestIdleLinkedTreesCostNoGoroutine(t *testing.T) {
+	const trees = 200
+	east, west := newLinkedPair(t, "a", inMemory)
+	east.lone().put("k", "v")
+	east.flush(west)
+	before := runtime.NumGoroutine()
+	for i := range trees {
+		east.succeeds(east.lone().node().Tree(fmt.Sprint("tree", i)).Put(east.ctx(), "k", []byte("v")))
+	}
+	east.flush(west)
+	west.flush(east)
+	east.await("the shippers' and receivers' goroutines to end", func() bool { return runtime.NumGoroutine() < before+trees/10 })
 }

@@ -28,8 +28,10 @@ type Node struct {
 	Dir       string
 	// LogFile collects the log of each of the node's processes.
 	LogFile string
+	// Binary and Args are what the next process runs.
+	Binary string
+	Args   []string
 
-	command  []string
 	process  *exec.Cmd
 	lifeline io.Closer
 	exited   chan struct{}
@@ -43,7 +45,7 @@ func (n *Node) Start() error {
 	}
 	defer log.Close()
 
-	process := exec.Command(n.command[0], n.command[1:]...)
+	process := exec.Command(n.Binary, n.Args...)
 	process.Stderr = log
 	process.SysProcAttr = ownGroup()
 	// Settings that are meant for the user's own nodes must not reach these.

@@ -41,6 +41,21 @@ type Site struct {
 
 // Start starts every node, and does not wait for them to serve.
 func Start(config Config) (*Site, error) {
+	site, err := Plan(config)
+	if err != nil {
+		return nil, err
+	}
+	for _, node := range site.Nodes {
+		if err := node.Start(); err != nil {
+			site.Stop()
+			return nil, err
+		}
+	}
+	return site, nil
+}
+
+// Plan gives each node its addresses and its command line, and starts none.
+func Plan(config Config) (*Site, error) {
 	if err := checkSize(config); err != nil {
 		return nil, err
 	}
@@ -65,14 +80,11 @@ func Start(config Config) (*Site, error) {
 		if i > 0 && i == config.Nodes-1 && config.Nodes%2 == 1 {
 			role = "witness"
 		}
-		node.command = append([]string{
-			config.Binary, "serve", "--stop-with-stdin", "--site=" + site.Name, "--name=" + node.Name, "--role=" + role,
+		node.Binary = config.Binary
+		node.Args = append([]string{
+			"serve", "--stop-with-stdin", "--site=" + site.Name, "--name=" + node.Name, "--role=" + role,
 			"--dir=" + node.Dir, "--api=" + node.API, "--listen=" + node.Peer, "--founders=" + strings.Join(founders, ","),
 		}, config.Flags...)
-		if err := node.Start(); err != nil {
-			site.Stop()
-			return nil, err
-		}
 	}
 	return site, nil
 }

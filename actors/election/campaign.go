@@ -7,6 +7,7 @@ import (
 	"go.etcd.io/raft/v3"
 	"go.etcd.io/raft/v3/raftpb"
 
+	"github.com/heliograph-kv/heliograph/actors/rules"
 	"github.com/heliograph-kv/heliograph/messages"
 )
 
@@ -16,8 +17,8 @@ const firstCampaignRetry = 5 * time.Millisecond
 // early is harmless: it wins only if a majority has forgotten the primary too.
 type campaign struct {
 	// next is zero while there is no reason to ask.
-	next  time.Time
-	retry time.Duration
+	next    time.Time
+	retries rules.Backoff
 	// notBefore gives a vote that is under way time to end.
 	notBefore time.Time
 }
@@ -55,7 +56,8 @@ func (c *Core) seekPrimary() {
 		*next = time.Time{}
 		return
 	case next.IsZero():
-		*next, c.campaign.retry = c.now.Add(time.Duration(len(c.namesOf(c.precedes)))*c.stagger()), firstCampaignRetry
+		*next = c.now.Add(time.Duration(len(c.namesOf(c.precedes))) * c.stagger())
+		c.campaign.retries = rules.Backoff{First: firstCampaignRetry, Longest: c.cfg.Heartbeat}
 	}
 	if next.Before(c.campaign.notBefore) {
 		*next = c.campaign.notBefore
@@ -64,8 +66,7 @@ func (c *Core) seekPrimary() {
 		return
 	}
 	_ = c.raft.Campaign() // It cannot fail.
-	*next = c.now.Add(c.campaign.retry)
-	c.campaign.retry = min(2*c.campaign.retry, c.cfg.Heartbeat)
+	*next = c.now.Add(c.campaign.retries.Next())
 }
 
 func (c *Core) stagger() time.Duration { return c.cfg.Heartbeat / 5 }

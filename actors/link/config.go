@@ -37,6 +37,8 @@ type Checks interface {
 	ValidateTree(name string) error
 	ValidateCursor(*messages.Cursor) error
 	ValidateRecord(*messages.Record) error
+	// MaxTrees counts dropped trees too, and so bounds a connection's receivers.
+	MaxTrees() int
 }
 
 // Source is the site's state, which links read and never write. It is safe for

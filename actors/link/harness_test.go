@@ -66,6 +66,10 @@ type tree struct {
 // plainChecks refuses only a tree with a space in its name.
 type plainChecks struct{ Checks }
 
+const maxReceivers = 20_000
+
+func (plainChecks) MaxTrees() int { return maxReceivers }
+
 func (plainChecks) ValidateTree(name string) error {
 	if strings.Contains(name, " ") {
 		return errors.New("a space")

@@ -9,12 +9,8 @@ import (
 	"github.com/heliograph-kv/heliograph/messages"
 )
 
-const (
-	// maxWaitingBytes is well above any shipper's window. A peer that passes it is cut off.
-	maxWaitingBytes = 4 * windowBytes
-	// maxReceivers is the most trees that a site has, dropped ones included.
-	maxReceivers = 20_000
-)
+// maxWaitingBytes is well above any shipper's window. A peer that passes it is cut off.
+const maxWaitingBytes = 4 * windowBytes
 
 // intake admits what another site sends on a connection, and bounds how much of it waits.
 type intake struct {
@@ -73,7 +69,7 @@ func (in *intake) inletFor(tree string, deliver func(rules.Effect)) (*inlet, err
 		return known, known.failure
 	}
 	// The filter holds whatever the other site was told to ship.
-	if in.cfg.Checks.ValidateTree(tree) != nil || !in.link.Covers(tree) || len(in.inlets) >= maxReceivers {
+	if in.cfg.Checks.ValidateTree(tree) != nil || !in.link.Covers(tree) || len(in.inlets) >= in.cfg.Checks.MaxTrees() {
 		return nil, fmt.Errorf("the link at %s does not take this tree: add it there too", in.cfg.Site)
 	}
 	tree = strings.Clone(tree) // It points into the message.

@@ -117,13 +117,6 @@ func (s *storage) Apply(entries []*messages.Entry, membership *messages.Membersh
 	return results, err
 }
 
-func (s *storage) ChangedForLinks() *messages.Changed {
-	if changed := s.Changed(); changed.Links || (s.Linked() && len(changed.Trees) > 0) {
-		return changed
-	}
-	return nil
-}
-
 func (s *storage) DictionaryFor(tree string) (*codec.Dictionary, bool) {
 	return s.engine.Dictionaries.DictionaryFor(tree)
 }

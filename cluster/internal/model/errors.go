@@ -75,7 +75,7 @@ func ReplyError(reply *messages.Reply) error {
 	case messages.Code_IDEMPOTENCY_MISMATCH:
 		return ErrIdempotencyMismatch
 	case messages.Code_TOO_MANY_TREES:
-		return fmt.Errorf("%w: a site holds at most %d trees, and %d names counting dropped trees that have been linked", ErrTooLarge, MaxTrees, 2*MaxTrees)
+		return fmt.Errorf("%w: a site holds at most %d trees, and %d names counting dropped trees that have been linked", ErrTooLarge, MaxTrees, MaxTreeNames)
 	case messages.Code_DEPOSED:
 		return ErrDeposed
 	case messages.Code_DRAINED:

@@ -22,6 +22,10 @@ const (
 	MinLockTTL             = 100 * time.Millisecond
 )
 
+// MaxTreeNames counts dropped trees too. Like MaxTrees, MaxBatchOps and MaxBatchBytes,
+// it is also a rule of applying the log, and so may change only with a level.
+const MaxTreeNames = 2 * MaxTrees
+
 // MaxMergedReads bounds the reads that travel together, or share a barrier.
 const MaxMergedReads = 1024
 

@@ -15,6 +15,9 @@ type PeerChecks struct{}
 // ValidateTree checks a tree's name.
 func (PeerChecks) ValidateTree(name string) error { return ValidateTree(name) }
 
+// MaxTrees returns the most trees that a site has, dropped ones included.
+func (PeerChecks) MaxTrees() int { return MaxTreeNames }
+
 // ValidateSite checks a site's name.
 func (PeerChecks) ValidateSite(name string) error { return ValidateName("the site's name", name) }
 

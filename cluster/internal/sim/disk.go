@@ -33,12 +33,12 @@ type disk struct {
 	label   *messages.Identity
 	damaged bool
 	log     log
-	state   state
+	state   volatileState
 }
 
 func newDisk(n *node) *disk {
 	label := &messages.Identity{Id: n.random.Uint64N(1<<62) + 1, Witness: n.config.Witness, FormatVersion: n.config.MaxLevel}
-	d := &disk{label: label, log: log{node: n}, state: state{node: n}}
+	d := &disk{label: label, log: log{node: n}, state: volatileState{node: n}}
 	n.disks = append(n.disks, d)
 	return d
 }

@@ -52,7 +52,7 @@ func (*history) end(c *client, op *porcupine.Operation, r response) {
 	op.Output, op.Return = r, int64(c.next())
 }
 
-func (s *state) localValue(key string) string {
+func (s *volatileState) localValue(key string) string {
 	if key != tally {
 		return string(must(s.Get(&messages.ReadKey{Tree: localValues, Key: []byte(key)})).GetValue())
 	}

@@ -101,7 +101,7 @@ func (s *site) unsettled() string {
 	return cmp.Or(s.notStreaming(), s.unconverged(&p.disk.state))
 }
 
-func (s *site) unconverged(own *state) string {
+func (s *site) unconverged(own *volatileState) string {
 	first := s.sites[0].primary()
 	for _, t := range s.shared {
 		rows := own.rows(t.name)
@@ -125,7 +125,7 @@ func (s *site) unconverged(own *state) string {
 func equal[M proto.Message](a, b M) bool { return proto.Equal(a, b) }
 
 // records returns a tree with its tombstones.
-func (s *state) records(tree string) []*messages.Record {
+func (s *volatileState) records(tree string) []*messages.Record {
 	records, _, err := s.SeedPage(tree, must(s.TreeState(tree, "", false)).Mode, nil, math.MaxInt)
 	return must(records, err)
 }

@@ -9,16 +9,16 @@ import (
 
 	"github.com/heliograph-kv/heliograph/actors"
 	"github.com/heliograph-kv/heliograph/actors/rules"
-	nodestate "github.com/heliograph-kv/heliograph/cluster/internal/state"
+	"github.com/heliograph-kv/heliograph/cluster/internal/state"
 	"github.com/heliograph-kv/heliograph/codec"
 	"github.com/heliograph-kv/heliograph/messages"
 )
 
-// state is an actors.State around a real store. When Pebble flushes is up to its
+// volatileState is an actors.State around a real store. When Pebble flushes is up to its
 // goroutines, so a crash does not ask it: the store is built again from its base
 // and as many of the later writes as the seed says were flushed.
-type state struct {
-	*nodestate.State
+type volatileState struct {
+	*state.State
 	node *node
 
 	base   base
@@ -42,29 +42,29 @@ type write struct {
 }
 
 type stage struct {
-	*nodestate.Staged
+	*state.Staged
 	dump []byte
 }
 
-func (s *state) close() {
+func (s *volatileState) close() {
 	if s.State != nil {
 		check(s.Close())
 		s.State = nil
 	}
 }
 
-func (s *state) appliedAfter(writes int) entryID {
+func (s *volatileState) appliedAfter(writes int) entryID {
 	if writes == 0 {
 		return s.base.applied
 	}
 	return idOf(s.writes[writes-1].after.Applied)
 }
 
-func (s *state) applied() entryID { return s.appliedAfter(len(s.writes)) }
+func (s *volatileState) applied() entryID { return s.appliedAfter(len(s.writes)) }
 
-func (s *state) Durable() uint64 { return s.appliedAfter(s.synced).index }
+func (s *volatileState) Durable() uint64 { return s.appliedAfter(s.synced).index }
 
-func (s *state) StartSync() error {
+func (s *volatileState) StartSync() error {
 	writes, base := len(s.writes), s.base.applied
 	s.node.later(s.node.between(ms, 30*ms), func() {
 		if s.base.applied == base {
@@ -74,11 +74,11 @@ func (s *state) StartSync() error {
 	return nil
 }
 
-func (s *state) found(start actors.Enrolment) {
+func (s *volatileState) found(start actors.Enrolment) {
 	founding := start.Founding
 	s.base = base{applied: idOf(founding.Applied), meta: founding}
 	if backup := s.node.backup.dump; start.Restore {
-		s.base.dump, s.base.meta = backup, must(nodestate.Verify(bytes.NewReader(backup))).Meta
+		s.base.dump, s.base.meta = backup, must(state.Verify(bytes.NewReader(backup))).Meta
 		s.base.meta.Applied, s.base.meta.Membership = founding.Applied, founding.Membership
 	}
 	// A rebuilt state does not say that it was installed here, so the log is told.
@@ -87,7 +87,7 @@ func (s *state) found(start actors.Enrolment) {
 }
 
 // recover loses some of what was not synced.
-func (s *state) recover() {
+func (s *volatileState) recover() {
 	for _, staged := range s.stages {
 		staged.Discard()
 	}
@@ -102,8 +102,8 @@ func (s *state) recover() {
 	}
 }
 
-func (s *state) rebuild() {
-	s.State = must(nodestate.Open(nodestate.Options{FS: vfs.NewMem(), Dir: "state"}))
+func (s *volatileState) rebuild() {
+	s.State = must(state.Open(state.Options{FS: vfs.NewMem(), Dir: "state"}))
 	var entries []*messages.Entry
 	meta := s.base.meta
 	switch {
@@ -132,21 +132,14 @@ func sameMeta(a, b *messages.StateMeta) bool {
 	return proto.Equal(a, b)
 }
 
-func (s *state) Apply(entries []*messages.Entry, membership *messages.Membership) ([]*messages.ProposalResult, error) {
+func (s *volatileState) Apply(entries []*messages.Entry, membership *messages.Membership) ([]*messages.ProposalResult, error) {
 	results := must(s.State.Apply(entries, membership))
 	s.writes = append(s.writes, write{entries, s.Meta()})
 	s.node.checkApplied(entries, results)
 	return results, nil
 }
 
-func (s *state) ChangedForLinks() *messages.Changed {
-	if changed := s.Changed(); changed.Links || (s.Linked() && len(changed.Trees) > 0) {
-		return changed
-	}
-	return nil
-}
-
-func (s *state) dump() []byte {
+func (s *volatileState) dump() []byte {
 	dump := must(s.Dump())
 	defer dump.Close()
 	var out bytes.Buffer
@@ -154,7 +147,7 @@ func (s *state) dump() []byte {
 	return out.Bytes()
 }
 
-func (s *state) InstallStage(number uint64, meta *messages.StateMeta) error {
+func (s *volatileState) InstallStage(number uint64, meta *messages.StateMeta) error {
 	staged := s.stages[number]
 	delete(s.stages, number)
 	s.node.Counts["snapshot installed"]++
@@ -165,13 +158,13 @@ func (s *state) InstallStage(number uint64, meta *messages.StateMeta) error {
 	return s.Install(staged.Staged, meta)
 }
 
-func (s *state) DiscardStage(number uint64) {
+func (s *volatileState) DiscardStage(number uint64) {
 	s.stages[number].Discard()
 	delete(s.stages, number)
 }
 
 // rows returns a tree as a reader sees it, whatever its mode.
-func (s *state) rows(tree string) []*messages.KeyValue {
+func (s *volatileState) rows(tree string) []*messages.KeyValue {
 	cursor := must(s.Scan(&messages.KeyRange{Tree: tree, Mode: must(s.TreeState(tree, "", false)).Mode}))
 	defer cursor.Close()
 	var rows []*messages.KeyValue
@@ -183,7 +176,7 @@ func (s *state) rows(tree string) []*messages.KeyValue {
 
 // source is a link.Source. The applier runs beside its readers in the product, so
 // here it may take its turn between two reads of one step.
-type source struct{ *state }
+type source struct{ *volatileState }
 
 func (s source) yield() {
 	if applier := s.node.life.actors[rules.Applier]; len(applier.mailbox) > 0 && s.node.chance(30) {

@@ -35,7 +35,7 @@ func (n *node) takeBackup() backup {
 	taken.directory = &disk{
 		label: d.label,
 		log:   log{hard: d.log.hard, base: d.log.base, entries: slices.Clone(d.log.entries)},
-		state: state{base: d.state.base, writes: slices.Clone(d.state.writes), synced: len(d.state.writes)},
+		state: volatileState{base: d.state.base, writes: slices.Clone(d.state.writes), synced: len(d.state.writes)},
 	}
 	return taken
 }

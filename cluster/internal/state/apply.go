@@ -49,8 +49,13 @@ func (s *State) Apply(entries []*messages.Entry, membership *messages.Membership
 // to Apply's goroutine.
 func (s *State) Changed() *messages.Changed { return s.applier.changed }
 
-// Linked reports whether the site has any link. It belongs to Apply's goroutine.
-func (s *State) Linked() bool { return len(s.applier.links) > 0 }
+// ChangedForLinks is Changed, or nil if that is of no concern to any link.
+func (s *State) ChangedForLinks() *messages.Changed {
+	if changed := s.Changed(); changed.Links || (len(s.applier.links) > 0 && len(changed.Trees) > 0) {
+		return changed
+	}
+	return nil
+}
 
 // proposal is a decoded entry. It aliases the entry's bytes.
 type proposal struct {

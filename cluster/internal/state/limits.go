@@ -10,9 +10,8 @@ import (
 // different states from the same log, so a value may change only with a level: add
 // the new value beside the old, and choose between them by applier.level.
 const (
-	maxTrees = model.MaxTrees
-	// maxTreeRows counts dropped trees too.
-	maxTreeRows = 2 * maxTrees
+	maxTrees    = model.MaxTrees
+	maxTreeRows = model.MaxTreeNames
 	// A dropped tree keeps its row, so that its watchers' positions stay good,
 	// until there are this many that no link needs.
 	maxDroppedTrees = 1000

@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/heliograph-kv/heliograph/actors/rules"
 	"github.com/heliograph-kv/heliograph/messages"
 )
 
@@ -52,8 +53,10 @@ func newCircuit(t *Transport, key circuitKey) *circuit {
 // nothing to send, since the outcome is how a peer's death is learned.
 func (ci *circuit) run() {
 	t := ci.transport
-	// flapPause is the first pause after a connection: none, unless connections
-	// keep breaking as soon as they are made.
+	// failures paces the dials that fail. After a connection there is no pause,
+	// unless connections keep breaking as soon as they are made.
+	failures := rules.Backoff{First: time.Millisecond, Longest: t.config.Heartbeat}
+	flaps := failures
 	var pause, flapPause time.Duration
 	for !t.expire(ci) && t.ctx.Err() == nil {
 		if ci.kind == kindBulk && ci.queue.empty() {
@@ -63,7 +66,7 @@ func (ci *circuit) run() {
 		c, err := ci.dial()
 		if err != nil {
 			ci.fail(err)
-			pause = ci.longer(pause)
+			pause = failures.Next()
 			if isUntrusted(err) {
 				pause = t.config.Timeout
 			}
@@ -72,17 +75,15 @@ func (ci *circuit) run() {
 			ci.carry(c)
 			if time.Since(began) >= t.config.Heartbeat {
 				flapPause = 0
+				flaps.Reset()
 			}
-			pause, flapPause = flapPause, ci.longer(flapPause)
+			failures.Reset()
+			pause, flapPause = flapPause, flaps.Next()
 		}
 		if pause > 0 {
 			ci.wait(pause, ci.hurry)
 		}
 	}
-}
-
-func (ci *circuit) longer(pause time.Duration) time.Duration {
-	return min(max(2*pause, time.Millisecond), ci.transport.config.Heartbeat)
 }
 
 func (ci *circuit) wait(limit time.Duration, early <-chan struct{}) {

@@ -38,7 +38,7 @@ type Site[Status any] interface {
 // Slot holds a client's site.
 type Slot[Status any] struct{ bound Site[Status] }
 
-func (s *Slot[Status]) bind(site Site[Status]) { s.bound = site }
+func (s *Slot[Status]) bind(site Site[Status]) { s.bound = site } //nolint:unused // Bind calls it through an interface.
 
 // Bind gives a client its site.
 func Bind[Status any](client interface{ bind(Site[Status]) }, site Site[Status]) { client.bind(site) }

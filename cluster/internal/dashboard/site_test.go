@@ -103,6 +103,7 @@ func TestThePageFollowsASiteThroughItsTroubles(t *testing.T) {
 	first.Kill()
 	p.shows("#verdict", "short of copies exposed .*"+first.Name())
 	p.shows(card(first.Name()), "mirror (suspected|failed)")
+	p.shows(card(first.Name()), "no member can reach it")
 	p.fits("exposed")
 
 	witness.Kill()
@@ -211,7 +212,7 @@ func TestThePageOfANodeThatDiesLeadsToAnother(t *testing.T) {
 	p.fits("silent")
 
 	p.open(run(p, chromedp.Evaluate[string](`document.querySelector("#verdict a").href`)))
-	p.shows("#viewpoint", "as n1 sees it")
+	p.shows("#viewpoint", "at level 2, as n1 sees it")
 	p.shows("#hub b", "^n[12]$")
 	p.shows("#verdict", "degraded .*n0")
 }

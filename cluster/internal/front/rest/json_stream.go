@@ -23,7 +23,7 @@ type jsonStream struct {
 
 // streamJSON answers with what produce writes. A failure within the first piece
 // is a problem; a later one breaks the connection.
-func streamJSON(w http.ResponseWriter, r *front.Request, produce func(*jsonStream) error) error {
+func streamJSON(w http.ResponseWriter, produce func(*jsonStream) error) error {
 	w.Header().Set("Content-Type", "application/json")
 	out := &jsonStream{to: front.Paced(w)}
 	switch err := cmp.Or(produce(out), out.err); {

@@ -31,7 +31,7 @@ func getSet(w http.ResponseWriter, r *front.Request) error {
 			Contains bool `json:"contains"`
 		}{contains})
 	}
-	return streamJSON(w, r, func(out *jsonStream) error {
+	return streamJSON(w, func(out *jsonStream) error {
 		out.text(`{"members":[`)
 		separator := ""
 		for member, err := range sets.Members(r.Context(), r.Key, options...) {
@@ -53,7 +53,7 @@ func listSets(w http.ResponseWriter, r *front.Request) error {
 	if err != nil {
 		return err
 	}
-	return streamJSON(w, r, func(out *jsonStream) error {
+	return streamJSON(w, func(out *jsonStream) error {
 		var (
 			key, ending string
 			sets, size  int

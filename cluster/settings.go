@@ -24,8 +24,6 @@ import (
 
 const (
 	mebibyte = 1 << 20
-	// maxAddressBytes has room for the longest name in DNS, and fits in gossip's metadata.
-	maxAddressBytes = 300
 	// A witness stores no data, so it needs next to nothing.
 	witnessLogBytes   = 2 * mebibyte
 	witnessCacheBytes = mebibyte
@@ -78,8 +76,8 @@ func checkAddress(what, address string) error {
 	if number, portErr := strconv.ParseUint(port, 10, 16); err != nil || portErr != nil || number == 0 {
 		return fmt.Errorf("%s %q must be HOST:PORT, with a port from 1 to 65535", what, address)
 	}
-	if host == "" || len(address) > maxAddressBytes || net.ParseIP(host).IsUnspecified() {
-		return fmt.Errorf("%s %.80q must name a host that other nodes can dial", what, address)
+	if host == "" || len(address) > model.MaxAddressBytes || net.ParseIP(host).IsUnspecified() {
+		return fmt.Errorf("%s %.80q must name a host that others can dial", what, address)
 	}
 	return nil
 }
@@ -131,6 +129,9 @@ func (c *NetworkConfig) check() (err error) {
 	}
 	if c.AdvertiseAPI != "" {
 		err = cmp.Or(err, checkAddress("the advertised API address", c.AdvertiseAPI))
+		if err == nil && !model.IsEndpoint(c.AdvertiseAPI) {
+			err = fmt.Errorf("the advertised API address %q must be HOST:PORT and nothing more", c.AdvertiseAPI)
+		}
 	}
 	return err
 }

@@ -6,9 +6,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
-	"net"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 	"unicode"
@@ -88,7 +86,7 @@ func (config Config) validate() error {
 		return errors.New("no endpoints; give the HOST:PORT of at least one node's API")
 	}
 	for _, address := range config.Endpoints {
-		if !isHostPort(address) {
+		if !model.IsEndpoint(address) {
 			return fmt.Errorf("endpoint %q is not HOST:PORT, such as 127.0.0.1:7400", address)
 		}
 	}
@@ -96,12 +94,6 @@ func (config Config) validate() error {
 		return errors.New("the token has a space or a control character in it")
 	}
 	return nil
-}
-
-func isHostPort(address string) bool {
-	host, port, err := net.SplitHostPort(address)
-	number, portErr := strconv.ParseUint(port, 10, 16)
-	return err == nil && portErr == nil && number != 0 && host != "" && !strings.ContainsAny(host, "/@?#, \t\r\n")
 }
 
 // Close ends every attempt and closes every connection.

@@ -15,7 +15,7 @@ import (
 // writeBufferBytes lets a usual batch leave with its header in one write.
 const writeBufferBytes = 64 << 10
 
-var errStranger = errors.New("it is not the node that advertised this address")
+var errStranger = errors.New("another node has taken this address")
 
 // tokenlessHeader is that of a request to an address that has not been checked. It is
 // never changed.
@@ -24,8 +24,8 @@ var tokenlessHeader = http.Header{"Content-Type": {rpcwire.ContentType}, "User-A
 // target is an address to dial.
 type target struct {
 	address string
-	// The node that a discovered address must lead to. Both are 0 for a given address,
-	// which the user vouches for.
+	// The site and the node that the address must lead to, or 0 for any. Only a
+	// discovered address has a node.
 	siteID, nodeID uint64
 }
 
@@ -73,8 +73,8 @@ func newDialer(ctx context.Context, config Config, bufferBytes int) *dialer {
 	return d
 }
 
-// dial opens a socket. Addresses get reassigned, so each new connection to a discovered
-// one must say which node it leads to before it may carry the token.
+// dial opens a socket. Addresses get reassigned, so a new connection to a target
+// with a site must say where it leads before it may carry the token.
 func (d *dialer) dial(ctx context.Context, to target) (*socket, error) {
 	transport := d.toGiven
 	if to.discovered() {
@@ -85,7 +85,7 @@ func (d *dialer) dial(ctx context.Context, to target) (*socket, error) {
 		return nil, explain(err)
 	}
 	s := &socket{target: to, scheme: d.scheme, header: tokenlessHeader, http: conn}
-	if to.discovered() {
+	if to.siteID != 0 {
 		if err := s.checkIdentity(ctx); err != nil {
 			s.close()
 			return nil, err
@@ -105,7 +105,7 @@ func (s *socket) checkIdentity(ctx context.Context) error {
 		return fmt.Errorf("%w: %.200s", errStranger, err.Error())
 	case err != nil:
 		return err
-	case answer.Route.SiteId != s.siteID || answer.Route.NodeId != s.nodeID || answer.Route.Witness:
+	case answer.Route.SiteId != s.siteID || s.discovered() && (answer.Route.NodeId != s.nodeID || answer.Route.Witness):
 		return errStranger
 	}
 	return nil

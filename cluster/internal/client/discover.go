@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/heliograph-kv/heliograph/cluster/internal/model"
 	"github.com/heliograph-kv/heliograph/messages"
 )
 
@@ -17,8 +18,6 @@ const (
 	// maxDiscovered is twice the members that a site may have. Beyond it, the endpoint
 	// that was listed longest ago is dropped.
 	maxDiscovered = 64
-	// maxAddressBytes has room for the longest name in DNS, and a port.
-	maxAddressBytes = 260
 )
 
 // keepDiscovering keeps the list current until the pool is closed, even with no calls.
@@ -43,14 +42,30 @@ func (p *pool) keepDiscovering() {
 
 // The methods below need the lock.
 
+// discoveredSite returns the site that the client must stay with, or 0. It lets go only
+// when every discovered address has failed, so that it can follow a site that was
+// recovered, under a new id, at a given address.
+func (p *pool) discoveredSite() uint64 {
+	for _, e := range p.endpoints {
+		if e.discovered() && e.trouble == nil {
+			return e.siteID
+		}
+	}
+	return 0
+}
+
 // discover takes in the list in the answer to a hello. The answer may be nil.
 func (p *pool) discover(answer *messages.ClientAnswer, now time.Time) {
 	route, listed := answer.GetRoute(), answer.GetEndpoints()
 	if !p.dialer.hello.Discover || route.GetSiteId() == 0 {
 		return
 	}
+	if site := p.discoveredSite(); site != 0 && site != route.SiteId {
+		return
+	}
+	p.dropDiscovered(func(e *endpoint) bool { return e.siteID != route.SiteId })
 	for _, advertised := range listed[:min(len(listed), maxDiscovered)] {
-		if advertised.NodeId != 0 && len(advertised.Address) <= maxAddressBytes && isHostPort(advertised.Address) {
+		if advertised.NodeId != 0 && model.IsEndpoint(advertised.Address) {
 			p.enlist(target{advertised.Address, route.SiteId, advertised.NodeId}, now)
 		}
 	}
@@ -60,18 +75,16 @@ func (p *pool) discover(answer *messages.ClientAnswer, now time.Time) {
 	}
 }
 
-// enlist adds or refreshes a discovered endpoint. It replaces any other of that node,
-// or at that address.
+// enlist adds or refreshes a discovered endpoint. It replaces any other of that node.
+// Two nodes may claim one address, and only a dial can tell which of them is right.
 func (p *pool) enlist(listed target, now time.Time) {
-	p.dropDiscovered(func(e *endpoint) bool {
-		return e.target != listed && (e.nodeID == listed.nodeID || e.address == listed.address)
-	})
+	p.dropDiscovered(func(e *endpoint) bool { return e.target != listed && e.nodeID == listed.nodeID })
 	var (
 		oldest *endpoint
 		count  int
 	)
 	for _, e := range p.endpoints {
-		if e.address == listed.address {
+		if e.target == listed || !e.discovered() && e.address == listed.address {
 			e.listedAt = now
 			return
 		}

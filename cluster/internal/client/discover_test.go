@@ -106,8 +106,8 @@ func TestOnlyAdvertisedAddressesAreDialledAndOnlyOnRequest(t *testing.T) {
 	}
 	put(t, discover(t, a))
 	eventually.Holds(t, "the listed node is greeted", func() bool { return listed.asked(rpcwire.Hello) > 0 })
-	if unlisted.asked(rpcwire.Identify)+unlisted.asked(rpcwire.Hello)+a.asked(rpcwire.Identify) > 0 {
-		t.Error("the client dialled a node that advertises nothing, or took its given address for a discovered one")
+	if unlisted.asked(rpcwire.Identify)+unlisted.asked(rpcwire.Hello) > 0 {
+		t.Error("the client dialled a node that advertises nothing")
 	}
 }
 
@@ -168,6 +168,36 @@ func TestEachNewConnectionToAReassignedAddressIsChecked(t *testing.T) {
 	wantOnlyIdentified(t, stranger)
 	cancel()
 	watcher.Wait()
+}
+
+func TestAGivenAddressLeadsToAnotherSiteOnlyOnceTheDiscoveredOnesHaveFailed(t *testing.T) {
+	t.Parallel()
+	elsewhere := primary(1)
+	elsewhere.SiteID = 2
+	a, b, other := startNode(t, "a", mirror(1)), startNode(t, "b", primary(1)), startNode(t, "other", elsewhere)
+	a.lists(b)
+	var reassigned atomic.Bool
+	ctx := client.WithDial(t.Context(), func(ctx context.Context, address string) (net.Conn, error) {
+		if address == a.address && reassigned.Load() {
+			address = other.address
+		}
+		return new(net.Dialer).DialContext(ctx, "tcp", address)
+	})
+	c, err := kv.Dial(ctx, kv.ClientConfig{Endpoints: []string{a.address}, Token: token, Discover: true})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer c.Close()
+	putUntil(t, c, b)
+
+	reassigned.Store(true)
+	a.server.Close()
+	b.become(model.Route{SiteID: 1}) // With no primary in sight, the client dials all that it knows.
+	wantOnlyIdentified(t, other)
+
+	// This is what a forced recovery looks like.
+	b.server.Close()
+	putUntil(t, c, other)
 }
 
 func TestTLSVerifiesTheDiscoveredHost(t *testing.T) {

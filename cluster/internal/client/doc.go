@@ -16,7 +16,8 @@
 // A client that discovers asks, with each hello, for the addresses that the site's data
 // nodes advertise, and adds them to those it was given. Each new connection to such an
 // address begins with a request that has no token, and is dropped unless it leads to the
-// node that was listed.
+// node that was listed. While any of those addresses may still work, a given address must
+// show in the same way that it leads to their site.
 //
 // A watch has a connection of its own, outside the pool. So it never takes one
 // from a call, and TCP holds back a slow watcher without holding back any other.

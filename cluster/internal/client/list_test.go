@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/heliograph-kv/heliograph/cluster/internal/model"
 	"github.com/heliograph-kv/heliograph/messages"
 )
 
@@ -31,14 +32,14 @@ func TestTheListOfEndpoints(t *testing.T) {
 		}
 	}
 
-	hear(0, true, at(1, "given:1"), at(2, "b:1"), at(3, "c:1"), at(0, "d:1"), at(5, "e"), at(6, ":1"), at(7, strings.Repeat("g", maxAddressBytes)+":1"))
+	hear(0, true, at(1, "given:1"), at(2, "b:1"), at(3, "c:1"), at(0, "d:1"), at(5, "e"), at(6, ":1"), at(7, strings.Repeat("g", model.MaxAddressBytes)+":1"))
 	want("bad entries are left out", "0@given:1 2@b:1 3@c:1")
 	hear(0, true, at(2, "b:2"), at(4, "c:1"))
-	want("a node moves, and an address changes hands", "0@given:1 2@b:2 4@c:1")
+	want("a node moves, and two claim one address", "0@given:1 3@c:1 2@b:2 4@c:1")
 	hear(unlistedLinger, true, at(2, "b:2"))
-	want("an unlisted node lingers", "0@given:1 2@b:2 4@c:1")
+	want("an unlisted node lingers", "0@given:1 3@c:1 2@b:2 4@c:1")
 	hear(time.Hour, false)
-	want("a node that is cut off drops nothing", "0@given:1 2@b:2 4@c:1")
+	want("a node that is cut off drops nothing", "0@given:1 3@c:1 2@b:2 4@c:1")
 	hear(0, true, at(2, "b:2"))
 	want("an unlisted node goes, and a given one stays", "0@given:1 2@b:2")
 

@@ -252,5 +252,8 @@ func (p *pool) trouble() model.Transient {
 			reasons[i] = e.address + ": " + e.trouble.Error()
 		}
 	}
+	if p.dialer.hello.Discover && !slices.ContainsFunc(p.endpoints, (*endpoint).discovered) {
+		reasons = append(reasons, "no other address has been discovered, which needs --advertise-api on the data nodes")
+	}
 	return model.Transient("no data node answers: " + strings.Join(reasons, "; "))
 }

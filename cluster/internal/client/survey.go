@@ -117,10 +117,14 @@ func (p *pool) dial(e *endpoint) {
 	}
 	e.dialing++
 	e.lastDial = time.Now()
+	to := e.target
+	if !to.discovered() {
+		to.siteID = p.discoveredSite()
+	}
 	p.probes.Go(func() {
 		ctx, cancel := context.WithTimeout(p.life, probeTimeout)
 		defer cancel()
-		socket, heard, err := p.dialer.greet(ctx, e.target)
+		socket, heard, err := p.dialer.greet(ctx, to)
 
 		p.mu.Lock()
 		defer p.mu.Unlock()

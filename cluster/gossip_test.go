@@ -50,6 +50,25 @@ func TestGossipTellsCutOffFromDead(t *testing.T) {
 	}
 }
 
+func TestAMinorityCallsNobodyDead(t *testing.T) {
+	s := newSite(t, "a b c d e", advertising)
+	s.awaitHealth(kv.HealthProtected)
+	minority, majority := s.members[:2], s.members[2:]
+	a, c := minority[0], majority[0]
+	s.await("gossip", func() bool { return a.discovers(c) && c.discovers(a) })
+	for _, few := range minority {
+		for _, many := range majority {
+			s.cut(few, many)
+		}
+	}
+	s.await("gossip's verdicts", func() bool {
+		return c.sees(a).Silence == kv.SilenceDead && !a.discovers(c) && a.sees(c).State == kv.StateFailed
+	})
+	if row := a.sees(c); row.Silence != kv.SilenceNone {
+		t.Fatalf("the minority sees a member of the majority as %+v", row)
+	}
+}
+
 // advertising gives a node a client address, which nobody dials.
 func advertising(m *member) { m.config.Network.AdvertiseAPI = m.name + ".invalid:7400" }
 

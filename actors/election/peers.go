@@ -155,10 +155,10 @@ func (c *Core) hearNews(news *messages.PeerNews) {
 const deathReportHeartbeats = 20
 
 // silenceOf says why a peer's heartbeats do not arrive. Gossip asks the other
-// members to probe it, so it has a verdict only while one of them is in reach.
+// members to probe it, so a node in a minority has no verdict: the rest may be serving.
 func (c *Core) silenceOf(p *peer) messages.Silence {
 	switch {
-	case !p.suspected || p.gossip == nil || !slices.ContainsFunc(c.peers, func(other *peer) bool { return !other.suspected }):
+	case !p.suspected || p.gossip == nil || !c.hearsMajority():
 		return messages.Silence_SILENCE_NONE
 	case p.gossip.Kind == messages.PeerNews_GOSSIP_DEAD:
 		return messages.Silence_SILENCE_DEAD
@@ -166,6 +166,16 @@ func (c *Core) silenceOf(p *peer) messages.Silence {
 		return messages.Silence_SILENCE_CUT_OFF
 	}
 	return messages.Silence_SILENCE_NONE
+}
+
+func (c *Core) hearsMajority() bool {
+	heard := Voters(c.roster)
+	for _, p := range c.peers {
+		if p.suspected && p.Voter {
+			heard--
+		}
+	}
+	return heard >= majority(c.roster)
 }
 
 // vacate suspects the members that were thought to be at an address.

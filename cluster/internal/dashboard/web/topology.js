@@ -6,7 +6,7 @@ import { linkTones, worstFirst } from "./links.js";
 
 const memberTones = { active: "good", recovering: "warn", suspected: "warn", failed: "bad" };
 
-const silences = { dead: "no member can reach it", cut_off: "cut off from this node; others reach it" };
+const silences = { dead: "a majority cannot reach it", cut_off: "cut off from this node; others reach it" };
 
 function progress(member) {
   if (silences[member.silence]) return silences[member.silence];

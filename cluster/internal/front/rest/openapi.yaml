@@ -950,7 +950,7 @@ components:
         api: {type: string, description: 'The URL of its API and dashboard; empty if it has none, or that is not known.'}
         role: {$ref: '#/components/schemas/Role'}
         state: {type: string, enum: [active, suspected, failed, recovering]}
-        silence: {type: string, enum: [none, dead, cut_off], description: '`dead` if no member can reach it; `cut_off` if others do, but not the node that answered.'}
+        silence: {type: string, enum: [none, dead, cut_off], description: '`dead` if a majority cannot reach it; `cut_off` if others do, but not the node that answered.'}
         version: {type: string}
         max_level: {type: integer, description: The highest level that it supports; 0 if it has not been heard from.}
         lag_writes: {type: integer, format: int64, nullable: true}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -68,13 +69,14 @@ func TestFullDiskStopsOnlyTheStore(t *testing.T) {
 }
 
 func TestFailedFlushLeavesNoGoroutine(t *testing.T) {
-	defer goleak.VerifyNone(t, goleak.IgnoreCurrent())
+	// A store that an earlier test abandoned may start its last retry, and park it, only now.
+	defer goleak.VerifyNone(t, goleak.IgnoreCurrent(), goleak.IgnoreTopFunction(reflect.TypeFor[Store]().PkgPath()+".(*Store).backgroundError"))
 	full := failWrites(".sst")
 	s := open(t, errorfs.Wrap(vfs.NewMem(), full))
 	s.write(rows{"k": "v"})
 	full.On()
-	if err := s.Close(); !errors.Is(err, syscall.ENOSPC) {
-		t.Errorf("Close returned %v", err)
+	if err := s.Close(); !errors.Is(err, syscall.ENOSPC) || s.abandoned.Load() {
+		t.Errorf("Close returned %v; abandoned: %t", err, s.abandoned.Load())
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"encoding/binary"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -12,7 +13,11 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/cockroachdb/pebble/v2/vfs"
+	"google.golang.org/protobuf/proto"
+
 	"github.com/heliograph-kv/heliograph/cluster"
+	"github.com/heliograph-kv/heliograph/cluster/internal/datadir"
 	"github.com/heliograph-kv/heliograph/cluster/kv"
 )
 
@@ -119,4 +124,19 @@ func TestForcedRecoveryKeepsTheLevel(t *testing.T) {
 			t.Fatalf("a site of level %d was recovered at level %d, with format %d", level, m.status().Level, m.format())
 		}
 	}
+}
+
+func TestForcedRecoveryDoesNotFinishARaise(t *testing.T) {
+	s, p, m, w := newTrio(t, func(m *member) { m.config.Site.MaxLevel = 1 })
+	p.put("k", "v")
+	s.kill(p, m, w)
+	dir, err := datadir.OpenExisting(vfs.Default, m.config.Dir)
+	must(t, err)
+	stamped := proto.CloneOf(dir.Identity())
+	stamped.FormatVersion = 2
+	must(t, errors.Join(dir.Relabel(stamped), dir.Close()))
+
+	must(t, cluster.Recover(m.config.Dir, func(cluster.Recovery) error { return nil }))
+	m.start().awaitReady()
+	s.await("the stamp being taken back", func() bool { return m.status().Level == 1 && m.format() == 1 })
 }

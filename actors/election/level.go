@@ -165,6 +165,9 @@ func (c *Core) whyLevelIsHeld() string {
 			remedies = append(remedies, fmt.Sprintf(remedy.format, listNames(remedy.names)))
 		}
 	}
+	if behind := c.namesOf(func(p *peer) bool { return !p.ready }); len(remedies) == 0 && len(behind) > 0 && c.serving() {
+		remedies = append(remedies, "let "+listNames(behind)+" catch up")
+	}
 	if len(remedies) == 0 {
 		return ""
 	}

@@ -98,6 +98,17 @@ func TestAbsentMemberHoldsTheRaiseUntilItIsRemoved(t *testing.T) {
 	s.awaitLevel(2)
 }
 
+func TestMemberThatCannotCatchUpHoldsTheRaiseAndIsNamed(t *testing.T) {
+	s, p, m, w := heldTrio(t)
+	m.stalled = []func(){}
+	s.load(5 * timeout)
+	w.restartAt(2)
+	s.run(10 * timeout)
+	if reply := p.askLevel2(); p.format != 1 || !strings.Contains(reply.Reason, "let "+m.cfg.Name+" catch up") {
+		t.Fatalf("the primary has format %d, and a write of level 2 got %v:\n%s", p.format, reply, s)
+	}
+}
+
 func TestStampsAreTakenBackIfAMemberGoesBackBeforeItConsents(t *testing.T) {
 	s, p, m, w := heldTrio(t)
 	w.stampTakes = time.Minute

@@ -48,7 +48,7 @@ func TestServeFlagsFillTheWholeConfig(t *testing.T) {
 		--pending-size 10MB --reserve-size 4096 --secret-file secrets --token-file tokens --insecure
 		--feed-size 2MiB --link-secret-file link-secrets --tombstone-age 5s --clock-bound 6s --wire-version 5 --wire-floor 4
 		--wire-minimum 3 --no-wire-negotiation --encoder json --compression none --compression-level 9 --min-compress-size 100
-		--min-dictionary-compress-size 10 --max-inflated-size 8MiB --train-dictionaries`)...).Serve.Node.config()
+		--min-dictionary-compress-size 10 --max-inflated-size 8MiB --train-dictionaries --max-level 1 --advertise-api h:8`)...).Serve.Node.config()
 	if err != nil || got.Links.Codec.Dictionaries.Lookup(7) == nil {
 		t.Fatalf("the dictionary is not loaded: %v", err)
 	}
@@ -57,9 +57,9 @@ func TestServeFlagsFillTheWholeConfig(t *testing.T) {
 		Dir: "d", Name: "a", Role: cluster.RoleReplica,
 		Site: cluster.SiteConfig{
 			Name: "east", Founders: map[string]string{"a": "h:1", "b": "h:2"}, Join: []string{"h:3", "h:4"},
-			Priority: 5, MinCopies: 2, RestoreFrom: "backup",
+			Priority: 5, MinCopies: 2, RestoreFrom: "backup", MaxLevel: 1,
 		},
-		Network: cluster.NetworkConfig{Listen: "h:5", Advertise: "h:6", API: "h:7"},
+		Network: cluster.NetworkConfig{Listen: "h:5", Advertise: "h:6", API: "h:7", AdvertiseAPI: "h:8"},
 		Timing: cluster.TimingConfig{
 			Preset: cluster.PresetWAN, Heartbeat: time.Second, HeartbeatTimeout: 2 * time.Second,
 			ElectionTimeout: 3 * time.Second, StandbyAfter: 4 * time.Second, CatchUpWrites: 6,

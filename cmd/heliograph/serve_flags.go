@@ -26,7 +26,7 @@ type nodeFlags struct {
 	Priority    int      `group:"Site" placeholder:"N" help:"A primary hands over to an in-sync mirror with a higher priority."`
 	MinCopies   int      `group:"Site" placeholder:"N" help:"Refuse writes that fewer data nodes would hold. Default: 1."`
 	RestoreFrom string   `group:"Site" placeholder:"FILE" help:"A backup that fills the site as it is founded."`
-	MaxLevel    int      `group:"Site" placeholder:"N" help:"Hold the site at a level. At 1, its nodes can go back to release 1. Default: 2."`
+	MaxLevel    int      `group:"Site" placeholder:"N" enum:"1,2" default:"2" help:"Hold the site at a level. At 1, its nodes can go back to release 1. Default: ${default}."`
 
 	API          string `group:"Network" default:"${api}" placeholder:"HOST:PORT" help:"Where clients connect. Default: ${default}."`
 	Listen       string `group:"Network" placeholder:"HOST:PORT" help:"Where other nodes connect. Default: the node's address in --founders, or nowhere."`

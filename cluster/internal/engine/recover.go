@@ -30,6 +30,8 @@ type Holdings struct {
 	// Clock is the time of the latest write, in nanoseconds since 1970.
 	Clock  uint64
 	Writes uint64
+	// level is the highest that it has stored anything of. Its stamp may be ahead of that.
+	level uint32
 }
 
 // Recover makes a stopped data node the only member of a new site, if confirm
@@ -67,6 +69,7 @@ func Recover(fs vfs.FS, path string, confirm func(Holdings) error) (err error) {
 	}
 
 	holdings := Holdings{Name: identity.Name, ID: identity.Id, Roster: identity.Membership, Clock: stored.Meta.Clock, Writes: stored.Meta.Writes}
+	holdings.level = messages.Level(max(identity.Membership.Level, stored.Meta.Membership.Level))
 	if err := s.eachUnapplied(stored, holdings.count); err != nil {
 		return err
 	}
@@ -76,8 +79,7 @@ func Recover(fs vfs.FS, path string, confirm func(Holdings) error) (err error) {
 
 	roster := &messages.Membership{
 		SiteId: rand.Uint64() | 1, Incarnation: rand.Uint64() | 1, Site: identity.Membership.Site,
-		// The log may hold entries of any level that the directory is stamped for.
-		Level:   messages.LevelField(identity.FormatVersion),
+		Level:   messages.LevelField(holdings.level),
 		Index:   max(stored.Last, identity.Membership.Index) + 1,
 		Members: []*messages.Member{{Id: self.Id, Name: self.Name, Address: self.Address, Voter: true, WantsVote: true}},
 	}
@@ -124,7 +126,7 @@ func (h *Holdings) count(entries []*messages.Entry) error {
 		if err := proposal.UnmarshalVTUnsafe(e.Data); err != nil {
 			return fmt.Errorf("entry %d: %w", e.Index, err)
 		}
-		h.Clock = max(h.Clock, proposal.Stamp)
+		h.Clock, h.level = max(h.Clock, proposal.Stamp), max(h.level, proposal.Level)
 		for _, batch := range proposal.Batches {
 			h.Writes += uint64(len(batch.Writes))
 		}

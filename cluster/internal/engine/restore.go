@@ -36,7 +36,7 @@ func (e *Engine) checkBackup() error {
 	}
 	e.FoundFrom = actors.Backup{Checksum: summary.Checksum, Format: summary.Format}
 	if e.FoundFrom.Format > e.Rules.MaxLevel {
-		return fmt.Errorf("restore from %s: the backup has format %d, which a site cannot take with --max-level %d", e.RestoreFrom, e.FoundFrom.Format, e.Rules.MaxLevel)
+		return fmt.Errorf("restore from %s: the backup has format %d, which a site cannot take with --max-level %d: empty this directory, and start without the flag", e.RestoreFrom, e.FoundFrom.Format, e.Rules.MaxLevel)
 	}
 	return nil
 }

@@ -103,7 +103,7 @@ func TestThePageFollowsASiteThroughItsTroubles(t *testing.T) {
 	first.Kill()
 	p.shows("#verdict", "short of copies exposed .*"+first.Name())
 	p.shows(card(first.Name()), "mirror (suspected|failed)")
-	p.shows(card(first.Name()), "no member can reach it")
+	p.shows(card(first.Name()), "a majority cannot reach it")
 	p.fits("exposed")
 
 	witness.Kill()

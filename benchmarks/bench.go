@@ -19,6 +19,8 @@ type bench struct {
 	name, scratch     string
 	ownProfiler       string
 	results, progress io.Writer
+	// release1Binary builds it on first use.
+	release1Binary func() (string, error)
 }
 
 // trial is a row of a table: something to measure once in each round.
@@ -80,6 +82,13 @@ func (r *run) do(ctx context.Context) (figures report.Round, err error) {
 		}
 	}
 	return figures, err
+}
+
+// step returns the run under another label, so that a part of it has profiles of its own.
+func (r *run) step(name string) *run {
+	part := *r
+	part.label += " " + name
+	return &part
 }
 
 func (r *run) atEnd(closer func()) { r.closers = append(r.closers, closer) }

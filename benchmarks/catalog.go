@@ -16,16 +16,17 @@ type benchmark struct {
 }
 
 var catalog = []benchmark{
-	{"writes", "peers", 3, 4 * time.Second, forEachValues(writes), "256 writers, and the witness under them"},
-	{"latency", "peers", 3, time.Second, forEachValues(latency), "one writer"},
+	{"writes", "peers", 3, time.Minute, forEachValues(writes), "256 writers, and the witness under them"},
+	{"overwrite", "peers", 1, time.Minute, forEachValues(overwrite), "256 writers on a million keys, some far more often than others"},
+	{"latency", "peers", 3, 5 * time.Second, forEachValues(latency), "one writer"},
 	{"reads", "peers", 3, 2 * time.Second, forEachValues(reads), "256 linearizable readers"},
 	{"failover", "peers", 4, 300 * time.Millisecond, forEachValues(failover), "a killed, a frozen and a replaced primary"},
 
-	{"keys", "growth", 2, 3 * time.Second, millionKeys, "a million keys, and a restart"},
+	{"keys", "growth", 2, 5 * time.Second, forEachValues(millionKeys), "a million keys: reads, scans, a restart and the disk"},
 	{"trees", "growth", 3, 4 * time.Second, manyTrees, "one tree against a thousand"},
 	{"crowd", "growth", 3, 3 * time.Second, crowd, "4,096 writers against 256"},
 	{"mixed", "growth", 3, 2 * time.Second, mixed, "reads and writes together"},
-	{"seed", "growth", 1, 10 * time.Second, seed, "filling a wiped mirror with 1 GiB, under load"},
+	{"seed", "growth", 1, 10 * time.Second, forEachValues(seed), "filling a wiped mirror with 1 GiB, under load"},
 	{"watchers", "growth", 3, 4 * time.Second, idleWatchers, "a thousand idle watchers"},
 	{"expiry", "growth", 1, 25 * time.Second, massExpiry, "a million keys that expire together"},
 
@@ -35,8 +36,8 @@ var catalog = []benchmark{
 	{"delivery", "links", 3, 4 * time.Second, delivery, "one write across an idle link"},
 	{"wire", "links", 1, time.Second, wireBytes, "bytes between sites"},
 
-	{"keys-10m", "long", 1, 10 * time.Second, tenMillionKeys, "ten million keys against one million"},
-	{"soak", "long", 1, 10 * time.Minute, soak, "a long full load"},
+	{"keys-10m", "long", 1, 10 * time.Second, forEachValues(tenMillionKeys), "the same with ten million keys"},
+	{"soak", "long", 1, 10 * time.Minute, forEachValues(soak), "a long full load"},
 }
 
 // choose finds benchmarks by their own names or their groups'.

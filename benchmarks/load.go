@@ -85,6 +85,11 @@ func millis(d time.Duration) float64 { return d.Seconds() * 1000 }
 // fill stores writes 1 to work.Stored in large batches, which is quicker than a load.
 // If expires is not zero, they all expire then, or at once if that has passed.
 func fill(ctx context.Context, tree *kv.Tree, work workload.Work, expires time.Time) error {
+	return fillInOrder(ctx, tree, work, expires, nil)
+}
+
+// fillInOrder is fill in the order of a permutation, or in the order of the writes' numbers if that is nil.
+func fillInOrder(ctx context.Context, tree *kv.Tree, work workload.Work, expires time.Time, order []int) error {
 	const batchKeys, batchesAtATime = 500, 4
 	return workload.Each(ctx, int(work.Stored+batchKeys-1)/batchKeys, batchesAtATime, func(ctx context.Context, i int) error {
 		var options []kv.BatchPutOption
@@ -92,7 +97,11 @@ func fill(ctx context.Context, tree *kv.Tree, work workload.Work, expires time.T
 			options = append(options, kv.TTL(max(kv.MinTTL, time.Until(expires))))
 		}
 		var batch kv.Batch
-		for n := uint64(i*batchKeys + 1); n <= work.Stored && batch.Len() < batchKeys; n++ {
+		for place := i * batchKeys; place < int(work.Stored) && batch.Len() < batchKeys; place++ {
+			n := uint64(place + 1)
+			if order != nil {
+				n = uint64(order[place] + 1)
+			}
 			batch.Put(workload.Key(n), work.Values(n), options...)
 		}
 		ctx, cancel := context.WithTimeout(ctx, time.Minute)

@@ -15,6 +15,7 @@ import (
 	"os"
 	"os/signal"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
 
@@ -29,8 +30,8 @@ type settings struct {
 	Rounds   int           `placeholder:"N" help:"How often to measure each row. Default: the benchmark's own."`
 	Duration time.Duration `placeholder:"DURATION" help:"How long to measure each time. Default: the benchmark's own."`
 	Scale    float64       `default:"1" help:"A factor on the numbers of stored keys, trees and watchers."`
-	Peers    []string      `enum:"etcd,nats,dragonboat,none" default:"etcd,nats,dragonboat" help:"What to run beside Heliograph: ${enum}."`
-	Values   []string      `enum:"random,records" default:"random,records" help:"What the group \"peers\" writes: ${enum}."`
+	Peers    []string      `enum:"etcd,nats,dragonboat,release1,none" default:"etcd,nats,dragonboat,release1" help:"What to run beside Heliograph: ${enum}."`
+	Values   []string      `enum:"random,records" default:"records" help:"What to write, where a benchmark has the choice: ${enum}."`
 	Only     string        `placeholder:"TEXT" help:"Run only the rows whose label has this text."`
 
 	Profile string   `type:"path" xor:"build" placeholder:"DIR" help:"Write Heliograph's CPU and allocation profiles here. This slows it."`
@@ -74,6 +75,7 @@ func execute(ctx context.Context, args []string, results, progress io.Writer) er
 			return err
 		}
 	}
+	b.release1Binary = sync.OnceValues(func() (string, error) { return heliograph.BuildRelease1(ctx, b.scratch) })
 	if b.Profile != "" {
 		stop, err := b.serveProfiles()
 		if err != nil {

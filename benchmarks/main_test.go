@@ -8,8 +8,8 @@ import (
 	"github.com/heliograph-kv/heliograph/benchmarks/internal/heliograph"
 )
 
-// Each benchmark also fails by itself if it loses a write. etcd and NATS are
-// left out, since their servers take minutes to build.
+// Each benchmark also fails by itself if it loses a write. etcd, NATS and release 1
+// are left out, since their servers take minutes to build.
 func TestEachBenchmarkRunsBriefly(t *testing.T) {
 	binary, err := heliograph.Build(t.Context(), t.TempDir(), true)
 	if err != nil {
@@ -18,10 +18,11 @@ func TestEachBenchmarkRunsBriefly(t *testing.T) {
 	const figure = ` \| [\d.]*[1-9]`
 	for args, want := range map[string]string{
 		"writes --peers=dragonboat":   `(?s)HTTP` + figure + `.*embedded ÷ dragonboat, \w+ log` + figure + `.*Witness's disk, MiB \| \d`,
+		"overwrite":                   `client` + figure,
 		"latency --only=HTTP":         `HTTP` + figure,
 		"reads":                       `client` + figure,
 		"failover":                    `(?s)SIGKILL` + figure + `.*SIGSTOP` + figure + `.*planned` + figure,
-		"keys --only=2000":            `(?s)Restart.*2000 keys` + figure,
+		"keys":                        `(?s)Restart.*2000 keys(` + figure + `[\d.]*){4}`,
 		"trees --only=trees":          `2 trees` + figure,
 		"mixed --only=50":             `50% reads` + figure,
 		"seed --flag=--log-size=1MiB": `2 MiB` + figure,

@@ -16,11 +16,12 @@ var (
 	seedingsShown = report.Figure{Title: "Steps of progress in the status"}
 )
 
-func seed(ctx context.Context, b *bench) error {
-	const entryBytes = 1 << 10
-	work := workload.Work{Values: workload.RandomValues(entryBytes - workload.KeyBytes), Stored: uint64(b.scaled(1 << 20))}
-	label := fmt.Sprintf("%d MiB", work.Stored*entryBytes/mebibyte)
-	rows, err := b.compare(ctx, onSite(label, func(ctx context.Context, r *run, site *heliograph.Site) (report.Round, error) {
+func seed(ctx context.Context, b *bench, work workload.Work) error {
+	wanted := b.scaled(1 << 30)
+	for bytes := 0; bytes < wanted; bytes += workload.KeyBytes + len(work.Values(work.Stored)) {
+		work.Stored++
+	}
+	rows, err := b.compare(ctx, onBothReleases(fmt.Sprintf("%d MiB", wanted/mebibyte), func(ctx context.Context, r *run, site *heliograph.Site) (report.Round, error) {
 		if err := fill(ctx, site.Trees[0], work, time.Time{}); err != nil {
 			return nil, err
 		}
@@ -28,13 +29,13 @@ func seed(ctx context.Context, b *bench) error {
 			return nil, err
 		}
 		return reseed(ctx, r, site, work)
-	}))
+	})...)
 	if err != nil {
 		return err
 	}
-	b.say("Entries of 1 KiB; %d writers meanwhile.", fewCallers)
+	b.say("%d keys; %d writers meanwhile.", work.Stored, fewCallers)
 	b.table(rows, seedingTime, seedingsShown, rate, p99, longest, failed, primaryMemory, mirrorMemory)
-	b.checks(report.Value(rows[0], elections, report.AtMost(0)))
+	b.checks(report.Value(rows[0], elections, report.AtMost(0)), ratio(seedingTime, rows[0], rows[1], nearlyAsQuick))
 	return nil
 }
 

@@ -59,6 +59,15 @@ var (
 		return heliograph.Embed(ctx, r.dir)
 	}}
 
+	// release1Client has release 1's servers and today's client: one program cannot link both clients.
+	release1Client = contender{"Release 1, Go client", "release1", func(ctx context.Context, r *run) (system, error) {
+		binary, err := r.release1Binary()
+		if err != nil {
+			return nil, err
+		}
+		return heliograph.Start(ctx, binary, r.dir, "east", r.Flag...)
+	}}
+
 	etcdClient    = peerServer("etcd, Go client", "etcd", etcd.Build, etcd.Start)
 	etcdHTTP      = peerServer("etcd, plain HTTP", "etcd", etcd.Build, etcd.StartGateway)
 	etcdImpatient = peerServer("etcd", "etcd", etcd.Build, etcd.StartImpatient)
@@ -90,11 +99,19 @@ func (r *run) startSite(ctx context.Context, name string, flags ...string) (*hel
 	return heliograph.Start(ctx, r.Binary, r.dir, name, slices.Concat(r.Flag, flags)...)
 }
 
+// siteUse measures something on a site.
+type siteUse func(context.Context, *run, *heliograph.Site) (report.Round, error)
+
+func (use siteUse) ofSystem(ctx context.Context, r *run, store system) (report.Round, error) {
+	return use(ctx, r, store.(*heliograph.Site))
+}
+
 // onSite makes a trial that uses a new site in each round.
-func onSite(label string, use func(context.Context, *run, *heliograph.Site) (report.Round, error)) trial {
-	return ourClient.labelled(label).doing(func(ctx context.Context, r *run, store system) (report.Round, error) {
-		return use(ctx, r, store.(*heliograph.Site))
-	})
+func onSite(label string, use siteUse) trial { return ourClient.labelled(label).doing(use.ofSystem) }
+
+// onBothReleases is onSite, and then the same with release 1.
+func onBothReleases(label string, use siteUse) []trial {
+	return []trial{onSite(label, use), release1Client.labelled(label + ", release 1").doing(use.ofSystem)}
 }
 
 // onPair makes a trial that uses two new linked sites in each round.

@@ -13,14 +13,15 @@ import (
 const mebibyte = 1 << 20
 
 var (
-	allCPU        = report.Figure{Title: "All CPU, µs/call", Decimals: 1}
-	primaryCPU    = report.Figure{Title: "Primary's CPU, µs/call", Decimals: 1}
-	primaryMemory = report.Figure{Title: "Primary's peak memory, MiB"}
-	mirrorMemory  = report.Figure{Title: "Mirror's peak memory, MiB"}
-	witnessCPU    = report.Figure{Title: "Witness's CPU, % of the primary's", Decimals: 1}
-	witnessMemory = report.Figure{Title: "Witness's peak memory, MiB", Decimals: 1}
-	witnessDisk   = report.Figure{Title: "Witness's disk, MiB", Decimals: 2}
-	elections     = report.Figure{Title: "Elections"}
+	allCPU           = report.Figure{Title: "All CPU, µs/call", Decimals: 1}
+	primaryCPU       = report.Figure{Title: "Primary's CPU, µs/call", Decimals: 1}
+	primaryMemory    = report.Figure{Title: "Primary's peak memory, MiB"}
+	mirrorMemory     = report.Figure{Title: "Mirror's peak memory, MiB"}
+	witnessCPU       = report.Figure{Title: "Witness's CPU, % of the primary's", Decimals: 1}
+	witnessMemory    = report.Figure{Title: "Witness's peak memory, MiB", Decimals: 1}
+	witnessOwnMemory = report.Figure{Title: "Witness's own memory, MiB", Decimals: 1}
+	witnessDisk      = report.Figure{Title: "Witness's disk, MiB", Decimals: 2}
+	elections        = report.Figure{Title: "Elections"}
 )
 
 // ourServers is a system whose processes are a Heliograph site.
@@ -79,16 +80,18 @@ func inspect(ctx context.Context, store system, figures report.Round) error {
 		}
 		figures[figure] = float64(peak) / mebibyte
 	}
+	own, ownErr := site.Witness().OwnMemoryBytes()
 	disk, diskErr := process.DiskBytes(site.Witness().Dir)
 	held, err := site.Elections(ctx)
-	figures[witnessDisk], figures[elections] = float64(disk)/mebibyte, float64(held)
-	return errors.Join(diskErr, err)
+	figures[witnessOwnMemory], figures[witnessDisk], figures[elections] = float64(own)/mebibyte, float64(disk)/mebibyte, float64(held)
+	return errors.Join(ownErr, diskErr, err)
 }
 
 func witnessChecks(row report.Row) []report.Check {
 	return []report.Check{
 		report.Value(row, witnessCPU, report.AtMost(5)),
-		report.Value(row, witnessMemory, report.AtMost(40)),
+		report.Value(row, witnessMemory, noTarget),
+		report.Value(row, witnessOwnMemory, report.AtMost(16)),
 		report.Value(row, witnessDisk, report.AtMost(16)),
 	}
 }
@@ -97,4 +100,8 @@ func ratio(figure report.Figure, ours, theirs report.Row, target report.Target) 
 	return report.Ratio(figure.Title+": "+ours.Label+" ÷ "+theirs.Label, ours.Of(figure), theirs.Of(figure), target)
 }
 
-var noTarget report.Target
+var (
+	noTarget report.Target
+	// A ratio to release 1 should be one of these, for a rate and for a time.
+	nearlyAsFast, nearlyAsQuick = report.AtLeast(0.9), report.AtMost(1.11)
+)

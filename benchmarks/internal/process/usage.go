@@ -31,15 +31,20 @@ func readClock(id int32) (time.Duration, error) {
 }
 
 // PeakMemoryBytes is the most resident memory that the server has had since it was last started.
-func (p *Process) PeakMemoryBytes() (uint64, error) {
+func (p *Process) PeakMemoryBytes() (uint64, error) { return p.memoryBytes("VmHWM:") }
+
+// OwnMemoryBytes is the server's resident memory now, less the pages of files such as its executable.
+func (p *Process) OwnMemoryBytes() (uint64, error) { return p.memoryBytes("RssAnon:") }
+
+func (p *Process) memoryBytes(field string) (uint64, error) {
 	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.running.Process.Pid))
 	if err != nil {
 		return 0, err
 	}
-	_, rest, _ := strings.Cut(string(status), "VmHWM:")
+	_, rest, _ := strings.Cut(string(status), field)
 	var kibibytes uint64
 	if _, err := fmt.Sscan(rest, &kibibytes); err != nil {
-		return 0, fmt.Errorf("read the peak memory of %s: %w", p.Name, err)
+		return 0, fmt.Errorf("read the memory of %s: %w", p.Name, err)
 	}
 	return kibibytes << 10, nil
 }

@@ -3,6 +3,7 @@ package workload
 import (
 	"context"
 	"errors"
+	"math"
 	"math/rand/v2"
 	"sync"
 	"sync/atomic"
@@ -28,6 +29,18 @@ type Work struct {
 	Stored uint64
 	// ReadShare is the part of the calls that are reads, from 0 to 1.
 	ReadShare float64
+	// Overwrites sends the writes to the stored keys, and none to a new one. The nth
+	// key is chosen 1/n as often as the first. It cannot be combined with reads.
+	Overwrites bool
+}
+
+// keyNumber returns the number of the key that a write goes to.
+func (w Work) keyNumber(write uint64) uint64 {
+	if !w.Overwrites || write <= w.Stored {
+		return write
+	}
+	uniform := float64(rand.NewPCG(write, write).Uint64()>>11) / (1 << 53)
+	return min(w.Stored, uint64(math.Pow(float64(w.Stored+1), uniform)))
 }
 
 // Load calls one store, and remembers each call.
@@ -87,7 +100,7 @@ func (l *Load) Fill(ctx context.Context, count int) error {
 }
 
 func (l *Load) write(ctx context.Context, number uint64) {
-	key, value := Key(number), l.work.Values(number)
+	key, value := Key(l.work.keyNumber(number)), l.work.Values(number)
 	sent := time.Since(l.began)
 	l.record(number, sent, l.client.Put(ctx, key, value))
 }

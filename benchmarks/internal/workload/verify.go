@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
@@ -27,17 +28,31 @@ func (l *Load) Verify(ctx context.Context, from Client, sample int) error {
 	}
 	spread := sample / 2
 	earlier := calls.length - (sample - spread)
-	reader := Load{client: from, work: l.work}
+	reader, latest := Load{client: from, work: l.work}, l.latestOverwrites(calls)
 	return Each(ctx, sample, ManyCallers, func(ctx context.Context, i int) error {
 		index := earlier + i - spread
 		if i < spread {
 			index = i * earlier / spread
 		}
 		if number := calls.at(index).number; number != 0 {
-			return reader.check(ctx, number)
+			return reader.check(ctx, number, latest[l.work.keyNumber(number)]...)
 		}
 		return nil
 	})
+}
+
+// latestOverwrites returns, by key, the writes that no other is known to have followed.
+func (l *Load) latestOverwrites(calls history) map[uint64][]call {
+	if !l.work.Overwrites {
+		return nil
+	}
+	latest := map[uint64][]call{}
+	for i := range calls.length {
+		next := calls.at(i)
+		key := l.work.keyNumber(next.number)
+		latest[key] = append(slices.DeleteFunc(latest[key], func(c call) bool { return c.answered < next.sent }), next)
+	}
+	return latest
 }
 
 // VerifyStored reads so many of the writes that the store had before the load, evenly spread.
@@ -48,10 +63,14 @@ func (l *Load) VerifyStored(ctx context.Context, sample int) error {
 	})
 }
 
-func (l *Load) check(ctx context.Context, number uint64) error {
-	key := Key(number)
+// check reads a write's key. It must have that write's value, or one of the latest if any is given.
+func (l *Load) check(ctx context.Context, number uint64, latest ...call) error {
+	if len(latest) == 0 {
+		latest = []call{{number: number}}
+	}
+	key := Key(l.work.keyNumber(number))
 	value, err := l.client.Get(ctx, key)
-	if err == nil && !bytes.Equal(value, l.work.Values(number)) {
+	if err == nil && !slices.ContainsFunc(latest, func(c call) bool { return bytes.Equal(value, l.work.Values(c.number)) }) {
 		err = errLost
 	}
 	if err != nil {

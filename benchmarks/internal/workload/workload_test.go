@@ -67,3 +67,25 @@ func TestVerifyFindsLostAndChangedWrites(t *testing.T) {
 		})
 	}
 }
+
+func TestVerifyFindsAnOverwriteThatWasUndone(t *testing.T) {
+	store, work := &memoryStore{}, Work{Values: RandomValues(20), Stored: 100, Overwrites: true}
+	load := New(store, work)
+	const writes = 1000
+	perKey := map[uint64]int{}
+	for number := work.Stored + 1; number <= work.Stored+writes; number++ {
+		load.write(t.Context(), number)
+		perKey[work.keyNumber(number)]++
+	}
+	if err := load.Verify(t.Context(), store, 0); err != nil {
+		t.Fatal(err)
+	}
+	if perKey[1] < writes/10 || len(perKey) < 50 || len(perKey) > 100 {
+		t.Errorf("the first key got %d writes, and %d keys got any", perKey[1], len(perKey))
+	}
+	first := load.history().at(0).number
+	store.Store(Key(1), work.Values(first))
+	if err := load.Verify(t.Context(), store, 0); !errors.Is(err, errLost) {
+		t.Errorf("got %v", err)
+	}
+}

@@ -125,11 +125,8 @@ func (a *attempt) answered(answer *messages.ClientAnswer, err error) error {
 	return unanswered(a.conn.address + ": " + err.Error())
 }
 
-// end gives the connection back, or closes it.
-func (a *attempt) end(reusable bool) {
-	if !reusable {
-		a.conn.close()
-	}
+// end gives the connection back.
+func (a *attempt) end() {
 	a.cancel(nil)
 	p := a.pool
 	p.mu.Lock()

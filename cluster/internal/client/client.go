@@ -49,10 +49,9 @@ func Dial(ctx context.Context, config Config) (*Client, error) {
 	if err := config.validate(); err != nil {
 		return nil, fmt.Errorf("%w: %w", model.ErrInvalid, err)
 	}
-	c := &Client{pool: newPool(newDialer(ctx, config, writeBufferBytes), slices.Compact(slices.Sorted(slices.Values(config.Endpoints))))}
+	c := &Client{pool: newPool(newDialer(ctx, config), slices.Compact(slices.Sorted(slices.Values(config.Endpoints))))}
 	c.reads, c.staleReads = session.NewMerger(c.reader(false)), session.NewMerger(c.reader(true))
-	// Each watch has a socket, which sends little and so should take little memory.
-	c.locator, c.watchDialer = session.NewMerger(c.locate), newDialer(ctx, Config{Token: config.Token, TLS: config.TLS}, 0)
+	c.locator, c.watchDialer = session.NewMerger(c.locate), newDialer(ctx, Config{Token: config.Token, TLS: config.TLS})
 	var (
 		firstVerdict time.Time
 		reached      bool
@@ -192,7 +191,7 @@ func (c *Client) exchangeAt(ctx context.Context, method rpcwire.Method, request 
 	}
 	answer, err = a.conn.ask(a.ctx, method, request)
 	err = a.answered(answer, err)
-	a.end(err == nil)
+	a.end()
 	return answer, a.conn.target, err
 }
 

@@ -2,6 +2,7 @@ package client
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
@@ -11,9 +12,6 @@ import (
 	"github.com/heliograph-kv/heliograph/cluster/internal/rpcwire"
 	"github.com/heliograph-kv/heliograph/messages"
 )
-
-// writeBufferBytes lets a usual batch leave with its header in one write.
-const writeBufferBytes = 64 << 10
 
 var errStranger = errors.New("another node has taken this address")
 
@@ -33,9 +31,9 @@ func (t target) discovered() bool { return t.nodeID != 0 }
 
 // dialer makes sockets.
 type dialer struct {
-	// toDiscovered differs from toGiven in the name that TLS verifies.
-	toGiven, toDiscovered *http.Transport
-	scheme                string
+	connect func(ctx context.Context, address string) (net.Conn, error)
+	// tls is nil for plain HTTP.
+	tls *tls.Config
 	// header and hello are shared by all requests, and never changed.
 	header http.Header
 	hello  *messages.HelloRequest
@@ -49,23 +47,10 @@ func WithDial(ctx context.Context, dial func(ctx context.Context, address string
 	return context.WithValue(ctx, dialKey{}, dial)
 }
 
-// newDialer returns a dialer whose sockets have a write buffer of bufferBytes, or a
-// small one if that is 0.
-func newDialer(ctx context.Context, config Config, bufferBytes int) *dialer {
-	d := &dialer{scheme: "http", header: tokenlessHeader.Clone(), hello: &messages.HelloRequest{Discover: config.Discover}}
-	d.toGiven = &http.Transport{DisableCompression: true, WriteBufferSize: bufferBytes, Protocols: new(http.Protocols)}
-	d.toGiven.Protocols.SetHTTP1(true)
+func newDialer(ctx context.Context, config Config) *dialer {
+	d := &dialer{connect: connectTCP, tls: config.TLS.Clone(), header: tokenlessHeader.Clone(), hello: &messages.HelloRequest{Discover: config.Discover}}
 	if dial, ok := ctx.Value(dialKey{}).(func(context.Context, string) (net.Conn, error)); ok {
-		d.toGiven.DialContext = func(ctx context.Context, _, address string) (net.Conn, error) { return dial(ctx, address) }
-	}
-	d.toDiscovered = d.toGiven
-	if config.TLS != nil {
-		d.scheme = "https"
-		d.toGiven.TLSClientConfig = config.TLS.Clone()
-		d.toGiven.TLSClientConfig.NextProtos = nil
-		// With no server name, the certificate must be for the host that is dialled.
-		d.toDiscovered = d.toGiven.Clone()
-		d.toDiscovered.TLSClientConfig.ServerName = ""
+		d.connect = dial
 	}
 	if config.Token != "" {
 		d.header.Set("Authorization", "Bearer "+config.Token)
@@ -76,15 +61,14 @@ func newDialer(ctx context.Context, config Config, bufferBytes int) *dialer {
 // dial opens a socket. Addresses get reassigned, so a new connection to a target
 // with a site must say where it leads before it may carry the token.
 func (d *dialer) dial(ctx context.Context, to target) (*socket, error) {
-	transport := d.toGiven
-	if to.discovered() {
-		transport = d.toDiscovered
+	conn, err := d.connect(ctx, to.address)
+	if err == nil && d.tls != nil {
+		conn, err = d.secure(ctx, conn, to)
 	}
-	conn, err := transport.NewClientConn(ctx, d.scheme, to.address)
 	if err != nil {
 		return nil, explain(err)
 	}
-	s := &socket{target: to, scheme: d.scheme, header: tokenlessHeader, http: conn}
+	s := newSocket(to, conn)
 	if to.siteID != 0 {
 		if err := s.checkIdentity(ctx); err != nil {
 			s.close()
@@ -93,6 +77,26 @@ func (d *dialer) dial(ctx context.Context, to target) (*socket, error) {
 	}
 	s.header = d.header
 	return s, nil
+}
+
+func connectTCP(ctx context.Context, address string) (net.Conn, error) {
+	return new(net.Dialer).DialContext(ctx, "tcp", address)
+}
+
+// secure closes conn if it fails.
+func (d *dialer) secure(ctx context.Context, conn net.Conn, to target) (net.Conn, error) {
+	config := d.tls.Clone()
+	config.NextProtos = nil
+	// A discovered node's certificate must be for the host that it advertises.
+	if config.ServerName == "" || to.discovered() {
+		config.ServerName, _, _ = net.SplitHostPort(to.address)
+	}
+	secured := tls.Client(conn, config)
+	if err := secured.HandshakeContext(ctx); err != nil {
+		_ = conn.Close()
+		return nil, err
+	}
+	return secured, nil
 }
 
 func (s *socket) checkIdentity(ctx context.Context) error {

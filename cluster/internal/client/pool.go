@@ -159,7 +159,7 @@ func (p *pool) forget(n *node) {
 }
 
 func (p *pool) release(c *conn) {
-	if c.node.forgotten || len(c.node.idle) >= maxIdleConns || c.http.Err() != nil {
+	if c.node.forgotten || len(c.node.idle) >= maxIdleConns || c.broken() {
 		c.close()
 	} else {
 		c.node.idle = append(c.node.idle, c)
@@ -175,7 +175,7 @@ func (p *pool) takeIdle(n *node) *conn {
 		return nil
 	}
 	c := n.idle[last]
-	if c.http.Err() != nil {
+	if c.broken() {
 		p.forget(n)
 		return nil
 	}

@@ -35,8 +35,7 @@ func (c *Client) stream(ctx context.Context, by time.Time, method rpcwire.Method
 	if err != nil {
 		return err
 	}
-	reusable := false
-	defer func() { a.end(reusable) }()
+	defer a.end()
 	silence := time.AfterFunc(time.Until(by), func() { a.cancel(errSilent) })
 	defer silence.Stop()
 
@@ -46,7 +45,7 @@ func (c *Client) stream(ctx context.Context, by time.Time, method rpcwire.Method
 	}
 	defer body.Close()
 	if refusal := model.ReplyError(answer.Reply); refusal != nil {
-		reusable = atEnd(body)
+		body.skipEnd()
 		return refusal
 	}
 	for begun := false; ; begun = true {
@@ -54,7 +53,7 @@ func (c *Client) stream(ctx context.Context, by time.Time, method rpcwire.Method
 		silence.Reset(streamSilence)
 		err := rpcwire.ReadFrame(body, &part)
 		if err == nil && part.Last {
-			reusable = atEnd(body)
+			body.skipEnd()
 			if part.Failure == "" {
 				return nil
 			}

@@ -47,14 +47,23 @@ func writeFixture(t *testing.T, root string) {
 	west.lone().count(2)
 	west.flush(east)
 	west.lone().kill()
-	// Closing puts those in a table. The rest is only in the log when it is copied.
-	a.close()
+	// Each close makes a table, and enough of them make a file of values. The rest is only
+	// in the log when it is copied.
+	for a.close(); !hasFileOfValues(t, a.config.Dir); a.close() {
+		a.start().put("é", fixtureValues()["é"])
+	}
 	a.start().delete("deleted")
 	backup, err := os.Create(filepath.Join(root, "backup"))
 	must(t, err)
 	must(t, a.node().Backup(ctx, backup))
 	must(t, backup.Close())
 	must(t, os.CopyFS(filepath.Join(root, "directory"), os.DirFS(a.config.Dir)))
+}
+
+func hasFileOfValues(t *testing.T, dir string) bool {
+	found, err := filepath.Glob(filepath.Join(dir, "state", "*.blob"))
+	must(t, err)
+	return len(found) > 0
 }
 
 func TestEveryReleasedFormatOpens(t *testing.T) {

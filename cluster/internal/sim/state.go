@@ -103,7 +103,7 @@ func (s *volatileState) recover() {
 }
 
 func (s *volatileState) rebuild() {
-	s.State = must(state.Open(state.Options{FS: vfs.NewMem(), Dir: "state"}))
+	s.State = must(state.Open(state.Options{FS: vfs.NewMem(), Dir: "state", SeparateAll: true}))
 	var entries []*messages.Entry
 	meta := s.base.meta
 	switch {

@@ -139,7 +139,7 @@ func (a *applier) batchOptions(proposals []proposal) store.BatchOptions {
 	const rowOverheadBytes = 64
 	bytes, reads := 4*rowOverheadBytes, false
 	for _, p := range proposals {
-		bytes += 2 * len(p.entry.Data) // Once for the rows, and once for the feed.
+		bytes += len(p.entry.Data)
 		reads = reads || p.Chores
 		for _, batch := range p.Batches {
 			bytes += (len(batch.Writes) + 1) * rowOverheadBytes

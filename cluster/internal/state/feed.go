@@ -92,12 +92,12 @@ func (a *applier) closeEntry() error {
 		if n := len(t.Feed); n == 0 || t.Feed[n-1].Generation != generation {
 			t.Feed = append(t.Feed, &messages.FeedStart{Generation: generation, Position: t.first})
 		}
-		before := a.batch.Bytes()
 		a.key = appendFeedKey(a.key[:0], generation, t.name, t.Head)
-		if err := a.batch.SetMessage(a.key, &messages.FeedRow{First: t.first, Runs: t.runs, Stamp: a.entry.Stamp}); err != nil {
+		weight, err := a.batch.SetFeedRow(generation, meta.FeedSizes[newest], a.key, &messages.FeedRow{First: t.first, Runs: t.runs, Stamp: a.entry.Stamp})
+		if err != nil {
 			return err
 		}
-		meta.FeedSizes[newest] += uint64(a.batch.Bytes() - before)
+		meta.FeedSizes[newest] += weight
 		t.runs = nil
 	}
 	clear(a.touched)

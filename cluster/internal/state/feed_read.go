@@ -29,7 +29,7 @@ func (s *State) ReadFeed(name string, after uint64, maxBytes int) (*messages.Fee
 			}
 			generation, found := generationAfter(t, after, meta.FeedGeneration)
 			if page.Trimmed, wanted = !found, found && maxBytes > 0; wanted {
-				rows, err = v.Iterate(store.Span{
+				rows, err = v.Feed(store.Span{
 					Lower: appendFeedKey(nil, generation, name, after+1),
 					Upper: appendFeedKey(nil, generation, name, math.MaxUint64),
 				})

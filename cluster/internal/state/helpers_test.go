@@ -20,7 +20,7 @@ const (
 	tombstoneAge = 10 * minute
 )
 
-var roster = &messages.Membership{SiteId: 5, Site: "east", Incarnation: incarnation, Index: 1}
+var roster = &messages.Membership{SiteId: 5, Site: "east", Incarnation: incarnation, Index: 1, Level: 2}
 
 func check(t testing.TB, err error) {
 	t.Helper()
@@ -50,7 +50,7 @@ type subject struct {
 
 func tryOpen(t testing.TB, fs vfs.FS) (*subject, error) {
 	failures := make(chan error, 10)
-	opened, err := Open(Options{FS: fs, Dir: "state", Failed: func(err error) { failures <- err }})
+	opened, err := Open(Options{FS: fs, Dir: "state", SeparateAll: true, Failed: func(err error) { failures <- err }})
 	if err != nil {
 		if len(failures) > 0 {
 			t.Errorf("Failed was called though Open returned %v", err)

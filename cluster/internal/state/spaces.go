@@ -18,7 +18,7 @@ const (
 	spaceGraves       byte = 0x09
 	// Each mode has a space for its trees' rows, counting from this one.
 	spaceFirstMode byte = 0x10
-	spaceFeed      byte = 0x20
+	spaceFeed           = store.FeedSpace
 )
 
 func spaceOf(mode messages.Mode) byte { return spaceFirstMode + byte(mode) }

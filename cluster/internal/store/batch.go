@@ -1,6 +1,8 @@
 package store
 
 import (
+	"errors"
+
 	"github.com/cockroachdb/pebble/v2"
 
 	"github.com/heliograph-kv/heliograph/messages"
@@ -20,22 +22,28 @@ type Batch struct {
 	Reader
 	// Committed reads the rows as they were before the batch, and is always usable.
 	Committed Reader
+	// feed is nil in format 1.
+	feed *feedWriter
 }
 
 // Write commits a batch atomically and without a sync, together with the meta that
 // fill returns, which nobody may change afterwards. An error from fill fails the
 // store. After any error fill may still be running, on another goroutine.
 func (s *Store) Write(options BatchOptions, fill func(Batch) (*messages.StateMeta, error)) error {
-	return s.useOrGiveUp(func() error {
-		b := s.newBatch(options)
+	return s.writeOrGiveUp(func() error {
+		b, err := s.newBatch(options)
+		if err != nil {
+			return err
+		}
 		defer b.batch.Close()
 		meta, err := fill(b)
 		if err != nil {
 			return err
 		}
-		if err := b.SetMessage(metaKey(), meta); err != nil {
+		if err := errors.Join(b.SetMessage(metaKey(), meta), s.feedWriter.flush()); err != nil {
 			return err
 		}
+		s.pacer.noteWrite()
 		s.commitMu.Lock()
 		defer s.commitMu.Unlock()
 		if err = b.batch.Commit(pebble.NoSync); err == nil {
@@ -45,14 +53,23 @@ func (s *Store) Write(options BatchOptions, fill func(Batch) (*messages.StateMet
 	})
 }
 
-func (s *Store) newBatch(options BatchOptions) Batch {
-	var changes *pebble.Batch
-	if bytes := options.Bytes + s.Meta().SizeVT(); options.Readable {
-		changes = s.db.NewIndexedBatchWithSize(bytes)
-	} else {
-		changes = s.db.NewBatchWithSize(bytes)
+func (s *Store) newBatch(options BatchOptions) (Batch, error) {
+	b := Batch{Committed: Reader{db: s.db}}
+	// A roster of level 2 is applied only once the directory is stamped, and for good.
+	if s.Meta().Membership.GetLevel() > messages.FirstLevel {
+		if s.db.FormatMajorVersion() < pebbleFormat2 {
+			if err := s.db.RatchetFormatMajorVersion(pebbleFormat2); err != nil {
+				return Batch{}, err
+			}
+		}
+		b.feed = &s.feedWriter
 	}
-	return Batch{Reader: Reader{batch: changes}, Committed: Reader{db: s.db}}
+	if bytes := options.Bytes + s.Meta().SizeVT(); options.Readable {
+		b.batch = s.db.NewIndexedBatchWithSize(bytes)
+	} else {
+		b.batch = s.db.NewBatchWithSize(bytes)
+	}
+	return b, nil
 }
 
 // Message is a protobuf message with generated code to encode it.
@@ -82,6 +99,3 @@ func (b *Batch) Delete(key []byte) error { return b.batch.Delete(key, nil) }
 func (b *Batch) DeleteSpan(rows Span) error {
 	return b.batch.DeleteRange(rows.Lower, rows.Upper, nil)
 }
-
-// Bytes returns the size of the batch so far, in Pebble's encoding.
-func (b *Batch) Bytes() int { return b.batch.Len() }

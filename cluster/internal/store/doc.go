@@ -11,6 +11,20 @@
 // are plain values that last for the call, during which Pebble stays open. A
 // [Snapshot] lasts until it is closed, and is read a page at a time.
 //
+// # Where the bytes are
+//
+// In format 1 every row is in Pebble's tables, and each compaction moves it. Once
+// the site is at level 2, the store turns to format 2 as it goes, with no step of
+// migration: it reads both kinds, and writes the new.
+//
+//   - A row of 128 bytes or more leaves its key, at its first compaction, for a file
+//     NNNNNN.blob (separation.go). This holds for any space of rows.
+//   - A row of the feed of 2 KiB or more is compressed into the file feed-GENERATION,
+//     and Pebble holds a reference with its checksum (feedrows.go). The files are synced
+//     before each flush, and one is removed when no crash or reader can need it.
+//
+// None of that shows in a dump or in the meta, so nodes need not agree on it.
+//
 // # Durability
 //
 // Pebble runs with no write-ahead log, because the raft log is one. A write commits

@@ -21,10 +21,12 @@ type Dump struct {
 // Dump captures the state. It copies nothing yet.
 func (s *Store) Dump() (*Dump, error) {
 	d := new(Dump)
-	err := s.use(func() (err error) {
-		d.rows = s.view().Snapshot(Span{Lower: metaKey(), Upper: endKey()}, false)
-		d.meta, err = readMeta(d.rows.source, false)
-		return err
+	err := s.Read(func(v View) error {
+		return v.Hold(func(meta *messages.StateMeta) error {
+			d.rows, d.meta = v.Snapshot(Span{Lower: metaKey(), Upper: endKey()}, false), meta
+			d.rows.feed = s.newFeedReader()
+			return nil
+		})
 	})
 	if err != nil {
 		return nil, err

@@ -1,6 +1,10 @@
 package store
 
-import "github.com/heliograph-kv/heliograph/cluster/internal/wake"
+import (
+	"math"
+
+	"github.com/heliograph-kv/heliograph/cluster/internal/wake"
+)
 
 // StartSync begins to put all that has been applied on disk, and does not wait.
 func (s *Store) StartSync() error {
@@ -22,13 +26,20 @@ func (s *Store) syncOnDemand() {
 		case <-s.closing:
 			return
 		case <-s.flushEnded:
-			err = s.use(s.refreshDurable)
+			err = s.use(s.afterFlush)
+		case <-s.feedFiles.syncDue:
+			err = s.use(s.feedFiles.sync)
 		case <-s.syncWanted:
 			if s.Durable() != s.Meta().Applied.Index {
 				err = s.use(s.flush)
 			}
 		}
 	}
+}
+
+func (s *Store) afterFlush() error {
+	s.pacer.behind.Store(s.db.Metrics().Levels[0].Sublevels > laggingSublevels)
+	return s.refreshDurable()
 }
 
 // flush returns once all that has been applied is on disk.
@@ -56,7 +67,7 @@ func (s *Store) refreshDurable() error {
 		return err
 	}
 	s.durable.Store(meta.Applied.Index)
-	return nil
+	return s.feedFiles.keepOnly(meta.FeedGeneration, math.MaxUint64)
 }
 
 func (s *Store) suspendFloor(suspended bool) error {

@@ -85,6 +85,36 @@ func (s *Store) useOrGiveUp(work func() error) error {
 	}
 }
 
+// writeOrGiveUp is useOrGiveUp for the one caller that writes. All its work runs on the
+// same goroutine, whose stack then need not grow anew for each batch.
+func (s *Store) writeOrGiveUp(work func() error) error {
+	if err := s.Err(); err != nil {
+		return err
+	}
+	select {
+	case s.jobs <- work:
+	case <-s.writerDone:
+		return s.Err()
+	}
+	select {
+	case err := <-s.results:
+		return err
+	case <-s.failed:
+		return s.Err()
+	}
+}
+
+func (s *Store) doJobs() {
+	for {
+		select {
+		case work := <-s.jobs:
+			s.results <- s.use(work)
+		case <-s.closing:
+			return
+		}
+	}
+}
+
 // detach runs work on a goroutine of its own, where a panic fails the store. The
 // channel is closed when work ends.
 func (s *Store) detach(work func()) <-chan struct{} {

@@ -44,7 +44,7 @@ func (s *subject) wantFailure(cause error) {
 }
 
 func TestFullDiskStopsOnlyTheStore(t *testing.T) {
-	for _, pathPart := range []string{".sst", "MANIFEST"} {
+	for _, pathPart := range []string{".sst", ".blob", "MANIFEST"} {
 		t.Run(pathPart, func(t *testing.T) {
 			full := failWrites(pathPart)
 			s := open(t, errorfs.Wrap(vfs.NewMem(), full))
@@ -59,7 +59,8 @@ func TestFullDiskStopsOnlyTheStore(t *testing.T) {
 				err = s.tryWrite(write)
 			}
 			s.wantFailure(syscall.ENOSPC)
-			wantEqual(t, s.Durable(), 1)
+			// Only a compaction writes values apart, so flushes have gone on until then.
+			wantEqual(t, s.Durable() == 1, pathPart != ".blob")
 			check(t, s.Close())
 
 			full.Off()
@@ -82,14 +83,25 @@ func TestFailedFlushLeavesNoGoroutine(t *testing.T) {
 
 // The disk dies for good at each operation of a store's life in turn.
 func TestDiskDiesAtEveryOperation(t *testing.T) {
+	t.Parallel() // It mostly waits for Close to give up.
 	source := open(t, vfs.NewMem())
+	steps := []func(*subject) error{
+		func(s *subject) error { return s.tryWrite(rows{"k": "1"}) },
+		func(s *subject) error { return s.tryWrite(rows{"separated": strings.Repeat("v", minSeparatedBytes)}) },
+		(*subject).tryCompact,
+		func(s *subject) error { return s.tryFeed(0, 0, minFiledBytes) },
+		(*subject).tryCompact,
+	}
 	whole := [][]byte{source.dump()}
-	source.write(rows{"k": "1"})
-	whole = append(whole, source.dump())
+	for _, step := range steps {
+		check(t, step(source))
+		whole = append(whole, source.dump())
+	}
 	source.write(rows{"k": "2"})
 	snapshot := source.dump()
 	source.reseed()
 	whole = append(whole, source.dump())
+	steps = append(steps, func(s *subject) error { return s.installDump(snapshot) })
 
 	for diesAt := int64(1); ; diesAt++ {
 		disk := vfs.NewMem()
@@ -101,8 +113,8 @@ func TestDiskDiesAtEveryOperation(t *testing.T) {
 			return nil
 		})))
 		if err == nil {
-			if err = s.tryWrite(rows{"k": "1"}); err == nil {
-				err = s.installDump(snapshot)
+			for i := 0; i < len(steps) && err == nil; i++ {
+				err = steps[i](s)
 			}
 			if err != nil {
 				s.wantFailure(syscall.EIO)
@@ -120,17 +132,21 @@ func TestDiskDiesAtEveryOperation(t *testing.T) {
 		}
 		check(t, recovered.Close())
 		if operations.Load() < diesAt {
-			wantEqual(t, got, whole[2])
+			wantEqual(t, got, whole[len(steps)])
 			return
 		}
 	}
 }
 
-// closedState returns a disk with a state in one table, and the state's dump.
+// closedState returns a disk with a state in one file of each kind, and the state's dump.
 func closedState(t *testing.T, keys int) (disk *vfs.MemFS, dump []byte) {
 	disk = vfs.NewMem()
 	s := open(t, disk)
 	s.write(noise(newRNG(t), keys, 100))
+	s.write(rows{"separated": strings.Repeat("v", minSeparatedBytes)})
+	s.sync()
+	s.feed(0, 0, minFiledBytes)
+	check(t, s.tryCompact())
 	dump = s.dump()
 	check(t, s.Close())
 	return disk, dump
@@ -155,10 +171,10 @@ func cloneState(t *testing.T, disk vfs.FS) vfs.FS {
 
 func TestFlippedBitIsNeverServed(t *testing.T) {
 	disk, want := closedState(t, 2)
-	for _, pathPart := range []string{".sst", "MANIFEST", "OPTIONS"} {
+	for _, pathPart := range []string{".sst", ".blob", feedFilePrefix, "MANIFEST", "OPTIONS"} {
 		path, found := findFile(t, disk, pathPart), 0
 		size := len(crashfs.ReadFile(t, disk, path))
-		for offset := 0; offset < size; offset += 1 + size/100 {
+		for offset := 0; offset < size; offset += 1 + size/250 {
 			damaged := cloneState(t, disk)
 			crashfs.FlipBit(t, damaged, path, offset)
 			s, err := tryOpen(t, damaged)
@@ -187,7 +203,7 @@ func TestFlippedBitIsNeverServed(t *testing.T) {
 
 func TestDamageFoundByAReadIsReported(t *testing.T) {
 	disk, _ := closedState(t, 500)
-	path := findFile(t, disk, ".sst")
+	path := "state/" + (&subject{t: t, disk: disk}).filesNamed(".sst")[0]
 	crashfs.FlipBit(t, disk, path, len(crashfs.ReadFile(t, disk, path))/2)
 	s := open(t, disk)
 	var err error
@@ -200,15 +216,22 @@ func TestDamageFoundByAReadIsReported(t *testing.T) {
 	s.wantFailure(datadir.ErrCorrupt)
 }
 
-func TestLostOrShortTableIsCorruption(t *testing.T) {
+func TestLostOrShortFileIsCorruption(t *testing.T) {
 	disk, _ := closedState(t, 2)
-	path := findFile(t, disk, ".sst")
-	lost, short := cloneState(t, disk), cloneState(t, disk)
-	check(t, lost.Remove(path))
-	crashfs.WriteFile(t, short, path, crashfs.ReadFile(t, disk, path)[:100])
-	for _, damaged := range []vfs.FS{lost, short} {
-		if _, err := tryOpen(t, damaged); !errors.Is(err, datadir.ErrCorrupt) {
-			t.Errorf("Open returned %v", err)
+	for _, pathPart := range []string{".sst", ".blob", feedFilePrefix} {
+		path := findFile(t, disk, pathPart)
+		lost, short := cloneState(t, disk), cloneState(t, disk)
+		check(t, lost.Remove(path))
+		contents := crashfs.ReadFile(t, disk, path)
+		crashfs.WriteFile(t, short, path, contents[:len(contents)/2])
+		for _, damaged := range []vfs.FS{lost, short} {
+			s, err := tryOpen(t, damaged)
+			if err == nil && pathPart != ".sst" {
+				_, err = s.tryDump()
+			}
+			if !errors.Is(err, datadir.ErrCorrupt) {
+				t.Errorf("%s: got %v", path, err)
+			}
 		}
 	}
 }

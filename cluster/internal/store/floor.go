@@ -49,7 +49,7 @@ func (f *floor) check(dir string, options *pebble.Options) error {
 		return err
 	}
 	meta, err := readMeta(db, false)
-	if err := errors.Join(err, db.Close()); err != nil {
+	if err := errors.Join(err, checkBlobFilesExist(db, options.FS, dir), db.Close()); err != nil {
 		return err
 	}
 	if meta.Applied.Index < f.index {

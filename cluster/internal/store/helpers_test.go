@@ -13,7 +13,7 @@ import (
 	"github.com/heliograph-kv/heliograph/messages"
 )
 
-var roster = &messages.Membership{SiteId: 5, Site: "east", Index: 1}
+var roster = &messages.Membership{SiteId: 5, Site: "east", Index: 1, Level: 2}
 
 func check(t testing.TB, err error) {
 	t.Helper()
@@ -47,9 +47,12 @@ func loadNothing(Reader, *messages.StateMeta) error { return nil }
 
 func anyRow(_, _ []byte) bool { return true }
 
-func tryOpen(t testing.TB, fs vfs.FS) (*subject, error) {
+func tryOpen(t testing.TB, fs vfs.FS) (*subject, error) { return tryOpenWith(t, Options{FS: fs}) }
+
+func tryOpenWith(t testing.TB, options Options) (*subject, error) {
 	failures := make(chan error, 10)
-	opened, err := Open(Options{FS: fs, Dir: "state", Failed: func(err error) { failures <- err }}, loadNothing)
+	options.Dir, options.Failed = "state", func(err error) { failures <- err }
+	opened, err := Open(options, loadNothing)
 	if err != nil {
 		if len(failures) > 0 {
 			t.Errorf("Failed was called though Open returned %v", err)
@@ -57,7 +60,7 @@ func tryOpen(t testing.TB, fs vfs.FS) (*subject, error) {
 		return nil, err
 	}
 	t.Cleanup(func() { _ = opened.Close() })
-	return &subject{Store: opened, t: t, disk: fs, failures: failures}, nil
+	return &subject{Store: opened, t: t, disk: options.FS, failures: failures}, nil
 }
 
 func open(t testing.TB, fs vfs.FS) *subject {
@@ -127,6 +130,11 @@ func (s *subject) tryWrite(changes rows) error {
 func (s *subject) write(changes rows) {
 	s.t.Helper()
 	check(s.t, s.tryWrite(changes))
+}
+
+// tryCompact merges all the rows, which separates the large values of any two tables that overlap.
+func (s *subject) tryCompact() error {
+	return s.useOrGiveUp(func() error { return s.db.Compact(s.t.Context(), metaKey(), endKey(), false) })
 }
 
 func (s *subject) tryValue(key string) (value string, err error) {

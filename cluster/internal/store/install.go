@@ -30,7 +30,7 @@ func (s *Store) Install(staged *Staged, meta *messages.StateMeta) (err error) {
 	if err != nil {
 		return err
 	}
-	return s.useOrGiveUp(func() error {
+	return s.writeOrGiveUp(func() error {
 		if err := staged.add([]*messages.DumpRow{{Key: metaKey(), Value: row}}); err != nil {
 			return errors.Join(err, staged.endTable())
 		}
@@ -50,7 +50,8 @@ func (s *Store) Install(staged *Staged, meta *messages.StateMeta) (err error) {
 		if _, err := s.db.IngestAndExcise(context.Background(), staged.tables, nil, nil, everything); err != nil {
 			return err
 		}
-		if err := s.load(); err != nil {
+		// A dump has all its rows in itself.
+		if err := errors.Join(s.feedFiles.keepOnly(0, 0), s.load()); err != nil {
 			return err
 		}
 		return s.fs.RemoveAll(staged.dir)
@@ -63,10 +64,12 @@ func (s *Store) Rebase(meta *messages.StateMeta) error {
 	if err != nil {
 		return err
 	}
-	return s.useOrGiveUp(func() error {
+	return s.writeOrGiveUp(func() error {
 		if err := s.suspendFloor(true); err != nil {
 			return err
 		}
+		s.commitMu.Lock()
+		defer s.commitMu.Unlock()
 		if err := s.db.Set(metaKey(), row, pebble.NoSync); err != nil {
 			return err
 		}

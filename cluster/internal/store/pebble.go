@@ -17,9 +17,16 @@ import (
 )
 
 const (
-	// pebbleFormat is pinned, so that a newer Pebble does not upgrade a directory
-	// beyond the release before. It is the first to checksum a table's footer.
-	pebbleFormat = pebble.FormatTableFormatV6
+	// Each format of the directory pins one of Pebble's, so that a newer Pebble does not
+	// shut an older release out. The first checksums a table's footer, and the second
+	// keeps large values in files of their own.
+	pebbleFormat1 = pebble.FormatTableFormatV6
+	pebbleFormat2 = pebble.FormatValueSeparation
+
+	// L0 is compacted when it has so many sublevels, each from one flush, and writes stop at
+	// the last figure. The more flushes are merged at once, the fewer files a scan reads values
+	// from. The filters keep reads of a deep L0 cheap.
+	compactedSublevels, laggingSublevels, maxSublevels = 12, 18, 48
 
 	minCacheBytes    = 1 << 20
 	maxMemTableBytes = 64 << 20
@@ -27,27 +34,39 @@ const (
 	retryPause = 20 * time.Millisecond
 )
 
-func (s *Store) pebbleOptions(cacheBytes int64) *pebble.Options {
+func (s *Store) pebbleOptions(cacheBytes int64, values *separation) *pebble.Options {
 	cacheBytes = max(cacheBytes, minCacheBytes)
+	fs := &pebbleFS{FS: s.fs, halt: s.halt, feedFiles: s.feedFiles, pacer: &s.pacer}
+	memTableBytes := min(cacheBytes/4, maxMemTableBytes)
 	options := &pebble.Options{
-		FS:                 &pebbleFS{FS: s.fs, halt: s.halt},
-		FormatMajorVersion: pebbleFormat,
+		FS:                 fs,
+		FormatMajorVersion: pebbleFormat1,
 		DisableWAL:         true,
 		// Pebble charges memtables to the cache, so this bounds both.
 		CacheSize:                   cacheBytes,
-		MemTableSize:                uint64(min(cacheBytes/4, maxMemTableBytes)),
+		MemTableSize:                uint64(memTableBytes),
 		MemTableStopWritesThreshold: 3,
-		// With scattered keys each compaction of L0 rewrites the whole level below, so
-		// it waits for eight sublevels. The filters keep reads of a deep L0 cheap.
-		L0CompactionThreshold:      16,
-		L0StopWritesThreshold:      48,
-		LBaseMaxBytes:              256 << 20,
-		CompactionConcurrencyRange: func() (int, int) { return 1, 2 },
+		// Pebble counts each sublevel twice for this.
+		L0CompactionThreshold: 2 * compactedSublevels,
+		L0StopWritesThreshold: maxSublevels,
+		// Each compaction of L0 rewrites the level below, values and all, so that is kept small.
+		LBaseMaxBytes:              3 * memTableBytes,
+		CompactionConcurrencyRange: compactionsAtOnce,
 		Logger:                     pebbleLogger{s},
 		EventListener: &pebble.EventListener{
-			BackgroundError: s.backgroundError,
-			DataCorruption:  func(info pebble.DataCorruptionInfo) { _ = s.fail(info.Details) },
-			FlushEnd:        func(pebble.FlushInfo) { wake.Signal(s.flushEnded) },
+			BackgroundError:      s.backgroundError,
+			DataCorruption:       func(info pebble.DataCorruptionInfo) { _ = s.fail(info.Details) },
+			WriteStallBegin:      func(pebble.WriteStallBeginInfo) { s.pacer.behind.Store(true) },
+			FlushBegin:           values.beginFlush,
+			CompactionBegin:      values.beginCompaction,
+			FlushEnd:             func(pebble.FlushInfo) { wake.Signal(s.flushEnded) },
+			BlobFileRewriteBegin: fs.beginRewrite,
+			// This is Pebble's only word of a rewrite that failed.
+			BlobFileRewriteEnd: func(info pebble.BlobFileRewriteInfo) {
+				if fs.rewriting.Store(nil); info.Err != nil && !errors.Is(info.Err, pebble.ErrCancelledCompaction) {
+					s.backgroundError(info.Err)
+				}
+			},
 		},
 	}
 	options.TargetFileSizes[0] = 8 << 20
@@ -56,6 +75,7 @@ func (s *Store) pebbleOptions(cacheBytes int64) *pebble.Options {
 	options.ApplyCompressionSettings(func() pebble.DBCompressionSettings { return pebble.DBCompressionFastest })
 	// Such an ingestion is only as durable as Pebble's own log, which is off.
 	options.Experimental.DisableIngestAsFlushable = func() bool { return true }
+	options.Experimental.ValueSeparationPolicy = values.policy
 	options.EnsureDefaults()
 	return options
 }

@@ -2,32 +2,63 @@ package store
 
 import (
 	"strings"
+	"sync/atomic"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"github.com/heliograph-kv/heliograph/cluster/internal/datadir"
 )
 
-// pebbleFS is the file system as Pebble gets it. It mends two things in how
-// Pebble syncs its directory.
+// pebbleFS is the file system as Pebble gets it. It mends how Pebble syncs its directory
+// and meets damage, paces its writes, and keeps the feed's files ahead of the tables.
 type pebbleFS struct {
 	vfs.FS
-	halt func(error)
+	halt      func(error)
+	feedFiles *feedFiles
+	pacer     *pacer
+	rewriting atomic.Pointer[string]
 }
+
+// flushCategory is how Pebble labels the files that it makes of a memtable.
+const flushCategory vfs.DiskWriteCategory = "pebble-memtable-flush"
 
 // Create syncs the directory before it makes a marker. Pebble syncs only
 // afterwards, so a power loss could keep the marker and lose the manifest that it names.
+//
+// Before a flush it syncs the feed's files. The memtable takes no more rows by then, so
+// nothing that reaches the disk can refer to bytes that have not.
 func (f *pebbleFS) Create(name string, category vfs.DiskWriteCategory) (vfs.File, error) {
 	if strings.HasPrefix(f.PathBase(name), "marker.manifest.") {
 		if err := datadir.SyncDir(f.FS, f.PathDir(name)); err != nil {
 			return nil, err
 		}
 	}
-	return f.FS.Create(name, category)
+	if category == flushCategory {
+		if err := f.feedFiles.sync(); err != nil {
+			return nil, err
+		}
+	}
+	file, err := f.FS.Create(name, category)
+	switch {
+	case err != nil:
+		return nil, err
+	case strings.HasSuffix(name, blobSuffix):
+		return &haltingFile{haltingDir{File: f.pacer.pace(file), halt: f.halt}}, nil
+	case strings.HasSuffix(name, ".sst"):
+		return f.pacer.pace(file), nil
+	}
+	return file, nil
 }
 
-// OpenDir returns a directory that halts if it cannot be synced. Given that
-// error, Pebble may panic on a goroutine of its own.
+// Open guards Pebble from a damaged [blobFile].
+func (f *pebbleFS) Open(name string, options ...vfs.OpenOption) (vfs.File, error) {
+	if strings.HasSuffix(name, blobSuffix) {
+		return f.openBlobFile(name, options...)
+	}
+	return f.FS.Open(name, options...)
+}
+
+// OpenDir returns a directory that halts if it cannot be synced.
 func (f *pebbleFS) OpenDir(name string) (vfs.File, error) {
 	dir, err := f.FS.OpenDir(name)
 	if err != nil {
@@ -36,14 +67,35 @@ func (f *pebbleFS) OpenDir(name string) (vfs.File, error) {
 	return &haltingDir{File: dir, halt: f.halt}, nil
 }
 
+// haltingDir never returns an error from a sync. Given one, Pebble may panic on a
+// goroutine of its own.
 type haltingDir struct {
 	vfs.File
 	halt func(error)
 }
 
-func (d *haltingDir) Sync() error {
-	if err := d.File.Sync(); err != nil {
+func (d *haltingDir) Sync() error { return d.haltAt(d.File.Sync()) }
+
+func (d *haltingDir) haltAt(err error) error {
+	if err != nil {
 		d.halt(err)
 	}
 	return nil
 }
+
+// haltingFile is the same for every step of writing a [blobFile].
+type haltingFile struct{ haltingDir }
+
+func (f *haltingFile) Write(data []byte) (int, error) {
+	n, err := f.File.Write(data)
+	return n, f.haltAt(err)
+}
+
+func (f *haltingFile) SyncTo(length int64) (bool, error) {
+	whole, err := f.File.SyncTo(length)
+	return whole, f.haltAt(err)
+}
+
+func (f *haltingFile) SyncData() error { return f.haltAt(f.File.SyncData()) }
+
+func (f *haltingFile) Close() error { return f.haltAt(f.File.Close()) }

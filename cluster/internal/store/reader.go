@@ -49,7 +49,7 @@ func (r Reader) Get(key []byte, decode func(row []byte) error) (found bool, err 
 
 // Each visits the rows of a span. It does not see rows that visit writes.
 func (r Reader) Each(rows Span, visit Visitor) error {
-	iterator, err := r.Iterate(rows)
+	iterator, err := r.iterate(rows)
 	if err != nil {
 		return err
 	}
@@ -69,16 +69,15 @@ func (r Reader) Any(rows Span) (found bool, err error) {
 type Iterator struct {
 	source      *pebble.Iterator
 	prefixBytes int
+	feed        *feedReader
 }
 
-// Iterate captures a span, and reads nothing yet. The caller must call
-// [Iterator.Each] once, while the reader is still valid.
-func (r Reader) Iterate(rows Span) (Iterator, error) {
+func (r Reader) iterate(rows Span) (Iterator, error) {
 	if rows.empty() {
 		return Iterator{}, nil
 	}
 	source, err := r.newIter(&pebble.IterOptions{LowerBound: rows.Lower, UpperBound: rows.Upper})
-	return Iterator{source, rows.PrefixBytes}, err
+	return Iterator{source: source, prefixBytes: rows.PrefixBytes}, err
 }
 
 // Each visits the rows, and releases the iterator.
@@ -88,11 +87,11 @@ func (it Iterator) Each(visit Visitor) (err error) {
 	}
 	for more := it.source.First(); more; more = more && err == nil && it.source.Next() {
 		var row []byte
-		if row, err = it.source.ValueAndErr(); err == nil {
+		if row, err = it.feed.rowAt(it.source); err == nil {
 			more, err = visit(it.source.Key()[it.prefixBytes:], row)
 		}
 	}
-	return errors.Join(it.source.Close(), err)
+	return errors.Join(it.source.Close(), it.feed.close(), err)
 }
 
 // View is a Reader of the committed rows. Writes go on meanwhile, so two reads may
@@ -115,6 +114,17 @@ func (v View) Hold(read func(*messages.StateMeta) error) error {
 	v.store.commitMu.RLock()
 	defer v.store.commitMu.RUnlock()
 	return read(v.store.Meta())
+}
+
+// Feed captures a span of the feed, which no other method of a Reader can read. It reads
+// nothing yet. The caller must be within [View.Hold], and must call [Iterator.Each]
+// once, while the view is still valid.
+func (v View) Feed(rows Span) (Iterator, error) {
+	iterator, err := v.iterate(rows)
+	if iterator.source != nil {
+		iterator.feed = v.store.newFeedReader()
+	}
+	return iterator, err
 }
 
 // DiskBytes estimates what a span takes on disk. Rows that are only in memory count for nothing.

@@ -55,6 +55,13 @@ func (f *revocableFS) Create(name string, category vfs.DiskWriteCategory) (vfs.F
 	return f.FS.Create(name, category)
 }
 
+func (f *revocableFS) OpenReadWrite(name string, category vfs.DiskWriteCategory, options ...vfs.OpenOption) (vfs.File, error) {
+	if f.revoked.Load() {
+		return nil, ErrClosed
+	}
+	return f.FS.OpenReadWrite(name, category, options...)
+}
+
 func (f *revocableFS) MkdirAll(dir string, perm os.FileMode) error {
 	return f.unlessRevoked(func() error { return f.FS.MkdirAll(dir, perm) })
 }

@@ -15,6 +15,8 @@ import (
 type Snapshot struct {
 	store  *Store
 	source *pebble.EventuallyFileOnlySnapshot
+	// feed is set only for a dump.
+	feed *feedReader
 	// rest is the rows not yet visited.
 	rest      Span
 	reverse   bool
@@ -58,7 +60,7 @@ func (s *Snapshot) walk(iter *pebble.Iterator, visit Visitor) error {
 		start, step = iter.Last, iter.Prev
 	}
 	for ok := start(); ok; ok = step() {
-		row, err := iter.ValueAndErr()
+		row, err := s.feed.rowAt(iter)
 		if err != nil {
 			return err
 		}
@@ -96,6 +98,6 @@ func (s *Snapshot) Close() {
 		s.store.snapshotsMu.Lock()
 		delete(s.store.snapshots, s)
 		s.store.snapshotsMu.Unlock()
-		return source.Close()
+		return errors.Join(source.Close(), s.feed.close())
 	})
 }

@@ -25,6 +25,9 @@ type Options struct {
 	// CacheBytes is the memory for the block cache and the memtables together.
 	// It is raised to 1 MiB if it is less.
 	CacheBytes int64
+	// SeparateAll puts every row in a file apart from its key, at once. It is for tests,
+	// whose rows are few and small.
+	SeparateAll bool
 	// Logger, if set, gets Pebble's messages.
 	Logger *slog.Logger
 	// Failed, if set, gets the first disk error or corruption (datadir.ErrCorrupt)
@@ -40,6 +43,15 @@ type Store struct {
 	dir     string
 	logger  *slog.Logger
 	options *pebble.Options
+
+	feedFiles  *feedFiles
+	feedWriter feedWriter
+	pacer      pacer
+
+	// jobs are for the goroutine that writes.
+	jobs       chan func() error
+	results    chan error
+	writerDone <-chan struct{}
 
 	// dbMu is held to use db, and exclusively to close it.
 	dbMu     sync.RWMutex
@@ -83,8 +95,11 @@ func Open(options Options, onLoad func(Reader, *messages.StateMeta) error) (*Sto
 		fs:         &revocableFS{FS: options.FS},
 		dir:        options.Dir,
 		onLoad:     onLoad,
+		pacer:      pacer{began: time.Now()},
 		logger:     cmp.Or(options.Logger, slog.New(slog.DiscardHandler)),
 		snapshots:  make(map[*Snapshot]struct{}),
+		jobs:       make(chan func() error),
+		results:    make(chan error, 1),
 		syncWanted: make(chan struct{}, 1),
 		flushEnded: make(chan struct{}, 1),
 		failed:     make(chan struct{}),
@@ -92,7 +107,12 @@ func Open(options Options, onLoad func(Reader, *messages.StateMeta) error) (*Sto
 		closing:    make(chan struct{}),
 	}
 	s.wedge = sync.OnceFunc(func() { close(s.wedged) })
-	s.options = s.pebbleOptions(options.CacheBytes)
+	s.feedFiles = &feedFiles{fs: s.fs, dir: s.dir, syncDue: make(chan struct{}, 1), files: make(map[uint64]*feedFile)}
+	s.feedWriter = feedWriter{files: s.feedFiles, minBytes: minFiledBytes}
+	if options.SeparateAll {
+		s.feedWriter.minBytes = 1
+	}
+	s.options = s.pebbleOptions(options.CacheBytes, &separation{all: options.SeparateAll})
 
 	err := s.useOrGiveUp(s.open)
 	if err == nil {
@@ -102,7 +122,7 @@ func Open(options Options, onLoad func(Reader, *messages.StateMeta) error) (*Sto
 		_ = s.Close()
 		return nil, err
 	}
-	s.syncerDone = s.detach(s.syncOnDemand)
+	s.syncerDone, s.writerDone = s.detach(s.syncOnDemand), s.detach(s.doJobs)
 	return s, nil
 }
 
@@ -122,6 +142,9 @@ func (s *Store) open() (err error) {
 	if err := s.fs.RemoveAll(s.stagingDir()); err != nil {
 		return err
 	}
+	if err := s.feedFiles.open(); err != nil {
+		return err
+	}
 	return s.load()
 }
 
@@ -132,6 +155,9 @@ func (s *Store) load() error {
 		return err
 	}
 	if err := s.onLoad(Reader{db: s.db}, meta); err != nil {
+		return err
+	}
+	if err := s.feedFiles.keepOnly(meta.FeedGeneration, meta.FeedGeneration+uint64(len(meta.FeedSizes))); err != nil {
 		return err
 	}
 	s.meta.Store(meta)
@@ -147,7 +173,7 @@ func (s *Store) Meta() *messages.StateMeta { return s.meta.Load() }
 func (s *Store) Size() uint64 {
 	var size atomic.Uint64
 	_ = s.useOrGiveUp(func() error {
-		size.Store(s.db.Metrics().DiskSpaceUsage())
+		size.Store(s.db.Metrics().DiskSpaceUsage() + s.feedFiles.diskBytes())
 		return nil
 	})
 	return size.Load()
@@ -187,6 +213,7 @@ func (s *Store) awaitShutdown(done <-chan struct{}) {
 func (s *Store) shutDown() {
 	if s.syncerDone != nil {
 		<-s.syncerDone
+		<-s.writerDone
 	}
 	s.dbMu.Lock()
 	defer s.dbMu.Unlock()
@@ -203,5 +230,5 @@ func (s *Store) shutDown() {
 	if !isClosed(s.failed) {
 		_ = s.fail(s.flush())
 	}
-	_ = s.fail(errors.Join(err, s.db.Close()))
+	_ = s.fail(errors.Join(err, s.db.Close(), s.feedFiles.close()))
 }

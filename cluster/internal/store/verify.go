@@ -73,7 +73,7 @@ func readDump(r io.Reader, check RowCheck, take func([]*messages.DumpRow) error)
 				return Summary{}, frames.damaged("has rows out of order")
 			}
 			lastKey = append(lastKey[:0], row.Key...)
-			if row.Key[0] == metaByte || row.Key[0] == endByte || !check(row.Key, row.Value) {
+			if row.Key[0] == metaByte || row.Key[0] == endByte || isReference(row.Key, row.Value) || !check(row.Key, row.Value) {
 				return Summary{}, frames.damaged("has a row that cannot be decoded")
 			}
 		}

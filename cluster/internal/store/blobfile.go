@@ -1,0 +1,88 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/cockroachdb/pebble/v2"
+	"github.com/cockroachdb/pebble/v2/sstable"
+	"github.com/cockroachdb/pebble/v2/sstable/blob"
+	"github.com/cockroachdb/pebble/v2/sstable/block"
+	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"github.com/heliograph-kv/heliograph/cluster/internal/datadir"
+)
+
+const blobSuffix = ".blob"
+
+// blobFile is one of Pebble's files of separated values. Pebble 2.1 panics when it finds
+// one damaged, perhaps on a goroutine of its own, which would end a process that is not
+// ours. So this makes Pebble's checks first, and gives it an error that it takes for a
+// failed read.
+type blobFile struct {
+	vfs.File
+	fs    *pebbleFS
+	path  string
+	bytes int64
+}
+
+func (f *pebbleFS) openBlobFile(path string, options ...vfs.OpenOption) (vfs.File, error) {
+	file, err := f.FS.Open(path, options...)
+	if err != nil {
+		return nil, disguiseDamage(path, err)
+	}
+	readable, err := sstable.NewSimpleReadable(file)
+	if err == nil {
+		// It reads the footer, and holds nothing but the file.
+		_, err = blob.NewFileReader(context.Background(), readable, blob.FileReaderOptions{})
+	}
+	if err != nil {
+		return nil, errors.Join(disguiseDamage(path, err), file.Close())
+	}
+	return &blobFile{File: file, fs: f, path: path, bytes: readable.Size()}, nil
+}
+
+// ReadAt is asked for the footer, which ends the file, or for one whole block.
+func (f *blobFile) ReadAt(data []byte, offset int64) (int, error) {
+	n, err := f.File.ReadAt(data, offset)
+	if err == nil && offset+int64(n) < f.bytes {
+		whole := block.Handle{Offset: uint64(offset), Length: uint64(n - block.TrailerLen)}
+		err = disguiseDamage(f.path, block.ValidateChecksum(block.ChecksumTypeCRC32c, data, whole))
+	}
+	// A rewrite panics at any failed read, so it must never hear of one.
+	if err != nil && f.fs.isRewriting(f.path) {
+		f.fs.halt(err)
+	}
+	return n, err
+}
+
+// beginRewrite notes which file Pebble is about to copy the live values out of. It does one at a time.
+func (f *pebbleFS) beginRewrite(info pebble.BlobFileRewriteInfo) {
+	f.rewriting.Store(new(info.Input.DiskFileNum.String() + blobSuffix))
+}
+
+func (f *pebbleFS) isRewriting(path string) bool {
+	name := f.rewriting.Load()
+	return name != nil && *name == f.PathBase(path)
+}
+
+// checkBlobFilesExist finds what Pebble would panic at with no call to the file system.
+// The database must be read-only, so that its files stand still.
+func checkBlobFilesExist(db *pebble.DB, fs vfs.FS, dir string) error {
+	for file := range db.DebugCurrentVersion().BlobFiles.All() {
+		if _, err := fs.Stat(fs.PathJoin(dir, file.Physical.FileNum.String()+blobSuffix)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// disguiseDamage keeps only the text of an error that Pebble would know for damage.
+func disguiseDamage(path string, err error) error {
+	if pebble.IsCorruptionError(err) || errors.Is(err, os.ErrNotExist) {
+		return fmt.Errorf("%w: %s: %s", datadir.ErrCorrupt, path, err.Error())
+	}
+	return err
+}

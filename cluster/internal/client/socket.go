@@ -155,7 +155,7 @@ func (b *body) begin(method rpcwire.Method, request rpcwire.Message) (*messages.
 		_ = s.conn.SetReadDeadline(time.Now().Add(connWait))
 	}
 	var err error
-	if b.response, err = s.readHeader(); err != nil {
+	if b.response, err = s.readHeader(); err != nil { //nolint:bodyclose // Closing would read to the end. The socket is closed instead.
 		return nil, cmp.Or(sendErr, err)
 	}
 	b.response.Close = b.response.Close || sendErr != nil

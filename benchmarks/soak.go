@@ -24,11 +24,17 @@ func soak(ctx context.Context, b *bench, work workload.Work) error {
 		profiled := r.profile(ctx, site)
 		step := r.Duration / time.Duration(len(tenths))
 		seen := make([]report.Round, len(tenths))
+		usages := []usage{before}
 		for i := range seen {
 			seen[i] = report.Round{}
 			if err := errors.Join(workload.Sleep(ctx, time.Until(before.at.Add(time.Duration(i+1)*step))), inspect(ctx, site, seen[i])); err != nil {
 				return nil, err
 			}
+			used, err := readUsage(site)
+			if err != nil {
+				return nil, err
+			}
+			usages = append(usages, used)
 			r.note("%d writes so far", load.Answered())
 		}
 		if err := load.AwaitFreshCall(ctx); err != nil {
@@ -43,6 +49,7 @@ func soak(ctx context.Context, b *bench, work workload.Work) error {
 			end := time.Duration(i+1) * step
 			m := load.Measure(before.at.Add(end-step), before.at.Add(end))
 			figures[rate], figures[p50], figures[p99], figures[longest] = m.PerSecond, millis(m.P50), millis(m.P99), millis(m.Longest)
+			usages[i+1].addCosts(usages[i], site, figures)
 			tenths[i] = report.Row{Label: "To " + end.String(), Rounds: append(tenths[i].Rounds, figures)}
 		}
 		figures := r.figuresOf(load, before.at, after.at)

@@ -3,6 +3,7 @@ package store
 import (
 	"bytes"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"testing"
 
@@ -71,6 +72,25 @@ func TestOverwrittenValuesGiveTheirSpaceBack(t *testing.T) {
 	s := openAt(t, vfs.NewMem(), 2)
 	s.scatter(newRNG(t), keys, 6*keys*scatteredRowBytes)
 	eventually.Holds(t, "the state is within twice its rows", func() bool { return s.Size() < 2*keys*scatteredRowBytes })
+}
+
+func TestTheSizeCountsSeparatedValuesAcrossARestart(t *testing.T) {
+	const keys = 4000
+	rng := newRNG(t)
+	s := openAt(t, vfs.NewMem(), 2)
+	for range 3 {
+		s.scatter(rng, keys, 2*keys*scatteredRowBytes)
+		s.restart()
+		eventually.Holds(t, "the size is that of the files", func() bool {
+			var files int64
+			for _, name := range s.filesNamed("") {
+				if info, err := s.disk.Stat("state/" + name); err == nil {
+					files += info.Size()
+				}
+			}
+			return math.Abs(float64(s.Size())/float64(files)-1) < 0.05
+		})
+	}
 }
 
 func TestFormat1sValuesAreSeparatedAsWritesGoOn(t *testing.T) {

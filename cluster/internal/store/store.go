@@ -173,7 +173,10 @@ func (s *Store) Meta() *messages.StateMeta { return s.meta.Load() }
 func (s *Store) Size() uint64 {
 	var size atomic.Uint64
 	_ = s.useOrGiveUp(func() error {
-		size.Store(s.db.Metrics().DiskSpaceUsage() + s.feedFiles.diskBytes())
+		// Pebble's total leaves out the files of values that were there when it opened.
+		metrics := s.db.Metrics()
+		metrics.BlobFiles.Local.LiveSize = metrics.BlobFiles.LiveSize
+		size.Store(metrics.DiskSpaceUsage() + s.feedFiles.diskBytes())
 		return nil
 	})
 	return size.Load()

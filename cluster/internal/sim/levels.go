@@ -32,7 +32,8 @@ func (r release) maxLevel() uint32 {
 }
 
 func (s *site) anyRelease() release {
-	if !s.upgrades || s.calm {
+	// Founders that would hold the site below its backup's format are refused.
+	if !s.upgrades || s.calm || s.backup.format > messages.FirstLevel {
 		return current
 	}
 	return pick(s.world, current, current, current, heldAtLevel1, release1)

@@ -90,7 +90,7 @@ func (n *node) beginLife(ended error) {
 		children: map[string]*actor{}, calls: map[uint64]func(*messages.Reply){}, snapshots: map[uint64]bool{},
 		ends: map[uint64]*pipeEnd{}, entryOf: map[*messages.BatchResult]entryID{},
 	}
-	n.settings.FoundFrom.Checksum = n.backup.checksum()
+	n.settings.FoundFrom = actors.Backup{Checksum: n.backup.checksum(), Format: n.backup.format}
 	assembled, err := n.settings.BeginLife(directory{n}, ended, n.random.Uint64(), n.clock)
 	if err != nil {
 		n.life = nil

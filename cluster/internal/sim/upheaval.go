@@ -15,6 +15,8 @@ type backup struct {
 	// dump is for a restore. A copy of its only node's directory rolls a site back.
 	dump      []byte
 	directory *disk
+	// format is the oldest that the dump could have been asked for in.
+	format uint32
 	// local is what it has under each of localKeys.
 	local map[string]string
 }
@@ -29,7 +31,7 @@ func (n *node) takeBackup() backup {
 	}
 	// A rollback can be seen only while the feed still has the peer's cursor.
 	if len(n.nodes) > 1 || d.log.last() != d.state.applied() || n.feedBytes < ampleFeedBytes {
-		taken.dump = d.state.dump()
+		taken.dump, taken.format = d.state.dump(), messages.Level(d.state.Meta().Format)
 		return taken
 	}
 	taken.directory = &disk{

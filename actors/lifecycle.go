@@ -154,7 +154,8 @@ func (s *Settings) applicant(label *messages.Identity, damage error) (election.A
 	}
 	applicant.Damage = damage.Error()
 	for _, m := range former.GetMembers() {
-		if m.Id != label.Id && m.Voter && !m.Witness {
+		// The label may be a roster behind, and miss a vote that was given just before the damage.
+		if m.Id != label.Id && (m.Voter || m.WantsVote) && !m.Witness {
 			return applicant, nil
 		}
 	}

@@ -28,7 +28,7 @@ const (
 )
 
 // socket is one connection, which carries one request at a time. Its caller's own goroutine
-// writes and reads, where net/http's client would hand each request to two of its own.
+// writes the request and parses the response, where net/http's client would hand each to another.
 type socket struct {
 	target
 	header http.Header
@@ -149,6 +149,10 @@ type body struct {
 
 func (b *body) begin(method rpcwire.Method, request rpcwire.Message) (*messages.ClientAnswer, error) {
 	s := b.socket
+	// A socket that its last request closed has no read under way to report that.
+	if s.closed.Load() {
+		return nil, net.ErrClosed
+	}
 	sendErr := s.send(method, request)
 	if sendErr != nil {
 		// A node may refuse a request, and hang up, before all of it has arrived.
@@ -156,6 +160,10 @@ func (b *body) begin(method rpcwire.Method, request rpcwire.Message) (*messages.
 	}
 	var err error
 	if b.response, err = s.readHeader(); err != nil { //nolint:bodyclose // Closing would read to the end. The socket is closed instead.
+		// A refused TLS handshake breaks the pipe too, and only the read can say why.
+		if _, explained := errors.AsType[*mismatch](explain(err)); explained {
+			return nil, err
+		}
 		return nil, cmp.Or(sendErr, err)
 	}
 	b.response.Close = b.response.Close || sendErr != nil

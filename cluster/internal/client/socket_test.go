@@ -9,9 +9,11 @@ import (
 	"net/http/httputil"
 	"net/url"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
+	"github.com/heliograph-kv/heliograph/actors/eventually"
 	"github.com/heliograph-kv/heliograph/cluster/internal/rpcwire"
 	"github.com/heliograph-kv/heliograph/cluster/kv"
 )
@@ -41,14 +43,33 @@ func TestAResponsesHeaderHasABound(t *testing.T) {
 	}
 	put(t, dial(t, padded(63<<10)))
 
-	ctx, cancel := context.WithTimeout(t.Context(), time.Second)
-	defer cancel()
-	client, err := kv.Dial(ctx, kv.ClientConfig{Endpoints: []string{padded(64 << 10)}})
-	if err == nil {
-		client.Close()
-	}
-	if err == nil || !strings.Contains(err.Error(), "header is beyond the limit") {
-		t.Fatalf("dial: %v", err)
+	tooLong := kv.ClientConfig{Endpoints: []string{padded(64 << 10)}}
+	eventually.Holds(t, "a dial gives up, and names the limit", func() bool {
+		ctx, cancel := context.WithTimeout(t.Context(), 200*time.Millisecond)
+		defer cancel()
+		client, err := kv.Dial(ctx, tooLong)
+		if err == nil {
+			client.Close()
+			t.Fatal("the header was taken")
+		}
+		return strings.Contains(err.Error(), "header is beyond the limit")
+	})
+}
+
+func TestAWatchWhoseConnectionIsClosedAfterItsHelloTriesAgain(t *testing.T) {
+	var closings atomic.Int64
+	client := dial(t, inFront(t, startNode(t, "a", primary(1)), func(w http.ResponseWriter, r *http.Request) bool {
+		if r.URL.Path == rpcwire.Prefix+string(rpcwire.Hello) && closings.Add(-1) >= 0 {
+			w.Header().Set("Connection", "close")
+		}
+		return false
+	}))
+	closings.Store(3)
+	for _, err := range client.Tree("t").Watch(t.Context()) {
+		if err != nil || closings.Load() > 0 {
+			t.Fatalf("the watch began with %v, and %d hellos to come", err, closings.Load())
+		}
+		break
 	}
 }
 

@@ -17,8 +17,8 @@ const (
 	spaceExpiry       byte = 0x08
 	spaceGraves       byte = 0x09
 	// Each mode has a space for its trees' rows, counting from this one.
-	spaceFirstMode byte = 0x10
-	spaceFeed           = store.FeedSpace
+	spaceFirstMode = store.FirstValueSpace
+	spaceFeed      = store.FeedSpace
 )
 
 func spaceOf(mode messages.Mode) byte { return spaceFirstMode + byte(mode) }

@@ -1,10 +1,12 @@
 package store
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"os"
+	"runtime/debug"
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/sstable"
@@ -52,21 +54,15 @@ func (f *blobFile) ReadAt(data []byte, offset int64) (int, error) {
 		err = disguiseDamage(f.path, block.ValidateChecksum(block.ChecksumTypeCRC32c, data, whole))
 	}
 	// A rewrite panics at any failed read, so it must never hear of one.
-	if err != nil && f.fs.isRewriting(f.path) {
+	if err != nil && calledByRewrite() {
 		f.fs.halt(err)
 	}
 	return n, err
 }
 
-// beginRewrite notes which file Pebble is about to copy the live values out of. It does one at a time.
-func (f *pebbleFS) beginRewrite(info pebble.BlobFileRewriteInfo) {
-	f.rewriting.Store(new(info.Input.DiskFileNum.String() + blobSuffix))
-}
-
-func (f *pebbleFS) isRewriting(path string) bool {
-	name := f.rewriting.Load()
-	return name != nil && *name == f.PathBase(path)
-}
+// calledByRewrite reports whether this goroutine is Pebble's that copies the live values out
+// of a file. Pebble's calls on a file do not say, and any other reader must get its error.
+func calledByRewrite() bool { return bytes.Contains(debug.Stack(), []byte("runBlobFileRewriteLocked")) }
 
 // checkBlobFilesExist finds what Pebble would panic at with no call to the file system.
 // The database must be read-only, so that its files stand still.

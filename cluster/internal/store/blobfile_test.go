@@ -83,6 +83,40 @@ func TestDamageThatAMoveOfValuesFindsIsReported(t *testing.T) {
 	}
 }
 
+func TestAValueThatCannotBeReadIsNeverDecoded(t *testing.T) {
+	disk, path, _ := stateWithValues(t)
+	crashfs.FlipBit(t, disk, path, 100)
+	s := open(t, disk)
+	_ = s.Read(func(v View) error {
+		_, err := v.Get(keyOf("00001"), func(row []byte) error {
+			t.Errorf("a row of %d bytes was decoded", len(row))
+			return nil
+		})
+		return err
+	})
+	s.wantFailure(datadir.ErrCorrupt)
+}
+
+func TestAReaderGetsItsErrorFromAFileThatIsBeingRewritten(t *testing.T) {
+	disk, path, _ := stateWithValues(t)
+	crashfs.FlipBit(t, disk, path, 100)
+	var rewriting atomic.Bool
+	resume := make(chan struct{})
+	defer close(resume)
+	s := openSeparatingAll(t, errorfs.Wrap(disk, errorfs.InjectorFunc(func(op errorfs.Op) error {
+		if op.Kind == errorfs.OpCreate && calledByRewrite() {
+			rewriting.Store(true)
+			<-resume
+		}
+		return nil
+	})))
+	go valueMovers["a rewrite of a file that is mostly dead"](s)
+	eventually.Holds(t, "a rewrite begins", rewriting.Load)
+	if _, err := s.tryValue("00000"); !errors.Is(err, datadir.ErrCorrupt) {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestDiskDiesWhileValuesMove(t *testing.T) {
 	t.Parallel()
 	sound, path, values := stateWithValues(t)

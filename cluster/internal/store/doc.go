@@ -17,8 +17,8 @@
 // the site is at level 2, the store turns to format 2 as it goes, with no step of
 // migration: it reads both kinds, and writes the new.
 //
-//   - A row of 128 bytes or more leaves its key, at its first compaction, for a file
-//     NNNNNN.blob (separation.go). This holds for any space of rows.
+//   - A row of 128 bytes or more, in the spaces from [FirstValueSpace], leaves its key for a
+//     file NNNNNN.blob when its table is first merged with another (separation.go).
 //   - A row of the feed of 2 KiB or more is compressed into the file feed-GENERATION,
 //     and Pebble holds a reference with its checksum (feedrows.go). The files are synced
 //     before each flush, and one is removed when no crash or reader can need it.

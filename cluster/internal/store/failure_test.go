@@ -203,7 +203,7 @@ func TestFlippedBitIsNeverServed(t *testing.T) {
 
 func TestDamageFoundByAReadIsReported(t *testing.T) {
 	disk, _ := closedState(t, 500)
-	path := "state/" + (&subject{t: t, disk: disk}).filesNamed(".sst")[0]
+	path := "state/" + (&subject{t: t, disk: disk}).filesNamed(".sst")[1] // The first has the meta.
 	crashfs.FlipBit(t, disk, path, len(crashfs.ReadFile(t, disk, path))/2)
 	s := open(t, disk)
 	var err error

@@ -22,7 +22,7 @@ const (
 // feedFiles are the files that hold the feed's large rows, one for each generation.
 // They are safe on any goroutine.
 type feedFiles struct {
-	fs  vfs.FS
+	fs  *revocableFS
 	dir string
 	// syncDue is signalled when they should be synced.
 	syncDue chan struct{}
@@ -121,7 +121,10 @@ func (f *feedFiles) write(generation, offset uint64, data []byte) error {
 	if err != nil {
 		return err
 	}
-	_, err = file.WriteAt(data, int64(offset))
+	err = f.fs.unlessRevoked(func() error {
+		_, err := file.WriteAt(data, int64(offset))
+		return err
+	})
 
 	f.mu.Lock()
 	file.bytes, file.unsynced = max(file.bytes, offset+uint64(len(data))), true

@@ -48,8 +48,11 @@ func (f *floor) check(dir string, options *pebble.Options) error {
 	if err != nil {
 		return err
 	}
+	if err := checkBlobFilesExist(db, options.FS, dir); err != nil {
+		return errors.Join(err, db.Close())
+	}
 	meta, err := readMeta(db, false)
-	if err := errors.Join(err, checkBlobFilesExist(db, options.FS, dir), db.Close()); err != nil {
+	if err := errors.Join(err, db.Close()); err != nil {
 		return err
 	}
 	if meta.Applied.Index < f.index {

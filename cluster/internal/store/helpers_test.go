@@ -112,7 +112,7 @@ func (s *subject) dump() []byte {
 // rows are keys, less their first byte, and what to store under them.
 type rows map[string]string
 
-func keyOf(key string) []byte { return append([]byte{metaByte + 1}, key...) }
+func keyOf(key string) []byte { return append([]byte{FirstValueSpace}, key...) }
 
 // tryWrite stores rows as the effect of the next entry.
 func (s *subject) tryWrite(changes rows) error {

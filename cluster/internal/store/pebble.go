@@ -54,16 +54,15 @@ func (s *Store) pebbleOptions(cacheBytes int64, values *separation) *pebble.Opti
 		CompactionConcurrencyRange: compactionsAtOnce,
 		Logger:                     pebbleLogger{s},
 		EventListener: &pebble.EventListener{
-			BackgroundError:      s.backgroundError,
-			DataCorruption:       func(info pebble.DataCorruptionInfo) { _ = s.fail(info.Details) },
-			WriteStallBegin:      func(pebble.WriteStallBeginInfo) { s.pacer.behind.Store(true) },
-			FlushBegin:           values.beginFlush,
-			CompactionBegin:      values.beginCompaction,
-			FlushEnd:             func(pebble.FlushInfo) { wake.Signal(s.flushEnded) },
-			BlobFileRewriteBegin: fs.beginRewrite,
+			BackgroundError: s.backgroundError,
+			DataCorruption:  func(info pebble.DataCorruptionInfo) { _ = s.fail(info.Details) },
+			WriteStallBegin: func(pebble.WriteStallBeginInfo) { s.pacer.behind.Store(true) },
+			FlushBegin:      values.beginFlush,
+			CompactionBegin: values.beginCompaction,
+			FlushEnd:        func(pebble.FlushInfo) { wake.Signal(s.flushEnded) },
 			// This is Pebble's only word of a rewrite that failed.
 			BlobFileRewriteEnd: func(info pebble.BlobFileRewriteInfo) {
-				if fs.rewriting.Store(nil); info.Err != nil && !errors.Is(info.Err, pebble.ErrCancelledCompaction) {
+				if info.Err != nil && !errors.Is(info.Err, pebble.ErrCancelledCompaction) {
 					s.backgroundError(info.Err)
 				}
 			},
@@ -76,6 +75,7 @@ func (s *Store) pebbleOptions(cacheBytes int64, values *separation) *pebble.Opti
 	// Such an ingestion is only as durable as Pebble's own log, which is off.
 	options.Experimental.DisableIngestAsFlushable = func() bool { return true }
 	options.Experimental.ValueSeparationPolicy = values.policy
+	options.Experimental.SpanPolicyFunc = values.spanPolicy
 	options.EnsureDefaults()
 	return options
 }

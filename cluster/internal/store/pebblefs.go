@@ -2,7 +2,6 @@ package store
 
 import (
 	"strings"
-	"sync/atomic"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
@@ -16,7 +15,6 @@ type pebbleFS struct {
 	halt      func(error)
 	feedFiles *feedFiles
 	pacer     *pacer
-	rewriting atomic.Pointer[string]
 }
 
 // flushCategory is how Pebble labels the files that it makes of a memtable.

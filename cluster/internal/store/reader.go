@@ -44,6 +44,13 @@ func (r Reader) Get(key []byte, decode func(row []byte) error) (found bool, err 
 	if err != nil {
 		return false, err
 	}
+	// A separated value that cannot be read comes back empty, and only Close says why.
+	if len(row) == 0 {
+		if err := closer.Close(); err != nil {
+			return false, err
+		}
+		return true, Malformed(decode([]byte{}))
+	}
 	return true, errors.Join(Malformed(decode(row)), closer.Close())
 }
 

@@ -8,6 +8,11 @@ import (
 	"github.com/cockroachdb/pebble/v2"
 )
 
+// FirstValueSpace is the lowest first byte of a key whose row may be separated from it. The
+// highest is the one before [FeedSpace]. Other rows soon go by the span, and Pebble, which
+// weighs a deleted span by its tables alone, would be slow to free their values.
+const FirstValueSpace byte = 0x10
+
 const (
 	// A smaller value is cheaper to move with its key than to refer to.
 	minSeparatedBytes = 128
@@ -65,4 +70,17 @@ func (s *separation) policy() pebble.ValueSeparationPolicy {
 		policy.MaxBlobReferenceDepth = 0
 	}
 	return policy
+}
+
+func (s *separation) spanPolicy(start []byte) (policy pebble.SpanPolicy, end []byte, err error) {
+	together := pebble.SpanPolicy{ValueStoragePolicy: pebble.ValueStorageLowReadLatency}
+	switch {
+	case s.all:
+		return policy, nil, nil
+	case start[0] < FirstValueSpace:
+		return together, []byte{FirstValueSpace}, nil
+	case start[0] < FeedSpace:
+		return policy, []byte{FeedSpace}, nil
+	}
+	return together, nil, nil
 }

@@ -93,6 +93,26 @@ func TestTheSizeCountsSeparatedValuesAcrossARestart(t *testing.T) {
 	}
 }
 
+func TestAFeedOfSmallRowsKeepsToItsSize(t *testing.T) {
+	const generationRows, rowBytes = 200, 1000
+	rng := newRNG(t)
+	s := openAt(t, vfs.NewMem(), 2)
+	for generation := range uint64(150) {
+		check(t, s.Write(BatchOptions{}, func(batch Batch) (*messages.StateMeta, error) {
+			for key, row := range noise(rng, generationRows, rowBytes) {
+				if _, err := batch.SetFeedRow(generation, 0, append(generationKey(generation), key...), &messages.DumpRow{Value: []byte(row)}); err != nil {
+					return nil, err
+				}
+			}
+			return s.Meta(), batch.DeleteSpan(Span{Lower: []byte{FeedSpace}, Upper: generationKey(max(generation, 7) - 7)})
+		}))
+	}
+	check(t, s.db.Flush())
+	// Eight generations are live, and L0 may hold a dozen more.
+	eventually.Holds(t, "the trimmed rows go", func() bool { return s.Size() < 30*generationRows*rowBytes })
+	wantEqual(t, len(s.filesNamed(blobSuffix)), 0)
+}
+
 func TestFormat1sValuesAreSeparatedAsWritesGoOn(t *testing.T) {
 	const old = 8 << 20
 	rng := newRNG(t)

@@ -170,9 +170,17 @@ func cloneState(t *testing.T, disk vfs.FS) vfs.FS {
 }
 
 func TestFlippedBitIsNeverServed(t *testing.T) {
+	t.Parallel()
 	disk, want := closedState(t, 2)
-	for _, pathPart := range []string{".sst", ".blob", feedFilePrefix, "MANIFEST", "OPTIONS"} {
-		path, found := findFile(t, disk, pathPart), 0
+	var paths []string
+	for _, pathPart := range []string{".blob", feedFilePrefix, "MANIFEST", "OPTIONS"} {
+		paths = append(paths, findFile(t, disk, pathPart))
+	}
+	for _, table := range (&subject{t: t, disk: disk}).filesNamed(".sst") {
+		paths = append(paths, "state/"+table)
+	}
+	for _, path := range paths {
+		found := 0
 		size := len(crashfs.ReadFile(t, disk, path))
 		for offset := 0; offset < size; offset += 1 + size/250 {
 			damaged := cloneState(t, disk)
@@ -195,7 +203,7 @@ func TestFlippedBitIsNeverServed(t *testing.T) {
 				findFile(t, damaged, ".sst") // What is left may be the only copy.
 			}
 		}
-		if (found > 0) != (pathPart != "OPTIONS") {
+		if (found == 0) != strings.Contains(path, "OPTIONS") {
 			t.Errorf("%d flips in %s were noticed", found, path)
 		}
 	}

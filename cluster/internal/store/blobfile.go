@@ -3,15 +3,17 @@ package store
 import (
 	"bytes"
 	"context"
+	"encoding/binary"
 	"errors"
 	"fmt"
+	"hash/crc32"
+	"math/bits"
 	"os"
 	"runtime/debug"
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/sstable"
 	"github.com/cockroachdb/pebble/v2/sstable/blob"
-	"github.com/cockroachdb/pebble/v2/sstable/block"
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"github.com/heliograph-kv/heliograph/cluster/internal/datadir"
@@ -49,15 +51,22 @@ func (f *pebbleFS) openBlobFile(path string, options ...vfs.OpenOption) (vfs.Fil
 // ReadAt is asked for the footer, which ends the file, or for one whole block.
 func (f *blobFile) ReadAt(data []byte, offset int64) (int, error) {
 	n, err := f.File.ReadAt(data, offset)
-	if err == nil && offset+int64(n) < f.bytes {
-		whole := block.Handle{Offset: uint64(offset), Length: uint64(n - block.TrailerLen)}
-		err = disguiseDamage(f.path, block.ValidateChecksum(block.ChecksumTypeCRC32c, data, whole))
+	if err == nil && offset+int64(n) < f.bytes && !isSoundBlock(data) {
+		err = fmt.Errorf("%w: %s is damaged at byte %d", datadir.ErrCorrupt, f.path, offset)
 	}
 	// A rewrite panics at any failed read, so it must never hear of one.
 	if err != nil && calledByRewrite() {
 		f.fs.halt(err)
 	}
 	return n, err
+}
+
+// isSoundBlock checks the masked CRC that ends a block. Pebble's own check goes on to search
+// for the flipped bit, which takes many seconds in a large block.
+func isSoundBlock(block []byte) bool {
+	const maskRotation, maskDelta = 17, 0xa282ead8
+	end := len(block) - crc32.Size
+	return end >= 0 && binary.LittleEndian.Uint32(block[end:]) == bits.RotateLeft32(crc32.Checksum(block[:end], castagnoli), maskRotation)+maskDelta
 }
 
 // calledByRewrite reports whether this goroutine is Pebble's that copies the live values out

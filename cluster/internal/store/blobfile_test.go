@@ -118,6 +118,9 @@ func TestAReaderGetsItsErrorFromAFileThatIsBeingRewritten(t *testing.T) {
 }
 
 func TestDiskDiesWhileValuesMove(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it makes thousands of compactions")
+	}
 	t.Parallel()
 	sound, path, values := stateWithValues(t)
 	for title, move := range valueMovers {

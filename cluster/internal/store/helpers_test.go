@@ -2,6 +2,7 @@ package store
 
 import (
 	"bytes"
+	"encoding/binary"
 	"fmt"
 	"math/rand/v2"
 	"testing"
@@ -157,12 +158,12 @@ func (s *subject) value(key string) string {
 
 // noise is count rows that do not compress.
 func noise(rng *rand.Rand, count, rowBytes int) rows {
-	changes := rows{}
+	var seed [32]byte
+	binary.LittleEndian.PutUint64(seed[:], rng.Uint64())
+	changes, source := rows{}, rand.NewChaCha8(seed)
 	for i := range count {
 		row := make([]byte, rowBytes)
-		for j := range row {
-			row[j] = byte(rng.Uint32())
-		}
+		_, _ = source.Read(row) // It never fails.
 		changes[fmt.Sprintf("%05d", i)] = string(row)
 	}
 	return changes

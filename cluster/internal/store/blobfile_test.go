@@ -136,6 +136,7 @@ func TestDiskDiesWhileValuesMove(t *testing.T) {
 					}
 					return nil
 				})))
+				s.closeGrace = shortCloseGrace
 				move(s)
 				if died = operations.Load() >= diesAt; !died {
 					eventually.Holds(t, "the file of values goes, or the disk dies", func() bool {

@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
@@ -19,6 +20,9 @@ import (
 	"github.com/heliograph-kv/heliograph/cluster/internal/crashfs"
 	"github.com/heliograph-kv/heliograph/cluster/internal/datadir"
 )
+
+// shortCloseGrace is for tests that abandon many stores.
+const shortCloseGrace = 100 * time.Millisecond
 
 func failWrites(pathPart string) *errorfs.Toggle {
 	return &errorfs.Toggle{Injector: errorfs.InjectorFunc(func(op errorfs.Op) error {
@@ -83,7 +87,7 @@ func TestFailedFlushLeavesNoGoroutine(t *testing.T) {
 
 // The disk dies for good at each operation of a store's life in turn.
 func TestDiskDiesAtEveryOperation(t *testing.T) {
-	t.Parallel() // It mostly waits for Close to give up.
+	t.Parallel()
 	source := open(t, vfs.NewMem())
 	steps := []func(*subject) error{
 		func(s *subject) error { return s.tryWrite(rows{"k": "1"}) },
@@ -113,6 +117,7 @@ func TestDiskDiesAtEveryOperation(t *testing.T) {
 			return nil
 		})))
 		if err == nil {
+			s.closeGrace = shortCloseGrace
 			for i := 0; i < len(steps) && err == nil; i++ {
 				err = steps[i](s)
 			}

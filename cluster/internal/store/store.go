@@ -15,9 +15,6 @@ import (
 	"github.com/heliograph-kv/heliograph/messages"
 )
 
-// closeGrace is how long Close waits for a Pebble that has failed.
-const closeGrace = 2 * time.Second
-
 // Options says where a store lives and what it may use.
 type Options struct {
 	FS  vfs.FS
@@ -81,8 +78,10 @@ type Store struct {
 	wedge     func()
 	abandoned atomic.Bool
 
-	closeOnce sync.Once
-	closing   chan struct{}
+	// closeGrace is how long Close waits for a Pebble that has failed.
+	closeGrace time.Duration
+	closeOnce  sync.Once
+	closing    chan struct{}
 }
 
 // Open opens the rows in a directory, or makes an empty one. Damage is reported
@@ -104,6 +103,7 @@ func Open(options Options, onLoad func(Reader, *messages.StateMeta) error) (*Sto
 		flushEnded: make(chan struct{}, 1),
 		failed:     make(chan struct{}),
 		wedged:     make(chan struct{}),
+		closeGrace: 2 * time.Second,
 		closing:    make(chan struct{}),
 	}
 	s.wedge = sync.OnceFunc(func() { close(s.wedged) })
@@ -208,7 +208,7 @@ func (s *Store) awaitShutdown(done <-chan struct{}) {
 	case <-done:
 		return
 	case <-s.wedged:
-	case <-time.After(closeGrace): // A write is stalled behind a flush that cannot succeed.
+	case <-time.After(s.closeGrace): // A write is stalled behind a flush that cannot succeed.
 	}
 	s.abandoned.Store(true)
 }

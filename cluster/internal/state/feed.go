@@ -8,9 +8,6 @@ import (
 	"github.com/heliograph-kv/heliograph/messages"
 )
 
-// maxKeptArenaBytes keeps one huge entry from pinning its memory for good.
-const maxKeptArenaBytes = 4 << 20
-
 // group is records of one tree that enter the feed together.
 type group struct {
 	tree *tree
@@ -101,7 +98,7 @@ func (a *applier) closeEntry() error {
 		t.runs = nil
 	}
 	clear(a.touched)
-	if a.touched, a.arena = a.touched[:0], a.arena[:0]; cap(a.arena) > maxKeptArenaBytes {
+	if a.touched, a.arena = a.touched[:0], a.arena[:0]; cap(a.arena) > store.MaxKeptBufferBytes {
 		a.arena = nil
 	}
 	return a.trimFeed()

@@ -23,7 +23,8 @@ type Batch struct {
 	// Committed reads the rows as they were before the batch, and is always usable.
 	Committed Reader
 	// feed is nil in format 1.
-	feed *feedWriter
+	feed   *feedWriter
+	keeper *keeper
 }
 
 // Write commits a batch atomically and without a sync, together with the meta that
@@ -44,6 +45,7 @@ func (s *Store) Write(options BatchOptions, fill func(Batch) (*messages.StateMet
 			return err
 		}
 		s.pacer.noteWrite()
+		s.keeper.written.Add(uint64(b.batch.Len()))
 		s.commitMu.Lock()
 		defer s.commitMu.Unlock()
 		if err = b.batch.Commit(pebble.NoSync); err == nil {
@@ -54,7 +56,7 @@ func (s *Store) Write(options BatchOptions, fill func(Batch) (*messages.StateMet
 }
 
 func (s *Store) newBatch(options BatchOptions) (Batch, error) {
-	b := Batch{Committed: Reader{db: s.db}}
+	b := Batch{Committed: Reader{db: s.db}, keeper: &s.keeper}
 	// A roster of level 2 is applied only once the directory is stamped, and for good.
 	if s.Meta().Membership.GetLevel() > messages.FirstLevel {
 		if s.db.FormatMajorVersion() < pebbleFormat2 {
@@ -97,5 +99,7 @@ func (b *Batch) Delete(key []byte) error { return b.batch.Delete(key, nil) }
 // DeleteSpan removes any number of rows at the cost of one. Each call slows later
 // reads a little, until a compaction.
 func (b *Batch) DeleteSpan(rows Span) error {
-	return b.batch.DeleteRange(rows.Lower, rows.Upper, nil)
+	bytes, err := b.Committed.db.EstimateDiskUsage(rows.Lower, rows.Upper)
+	b.keeper.noteDeleted(bytes)
+	return errors.Join(err, b.batch.DeleteRange(rows.Lower, rows.Upper, nil))
 }

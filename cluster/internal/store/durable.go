@@ -38,6 +38,7 @@ func (s *Store) syncOnDemand() {
 }
 
 func (s *Store) afterFlush() error {
+	wake.Signal(s.keeper.changed)
 	s.pacer.behind.Store(s.db.Metrics().Levels[0].Sublevels > laggingSublevels)
 	return s.refreshDurable()
 }

@@ -6,11 +6,11 @@ import (
 	"fmt"
 	"hash/crc32"
 	"io"
-	"math/bits"
 	"slices"
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/klauspost/compress/s2"
+	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/heliograph-kv/heliograph/cluster/internal/datadir"
 )
@@ -21,8 +21,8 @@ const FeedSpace byte = 0x20
 const (
 	// A smaller row stays in Pebble, where it costs less than a call to the system.
 	minFiledBytes = 2 << 10
-	// maxKeptBufferBytes keeps one huge entry from pinning its memory for good.
-	maxKeptBufferBytes = 4 << 20
+	// MaxKeptBufferBytes keeps one huge entry from pinning its memory for good.
+	MaxKeptBufferBytes = 4 << 20
 
 	// referenceMark begins a reference. No protobuf message begins with it.
 	referenceMark  byte = 0
@@ -58,7 +58,7 @@ func decodeReference(row [referenceBytes]byte) reference {
 func (b *Batch) SetFeedRow(generation, earlier uint64, key []byte, row Message) (weight uint64, err error) {
 	size := row.SizeVT()
 	// Release 1 weighed a row by what it added to Pebble's batch.
-	weight = uint64(1 + varintBytes(len(key)) + len(key) + varintBytes(size) + size)
+	weight = uint64(1 + protowire.SizeBytes(len(key)) + protowire.SizeBytes(size))
 	if b.feed == nil || size < b.feed.minBytes {
 		return weight, b.SetMessage(key, row)
 	}
@@ -69,8 +69,6 @@ func (b *Batch) SetFeedRow(generation, earlier uint64, key []byte, row Message) 
 	encoded := ref.encode()
 	return weight, b.Set(key, encoded[:])
 }
-
-func varintBytes(n int) int { return (bits.Len(uint(n)|1) + 6) / 7 }
 
 // feedWriter gathers a batch's rows, so that they reach their file in one call.
 type feedWriter struct {
@@ -108,7 +106,7 @@ func (w *feedWriter) flush() error {
 		return nil
 	}
 	err := w.files.write(w.generation, w.offset, w.buffer)
-	if w.buffer = w.buffer[:0]; cap(w.buffer)+cap(w.plain) > maxKeptBufferBytes {
+	if w.buffer = w.buffer[:0]; cap(w.buffer)+cap(w.plain) > MaxKeptBufferBytes {
 		w.buffer, w.plain = nil, nil
 	}
 	return err

@@ -41,7 +41,7 @@ func (f *pebbleFS) Create(name string, category vfs.DiskWriteCategory) (vfs.File
 	case err != nil:
 		return nil, err
 	case strings.HasSuffix(name, blobSuffix):
-		return &haltingFile{haltingDir{File: f.pacer.pace(file), halt: f.halt}}, nil
+		return &haltingFile{File: f.pacer.pace(file), halt: f.halt}, nil
 	case strings.HasSuffix(name, ".sst"):
 		return f.pacer.pace(file), nil
 	}
@@ -62,27 +62,24 @@ func (f *pebbleFS) OpenDir(name string) (vfs.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &haltingDir{File: dir, halt: f.halt}, nil
+	return &haltingFile{File: dir, halt: f.halt}, nil
 }
 
-// haltingDir never returns an error from a sync. Given one, Pebble may panic on a
-// goroutine of its own.
-type haltingDir struct {
+// haltingFile is a directory or a [blobFile] that never returns an error from a write or
+// a sync. Given one, Pebble may panic on a goroutine of its own.
+type haltingFile struct {
 	vfs.File
 	halt func(error)
 }
 
-func (d *haltingDir) Sync() error { return d.haltAt(d.File.Sync()) }
-
-func (d *haltingDir) haltAt(err error) error {
+func (f *haltingFile) haltAt(err error) error {
 	if err != nil {
-		d.halt(err)
+		f.halt(err)
 	}
 	return nil
 }
 
-// haltingFile is the same for every step of writing a [blobFile].
-type haltingFile struct{ haltingDir }
+func (f *haltingFile) Sync() error { return f.haltAt(f.File.Sync()) }
 
 func (f *haltingFile) Write(data []byte) (int, error) {
 	n, err := f.File.Write(data)

@@ -2,6 +2,7 @@ package store
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"log/slog"
 	"sync"
@@ -44,6 +45,9 @@ type Store struct {
 	feedFiles  *feedFiles
 	feedWriter feedWriter
 	pacer      pacer
+	keeper     keeper
+	// stopKeeper waits for it to end.
+	stopKeeper func()
 
 	// jobs are for the goroutine that writes.
 	jobs       chan func() error
@@ -106,6 +110,7 @@ func Open(options Options, onLoad func(Reader, *messages.StateMeta) error) (*Sto
 		closeGrace: 2 * time.Second,
 		closing:    make(chan struct{}),
 	}
+	s.keeper = keeper{store: s, changed: make(chan struct{}, 1)}
 	s.wedge = sync.OnceFunc(func() { close(s.wedged) })
 	s.feedFiles = &feedFiles{fs: s.fs, dir: s.dir, syncDue: make(chan struct{}, 1), files: make(map[uint64]*feedFile)}
 	s.feedWriter = feedWriter{files: s.feedFiles, minBytes: minFiledBytes}
@@ -123,6 +128,12 @@ func Open(options Options, onLoad func(Reader, *messages.StateMeta) error) (*Sto
 		return nil, err
 	}
 	s.syncerDone, s.writerDone = s.detach(s.syncOnDemand), s.detach(s.doJobs)
+	ctx, cancel := context.WithCancel(context.Background())
+	keeperDone := s.detach(func() { s.keeper.run(ctx) })
+	s.stopKeeper = func() {
+		cancel()
+		<-keeperDone
+	}
 	return s, nil
 }
 
@@ -215,6 +226,7 @@ func (s *Store) awaitShutdown(done <-chan struct{}) {
 
 func (s *Store) shutDown() {
 	if s.syncerDone != nil {
+		s.stopKeeper()
 		<-s.syncerDone
 		<-s.writerDone
 	}

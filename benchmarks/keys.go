@@ -28,19 +28,21 @@ var (
 	longScanRate    = report.Figure{Title: "One long scan, keys/s"}
 	filledDisk      = report.Figure{Title: "Primary's disk, MiB"}
 	overwrittenDisk = report.Figure{Title: "Its disk after overwriting, MiB"}
+	memoryGrowth    = report.Figure{Title: "Peak memory when full ÷ at a tenth", Decimals: 2}
 	toWrite         = report.Figure{Title: "Restart to a write, s", Decimals: 2}
 	toProtected     = report.Figure{Title: "Restart to protected, s", Decimals: 2}
 )
 
 func millionKeys(ctx context.Context, b *bench, work workload.Work) error {
-	return holding(ctx, b, work, 1_000_000)
+	// A tenth of them does not fill the cache.
+	return holding(ctx, b, work, 1_000_000, noTarget)
 }
 
 func tenMillionKeys(ctx context.Context, b *bench, work workload.Work) error {
-	return holding(ctx, b, work, 10_000_000)
+	return holding(ctx, b, work, 10_000_000, report.AtMost(1.25))
 }
 
-func holding(ctx context.Context, b *bench, work workload.Work, keys int) error {
+func holding(ctx context.Context, b *bench, work workload.Work, keys int, growthTarget report.Target) error {
 	work.Stored = uint64(b.scaled(keys))
 	rows, err := b.compare(ctx, onBothReleases(fmt.Sprint(work.Stored, " keys"), func(ctx context.Context, r *run, site *heliograph.Site) (report.Round, error) {
 		return fillAndUse(ctx, r, site, work)
@@ -55,7 +57,7 @@ func holding(ctx context.Context, b *bench, work workload.Work, keys int) error 
 	b.checks(
 		ratio(readRate, now, before, nearlyAsFast), ratio(shortScanRate, now, before, nearlyAsFast), ratio(longScanRate, now, before, nearlyAsFast),
 		ratio(filledDisk, now, before, report.AtMost(1.2)), ratio(overwrittenDisk, now, before, report.AtMost(1.2)),
-		ratio(toWrite, now, before, nearlyAsQuick), ratio(rate, now, before, noTarget),
+		ratio(toWrite, now, before, nearlyAsQuick), ratio(rate, now, before, noTarget), report.Value(now, memoryGrowth, growthTarget),
 	)
 	return nil
 }
@@ -63,7 +65,8 @@ func holding(ctx context.Context, b *bench, work workload.Work, keys int) error 
 func fillAndUse(ctx context.Context, r *run, site *heliograph.Site, work workload.Work) (report.Round, error) {
 	tree, reading := site.Trees[0], work
 	reading.ReadShare = 1
-	if err := fill(ctx, tree, work, time.Time{}); err != nil {
+	growth, err := fillWatchingMemory(ctx, site, work)
+	if err != nil {
 		return nil, err
 	}
 	filled, err := process.DiskBytes(site.Primary().Dir)
@@ -97,12 +100,31 @@ func fillAndUse(ctx context.Context, r *run, site *heliograph.Site, work workloa
 		return nil, err
 	}
 	figures[readRate], figures[readP99], figures[failed] = read[rate], read[p99], figures[failed]+read[failed]
-	figures[shortScanRate], figures[longScanRate] = shortScans/shortScanKeys, longScan
+	figures[shortScanRate], figures[longScanRate], figures[memoryGrowth] = shortScans/shortScanKeys, longScan, growth
 	figures[filledDisk], figures[overwrittenDisk] = float64(filled)/mebibyte, float64(overwritten)/mebibyte
 	if err := restart(ctx, site, figures); err != nil {
 		return nil, err
 	}
 	return figures, errors.Join(load.Verify(ctx, site, sampledWrites), load.VerifyStored(ctx, sampledWrites))
+}
+
+// fillWatchingMemory returns the primary's peak memory as a multiple of what it was at a tenth of the keys.
+func fillWatchingMemory(ctx context.Context, site *heliograph.Site, work workload.Work) (growth float64, err error) {
+	order := make([]int, work.Stored)
+	for i := range order {
+		order[i] = i
+	}
+	var peaks []float64
+	for _, part := range [][]int{order[:len(order)/10], order[len(order)/10:]} {
+		work.Stored = uint64(len(part))
+		fillErr := fillInOrder(ctx, site.Trees[0], work, time.Time{}, part)
+		peak, err := site.Primary().PeakMemoryBytes()
+		if err := errors.Join(fillErr, err); err != nil {
+			return 0, err
+		}
+		peaks = append(peaks, float64(peak))
+	}
+	return peaks[1] / peaks[0], nil
 }
 
 // scanFor scans from random keys for the benchmark's duration, and returns the keys read in a second.

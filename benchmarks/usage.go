@@ -90,7 +90,7 @@ func inspect(ctx context.Context, store system, figures report.Round) error {
 func witnessChecks(row report.Row) []report.Check {
 	return []report.Check{
 		report.Value(row, witnessCPU, report.AtMost(5)),
-		report.Value(row, witnessMemory, noTarget),
+		report.Value(row, witnessMemory, report.AtMost(40)),
 		report.Value(row, witnessOwnMemory, report.AtMost(16)),
 		report.Value(row, witnessDisk, report.AtMost(16)),
 	}

@@ -20,7 +20,17 @@ const (
 	tombstoneAge = 10 * minute
 )
 
-var roster = &messages.Membership{SiteId: 5, Site: "east", Incarnation: incarnation, Index: 1, Level: 2}
+var roster = &messages.Membership{SiteId: 5, Site: "east", Incarnation: incarnation, Index: 1}
+
+// TestMain runs every test on each format of the store, which the roster's level decides.
+func TestMain(m *testing.M) {
+	for _, format := range []uint32{1, 2} {
+		if roster.Level = messages.LevelField(format); m.Run() != 0 {
+			fmt.Println("That was in format", format)
+			return
+		}
+	}
+}
 
 func check(t testing.TB, err error) {
 	t.Helper()

@@ -118,15 +118,17 @@ func TestAReaderGetsItsErrorFromAFileThatIsBeingRewritten(t *testing.T) {
 }
 
 func TestDiskDiesWhileValuesMove(t *testing.T) {
+	// Each step is a share of those so far. The race detector makes them slow.
+	stepsPerDoubling := int64(8)
 	if testing.Short() {
-		t.Skip("it makes thousands of compactions")
+		stepsPerDoubling = 1
 	}
 	t.Parallel()
 	sound, path, values := stateWithValues(t)
 	for title, move := range valueMovers {
 		t.Run(title, func(t *testing.T) {
 			// Operations are counted from the first read of the file, which only a move makes.
-			for diesAt, died := int64(1), true; died; diesAt += 1 + diesAt/8 {
+			for diesAt, died := int64(1), true; died; diesAt += 1 + diesAt/stepsPerDoubling {
 				disk := cloneState(t, sound)
 				var operations atomic.Int64
 				s := openSeparatingAll(t, errorfs.Wrap(disk, errorfs.InjectorFunc(func(op errorfs.Op) error {

@@ -26,7 +26,9 @@ func TestDurableFollowsFullMemtables(t *testing.T) {
 	}
 }
 
-func TestPowerLossWhileReplacing(t *testing.T) {
+func TestPowerLossWhileReplacing(t *testing.T) { inEachFormat(t, testPowerLossWhileReplacing) }
+
+func testPowerLossWhileReplacing(t *testing.T) {
 	source := open(t, vfs.NewMem())
 	for i := range 20 {
 		source.write(noise(newRNG(t), 20-i, 20))

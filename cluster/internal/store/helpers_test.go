@@ -14,7 +14,16 @@ import (
 	"github.com/heliograph-kv/heliograph/messages"
 )
 
+// roster decides the format of what the tests write.
 var roster = &messages.Membership{SiteId: 5, Site: "east", Index: 1, Level: 2}
+
+// inEachFormat runs a test twice. It must not be parallel.
+func inEachFormat(t *testing.T, test func(*testing.T)) {
+	for _, format := range []uint32{1, 2} {
+		roster.Level = messages.LevelField(format)
+		t.Run(fmt.Sprint("format ", format), test)
+	}
+}
 
 func check(t testing.TB, err error) {
 	t.Helper()

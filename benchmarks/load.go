@@ -30,7 +30,7 @@ var (
 	longest = report.Figure{Title: "Longest, ms", Decimals: 1}
 	failed  = report.Figure{Title: "Failed"}
 
-	loadColumns = []report.Figure{rate, p50, p99, longest, allCPU, primaryCPU, primaryMemory, failed, elections}
+	loadColumns = []report.Figure{rate, p50, p99, longest, allCPU, primaryCPU, primaryMemory, failed, elections, stolenCPU}
 )
 
 // steadily is the commonest use of a system: one load, for the benchmark's duration.

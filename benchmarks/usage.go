@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"runtime"
 	"time"
 
 	"github.com/heliograph-kv/heliograph/benchmarks/internal/heliograph"
@@ -15,6 +16,7 @@ const mebibyte = 1 << 20
 var (
 	allCPU           = report.Figure{Title: "All CPU, µs/call", Decimals: 1}
 	primaryCPU       = report.Figure{Title: "Primary's CPU, µs/call", Decimals: 1}
+	stolenCPU        = report.Figure{Title: "CPU stolen, %"}
 	primaryMemory    = report.Figure{Title: "Primary's peak memory, MiB"}
 	mirrorMemory     = report.Figure{Title: "Mirror's peak memory, MiB"}
 	witnessCPU       = report.Figure{Title: "Witness's CPU, % of the primary's", Decimals: 1}
@@ -37,12 +39,15 @@ type usage struct {
 	at time.Time
 	// total includes this program, which is the client.
 	total   time.Duration
+	stolen  time.Duration
 	servers map[*process.Process]time.Duration
 }
 
 func readUsage(store system) (usage, error) {
-	total, err := process.OwnCPU()
-	u := usage{time.Now(), total, map[*process.Process]time.Duration{}}
+	total, totalErr := process.OwnCPU()
+	stolen, err := process.StolenCPU()
+	err = errors.Join(totalErr, err)
+	u := usage{time.Now(), total, stolen, map[*process.Process]time.Duration{}}
 	for _, server := range store.Processes() {
 		used, failure := server.CPU()
 		u.servers[server], u.total, err = used, u.total+used, errors.Join(err, failure)
@@ -58,6 +63,7 @@ func (u usage) secondsOf(node *heliograph.Node, before usage) float64 {
 func (u usage) addCosts(before usage, store system, figures report.Round) {
 	millionCalls := figures[rate] * u.at.Sub(before.at).Seconds() / 1e6
 	figures[allCPU] = (u.total - before.total).Seconds() / millionCalls
+	figures[stolenCPU] = 100 * (u.stolen - before.stolen).Seconds() / u.at.Sub(before.at).Seconds() / float64(runtime.NumCPU())
 	if site, ours := store.(ourServers); ours {
 		primary := u.secondsOf(site.Primary(), before)
 		figures[primaryCPU] = primary / millionCalls

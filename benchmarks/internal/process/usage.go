@@ -22,6 +22,18 @@ func (p *Process) CPU() (time.Duration, error) {
 // OwnCPU is the processor time that this program has used.
 func OwnCPU() (time.Duration, error) { return readClock(unix.CLOCK_PROCESS_CPUTIME_ID) }
 
+// StolenCPU is the time that a hypervisor has kept from this machine's cores, in all.
+func StolenCPU() (time.Duration, error) {
+	const tick = 10 * time.Millisecond
+	stat, err := os.ReadFile("/proc/stat")
+	if err != nil {
+		return 0, err
+	}
+	var other, ticks int64
+	_, err = fmt.Sscanf(string(stat), "cpu %d %d %d %d %d %d %d %d", &other, &other, &other, &other, &other, &other, &other, &ticks)
+	return time.Duration(ticks) * tick, err
+}
+
 func readClock(id int32) (time.Duration, error) {
 	var now unix.Timespec
 	if err := unix.ClockGettime(id, &now); err != nil {

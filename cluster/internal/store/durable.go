@@ -39,7 +39,7 @@ func (s *Store) syncOnDemand() {
 
 func (s *Store) afterFlush() error {
 	wake.Signal(s.keeper.changed)
-	s.pacer.behind.Store(s.db.Metrics().Levels[0].Sublevels > laggingSublevels)
+	s.pacer.noteFlush(s.db.Metrics())
 	return s.refreshDurable()
 }
 

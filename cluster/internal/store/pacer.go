@@ -7,14 +7,19 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/vfs"
 )
 
 const (
 	// fewCores is how many a flush and its compactions can keep busy.
-	fewCores   = 4
-	workAtOnce = time.Millisecond
-	workPause  = 500 * time.Microsecond
+	fewCores = 4
+	// Work that has fallen behind pauses less often. It never stops pausing: two nodes in
+	// one process would then keep writes from both of two cores, for seconds.
+	workAtOnce, workAtOnceBehind = time.Millisecond, 4 * time.Millisecond
+	workPause                    = 500 * time.Microsecond
+	// Work is behind when L0 has this many times the flushes that make a compaction due.
+	laggingFill = 1.5
 	// writesAreOverAfter so long without one.
 	writesAreOverAfter = 20 * time.Millisecond
 
@@ -38,16 +43,24 @@ type pacer struct {
 	began time.Time
 	// wrote and paused are when those last happened, as times since began.
 	wrote, paused atomic.Int64
-	// behind is set while pauses would lead to a stall.
-	behind atomic.Bool
+	behind        atomic.Bool
 }
 
 func (p *pacer) noteWrite() { p.wrote.Store(int64(time.Since(p.began))) }
 
+// noteFlush goes by how deep L0 is at any one key. Its count of sublevels can be far more.
+func (p *pacer) noteFlush(metrics *pebble.Metrics) {
+	p.behind.Store(metrics.Levels[0].FillFactor > laggingFill)
+}
+
 func (p *pacer) pauseIfDue() {
+	work := workAtOnce
+	if p.behind.Load() {
+		work = workAtOnceBehind
+	}
 	now, paused := time.Since(p.began), p.paused.Load()
-	due := now >= time.Duration(paused)+workPause+workAtOnce && now < time.Duration(p.wrote.Load())+writesAreOverAfter
-	if due && !p.behind.Load() && hasFewCores() && p.paused.CompareAndSwap(paused, int64(now)) {
+	due := now >= time.Duration(paused)+workPause+work && now < time.Duration(p.wrote.Load())+writesAreOverAfter
+	if due && hasFewCores() && p.paused.CompareAndSwap(paused, int64(now)) {
 		time.Sleep(workPause)
 		p.paused.Store(int64(time.Since(p.began) - workPause))
 	}

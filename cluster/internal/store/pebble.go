@@ -26,7 +26,7 @@ const (
 	// L0 is compacted when it has so many sublevels, each from one flush, and writes stop at
 	// the last figure. The more flushes are merged at once, the fewer files a scan reads values
 	// from. The filters keep reads of a deep L0 cheap.
-	compactedSublevels, laggingSublevels, maxSublevels = 12, 18, 48
+	compactedSublevels, maxSublevels = 12, 48
 
 	minCacheBytes    = 1 << 20
 	maxMemTableBytes = 64 << 20
@@ -56,7 +56,6 @@ func (s *Store) pebbleOptions(cacheBytes int64, values *separation) *pebble.Opti
 		EventListener: &pebble.EventListener{
 			BackgroundError: s.backgroundError,
 			DataCorruption:  func(info pebble.DataCorruptionInfo) { _ = s.fail(info.Details) },
-			WriteStallBegin: func(pebble.WriteStallBeginInfo) { s.pacer.behind.Store(true) },
 			FlushBegin:      values.beginFlush,
 			CompactionBegin: values.beginCompaction,
 			FlushEnd:        func(pebble.FlushInfo) { wake.Signal(s.flushEnded) },

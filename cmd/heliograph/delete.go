@@ -34,7 +34,9 @@ func (*prefixFlag) IsBool() bool { return true }
 
 func (p *prefixFlag) Decode(ctx *kong.DecodeContext) error {
 	if p.given = true; ctx.Scan.Peek().Type == kong.FlagValueToken {
-		p.prefix = ctx.Scan.Pop().String()
+		if p.prefix = ctx.Scan.Pop().String(); p.prefix == "" {
+			return errors.New("it is empty; leave out the = to delete the keys that start with KEY")
+		}
 	}
 	return nil
 }

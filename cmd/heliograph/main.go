@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/signal"
 	"reflect"
+	"strings"
 	"syscall"
 
 	"github.com/alecthomas/kong"
@@ -63,6 +64,7 @@ func run(args []string) int {
 	if len(args) == 0 {
 		args = []string{"--help"}
 	}
+	unsetEmptyVariables()
 	parser := newParser(&commandLine{})
 	kongplete.Complete(parser)
 	command, err := parser.Parse(allowNegativeAmount(args))
@@ -80,6 +82,15 @@ func run(args []string) int {
 		return exitFailure
 	}
 	return 0
+}
+
+// unsetEmptyVariables keeps kong from taking an empty variable for a flag that was given.
+func unsetEmptyVariables() {
+	for _, variable := range os.Environ() {
+		if name, value, _ := strings.Cut(variable, "="); value == "" && strings.HasPrefix(name, "HELIOGRAPH_") {
+			_ = os.Unsetenv(name) // It fails only for a name that no variable has.
+		}
+	}
 }
 
 func newParser(line *commandLine) *kong.Kong {

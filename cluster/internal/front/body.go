@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"os"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -29,6 +30,9 @@ const (
 func ReadBody(w http.ResponseWriter, r *Request, what string, limit int64) ([]byte, error) {
 	tooLarge := func() error {
 		return fmt.Errorf("%w: %s is beyond the limit of %d bytes (%s)", model.ErrTooLarge, what, limit, humanize.IBytesN(uint64(limit), 1))
+	}
+	if err := checkPlain(w, r); err != nil {
+		return nil, err
 	}
 	if r.ContentLength > limit {
 		return nil, tooLarge()
@@ -59,8 +63,9 @@ func ReadBody(w http.ResponseWriter, r *Request, what string, limit int64) ([]by
 			continue
 		}
 		size := min(most, 4*int64(len(body)))
+		controller, by := http.NewResponseController(w), began.Add(readTimeout+time.Duration(size/slowestBytesPerSecond)*time.Second)
 		// A host's ResponseWriter may have no deadlines; then the host's own apply.
-		_ = http.NewResponseController(w).SetReadDeadline(began.Add(readTimeout + time.Duration(size/slowestBytesPerSecond)*time.Second))
+		_, _ = controller.SetReadDeadline(by), controller.SetWriteDeadline(by.Add(writeTimeout))
 		if err := r.Caller.HoldRequest(size); err != nil {
 			// Closing on an unread body could lose the refusal to a reset.
 			_, _ = io.CopyN(io.Discard, r.Body, most)
@@ -68,6 +73,21 @@ func ReadBody(w http.ResponseWriter, r *Request, what string, limit int64) ([]by
 		}
 		body = append(make([]byte, 0, size), body...)
 	}
+}
+
+// checkPlain refuses a body that is only a part of what was meant, or is compressed.
+func checkPlain(w http.ResponseWriter, r *Request) error {
+	if r.Header["Content-Range"] != nil {
+		return Invalid("a body must be whole, and cannot have a Content-Range")
+	}
+	for _, encoding := range r.Header["Content-Encoding"] {
+		if encoding != "" && !strings.EqualFold(encoding, "identity") {
+			w.Header().Set("Accept-Encoding", "identity")
+			detail := fmt.Sprintf("a body is taken as it is, and cannot have the Content-Encoding %.40q", encoding)
+			return &Problem{Status: http.StatusUnsupportedMediaType, Code: "unsupported_encoding", Detail: detail}
+		}
+	}
+	return nil
 }
 
 // Send writes a whole reply, unless the budget for replies refuses it.

@@ -46,6 +46,8 @@ func orDiscard(logger *slog.Logger) *slog.Logger {
 
 func (h *handler) ServeHTTP(w http.ResponseWriter, raw *http.Request) {
 	w.Header().Set("X-Content-Type-Options", "nosniff")
+	// A route whose answer may be kept says so.
+	w.Header().Set("Cache-Control", "no-store")
 	r := &Request{Request: raw, Caller: h.service.Identify(credentialsOf(raw)), handler: h}
 	defer r.Caller.Close()
 	if err := h.serve(w, r); err != nil {

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"net"
 	"net/http"
@@ -95,6 +96,28 @@ func TestSlowConnectionsAreClosed(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestABodyThatIsAsSlowAsIsAllowedGetsItsAnswer(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		listener, _ := servePipes(t, 10)
+		near, far := net.Pipe()
+		defer near.Close()
+		listener.accepted <- far
+		_, _ = fmt.Fprintf(near, "PUT / HTTP/1.1\r\nHost: h\r\nContent-Length: %d\r\n\r\n", kv.MaxValueBytes)
+		for range kv.MaxValueBytes / slowestBytesPerSecond {
+			time.Sleep(time.Second + 50*time.Millisecond)
+			_, _ = near.Write(make([]byte, slowestBytesPerSecond))
+		}
+		response, err := http.ReadResponse(bufio.NewReader(near), nil)
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer response.Body.Close()
+		if response.StatusCode != http.StatusOK {
+			t.Error(response.Status)
+		}
+	})
 }
 
 func TestAReaderThatStallsIsCutOff(t *testing.T) {

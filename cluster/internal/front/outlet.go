@@ -26,6 +26,7 @@ type Outlet struct {
 func Watching(w http.ResponseWriter, r *Request, serve func(context.Context, *Outlet) error) error {
 	ctx, cancel := UntilShutdown(r)
 	defer cancel()
+	w.Header().Set("X-Accel-Buffering", "no") // Or nginx would hold changes back.
 	out := &Outlet{w: w, controller: http.NewResponseController(w)}
 	context.AfterFunc(ctx, out.end)
 	defer out.end()

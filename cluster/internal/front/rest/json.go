@@ -2,12 +2,14 @@ package rest
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"regexp"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -65,6 +67,7 @@ func eachOf[Element any](name string, list json.RawMessage, use func(*Element) e
 		return front.Invalid(`the body must be {%q:[...]}`, name)
 	}
 	for i := 0; decoder.More(); i++ {
+		from := decoder.InputOffset()
 		if i == kv.MaxBatchOps {
 			return fmt.Errorf("%w: the batch has more than the limit of %d operations", kv.ErrTooLarge, kv.MaxBatchOps)
 		}
@@ -72,7 +75,7 @@ func eachOf[Element any](name string, list json.RawMessage, use func(*Element) e
 		err := decoder.Decode(&element)
 		if err != nil {
 			err = badJSON(err)
-		} else {
+		} else if err = checkFields(bytes.TrimLeft(list[from:decoder.InputOffset()], ", \t\r\n")); err == nil {
 			err = use(&element)
 		}
 		if err != nil {
@@ -120,6 +123,39 @@ func readJSON(w http.ResponseWriter, r *front.Request, limit int64, into any) er
 	if _, err := decoder.Token(); !errors.Is(err, io.EOF) {
 		return front.Invalid("the body has more after its JSON object")
 	}
+	return checkFields(body)
+}
+
+// checkFields refuses what the decoder has passed over in silence: a field of an object that
+// comes twice, in any case of letters, and a condition that is null.
+func checkFields(decoded []byte) error {
+	decoder := json.NewDecoder(bytes.NewReader(decoded))
+	if start, _ := decoder.Token(); start != json.Delim('{') {
+		return nil
+	}
+	for seen := make([]string, 0, 8); decoder.More(); {
+		var null isNull
+		token, err := decoder.Token()
+		if err = cmp.Or(err, decoder.Decode(&null)); err != nil {
+			return badJSON(err)
+		}
+		name, _ := token.(string)
+		if slices.ContainsFunc(seen, func(earlier string) bool { return strings.EqualFold(earlier, name) }) {
+			return front.Invalid("the field %.40q is given more than once", name)
+		}
+		if bool(null) && strings.HasPrefix(strings.ToLower(name), "if_") {
+			return front.Invalid("the condition %.40q is null; give it a value, or leave it out", name)
+		}
+		seen = append(seen, name)
+	}
+	return nil
+}
+
+// isNull is all that is kept of a JSON value.
+type isNull bool
+
+func (n *isNull) UnmarshalJSON(text []byte) error {
+	*n = string(text) == "null"
 	return nil
 }
 

@@ -1052,5 +1052,6 @@ components:
       type: string
       enum: [
         invalid, unauthorized, forbidden, not_found, no_such_member, no_such_link, no_such_route, method_not_allowed,
-        timeout, refused, wrong_mode, overflow, trimmed, condition_failed, too_large, idempotency_mismatch, overloaded,
+        timeout, refused, wrong_mode, overflow, trimmed, condition_failed, too_large, unsupported_encoding,
+        idempotency_mismatch, overloaded,
         internal, unavailable, drained, witness, not_ready, unknown_outcome, no_space, needs_upgrade]

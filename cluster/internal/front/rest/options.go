@@ -3,12 +3,14 @@ package rest
 import (
 	"net/http"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
 	"github.com/heliograph-kv/heliograph/cluster/internal/front"
 	"github.com/heliograph-kv/heliograph/cluster/internal/model"
 	"github.com/heliograph-kv/heliograph/cluster/kv"
+	"github.com/heliograph-kv/heliograph/messages"
 )
 
 func readOptions(r *front.Request) ([]kv.GetOption, error) {
@@ -64,11 +66,20 @@ func writeOptions(r *front.Request) ([]kv.WriteOption, error) {
 	switch keys := r.Header.Values("Idempotency-Key"); len(keys) {
 	case 0:
 	case 1:
-		options = append(options, kv.IdempotencyKey(keys[0]))
+		options = append(options, kv.IdempotencyKey(idempotencyKey(r, keys[0])))
 	default:
 		return nil, front.Invalid("Idempotency-Key is given more than once")
 	}
 	return options, nil
+}
+
+// idempotencyKey takes the quotes off a header's key. Release 1 keeps them, and a retry
+// must mean the same at each node of a site that it may be part of.
+func idempotencyKey(r *front.Request, header string) string {
+	if key, err := strconv.Unquote(header); err == nil && header[0] == '"' && r.Caller.Route().Level != messages.FirstLevel {
+		return key
+	}
+	return header
 }
 
 func headerConditions(r *front.Request) ([]kv.Condition, error) {

@@ -64,7 +64,6 @@ func watch(w http.ResponseWriter, r *front.Request) error {
 				begun = true
 				w.Header().Set("Content-Type", "text/event-stream")
 				w.Header().Set("Cache-Control", "no-cache")
-				w.Header().Set("X-Accel-Buffering", "no") // Or nginx would hold events back.
 			}
 			if r.Method == http.MethodHead || !sendChange(out, change) {
 				break

@@ -43,6 +43,8 @@ type Storage struct {
 	State  State
 	Source link.Source
 	Close  func() error
+	// LogWasTorn is set if opening the log dropped its end.
+	LogWasTorn bool
 }
 
 // Life is the machines of one life. [Start] runs them as actors, and a simulation

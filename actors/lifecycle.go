@@ -183,7 +183,7 @@ func (s *Settings) memberLife(dir Directory, config election.Config, clock func(
 	if config.Address == "" && len(roster.Members) > 1 {
 		return nil, fmt.Errorf("%s is one of %d members of site %q, so it needs a peer address to listen on", config.Name, len(roster.Members), roster.Site)
 	}
-	stored.Roster = roster
+	stored.Roster, stored.Torn = roster, storage.LogWasTorn
 	core, err := election.NewCore(clock(), config, stored, storage.Log)
 	if err != nil {
 		return nil, err

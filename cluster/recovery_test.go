@@ -3,6 +3,7 @@ package cluster_test
 import (
 	"bytes"
 	"errors"
+	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
@@ -147,5 +148,66 @@ func TestForcedRecoveryAppliesWhatOnlyTheLogHolds(t *testing.T) {
 	a.config.Dir = killed
 	if got := a.start().contents(); string(got["k"].Value) != "v" {
 		t.Fatalf("the recovered site holds %v", got)
+	}
+}
+
+// filesOf returns the contents of every file under a directory.
+func filesOf(t *testing.T, dir string) map[string]string {
+	files := map[string]string{}
+	must(t, filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && !entry.IsDir() {
+			var contents []byte
+			contents, err = os.ReadFile(path)
+			files[path] = string(contents)
+		}
+		return err
+	}))
+	return files
+}
+
+func TestARecoveryThatDoesNotGoAheadChangesNoFile(t *testing.T) {
+	only := newSite(t, "a").lone()
+	only.put("k", "v")
+	only.kill()
+	dir, declined := only.config.Dir, errors.New("declined")
+	before := filesOf(t, dir)
+	err := cluster.Recover(dir, func(plan cluster.Recovery) error {
+		if plan.Writes != 1 {
+			t.Errorf("the plan counts %d writes", plan.Writes)
+		}
+		return declined
+	})
+	if !errors.Is(err, declined) {
+		t.Fatal(err)
+	}
+	// Only root can give a file away.
+	if os.Chown(filepath.Join(dir, "identity.json"), os.Geteuid()+1, -1) == nil {
+		if err := cluster.Recover(dir, func(cluster.Recovery) error { return nil }); err == nil || !strings.Contains(err.Error(), "belongs to user") {
+			t.Errorf("recovering another user's directory: %v", err)
+		}
+	}
+	if !maps.Equal(filesOf(t, dir), before) {
+		t.Error("a file has changed")
+	}
+}
+
+func TestWhatIsDroppedFromALogIsShown(t *testing.T) {
+	s := newSite(t, "a")
+	only := s.lone()
+	only.put("kept", "v")
+	only.put("lost", "cut here")
+	// A copy of a running node is what a kill leaves.
+	copied := filepath.Join(t.TempDir(), "a")
+	must(t, os.CopyFS(copied, os.DirFS(only.config.Dir)))
+	only.kill()
+	for path, contents := range filesOf(t, filepath.Join(copied, "log")) {
+		if at := strings.Index(contents, "cut here"); at >= 0 {
+			must(t, os.Truncate(path, int64(at)))
+		}
+	}
+	only.config.Dir = copied
+	only.start().awaitReady()
+	if warnings := only.status().Warnings; len(warnings) != 1 || !strings.Contains(warnings[0], "found its log torn") || len(only.contents()) != 1 {
+		t.Errorf("%d keys, and the warnings %q", len(only.contents()), warnings)
 	}
 }

@@ -87,6 +87,8 @@ type Stored struct {
 	Base       *messages.EntryID
 	Last       uint64
 	TermStarts []*messages.EntryID
+	// Torn is set if the log went on after Last, and that part was dropped.
+	Torn bool
 }
 
 // Continuous reports whether the log takes up where the state leaves off.

@@ -78,6 +78,9 @@ func NewCore(now time.Time, cfg Config, stored Stored, log LogReader) (*Core, er
 	c.levels.stamp, c.applier.meta = cfg.Format, stored.Meta
 	c.applier.synced = c.applied()
 	c.disk.start(now, stored)
+	if stored.Torn {
+		c.notices.torn(now, cfg.Name, stored.Last)
+	}
 	c.term = c.disk.hard.term
 	c.adoptRoster(stored.Roster)
 	c.adoptRoster(c.agreed)

@@ -179,6 +179,29 @@ func (d *Dir) LogPath() string { return d.fs.PathJoin(d.path, logDir) }
 // StatePath is where the state belongs.
 func (d *Dir) StatePath() string { return d.fs.PathJoin(d.path, stateDir) }
 
+// CheckFilled reports a member's directory that lacks its log or its state as damaged.
+func (d *Dir) CheckFilled() error {
+	for _, path := range []string{d.LogPath(), d.StatePath()} {
+		if _, err := d.fs.Stat(path); errors.Is(err, os.ErrNotExist) {
+			return fmt.Errorf("%w: %s is missing", ErrCorrupt, path)
+		}
+	}
+	return nil
+}
+
+// CheckOwner refuses a directory that another user runs a node on. That user could not
+// open the files that this process would make.
+func (d *Dir) CheckOwner() error {
+	info, err := d.fs.Stat(d.fs.PathJoin(d.path, identityFile))
+	if err != nil {
+		return err
+	}
+	if owner, known := ownerOf(info); known && owner != os.Geteuid() {
+		return fmt.Errorf("%s belongs to user %d, so nothing was changed; run this as that user", d.path, owner)
+	}
+	return nil
+}
+
 // Relabel replaces the label, atomically and durably. The caller must not change it
 // afterwards.
 func (d *Dir) Relabel(identity *messages.Identity) error {

@@ -57,7 +57,7 @@ func (d directory) Open() (*actors.Storage, error) {
 	if err := l.engine.Dictionaries.load(s.State); err != nil {
 		return nil, errors.Join(err, s.close())
 	}
-	return &actors.Storage{Log: s, State: s, Source: s, Close: s.close}, nil
+	return &actors.Storage{Log: s, State: s, Source: s, Close: s.close, LogWasTorn: s.log.WasTorn()}, nil
 }
 
 func (d directory) SetAside(reason string) error {

@@ -12,6 +12,8 @@ import (
 	"github.com/heliograph-kv/heliograph/actors/election"
 	"github.com/heliograph-kv/heliograph/cluster/internal/datadir"
 	"github.com/heliograph-kv/heliograph/cluster/internal/metrics"
+	"github.com/heliograph-kv/heliograph/cluster/internal/raftlog"
+	"github.com/heliograph-kv/heliograph/cluster/internal/store"
 	"github.com/heliograph-kv/heliograph/messages"
 )
 
@@ -43,16 +45,68 @@ func Recover(fs vfs.FS, path string, confirm func(Holdings) error) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, dir.Close()) }()
-	identity := dir.Identity()
-	self := election.Listed(identity.Membership, identity.Id)
-	if identity.Witness {
+	if dir.Identity().Witness {
 		return fmt.Errorf("%s is a witness's directory, and holds no data: recover from a data node's", path)
 	}
-	noCopy := fmt.Errorf("%s has no copy of a site's data: recover from another data node's directory", path)
-	if self == nil {
-		return noCopy
+	holdings, err := inspect(fs, dir)
+	if errors.Is(err, errNoCopy) {
+		return fmt.Errorf("%s has no copy of a site's data: recover from another data node's directory", path)
+	} else if err != nil {
+		return err
 	}
+	if err := confirm(holdings); err != nil {
+		return err
+	}
+	if err := dir.CheckOwner(); err != nil {
+		return err
+	}
+	return rebuild(fs, dir, holdings.level)
+}
 
+var errNoCopy = errors.New("the directory has no copy of the data")
+
+// inspectedLog lets actors.Recover go through its steps, and stores none of them.
+type inspectedLog struct{ *raftlog.Log }
+
+func (inspectedLog) Append(*messages.EntryID, []*messages.Entry, *messages.HardState) error {
+	return nil
+}
+
+func (inspectedLog) DiskLow() bool { return false }
+
+// inspect changes no file.
+func inspect(fs vfs.FS, dir *datadir.Dir) (_ Holdings, err error) {
+	identity := dir.Identity()
+	if election.Listed(identity.Membership, identity.Id) == nil {
+		return Holdings{}, errNoCopy
+	}
+	if err := dir.CheckFilled(); err != nil {
+		return Holdings{}, err
+	}
+	log, err := raftlog.Inspect(fs, dir.LogPath())
+	if err != nil {
+		return Holdings{}, err
+	}
+	defer func() { err = errors.Join(err, log.Close()) }()
+	meta, err := store.ReadMeta(fs, dir.StatePath())
+	if err != nil {
+		return Holdings{}, err
+	}
+	stored, err := actors.Recover(inspectedLog{log}, meta)
+	if err != nil {
+		return Holdings{}, err
+	}
+	if meta.Membership == nil {
+		return Holdings{}, errNoCopy
+	}
+	holdings := Holdings{Name: identity.Name, ID: identity.Id, Roster: identity.Membership, Clock: meta.Clock, Writes: meta.Writes}
+	holdings.level = messages.Level(max(identity.Membership.Level, meta.Membership.Level))
+	err = eachUnapplied(log, stored, holdings.count)
+	return holdings, err
+}
+
+// rebuild applies the whole log, and makes the outcome the state of a new site.
+func rebuild(fs vfs.FS, dir *datadir.Dir, level uint32) (err error) {
 	e := &Engine{dir: dir, Settings: Settings{FS: fs, CacheBytes: recoveryCacheBytes, Metrics: metrics.New()}}
 	e.Rules.LogBytes = recoveryLogBytes
 	s, err := e.openStorage(nil)
@@ -64,22 +118,12 @@ func Recover(fs vfs.FS, path string, confirm func(Holdings) error) (err error) {
 	if err != nil {
 		return err
 	}
-	if stored.Meta.Membership == nil {
-		return noCopy
-	}
 
-	holdings := Holdings{Name: identity.Name, ID: identity.Id, Roster: identity.Membership, Clock: stored.Meta.Clock, Writes: stored.Meta.Writes}
-	holdings.level = messages.Level(max(identity.Membership.Level, stored.Meta.Membership.Level))
-	if err := s.eachUnapplied(stored, holdings.count); err != nil {
-		return err
-	}
-	if err := confirm(holdings); err != nil {
-		return err
-	}
-
+	identity := dir.Identity()
+	self := election.Listed(identity.Membership, identity.Id)
 	roster := &messages.Membership{
 		SiteId: rand.Uint64() | 1, Incarnation: rand.Uint64() | 1, Site: identity.Membership.Site,
-		Level:   messages.LevelField(holdings.level),
+		Level:   messages.LevelField(level),
 		Index:   max(stored.Last, identity.Membership.Index) + 1,
 		Members: []*messages.Member{{Id: self.Id, Name: self.Name, Address: self.Address, Voter: true, WantsVote: true}},
 	}
@@ -90,7 +134,7 @@ func Recover(fs vfs.FS, path string, confirm func(Holdings) error) (err error) {
 	if err := dir.Relabel(label); err != nil {
 		return err
 	}
-	err = s.eachUnapplied(stored, func(entries []*messages.Entry) error {
+	err = eachUnapplied(s.log, stored, func(entries []*messages.Entry) error {
 		_, err := s.State.Apply(entries, nil)
 		return err
 	})
@@ -103,9 +147,9 @@ func Recover(fs vfs.FS, path string, confirm func(Holdings) error) (err error) {
 	return s.Rebase(meta)
 }
 
-func (s *storage) eachUnapplied(stored election.Stored, visit func([]*messages.Entry) error) error {
+func eachUnapplied(log *raftlog.Log, stored election.Stored, visit func([]*messages.Entry) error) error {
 	for next := stored.Meta.Applied.Index + 1; next <= stored.Last; {
-		entries, err := s.log.Read(next, stored.Last+1, recoveryReadBytes)
+		entries, err := log.Read(next, stored.Last+1, recoveryReadBytes)
 		if err == nil {
 			err = visit(entries)
 		}

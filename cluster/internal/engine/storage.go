@@ -3,12 +3,10 @@ package engine
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/heliograph-kv/heliograph/cluster/internal/datadir"
 	"github.com/heliograph-kv/heliograph/cluster/internal/raftlog"
 	"github.com/heliograph-kv/heliograph/cluster/internal/state"
 	"github.com/heliograph-kv/heliograph/cluster/internal/watch"
@@ -42,10 +40,8 @@ type storage struct {
 
 // openStorage opens what a member must already have.
 func (e *Engine) openStorage(failed func(error)) (*storage, error) {
-	for _, path := range []string{e.dir.LogPath(), e.dir.StatePath()} {
-		if _, err := e.FS.Stat(path); errors.Is(err, fs.ErrNotExist) {
-			return nil, fmt.Errorf("%w: %s is missing", datadir.ErrCorrupt, path)
-		}
+	if err := e.dir.CheckFilled(); err != nil {
+		return nil, err
 	}
 	return e.makeStorage(failed)
 }

@@ -104,12 +104,18 @@ func (l *Log) extend(entries []*messages.Entry, hard *messages.HardState) error 
 // withRoomAhead pads a small group that would make its file grow. The next ones
 // then overwrite zeros, and their syncs need not wait for the file system's journal.
 func (l *Log) withRoomAhead(s *segment, raw []byte) []byte {
-	end := s.usedBytes + int64(len(raw))
-	room := min(maxRoomAheadBytes, l.segmentBytes/groupsPerRoom, l.segmentBytes-end)
-	if end <= s.fileBytes || int64(len(raw))*groupsPerRoom > room {
-		return raw
+	if end := s.usedBytes + int64(len(raw)); end > s.fileBytes {
+		return append(raw, make([]byte, l.roomAhead(end, len(raw)))...)
 	}
-	return append(raw, make([]byte, room)...)
+	return raw
+}
+
+// roomAhead is the padding for a group that ends at an offset.
+func (l *Log) roomAhead(end int64, groupBytes int) int64 {
+	if room := min(maxRoomAheadBytes, l.segmentBytes/groupsPerRoom, l.segmentBytes-end); int64(groupBytes)*groupsPerRoom <= room {
+		return room
+	}
+	return 0
 }
 
 // roll starts a segment with a group. The log becomes kept and that segment.
@@ -177,7 +183,11 @@ func (l *Log) openFile(s *segment) error {
 		return err
 	}
 	s.fileBytes = info.Size()
-	s.file, err = l.fs.OpenReadWrite(l.path(s.name()), vfs.WriteCategoryUnspecified)
+	if errors.Is(l.err, errReadOnly) {
+		s.file, err = l.fs.Open(l.path(s.name()))
+	} else {
+		s.file, err = l.fs.OpenReadWrite(l.path(s.name()), vfs.WriteCategoryUnspecified)
+	}
 	return err
 }
 

@@ -21,7 +21,10 @@ const (
 	minSegmentShare = 32
 )
 
-var errClosed = errors.New("the log is closed")
+var (
+	errClosed   = errors.New("the log is closed")
+	errReadOnly = errors.New("the log is open only to be read")
+)
 
 // Log is an open log.
 type Log struct {
@@ -70,6 +73,20 @@ func Open(fs vfs.FS, dir string, maxBytes int64) (*Log, error) {
 	}
 	return l, nil
 }
+
+// Inspect opens the log in dir to be read, and changes no file.
+func Inspect(fs vfs.FS, dir string) (*Log, error) {
+	l := &Log{fs: fs, dir: dir, err: errReadOnly, hard: new(messages.HardState)}
+	if err := l.inspect(); err != nil {
+		_ = l.closeFiles()
+		return nil, fmt.Errorf("read the log in %q: %w", dir, err)
+	}
+	return l, nil
+}
+
+// WasTorn reports whether Open found that something after the last entry was gone, and dropped
+// what was left of it.
+func (l *Log) WasTorn() bool { return l.recovered.torn }
 
 // Recovered describes the log as Open found it. The entries in (base.Index, last]
 // were readable, and termStarts has the first of those in each term.

@@ -109,7 +109,10 @@ func TestTornLastGroupIsDropped(t *testing.T) {
 		crashfs.WriteFile(t, cut, path, contents[:at])
 		crashfs.FlipBit(t, holed, path, at)
 		for _, torn := range []vfs.FS{cut, holed} {
-			check(t, m.differsFrom(mustOpen(t, torn, 1<<20)))
+			reopened := mustOpen(t, torn, 1<<20)
+			if check(t, m.differsFrom(reopened)); !reopened.WasTorn() {
+				t.Fatalf("nothing is said of damage %d bytes into the group", at-whole)
+			}
 			// Now the torn bytes lie in a segment that is no longer the newest.
 			check(t, m.differsFrom(mustOpen(t, clone(t, torn), 1<<20)))
 		}

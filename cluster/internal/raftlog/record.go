@@ -95,6 +95,12 @@ func holdsGroupStart(data []byte, salt uint64) bool {
 	}
 }
 
+// holdsRemains reports whether data has any part of a record. Each begins with the salt.
+func holdsRemains(data []byte, salt uint64) bool {
+	marker := binary.LittleEndian.AppendUint64(nil, salt)
+	return bytes.Contains(data, marker) || (len(data) > 0 && bytes.HasPrefix(marker, data))
+}
+
 func checksum(raw []byte) uint32 {
 	return crc32.Update(crc32.Checksum(raw[:crcAt], castagnoli), castagnoli, raw[lengthAt:])
 }

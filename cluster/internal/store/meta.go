@@ -4,6 +4,7 @@ import (
 	"errors"
 
 	"github.com/cockroachdb/pebble/v2"
+	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"github.com/heliograph-kv/heliograph/messages"
 )
@@ -36,4 +37,21 @@ func readMeta(reader pebble.Reader, durable bool) (*messages.StateMeta, error) {
 		err = Malformed(meta.UnmarshalVT(iter.Value()))
 	}
 	return meta, errors.Join(iter.Close(), err)
+}
+
+// ReadMeta returns the meta of the rows in a directory, and changes no file.
+func ReadMeta(fs vfs.FS, dir string) (*messages.StateMeta, error) {
+	s := newStore(Options{FS: withoutOptionsFiles{fs}, Dir: dir}, nil)
+	defer s.Close()
+	s.options.ReadOnly = true
+	err := s.useOrGiveUp(func() error {
+		db, err := openPebble(dir, s.options)
+		if err != nil {
+			return err
+		}
+		meta, err := readMeta(db, false)
+		s.meta.Store(meta)
+		return errors.Join(err, db.Close())
+	})
+	return s.Meta(), err
 }

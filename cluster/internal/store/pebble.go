@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"strings"
 	"time"
 
@@ -93,11 +94,21 @@ func openPebble(dir string, options *pebble.Options) (*pebble.DB, error) {
 func removeOptionsFiles(fs vfs.FS, dir string) error {
 	names, err := fs.List(dir)
 	for _, name := range names {
-		if strings.HasPrefix(name, "OPTIONS-") {
+		if isOptionsFile(name) {
 			err = errors.Join(err, fs.Remove(fs.PathJoin(dir, name)))
 		}
 	}
 	return err
+}
+
+func isOptionsFile(name string) bool { return strings.HasPrefix(name, "OPTIONS-") }
+
+// withoutOptionsFiles hides them from a reader, which may not remove them.
+type withoutOptionsFiles struct{ vfs.FS }
+
+func (f withoutOptionsFiles) List(dir string) ([]string, error) {
+	names, err := f.FS.List(dir)
+	return slices.DeleteFunc(names, isOptionsFile), err
 }
 
 // halt fails the store and parks the calling goroutine, where Pebble would

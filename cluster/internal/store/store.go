@@ -94,6 +94,26 @@ type Store struct {
 // Open, Install and Rebase each call onLoad before they return, so that the caller
 // can fill its caches from the rows. An error from it is a failure of the store.
 func Open(options Options, onLoad func(Reader, *messages.StateMeta) error) (*Store, error) {
+	s := newStore(options, onLoad)
+	err := s.useOrGiveUp(s.open)
+	if err == nil {
+		err = s.reportTo(options.Failed)
+	}
+	if err != nil {
+		_ = s.Close()
+		return nil, err
+	}
+	s.syncerDone, s.writerDone = s.detach(s.syncOnDemand), s.detach(s.doJobs)
+	ctx, cancel := context.WithCancel(context.Background())
+	keeperDone := s.detach(func() { s.keeper.run(ctx) })
+	s.stopKeeper = func() {
+		cancel()
+		<-keeperDone
+	}
+	return s, nil
+}
+
+func newStore(options Options, onLoad func(Reader, *messages.StateMeta) error) *Store {
 	s := &Store{
 		fs:         &revocableFS{FS: options.FS},
 		dir:        options.Dir,
@@ -118,23 +138,7 @@ func Open(options Options, onLoad func(Reader, *messages.StateMeta) error) (*Sto
 		s.feedWriter.minBytes = 1
 	}
 	s.options = s.pebbleOptions(options.CacheBytes, &separation{all: options.SeparateAll})
-
-	err := s.useOrGiveUp(s.open)
-	if err == nil {
-		err = s.reportTo(options.Failed)
-	}
-	if err != nil {
-		_ = s.Close()
-		return nil, err
-	}
-	s.syncerDone, s.writerDone = s.detach(s.syncOnDemand), s.detach(s.doJobs)
-	ctx, cancel := context.WithCancel(context.Background())
-	keeperDone := s.detach(func() { s.keeper.run(ctx) })
-	s.stopKeeper = func() {
-		cancel()
-		<-keeperDone
-	}
-	return s, nil
+	return s
 }
 
 func (s *Store) open() (err error) {

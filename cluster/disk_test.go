@@ -233,3 +233,14 @@ func TestFailingDiskStopsOnlyItsNode(t *testing.T) {
 	}
 	load.finish()
 }
+
+func TestANodeOutlastsAShortageOfDescriptors(t *testing.T) {
+	only := newSite(t, "a", smallLog).lone()
+	only.put("before", "v")
+	only.disk.refusedOpens.Store(10)
+	for only.disk.refusedOpens.Load() > 0 {
+		only.put("large", strings.Repeat("v", 100<<10))
+	}
+	only.put("after", "v")
+	must(t, only.node().Err())
+}

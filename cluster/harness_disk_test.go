@@ -15,6 +15,8 @@ type disk struct {
 	// freeBytes, if not 0, is reported as the free space of 1 GiB.
 	freeBytes atomic.Uint64
 	failing   atomic.Bool
+	// refusedOpens is how many more find the process out of descriptors.
+	refusedOpens atomic.Int64
 }
 
 type faultyFS struct {
@@ -27,6 +29,9 @@ func (d *disk) over(fs vfs.FS) vfs.FS {
 		if op.Kind == errorfs.OpFileSync || op.Kind == errorfs.OpFileSyncData {
 			d.stall.RLock()
 			defer d.stall.RUnlock()
+		}
+		if (op.Kind == errorfs.OpCreate || op.Kind == errorfs.OpOpen || op.Kind == errorfs.OpOpenDir) && d.refusedOpens.Add(-1) >= 0 {
+			return syscall.EMFILE
 		}
 		if d.failing.Load() && op.Kind.ReadOrWrite() == errorfs.OpIsWrite && op.Kind != errorfs.OpFileClose {
 			return syscall.EIO

@@ -12,6 +12,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 
 	"github.com/heliograph-kv/heliograph/cluster/internal/datadir"
+	"github.com/heliograph-kv/heliograph/cluster/internal/descriptors"
 	"github.com/heliograph-kv/heliograph/cluster/internal/engine"
 	"github.com/heliograph-kv/heliograph/cluster/internal/front"
 	"github.com/heliograph-kv/heliograph/cluster/internal/front/rest"
@@ -42,7 +43,7 @@ func open(ctx context.Context, config *Config) (_ *Node, err error) {
 		return nil, err
 	}
 	replaced := seams.From(ctx)
-	settings.FS, settings.Dial = cmp.Or(replaced.FS, vfs.Default), replaced.Dial
+	settings.FS, settings.Dial = descriptors.Patient{FS: cmp.Or(replaced.FS, vfs.Default)}, replaced.Dial
 	settings.Secrets, settings.LinkSecrets, settings.Metrics = trusted.secrets, trusted.linkSecrets, metrics.New()
 	unregister, err := register(config.Registerer, settings.Metrics)
 	if err != nil {

@@ -13,13 +13,11 @@ import (
 	"sync"
 	"time"
 
+	"github.com/heliograph-kv/heliograph/cluster/internal/descriptors"
 	"github.com/heliograph-kv/heliograph/cluster/internal/iofunc"
-	"github.com/heliograph-kv/heliograph/cluster/internal/service"
 )
 
 const (
-	// maxConnections leaves as many for other requests as watches can take.
-	maxConnections = 2 * service.MaxWatches
 	// maxHeaderBytes has room for three keys of 4 KiB in a query, percent-encoded.
 	maxHeaderBytes = 48 << 10
 	// headerTimeout covers the TLS handshake too.
@@ -42,7 +40,7 @@ type Server struct {
 // Serve starts serving HTTP/1.1 on listener, behind TLS unless tlsConfig is nil.
 // The server closes the listener.
 func Serve(listener net.Listener, handler http.Handler, tlsConfig *tls.Config, logger *slog.Logger) *Server {
-	return serveAtMost(maxConnections, listener, handler, tlsConfig, logger)
+	return serveAtMost(descriptors.Connections(), listener, handler, tlsConfig, logger)
 }
 
 func serveAtMost(limit int, listener net.Listener, handler http.Handler, tlsConfig *tls.Config, logger *slog.Logger) *Server {

@@ -22,15 +22,9 @@ const (
 	// waits for streamWait, and is then refused.
 	maxStreams = 256
 	streamWait = time.Second
-
-	// MaxWatches bounds the watches of all callers but the host. One more is refused.
-	MaxWatches = 4096
 )
 
-var (
-	errBusy           = deny(model.ErrOverloaded, "this node has too much in transit; slow down and try again")
-	errTooManyWatches = deny(model.ErrOverloaded, "this node serves at most %d watches; use another, or fewer", MaxWatches)
-)
+var errBusy = deny(model.ErrOverloaded, "this node has too much in transit; slow down and try again")
 
 // budgets are shared by all callers but the host.
 type budgets struct {
@@ -112,7 +106,7 @@ func (c *Caller) watch(ctx context.Context, run watchFunc, request *messages.Wat
 	case c.service.budgets.watches <- struct{}{}:
 		defer func() { <-c.service.budgets.watches }()
 	default:
-		return errTooManyWatches
+		return deny(model.ErrOverloaded, "this node serves at most %d watches; use another, or fewer", cap(c.service.budgets.watches))
 	}
 	var revoked error
 	err := run(ctx, request, func(next *messages.WatchPage) bool {

@@ -9,6 +9,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/heliograph-kv/heliograph/cluster/internal/descriptors"
 	"github.com/heliograph-kv/heliograph/cluster/internal/model"
 	"github.com/heliograph-kv/heliograph/cluster/internal/service"
 	"github.com/heliograph-kv/heliograph/messages"
@@ -60,12 +61,12 @@ func TestWatchesAreBoundedUntilTheyEnd(t *testing.T) {
 		served, request := serve(t, new(node)), &messages.WatchRequest{Tree: "t"}
 		ctx, cancel := context.WithCancel(t.Context())
 		var begun atomic.Int64
-		for range service.MaxWatches {
+		for range descriptors.Watches() {
 			go func() {
 				_ = identify(served, "read").Once().Watch(ctx, request, func(*messages.WatchPage) bool { return begun.Add(1) > 0 })
 			}()
 		}
-		if synctest.Wait(); begun.Load() != service.MaxWatches {
+		if synctest.Wait(); begun.Load() != int64(descriptors.Watches()) {
 			t.Fatalf("%d watches began", begun.Load())
 		}
 		onePage := func(*messages.WatchPage) bool { return false }

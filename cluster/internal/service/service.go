@@ -6,6 +6,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/heliograph-kv/heliograph/cluster/internal/descriptors"
 	"github.com/heliograph-kv/heliograph/cluster/internal/session"
 	"github.com/heliograph-kv/heliograph/cluster/internal/trust"
 	"github.com/heliograph-kv/heliograph/cluster/kv"
@@ -37,7 +38,7 @@ type Service struct {
 // New returns a service, which must be closed.
 func New(config Config) *Service {
 	s := &Service{config: config}
-	s.budgets.streams, s.budgets.watches = make(chan struct{}, maxStreams), make(chan struct{}, MaxWatches)
+	s.budgets.streams, s.budgets.watches = make(chan struct{}, maxStreams), make(chan struct{}, descriptors.Watches())
 	s.direct = reader{s, s.awaitOwnBarrier}
 	s.session = session.New(newBackend(s), config.PendingBytes)
 	return s

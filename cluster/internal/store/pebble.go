@@ -14,6 +14,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"github.com/heliograph-kv/heliograph/cluster/internal/datadir"
+	"github.com/heliograph-kv/heliograph/cluster/internal/descriptors"
 	"github.com/heliograph-kv/heliograph/cluster/internal/wake"
 )
 
@@ -42,6 +43,7 @@ func (s *Store) pebbleOptions(cacheBytes int64, values *separation) *pebble.Opti
 	options := &pebble.Options{
 		FS:                 fs,
 		FormatMajorVersion: pebbleFormat1,
+		MaxOpenFiles:       descriptors.Tables(),
 		DisableWAL:         true,
 		// Pebble charges memtables to the cache, so this bounds both.
 		CacheSize:                   cacheBytes,

@@ -141,17 +141,24 @@ func (n *node) Get(*messages.ReadKey) (*messages.KeyValue, error) {
 
 // Watch sends an endless feed whose keys are the node's name. Like a real node, it
 // is silent while it is frozen or knows no primary.
-func (n *node) Watch(ctx context.Context, request *messages.WatchRequest, page func(*messages.WatchPage) bool) error {
+func (n *node) Watch(ctx context.Context, request *messages.WatchRequest, relay model.Relay, page func(*messages.WatchPage) bool) error {
 	for index := request.From.GetPosition().GetIndex(); ctx.Err() == nil; time.Sleep(time.Millisecond) {
 		if n.frozen.Load() || !n.Route().KnowsPrimary {
 			continue
 		}
 		index++
-		if !page(&messages.WatchPage{
+		next := &messages.WatchPage{
 			Changes: []*messages.Change{{Record: &messages.Record{Key: []byte(n.name), Value: fmt.Append(nil, index)}, Index: new(index)}},
 			Next:    &messages.WatchPoint{Position: &messages.Position{Feed: 1, Index: index}},
-		}) {
-			break
+		}
+		err := relay(model.Changes, func() error {
+			if !page(next) {
+				return model.ErrEnough
+			}
+			return nil
+		})
+		if err != nil {
+			return model.UnlessEnough(err)
 		}
 	}
 	return nil
@@ -171,6 +178,8 @@ type cursor struct {
 }
 
 func (c *cursor) Close() {}
+
+func (c *cursor) Rewind() { panic("no page here is large enough to be dropped") }
 
 func (c *cursor) Next() ([]*messages.KeyValue, error) {
 	if c.begun && c.node.afterPage != nil {

@@ -69,7 +69,7 @@ func (e *Engine) Get(key *messages.ReadKey) (*messages.KeyValue, error) {
 }
 
 // Watch implements service.Node.
-func (e *Engine) Watch(ctx context.Context, request *messages.WatchRequest, page func(*messages.WatchPage) bool) error {
+func (e *Engine) Watch(ctx context.Context, request *messages.WatchRequest, relay model.Relay, page func(*messages.WatchPage) bool) error {
 	l := e.life.Load()
 	if _, err := l.readableState(); err != nil {
 		return err
@@ -77,7 +77,7 @@ func (e *Engine) Watch(ctx context.Context, request *messages.WatchRequest, page
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	defer context.AfterFunc(l.ctx, func() { cancel(context.Cause(l.ctx)) })()
-	return l.storage.watches.Watch(ctx, request, page)
+	return l.storage.watches.Watch(ctx, request, relay, page)
 }
 
 // Scan implements service.Node.

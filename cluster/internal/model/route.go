@@ -1,14 +1,5 @@
 package model
 
-import "github.com/heliograph-kv/heliograph/messages"
-
-// Cursor reads a range of keys as of one moment.
-type Cursor interface {
-	// Next returns a page that the caller owns, or an empty one at the end.
-	Next() ([]*messages.KeyValue, error)
-	Close()
-}
-
 // Route is what a caller must know of a node to decide what to send it.
 type Route struct {
 	NodeID  uint64

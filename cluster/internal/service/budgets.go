@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/heliograph-kv/heliograph/cluster/internal/descriptors"
 	"github.com/heliograph-kv/heliograph/cluster/internal/model"
 	"github.com/heliograph-kv/heliograph/messages"
 )
@@ -18,10 +19,14 @@ const (
 	// shut small ones out. A front bounds them with its cap on connections.
 	SmallMessageBytes = 16 << 10
 
-	// maxStreams bounds the cursors and pages that scans and backups hold. One more
-	// waits for streamWait, and is then refused.
-	maxStreams = 256
-	streamWait = time.Second
+	// maxScans bounds the open cursors, and maxBackups the buffers of dumps. One more
+	// waits for slotWait, and is then refused.
+	maxScans, maxBackups = 256, 4
+	slotWait             = time.Second
+
+	// So many replies of each kind are built at once, and others wait their turn. A get
+	// takes up to 3 MiB, a page of rows about 4, and a page of changes 16.
+	getTurns, rowTurns, changeTurns = 16, 8, 4
 )
 
 var errBusy = deny(model.ErrOverloaded, "this node has too much in transit; slow down and try again")
@@ -29,14 +34,46 @@ var errBusy = deny(model.ErrOverloaded, "this node has too much in transit; slow
 // budgets are shared by all callers but the host.
 type budgets struct {
 	// Requests and replies are counted apart, so that slow readers cannot keep writers out.
-	requests, replies byteBudget
-	streams, watches  chan struct{}
+	requests, replies       byteBudget
+	scans, backups, watches slots
+	// Each kind has a queue of its own, so that no get waits behind a crowd of watches.
+	gets, rows, changes slots
+	shelf               shelf
+}
+
+func newBudgets() *budgets {
+	return &budgets{
+		scans: make(slots, maxScans), backups: make(slots, maxBackups), watches: make(slots, descriptors.Watches()),
+		gets: make(slots, getTurns), rows: make(slots, rowTurns), changes: make(slots, changeTurns),
+	}
+}
+
+// slots are held by so many at once. Nil has no limit.
+type slots chan struct{}
+
+func (s slots) take(ctx context.Context) error {
+	if s == nil {
+		return nil
+	}
+	select {
+	case s <- struct{}{}:
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
+func (s slots) giveBack() {
+	if s != nil {
+		<-s
+	}
 }
 
 // holdings are one caller's share of the budgets.
 type holdings struct {
 	requestBytes, replyBytes int64
-	stream                   bool
+	// slot is where a scan or a backup has taken one.
+	slot slots
 }
 
 // byteBudget counts bytes in memory. When it is spent, callers are refused.
@@ -77,17 +114,51 @@ func (c *Caller) HoldReply(sizeBytes int64) error {
 // admitStream is Admit for a scan or a backup. The caller keeps its slot until it is
 // closed, because the front may still be sending what was read.
 func (c *Caller) admitStream(ctx context.Context, operation Operation) error {
-	if err := c.Admit(operation); err != nil || c.host || c.held.stream {
+	if err := c.Admit(operation); err != nil || c.host || c.held.slot != nil {
 		return err
 	}
+	wanted := c.service.budgets.scans
+	if operation == Backup {
+		wanted = c.service.budgets.backups
+	}
 	select {
-	case c.service.budgets.streams <- struct{}{}:
-		c.held.stream = true
+	case wanted <- struct{}{}:
+		c.held.slot = wanted
 		return nil
 	case <-ctx.Done():
-	case <-time.After(streamWait):
+	case <-time.After(slotWait):
 	}
 	return errBusy
+}
+
+type callerKey struct{}
+
+// charged has the reads that are made with a context held to the caller's budgets. The
+// session, which all callers share, carries it to the node.
+func (c *Caller) charged(ctx context.Context) context.Context {
+	if c.host {
+		return ctx
+	}
+	return context.WithValue(ctx, callerKey{}, c)
+}
+
+// buildReply runs build in its turn, and holds the bytes that it has found as the reply.
+func buildReply(ctx context.Context, build func() (foundBytes int, err error)) error {
+	c, charged := ctx.Value(callerKey{}).(*Caller)
+	if !charged {
+		_, err := build()
+		return err
+	}
+	turns := c.service.budgets.gets
+	if err := turns.take(ctx); err != nil {
+		return NotServing(err)
+	}
+	defer turns.giveBack()
+	foundBytes, err := build()
+	if err != nil {
+		return err
+	}
+	return c.HoldReply(int64(foundBytes))
 }
 
 // watchFunc runs a watch, as [Node.Watch] does.
@@ -104,12 +175,12 @@ func (c *Caller) watch(ctx context.Context, run watchFunc, request *messages.Wat
 	}
 	select {
 	case c.service.budgets.watches <- struct{}{}:
-		defer func() { <-c.service.budgets.watches }()
+		defer c.service.budgets.watches.giveBack()
 	default:
 		return deny(model.ErrOverloaded, "this node serves at most %d watches; use another, or fewer", cap(c.service.budgets.watches))
 	}
 	var revoked error
-	err := run(ctx, request, func(next *messages.WatchPage) bool {
+	err := run(c.charged(ctx), request, func(next *messages.WatchPage) bool {
 		c.lookUpAccess()
 		revoked = c.Admit(Read)
 		return revoked == nil && page(next)
@@ -120,8 +191,6 @@ func (c *Caller) watch(ctx context.Context, run watchFunc, request *messages.Wat
 // Close gives back all that the caller holds.
 func (c *Caller) Close() {
 	_, _ = c.HoldRequest(0), c.HoldReply(0) // Giving bytes back cannot fail.
-	if c.held.stream {
-		c.held.stream = false
-		<-c.service.budgets.streams
-	}
+	c.held.slot.giveBack()
+	c.held.slot = nil
 }

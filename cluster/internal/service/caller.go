@@ -23,6 +23,8 @@ type Caller struct {
 	// access is what the credentials gave when they were last looked up.
 	access trust.Access
 	held   holdings
+	// stream is where the pages of a scan or a watch go, if the front has said.
+	stream *Stream
 	client kv.Client
 }
 

@@ -28,7 +28,9 @@
 //
 // # Budgets
 //
-// Scans, backups and watches take their slots by themselves. Only a front knows how
-// large its messages are, so it reports them with [Caller.HoldRequest] and
-// [Caller.HoldReply]. Closing a caller gives back all that it holds.
+// Scans, backups and watches take their slots by themselves, and every read waits its turn
+// before it builds a reply. Only a front knows how large its messages are, so it reports them
+// with [Caller.HoldRequest] and [Caller.HoldReply]. It sends a scan or a watch through a
+// [Stream], where a slow reader keeps its position and may lose its page. Closing a caller
+// gives back all that it holds.
 package service

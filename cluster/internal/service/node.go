@@ -23,8 +23,8 @@ type Node interface {
 	// Watch passes on pages of the node's own feed until ctx ends or page returns
 	// false. The first comes at once, and then one a second at least, while the
 	// node is in touch with a primary. After any error but [model.ErrTrimmed], any data
-	// node can go on from the last page.
-	Watch(ctx context.Context, request *messages.WatchRequest, page func(*messages.WatchPage) bool) error
+	// node can go on from the last page. Each page is read and passed on within relay.
+	Watch(ctx context.Context, request *messages.WatchRequest, relay model.Relay, page func(*messages.WatchPage) bool) error
 	// Backup streams the node's own copy, in the newest format that both the site's
 	// level and newestFormat allow. If the data does not fit that format, it returns
 	// [model.ErrNeedsUpgrade] before any byte.

@@ -64,7 +64,7 @@ func (n *node) Trees() ([]*messages.TreeInfo, error) {
 	return nil, nil
 }
 
-func (n *node) Watch(ctx context.Context, _ *messages.WatchRequest, page func(*messages.WatchPage) bool) error {
+func (n *node) Watch(ctx context.Context, _ *messages.WatchRequest, _ model.Relay, page func(*messages.WatchPage) bool) error {
 	n.calls.Add(1)
 	if page(new(messages.WatchPage)) {
 		<-ctx.Done()
@@ -85,6 +85,7 @@ func (n *node) Endpoints() []*messages.Endpoint {
 type emptyCursor struct{}
 
 func (emptyCursor) Next() ([]*messages.KeyValue, error) { return nil, nil }
+func (emptyCursor) Rewind()                             {}
 func (emptyCursor) Close()                              {}
 
 func wantError(t *testing.T, what string, err, want error) {

@@ -72,7 +72,7 @@ func (o Once) Read(ctx context.Context, request *messages.ReadRequest, found fun
 			return err
 		}
 	}
-	return o.caller.service.direct.getEach(ctx, attemptDeadline(), request.Keys, request.Stale, found)
+	return o.caller.service.direct.getEach(o.caller.charged(ctx), attemptDeadline(), request.Keys, request.Stale, found)
 }
 
 // Trees is one attempt at [Caller.Trees].
@@ -80,7 +80,7 @@ func (o Once) Trees(ctx context.Context) ([]*messages.TreeInfo, error) {
 	if err := o.caller.Admit(Read); err != nil {
 		return nil, err
 	}
-	return o.caller.service.direct.Trees(ctx, attemptDeadline())
+	return o.caller.service.direct.Trees(o.caller.charged(ctx), attemptDeadline())
 }
 
 // Scan is one attempt at [Caller.Scan].
@@ -91,7 +91,7 @@ func (o Once) Scan(ctx context.Context, request *messages.ScanRequest, page func
 	if err := o.caller.admitStream(ctx, Read); err != nil {
 		return err
 	}
-	return o.caller.service.direct.Scan(ctx, attemptDeadline(), request, page)
+	return o.caller.service.direct.Scan(o.caller.charged(ctx), attemptDeadline(), request, page)
 }
 
 // Watch is one attempt at [Caller.Watch]. It ends when the node stops serving.

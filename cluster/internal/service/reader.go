@@ -55,16 +55,18 @@ func (r reader) getEach(ctx context.Context, by time.Time, keys []*messages.Read
 	if err := r.await(ctx, by, stale); err != nil {
 		return err
 	}
-	for _, key := range keys {
-		entry, err := r.service.config.Node.Get(key)
-		if err != nil && !errors.Is(err, model.ErrWrongMode) {
-			return nodeError(err)
+	return buildReply(ctx, func() (foundBytes int, _ error) {
+		for _, key := range keys {
+			entry, err := r.service.config.Node.Get(key)
+			if err != nil && !errors.Is(err, model.ErrWrongMode) {
+				return 0, nodeError(err)
+			}
+			if foundBytes += entry.SizeVT(); !found(entry, err) {
+				break
+			}
 		}
-		if !found(entry, err) {
-			break
-		}
-	}
-	return nil
+		return foundBytes, nil
+	})
 }
 
 func (r reader) Get(ctx context.Context, by time.Time, key *messages.ReadKey, stale bool) (entry *messages.KeyValue, err error) {
@@ -76,12 +78,15 @@ func (r reader) Get(ctx context.Context, by time.Time, key *messages.ReadKey, st
 	return entry, cmp.Or(err, wrongMode)
 }
 
-func (r reader) Trees(ctx context.Context, by time.Time) ([]*messages.TreeInfo, error) {
+func (r reader) Trees(ctx context.Context, by time.Time) (trees []*messages.TreeInfo, err error) {
 	if err := r.await(ctx, by, false); err != nil {
 		return nil, err
 	}
-	trees, err := r.service.config.Node.Trees()
-	return trees, nodeError(err)
+	err = buildReply(ctx, func() (_ int, err error) {
+		trees, err = r.service.config.Node.Trees()
+		return (&messages.ClientAnswer{Trees: trees}).SizeVT(), nodeError(err)
+	})
+	return trees, err
 }
 
 func (r reader) Scan(ctx context.Context, by time.Time, request *messages.ScanRequest, page func([]*messages.KeyValue) bool) error {
@@ -93,16 +98,27 @@ func (r reader) Scan(ctx context.Context, by time.Time, request *messages.ScanRe
 		return nodeError(err)
 	}
 	defer cursor.Close()
-	for begun := false; ; begun = true {
+	relay := relayOf(ctx)
+	for begun := false; ; {
 		if err := r.interrupted(ctx); err != nil {
 			return model.CutShort{Cause: err}
 		}
-		entries, err := cursor.Next()
-		if err != nil {
-			return streamError(err, begun)
-		}
-		if len(entries) == 0 || !page(entries) {
+		again := false
+		err := relay(model.Rows, func() error {
+			if again {
+				cursor.Rewind()
+			}
+			entries, err := cursor.Next()
+			if err != nil {
+				return err
+			}
+			if again, begun = true, true; len(entries) == 0 || !page(entries) {
+				return model.ErrEnough
+			}
 			return nil
+		})
+		if err != nil {
+			return streamError(model.UnlessEnough(err), begun)
 		}
 	}
 }
@@ -111,7 +127,8 @@ func (r reader) Watch(ctx context.Context, by time.Time, request *messages.Watch
 	if err := r.await(ctx, by, false); err != nil {
 		return err
 	}
-	return nodeError(r.service.config.Node.Watch(ctx, request, page))
+	err := r.service.config.Node.Watch(ctx, request, relayOf(ctx), page)
+	return streamError(err, errors.Is(err, errBrokenOff))
 }
 
 func (r reader) Backup(ctx context.Context, by time.Time, w io.Writer, newestFormat uint32) error {

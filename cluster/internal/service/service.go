@@ -6,7 +6,6 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/heliograph-kv/heliograph/cluster/internal/descriptors"
 	"github.com/heliograph-kv/heliograph/cluster/internal/session"
 	"github.com/heliograph-kv/heliograph/cluster/internal/trust"
 	"github.com/heliograph-kv/heliograph/cluster/kv"
@@ -31,14 +30,13 @@ type Service struct {
 	session *session.Session
 	// direct reads for callers that have merged their reads already.
 	direct  reader
-	budgets budgets
+	budgets *budgets
 	closed  atomic.Bool
 }
 
 // New returns a service, which must be closed.
 func New(config Config) *Service {
-	s := &Service{config: config}
-	s.budgets.streams, s.budgets.watches = make(chan struct{}, maxStreams), make(chan struct{}, descriptors.Watches())
+	s := &Service{config: config, budgets: newBudgets()}
 	s.direct = reader{s, s.awaitOwnBarrier}
 	s.session = session.New(newBackend(s), config.PendingBytes)
 	return s

@@ -14,7 +14,7 @@ func (c *Caller) Get(ctx context.Context, key *messages.ReadKey, stale bool) (*m
 	if err := c.Admit(Read); err != nil {
 		return nil, err
 	}
-	return c.service.session.Get(ctx, key, stale)
+	return c.service.session.Get(c.charged(ctx), key, stale)
 }
 
 // Scan passes on pages until there are no more, or page returns false.
@@ -22,7 +22,7 @@ func (c *Caller) Scan(ctx context.Context, request *messages.ScanRequest, page f
 	if err := c.admitStream(ctx, Read); err != nil {
 		return err
 	}
-	return c.service.session.Scan(ctx, request, page)
+	return c.service.session.Scan(c.charged(ctx), request, page)
 }
 
 // Watch passes on pages, through any outage, until page returns false or ctx ends.
@@ -35,7 +35,7 @@ func (c *Caller) Trees(ctx context.Context) ([]*messages.TreeInfo, error) {
 	if err := c.Admit(Read); err != nil {
 		return nil, err
 	}
-	return c.service.session.Trees(ctx)
+	return c.service.session.Trees(c.charged(ctx))
 }
 
 // Write applies a write at most once, as [session.Session.Write] does.

@@ -92,6 +92,8 @@ func TestRequestsLeftUnansweredJoinALaterGroup(t *testing.T) {
 // failingCursor has one page, and then an error.
 type failingCursor struct{ pages, closes int }
 
+func (c *failingCursor) Rewind() { c.pages-- }
+
 func (c *failingCursor) Close() { c.closes++ }
 
 func (c *failingCursor) Next() ([]*messages.KeyValue, error) {

@@ -182,7 +182,7 @@ func (site) Get(key *messages.ReadKey) (*messages.KeyValue, error) {
 }
 
 // Watch passes on the test's pages. A nil one breaks it.
-func (v site) Watch(ctx context.Context, request *messages.WatchRequest, page func(*messages.WatchPage) bool) error {
+func (v site) Watch(ctx context.Context, request *messages.WatchRequest, _ model.Relay, page func(*messages.WatchPage) bool) error {
 	v.s.set(func() { v.s.watched = request })
 	for {
 		select {

@@ -68,7 +68,8 @@ type Cursor struct {
 	rows        *store.Snapshot
 	mode        *treeMode
 	prefixBytes int
-	remaining   uint64
+	// remaining is what the limit still allows, and before what it did at the last page.
+	remaining, before uint64
 }
 
 // Scan opens a cursor on a range of one tree.
@@ -113,7 +114,7 @@ func (c *Cursor) Next() ([]*messages.KeyValue, error) {
 
 // visitPage offers rows until a page of them has been taken.
 func (c *Cursor) visitPage(take func(suffix, row []byte) (taken bool, err error)) error {
-	if c.remaining == 0 {
+	if c.before = c.remaining; c.remaining == 0 {
 		c.rows.SkipRest()
 	}
 	size := 0
@@ -125,6 +126,12 @@ func (c *Cursor) visitPage(take func(suffix, row []byte) (taken bool, err error)
 		}
 		return size < pageBytes && c.remaining > 0, store.Malformed(err)
 	})
+}
+
+// Rewind makes Next return its last page again.
+func (c *Cursor) Rewind() {
+	c.remaining = c.before
+	c.rows.Rewind()
 }
 
 // Close releases the cursor. Closing again does nothing.

@@ -44,6 +44,9 @@ func (s *Snapshot) Next() (records []*messages.Record, lastRow []byte, err error
 	return records, lastRow, err
 }
 
+// Rewind makes Next return its last page again.
+func (s *Snapshot) Rewind() { s.cursor.Rewind() }
+
 // Close releases the snapshot.
 func (s *Snapshot) Close() { s.cursor.Close() }
 

@@ -21,6 +21,8 @@ type Snapshot struct {
 	rest      Span
 	reverse   bool
 	exhausted bool
+	// lastPage is what rest was before the last visit.
+	lastPage Span
 }
 
 // Snapshot captures a span, to be visited in rising order or in reverse. It outlives the view.
@@ -42,9 +44,10 @@ func (s *Snapshot) VisitPage(visit Visitor) error {
 		if s.source == nil {
 			return ErrClosed
 		}
-		if s.exhausted {
+		if s.lastPage = (Span{}); s.exhausted {
 			return nil
 		}
+		s.lastPage = s.rest
 		iter, err := s.source.NewIter(&pebble.IterOptions{LowerBound: s.rest.Lower, UpperBound: s.rest.Upper})
 		if err != nil {
 			return err
@@ -82,6 +85,9 @@ func (s *Snapshot) walk(iter *pebble.Iterator, visit Visitor) error {
 	s.exhausted = true
 	return nil
 }
+
+// Rewind makes the next visit begin where the last one did.
+func (s *Snapshot) Rewind() { s.rest, s.exhausted = s.lastPage, s.lastPage.empty() }
 
 // SkipRest makes every later page empty.
 func (s *Snapshot) SkipRest() { s.exhausted = true }

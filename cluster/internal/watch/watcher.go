@@ -18,7 +18,6 @@ import (
 const progressEvery = time.Second
 
 var (
-	errEnough     = errors.New("the caller wants no more")
 	errFellBehind = fmt.Errorf("%w: the feed no longer reaches back to it; watch again with the initial state, or raise --feed-size", model.ErrTrimmed)
 	errOtherFeed  = fmt.Errorf("%w: it is of another tree or site, or from before a restore; watch again with the initial state", model.ErrTrimmed)
 )
@@ -27,6 +26,7 @@ var (
 type watcher struct {
 	*Hub
 	tree, prefix string
+	relay        model.Relay
 	deliver      func(*messages.WatchPage) bool
 
 	incarnation, position uint64
@@ -41,8 +41,8 @@ type watcher struct {
 
 // Watch passes deliver a tree's changes, page by page, until deliver returns false,
 // ctx ends, or the feed cannot go on from the watch's position.
-func (h *Hub) Watch(ctx context.Context, request *messages.WatchRequest, deliver func(*messages.WatchPage) bool) error {
-	w := &watcher{Hub: h, tree: request.Tree, prefix: string(request.Prefix), deliver: deliver, woken: make(chan struct{}, 1)}
+func (h *Hub) Watch(ctx context.Context, request *messages.WatchRequest, relay model.Relay, deliver func(*messages.WatchPage) bool) error {
+	w := &watcher{Hub: h, tree: request.Tree, prefix: string(request.Prefix), relay: relay, deliver: deliver, woken: make(chan struct{}, 1)}
 	var err error
 	if from := request.From; from.GetInitial() {
 		err = w.sendInitial(ctx, from)
@@ -52,10 +52,7 @@ func (h *Hub) Watch(ctx context.Context, request *messages.WatchRequest, deliver
 	if err == nil {
 		err = w.follow(ctx)
 	}
-	if errors.Is(err, errEnough) {
-		return nil
-	}
-	return err
+	return model.UnlessEnough(err)
 }
 
 // feed tells this tree's positions from those of any other, or of another life of the site.
@@ -65,17 +62,18 @@ func (w *watcher) feed() uint64 {
 	return hash.Sum64() | 1
 }
 
+// send must be called within the relay.
 func (w *watcher) send(changes ...*messages.Change) error {
 	next := &messages.WatchPoint{Position: &messages.Position{Feed: w.feed(), Index: w.position}, Initial: w.initial, Through: w.through}
 	if !w.deliver(&messages.WatchPage{Changes: changes, Next: next}) {
-		return errEnough
+		return model.ErrEnough
 	}
 	w.sentAt = time.Now()
 	return nil
 }
 
 func (w *watcher) sendMark(kind messages.Change_Kind) error {
-	return w.send(&messages.Change{Kind: kind, Index: new(w.position)})
+	return w.relay(model.Mark, func() error { return w.send(&messages.Change{Kind: kind, Index: new(w.position)}) })
 }
 
 // begin starts at a position, or else at the end of the feed.
@@ -110,38 +108,35 @@ func (w *watcher) sendInitial(ctx context.Context, from *messages.WatchPoint) er
 		}
 	}
 	for w.position < snapshot.Position && err == nil {
-		err = w.replay(ctx, snapshot.Position)
+		_, err = w.sendChanges(ctx, snapshot.Position)
 	}
-	for w.initial && err == nil {
-		err = w.sendRows(ctx, snapshot)
+	for more := true; more && err == nil; {
+		more, err = w.sendRows(ctx, snapshot)
 	}
-	return err
-}
-
-func (w *watcher) replay(ctx context.Context, through uint64) error {
-	changes, _, err := w.read(ctx, through)
 	if err != nil {
 		return err
 	}
-	for _, change := range changes {
-		change.Index, change.EndOfBatch = nil, false
-	}
-	return w.send(changes...)
+	w.initial, w.through = false, nil
+	return w.sendMark(messages.Change_SYNCED)
 }
 
-func (w *watcher) sendRows(ctx context.Context, snapshot *state.Snapshot) error {
-	records, lastRow, err := snapshot.Next()
-	if err = errors.Join(context.Cause(ctx), err); err != nil {
-		return err
-	}
-	if w.initial, w.through = len(records) > 0, lastRow; !w.initial {
-		return w.sendMark(messages.Change_SYNCED)
-	}
-	changes := make([]*messages.Change, len(records))
-	for i, record := range records {
-		changes[i] = &messages.Change{Kind: messages.Change_PUT, Record: record}
-	}
-	return w.send(changes...)
+func (w *watcher) sendRows(ctx context.Context, snapshot *state.Snapshot) (more bool, err error) {
+	err = w.relay(model.Rows, func() error {
+		if more {
+			snapshot.Rewind()
+		}
+		records, lastRow, err := snapshot.Next()
+		if err = errors.Join(context.Cause(ctx), err); err != nil || len(records) == 0 {
+			return err
+		}
+		more, w.through = true, lastRow
+		changes := make([]*messages.Change, len(records))
+		for i, record := range records {
+			changes[i] = &messages.Change{Kind: messages.Change_PUT, Record: record}
+		}
+		return w.send(changes...)
+	})
+	return more, err
 }
 
 func (w *watcher) wants(record *messages.Record) bool {
@@ -149,9 +144,29 @@ func (w *watcher) wants(record *messages.Record) bool {
 	return matches && (!w.initial || bytes.Compare(state.RowOf(record), w.through) <= 0)
 }
 
-// read moves on by a page, but not beyond a position.
-func (w *watcher) read(ctx context.Context, through uint64) (changes []*messages.Change, atEnd bool, err error) {
-	page, err := w.state.ReadFeed(w.tree, w.position, pageBytes)
+// sendChanges moves on by a page, but not beyond a position.
+func (w *watcher) sendChanges(ctx context.Context, through uint64) (atEnd bool, err error) {
+	after := w.position
+	err = w.relay(model.Changes, func() (err error) {
+		var changes []*messages.Change
+		if changes, atEnd, err = w.read(ctx, after, through); err != nil {
+			return err
+		}
+		through = w.position // The feed may have grown by the next run.
+		if w.initial {
+			for _, change := range changes {
+				change.Index, change.EndOfBatch = nil, false
+			}
+		} else if len(changes) == 0 {
+			return nil
+		}
+		return w.send(changes...)
+	})
+	return atEnd, err
+}
+
+func (w *watcher) read(ctx context.Context, after, through uint64) (changes []*messages.Change, atEnd bool, err error) {
+	page, err := w.state.ReadFeed(w.tree, after, pageBytes)
 	switch {
 	case ctx.Err() != nil:
 		return nil, false, context.Cause(ctx)
@@ -162,7 +177,7 @@ func (w *watcher) read(ctx context.Context, through uint64) (changes []*messages
 	case page.Trimmed:
 		return nil, false, errFellBehind
 	}
-	changes, w.position, err = changesIn(page, w.position, through, w.wants)
+	changes, w.position, err = changesIn(page, after, through, w.wants)
 	return changes, w.position == page.Head, err
 }
 
@@ -172,10 +187,8 @@ func (w *watcher) follow(ctx context.Context) error {
 	quiet := time.NewTimer(progressEvery)
 	defer quiet.Stop()
 	for {
-		changes, atEnd, err := w.read(ctx, math.MaxUint64)
-		if len(changes) > 0 {
-			err = w.send(changes...)
-		} else if err == nil {
+		atEnd, err := w.sendChanges(ctx, math.MaxUint64)
+		if err == nil {
 			err = w.showProgress()
 		}
 		if err == nil && atEnd {

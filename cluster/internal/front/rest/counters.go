@@ -9,9 +9,7 @@ import (
 	"github.com/heliograph-kv/heliograph/cluster/kv"
 )
 
-// jsonCounter has a key only in a listing.
 type jsonCounter struct {
-	jsonKey
 	Value int64 `json:"value"`
 }
 
@@ -61,8 +59,8 @@ func deleteCounter(w http.ResponseWriter, r *front.Request) error {
 }
 
 func listCounters(w http.ResponseWriter, r *front.Request) error {
-	return sendPage(w, r, r.Caller.Client().Counters(r.Tree).Scan, func(counter kv.Counter) (string, int, jsonCounter) {
-		return counter.Key, 0, jsonCounter{front.KeyJSON(counter.Key), counter.Value}
+	return sendPage(w, r, r.Caller.Client().Counters(r.Tree).Scan, func(counter kv.Counter) string { return counter.Key }, func(l *listing, counter kv.Counter) {
+		l.fields(jsonCounter{counter.Value})
 	})
 }
 

@@ -25,23 +25,9 @@ type jsonValue struct {
 	ValueBase64 []byte  `json:"value_base64,omitzero"`
 }
 
-func valueJSON(value []byte) jsonValue {
-	if utf8.Valid(value) {
-		return jsonValue{Value: new(string(value))}
-	}
-	return jsonValue{ValueBase64: value}
-}
-
 // jsonBytes is a set's member or a register's value: a string, or a [jsonValue] in
 // base64 if it is not UTF-8.
 type jsonBytes []byte
-
-func (b jsonBytes) MarshalJSON() ([]byte, error) {
-	if utf8.Valid(b) {
-		return json.Marshal(string(b))
-	}
-	return json.Marshal(jsonValue{ValueBase64: b})
-}
 
 func (b *jsonBytes) UnmarshalJSON(text []byte) error {
 	var either struct {

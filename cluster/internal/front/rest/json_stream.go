@@ -1,61 +1,87 @@
 package rest
 
 import (
-	"bytes"
-	"cmp"
+	"encoding/base64"
 	"encoding/json"
 	"io"
-	"net/http"
-
-	"github.com/heliograph-kv/heliograph/cluster/internal/front"
+	"unicode/utf8"
 )
 
-const jsonPieceBytes = 64 << 10
+// jsonPieceBytes of a value are escaped at a time, since that can make them six times as long.
+const jsonPieceBytes = 16 << 10
 
-// jsonStream is a JSON reply of any length, sent in pieces.
-type jsonStream struct {
-	to    io.Writer
-	piece bytes.Buffer
-	begun bool
-	// err is the first failure, after which nothing is sent.
-	err error
+// jsonWriter writes JSON of any length. A copy goes on from where it was made. It passes over
+// errors, which say only that the client has gone.
+type jsonWriter struct {
+	to io.Writer
+	// separate is set after a value.
+	separate bool
 }
 
-// streamJSON answers with what produce writes. A failure within the first piece
-// is a problem; a later one breaks the connection.
-func streamJSON(w http.ResponseWriter, produce func(*jsonStream) error) error {
-	w.Header().Set("Content-Type", "application/json")
-	out := &jsonStream{to: front.Paced(w)}
-	switch err := cmp.Or(produce(out), out.err); {
-	case err == nil:
-		out.text("\n")
-		out.send()
-	case !out.begun:
-		return err
-	default:
-		front.BreakOff(w)
+func (j *jsonWriter) write(data []byte) { _, _ = j.to.Write(data) }
+
+// open begins a value or a field with text, after a comma if one is due.
+func (j *jsonWriter) open(text string) {
+	if j.separate {
+		j.write([]byte(","))
 	}
-	return nil
+	j.write([]byte(text))
+	j.separate = false
 }
 
-func (s *jsonStream) text(text string) { s.piece.WriteString(text) }
+// close ends a value with text.
+func (j *jsonWriter) close(text string) {
+	j.write([]byte(text))
+	j.separate = true
+}
 
-func (s *jsonStream) value(value any) { s.add(value, 0) }
+// inside writes an object without its braces, or a string without its quotes.
+func (j *jsonWriter) inside(value any) {
+	encoded, _ := json.Marshal(value) // The reply's types always encode.
+	j.write(encoded[1 : len(encoded)-1])
+}
 
-// fields writes an object without its braces.
-func (s *jsonStream) fields(object any) { s.add(object, 1) }
+// fields adds those of a small object, which has at least one, to the object that is open.
+func (j *jsonWriter) fields(object any) {
+	j.open("")
+	j.inside(object)
+	j.close("")
+}
 
-func (s *jsonStream) add(value any, trim int) {
-	encoded, err := json.Marshal(value)
-	if s.err = cmp.Or(s.err, err); s.err != nil {
+// valueField adds the field of a [jsonValue].
+func (j *jsonWriter) valueField(value []byte) {
+	if utf8.Valid(value) {
+		j.open(`"value":`)
+		j.text(value)
 		return
 	}
-	if s.piece.Write(encoded[trim : len(encoded)-trim]); s.piece.Len() >= jsonPieceBytes {
-		s.send()
-	}
+	j.open(`"value_base64":"`)
+	encoder := base64.NewEncoder(base64.StdEncoding, j.to)
+	_, _ = encoder.Write(value)
+	_ = encoder.Close()
+	j.close(`"`)
 }
 
-func (s *jsonStream) send() {
-	s.begun = true
-	_, s.err = s.piece.WriteTo(s.to)
+// bytes adds a [jsonBytes].
+func (j *jsonWriter) bytes(value []byte) {
+	if utf8.Valid(value) {
+		j.text(value)
+		return
+	}
+	j.open("{")
+	j.valueField(value)
+	j.close("}")
+}
+
+func (j *jsonWriter) text(valid []byte) {
+	j.open(`"`)
+	for len(valid) > 0 {
+		n := min(len(valid), jsonPieceBytes)
+		for n < len(valid) && !utf8.RuneStart(valid[n]) {
+			n++
+		}
+		j.inside(string(valid[:n]))
+		valid = valid[n:]
+	}
+	j.close(`"`)
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"io"
 	"iter"
 	"net/http"
 	"time"
@@ -18,9 +19,8 @@ const (
 	pageBytes = 4 << 20
 )
 
-type jsonEntry struct {
-	jsonKey
-	jsonValue
+// jsonStamps follow an entry's key and value.
+type jsonStamps struct {
 	Version kv.Version `json:"version"`
 	Expires time.Time  `json:"expires,omitzero"`
 }
@@ -54,42 +54,97 @@ func listOptions(r *front.Request) (options []kv.ScanOption, limit int, err erro
 	return options, cmp.Or(limit, defaultPageEntries), errors.Join(limitErr, reverseErr, staleErr)
 }
 
-// sendPage answers a listing. describe gives a row's key, its size and its JSON form.
-func sendPage[Row, Encoded any](w http.ResponseWriter, r *front.Request,
-	scan func(context.Context, ...kv.ScanOption) iter.Seq2[Row, error], describe func(Row) (string, int, Encoded),
+// listing is how far a reply to a scan has been written.
+type listing struct {
+	jsonWriter
+	entries, sizeBytes int
+	lastKey            string
+	// full is set once an entry has been left for the next page.
+	full bool
+}
+
+// admit counts in an entry, unless the page has ended.
+func (l *listing) admit(key string, limit int) bool {
+	if l.full = l.full || l.entries == limit || l.sizeBytes >= pageBytes; !l.full {
+		l.entries, l.sizeBytes, l.lastKey = l.entries+1, l.sizeBytes+len(key), key
+	}
+	return !l.full
+}
+
+// endEntries closes the list, and says where the next page begins.
+func (l *listing) endEntries() {
+	var next jsonNext
+	if l.full {
+		next = nextJSON(l.lastKey)
+	}
+	l.close("]")
+	l.fields(next)
+	l.close("}")
+}
+
+// listingOutlet is a [service.Outlet].
+type listingOutlet struct {
+	io.Writer
+	sent, now listing
+}
+
+func (o *listingOutlet) BeginPage() { o.now = o.sent }
+
+func (o *listingOutlet) EndPage() bool {
+	o.sent = o.now
+	return !o.sent.full
+}
+
+// streamRows answers with an opening, what add makes of each row, and an end. A failure
+// before the first byte is a problem; a later one breaks the connection.
+func streamRows[Row any](w http.ResponseWriter, r *front.Request, opening string, rows iter.Seq2[Row, error], add func(*listing, Row), end func(*listing)) error {
+	w.Header().Set("Content-Type", "application/json")
+	outlet := &listingOutlet{Writer: front.Paced(w)}
+	stream := r.Caller.StreamTo(outlet)
+	outlet.sent.to = stream
+	outlet.sent.open(opening)
+	for row, err := range rows {
+		switch {
+		case err == nil:
+			add(&outlet.now, row)
+		case stream.Begun():
+			front.BreakOff(w)
+			return nil
+		default:
+			return err
+		}
+	}
+	end(&outlet.sent)
+	outlet.sent.close("\n")
+	_ = stream.Flush() // It fails only if the client has gone.
+	return nil
+}
+
+// sendPage answers a listing with an entry for each row. describe adds the fields that
+// follow the key.
+func sendPage[Row any](w http.ResponseWriter, r *front.Request,
+	scan func(context.Context, ...kv.ScanOption) iter.Seq2[Row, error], keyOf func(Row) string, describe func(*listing, Row),
 ) error {
 	options, limit, err := listOptions(r)
 	if err != nil {
 		return err
 	}
-	var (
-		page struct {
-			Entries []Encoded `json:"entries"`
-			jsonNext
-		}
-		last string
-		size int
-	)
-	page.Entries = []Encoded{}
 	// One entry more than the page shows whether there is a next.
-	for row, err := range scan(r.Context(), append(options, kv.Limit(limit+1))...) {
-		if err != nil {
-			return err
+	return streamRows(w, r, `{"entries":[`, scan(r.Context(), append(options, kv.Limit(limit+1))...), func(l *listing, row Row) {
+		if l.admit(keyOf(row), limit) {
+			l.open("{")
+			l.fields(front.KeyJSON(l.lastKey))
+			describe(l, row)
+			l.close("}")
 		}
-		if len(page.Entries) == limit || size >= pageBytes {
-			page.jsonNext = nextJSON(last)
-			break
-		}
-		key, valueBytes, encoded := describe(row)
-		page.Entries, last = append(page.Entries, encoded), key
-		size += len(key) + valueBytes
-	}
-	return sendJSON(w, r, page)
+	}, (*listing).endEntries)
 }
 
 func listKeys(w http.ResponseWriter, r *front.Request) error {
-	return sendPage(w, r, r.Caller.Client().Tree(r.Tree).Scan, func(entry kv.Entry) (string, int, jsonEntry) {
-		return entry.Key, len(entry.Value), jsonEntry{front.KeyJSON(entry.Key), valueJSON(entry.Value), entry.Version, entry.Expires}
+	return sendPage(w, r, r.Caller.Client().Tree(r.Tree).Scan, func(entry kv.Entry) string { return entry.Key }, func(l *listing, entry kv.Entry) {
+		l.sizeBytes += len(entry.Value)
+		l.valueField(entry.Value)
+		l.fields(jsonStamps{entry.Version, entry.Expires})
 	})
 }
 

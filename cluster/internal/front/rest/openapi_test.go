@@ -1,12 +1,15 @@
 package rest
 
 import (
+	"bytes"
+	"encoding/json"
 	"maps"
 	"path"
 	"reflect"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
@@ -88,13 +91,39 @@ func TestTheDescriptionHasExactlyTheRoutes(t *testing.T) {
 	}
 }
 
+func TestTheDescriptionHasExactlyTheFieldsOfAChange(t *testing.T) {
+	version, _ := kv.ParseVersion(strings.Repeat("1", 32))
+	written := map[string][]string{}
+	for _, text := range []string{"text", "\xff"} {
+		var event bytes.Buffer
+		writeChange(&event, kv.Change{
+			Entry: kv.Entry{Key: text, Value: []byte(text), Version: version, Expires: time.Now()}, EndOfBatch: true,
+			Delta: &kv.Delta{Mode: kv.ModeCounter, Member: text, Cells: []kv.Cell{{Value: []byte(text)}}},
+		})
+		_, object, _ := bytes.Cut(event.Bytes(), []byte("data: "))
+		for _, level := range [][2]string{{"Change", "delta"}, {"Delta", "cells"}, {"Cell"}} {
+			var fields map[string]json.RawMessage
+			if err := json.Unmarshal(object, &fields); err != nil {
+				t.Fatal(err)
+			}
+			written[level[0]] = slices.AppendSeq(written[level[0]], maps.Keys(fields))
+			object = bytes.Trim(fields[level[1]], "[]")
+		}
+	}
+	d := readDescription(t)
+	for name, fields := range written {
+		if diff := cmp.Diff(slices.Compact(slices.Sorted(slices.Values(fields))), d.fields(d.Components.Schemas[name]), inAnyOrder); diff != "" {
+			t.Errorf("%s, -written +openapi.yaml:\n%s", name, diff)
+		}
+	}
+}
+
 func TestTheDescriptionHasExactlyTheFields(t *testing.T) {
 	d := readDescription(t)
 	for name, value := range map[string]any{
 		"Status": kv.Status{}, "Member": kv.Member{}, "Seeding": kv.Seeding{},
 		"Link": kv.Link{}, "LinkStatus": kv.LinkStatus{}, "LinkChange": jsonLinkAction{}, "Drain": jsonDrain{},
 		"Tree": kv.TreeInfo{}, "Page": jsonNext{}, "Problem": front.Problem{},
-		"Change": jsonChange{}, "Delta": jsonDelta{}, "Cell": jsonCell{},
 	} {
 		if diff := cmp.Diff(jsonFields(reflect.TypeOf(value)), d.fields(d.Components.Schemas[name]), inAnyOrder); diff != "" {
 			t.Errorf("%s, -%T +openapi.yaml:\n%s", name, value, diff)

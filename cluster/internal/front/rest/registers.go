@@ -8,25 +8,21 @@ import (
 	"github.com/heliograph-kv/heliograph/cluster/kv"
 )
 
-// jsonRegister has a key only in a listing.
-type jsonRegister struct {
-	jsonKey
-	Values []jsonBytes `json:"values"`
-}
-
 type jsonRegisterOp struct {
 	Op string `json:"op"`
 	jsonKey
 	jsonValue
 }
 
-func valuesJSON(values [][]byte) (encoded []jsonBytes, size int) {
-	encoded = make([]jsonBytes, len(values))
-	for i, value := range values {
-		encoded[i] = value
-		size += len(value)
+// valuesField returns the size of the values.
+func (j *jsonWriter) valuesField(values [][]byte) (sizeBytes int) {
+	j.open(`"values":[`)
+	for _, value := range values {
+		j.bytes(value)
+		sizeBytes += len(value)
 	}
-	return encoded, size
+	j.close("]")
+	return sizeBytes
 }
 
 func getRegister(w http.ResponseWriter, r *front.Request) error {
@@ -38,8 +34,13 @@ func getRegister(w http.ResponseWriter, r *front.Request) error {
 	if err != nil {
 		return err
 	}
-	encoded, _ := valuesJSON(values)
-	return sendJSON(w, r, jsonRegister{Values: encoded})
+	// The values are in the budget already, and their JSON is never whole in memory.
+	w.Header().Set("Content-Type", "application/json")
+	out := jsonWriter{to: front.Paced(w)}
+	out.open("{")
+	out.valuesField(values)
+	out.close("}\n")
+	return nil
 }
 
 func putRegister(w http.ResponseWriter, r *front.Request) error {
@@ -63,9 +64,8 @@ func deleteRegister(w http.ResponseWriter, r *front.Request) error {
 }
 
 func listRegisters(w http.ResponseWriter, r *front.Request) error {
-	return sendPage(w, r, r.Caller.Client().Registers(r.Tree).Scan, func(register kv.Register) (string, int, jsonRegister) {
-		values, size := valuesJSON(register.Values)
-		return register.Key, size, jsonRegister{front.KeyJSON(register.Key), values}
+	return sendPage(w, r, r.Caller.Client().Registers(r.Tree).Scan, func(register kv.Register) string { return register.Key }, func(l *listing, register kv.Register) {
+		l.sizeBytes += l.valuesField(register.Values)
 	})
 }
 

@@ -31,20 +31,8 @@ func getSet(w http.ResponseWriter, r *front.Request) error {
 			Contains bool `json:"contains"`
 		}{contains})
 	}
-	return streamJSON(w, func(out *jsonStream) error {
-		out.text(`{"members":[`)
-		separator := ""
-		for member, err := range sets.Members(r.Context(), r.Key, options...) {
-			if err := cmp.Or(err, out.err); err != nil {
-				return err
-			}
-			out.text(separator)
-			out.value(jsonBytes(member))
-			separator = ","
-		}
-		out.text("]}")
-		return nil
-	})
+	return streamRows(w, r, `{"members":[`, sets.Members(r.Context(), r.Key, options...),
+		func(l *listing, member string) { l.bytes([]byte(member)) }, func(l *listing) { l.close("]}") })
 }
 
 // listSets ends a page only between sets, since the next can only start at a key.
@@ -53,39 +41,25 @@ func listSets(w http.ResponseWriter, r *front.Request) error {
 	if err != nil {
 		return err
 	}
-	return streamJSON(w, func(out *jsonStream) error {
-		var (
-			key, ending string
-			sets, size  int
-			next        jsonNext
-		)
-		out.text(`{"entries":[`)
-		for row, err := range r.Caller.Client().Sets(r.Tree).Scan(r.Context(), options...) {
-			if err := cmp.Or(err, out.err); err != nil {
-				return err
-			}
-			if row.Key != key && (sets == limit || size >= pageBytes) {
-				next = nextJSON(key)
-				break
-			}
-			if row.Key == key {
-				out.text(",")
-			} else {
-				if sets > 0 {
-					out.text("]},")
-				}
-				out.text("{")
-				out.fields(front.KeyJSON(row.Key))
-				out.text(`,"members":[`)
-				key, ending, sets, size = row.Key, "]}", sets+1, size+len(row.Key)
-			}
-			out.value(jsonBytes(row.Member))
-			size += len(row.Member)
+	endSet := func(l *listing) {
+		if l.entries > 0 && !l.full {
+			l.close("]}")
 		}
-		out.text(ending + "],")
-		out.fields(next)
-		out.text("}")
-		return nil
+	}
+	return streamRows(w, r, `{"entries":[`, r.Caller.Client().Sets(r.Tree).Scan(r.Context(), options...), func(l *listing, row kv.SetMember) {
+		if row.Key != l.lastKey {
+			if endSet(l); !l.admit(row.Key, limit) {
+				return
+			}
+			l.open("{")
+			l.fields(front.KeyJSON(row.Key))
+			l.open(`"members":[`)
+		}
+		l.bytes([]byte(row.Member))
+		l.sizeBytes += len(row.Member)
+	}, func(l *listing) {
+		endSet(l)
+		l.endEntries()
 	})
 }
 

@@ -5,10 +5,12 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"time"
 
 	"github.com/heliograph-kv/heliograph/cluster/internal/front"
+	"github.com/heliograph-kv/heliograph/cluster/internal/service"
 	"github.com/heliograph-kv/heliograph/cluster/kv"
 )
 
@@ -18,26 +20,40 @@ const eventSilence = 5 * time.Second
 
 var errOutOfTouch = unavailable(errors.New("this node is not in touch with a primary; resume here or at another"))
 
+// jsonChange is the fields that follow a change's key and value.
 type jsonChange struct {
-	jsonKey
-	jsonValue
-	Version    kv.Version `json:"version,omitzero"`
-	Expires    time.Time  `json:"expires,omitzero"`
-	Delta      *jsonDelta `json:"delta,omitzero"`
-	EndOfBatch bool       `json:"end_of_batch,omitzero"`
-}
-
-type jsonDelta struct {
-	Mode   kv.Mode    `json:"mode"`
-	Member jsonBytes  `json:"member,omitempty"`
-	Cells  []jsonCell `json:"cells"`
+	Version kv.Version `json:"version,omitzero"`
+	Expires time.Time  `json:"expires,omitzero"`
 }
 
 type jsonCell struct {
 	Writer string `json:"writer"`
 	Live   bool   `json:"live"`
 	Count  *int64 `json:"count,omitzero"`
-	jsonValue
+}
+
+// eventOutlet is a [service.Outlet]. Silence is counted only between pages.
+type eventOutlet struct {
+	*front.Outlet
+	silence *time.Timer
+	// wrote is set if the page had any event.
+	wrote bool
+}
+
+func (o *eventOutlet) Write(data []byte) (int, error) {
+	o.wrote = true
+	return o.Outlet.Write(data)
+}
+
+func (o *eventOutlet) BeginPage() { o.silence.Stop() }
+
+func (o *eventOutlet) EndPage() bool {
+	if o.wrote && o.Flush() != nil {
+		return false
+	}
+	o.wrote = false
+	o.silence.Reset(eventSilence)
+	return true
 }
 
 func watch(w http.ResponseWriter, r *front.Request) error {
@@ -51,24 +67,19 @@ func watch(w http.ResponseWriter, r *front.Request) error {
 		// The wait for the first change has a limit of its own, and a better reason.
 		silence := time.AfterFunc(2*eventSilence, func() { cancel(errOutOfTouch) })
 		defer silence.Stop()
-		begun := false
+		events := r.Caller.StreamTo(&eventOutlet{Outlet: out, silence: silence})
+		w.Header().Set("Content-Type", "text/event-stream")
 		for change, err := range r.Caller.Client().Tree(r.Tree).Watch(ctx, options...) {
-			silence.Stop()
 			switch {
-			case err != nil && !begun:
+			case err != nil && !events.Begun():
 				return err
 			case err != nil:
-				sendFarewell(ctx, out, err)
+				sendFarewell(ctx, events, err)
 				return nil
-			case !begun:
-				begun = true
-				w.Header().Set("Content-Type", "text/event-stream")
-				w.Header().Set("Cache-Control", "no-cache")
+			case r.Method == http.MethodHead:
+				return nil
 			}
-			if r.Method == http.MethodHead || !sendChange(out, change) {
-				break
-			}
-			silence.Reset(eventSilence)
+			writeChange(events, change)
 		}
 		return nil
 	})
@@ -92,58 +103,62 @@ func watchOptions(r *front.Request) ([]kv.WatchOption, error) {
 	return options, nil
 }
 
-// sendChange reports whether the client is still there.
-func sendChange(out *front.Outlet, change kv.Change) bool {
-	data, err := json.Marshal(changeJSON(change))
-	if err != nil {
-		return false
+func writeChange(events io.Writer, change kv.Change) {
+	out, entry := jsonWriter{to: events}, change.Entry
+	out.open("event: " + string(change.Kind) + "\n")
+	if !change.Position.IsZero() {
+		out.open("id: " + change.Position.String() + "\n")
 	}
-	if change.Position.IsZero() {
-		// The initial state needs no flush: more of it, or its end, follows at once.
-		_, err = fmt.Fprintf(out, "event: %s\ndata: %s\n\n", change.Kind, data)
-		return err == nil
+	out.open("data: {")
+	if entry.Key != "" {
+		out.fields(front.KeyJSON(entry.Key))
 	}
-	_, err = fmt.Fprintf(out, "event: %s\nid: %s\ndata: %s\n\n", change.Kind, change.Position, data)
-	return err == nil && out.Flush() == nil
+	if entry.Value != nil {
+		out.valueField(entry.Value)
+	}
+	if stamps := (jsonChange{entry.Version, entry.Expires}); stamps != (jsonChange{}) {
+		out.fields(stamps)
+	}
+	if change.Delta != nil {
+		out.deltaField(change.Delta)
+	}
+	if change.EndOfBatch {
+		out.open(`"end_of_batch":true`)
+	}
+	out.close("}\n\n")
+}
+
+func (j *jsonWriter) deltaField(delta *kv.Delta) {
+	j.open(`"delta":{"mode":`)
+	j.text([]byte(delta.Mode))
+	if delta.Member != "" {
+		j.open(`"member":`)
+		j.bytes([]byte(delta.Member))
+	}
+	j.open(`"cells":[`)
+	for _, cell := range delta.Cells {
+		fields := jsonCell{Writer: cell.Writer, Live: cell.Live}
+		if delta.Mode == kv.ModeCounter {
+			fields.Count = &cell.Count
+		}
+		j.open("{")
+		if j.fields(fields); cell.Value != nil {
+			j.valueField(cell.Value)
+		}
+		j.close("}")
+	}
+	j.close("]}")
 }
 
 // sendFarewell says why a stream ends.
-func sendFarewell(ctx context.Context, out *front.Outlet, err error) {
+func sendFarewell(ctx context.Context, events *service.Stream, err error) {
 	switch cause := context.Cause(ctx); {
 	case errors.Is(cause, errOutOfTouch):
 		err = cause
 	case cause != nil:
 		err = unavailable(front.ErrShuttingDown)
 	}
-	data, _ := json.Marshal(front.ProblemOf(err))               // A problem always encodes.
-	_, _ = fmt.Fprintf(out, "event: error\ndata: %s\n\n", data) // It fails only if the client has gone.
-}
-
-func changeJSON(change kv.Change) jsonChange {
-	entry := change.Entry
-	encoded := jsonChange{Version: entry.Version, Expires: entry.Expires, EndOfBatch: change.EndOfBatch}
-	if entry.Key != "" {
-		encoded.jsonKey = front.KeyJSON(entry.Key)
-	}
-	if entry.Value != nil {
-		encoded.jsonValue = valueJSON(entry.Value)
-	}
-	if change.Delta != nil {
-		encoded.Delta = deltaJSON(change.Delta)
-	}
-	return encoded
-}
-
-func deltaJSON(delta *kv.Delta) *jsonDelta {
-	cells := make([]jsonCell, len(delta.Cells))
-	for i, cell := range delta.Cells {
-		cells[i] = jsonCell{Writer: cell.Writer, Live: cell.Live}
-		if delta.Mode == kv.ModeCounter {
-			cells[i].Count = &cell.Count
-		}
-		if cell.Value != nil {
-			cells[i].jsonValue = valueJSON(cell.Value)
-		}
-	}
-	return &jsonDelta{Mode: delta.Mode, Member: jsonBytes(delta.Member), Cells: cells}
+	data, _ := json.Marshal(front.ProblemOf(err)) // A problem always encodes.
+	_, _ = fmt.Fprintf(events, "event: error\ndata: %s\n\n", data)
+	_ = events.Flush() // It fails only if the client has gone, or has half an event.
 }

@@ -16,7 +16,7 @@ import (
 	"github.com/heliograph-kv/heliograph/messages"
 )
 
-const backupPartBytes = 1 << 20
+const backupPartBytes = 256 << 10
 
 func scan(w http.ResponseWriter, r *front.Request) error {
 	request := new(messages.ScanRequest)
@@ -26,9 +26,9 @@ func scan(w http.ResponseWriter, r *front.Request) error {
 	if hasUnknownFields(request.Range) {
 		return errUnknownFields
 	}
-	parts := stream{w: w, r: r, out: front.Paced(w)}
+	parts := newStream(w, r, front.Paced(w))
 	return parts.end(r.Caller.Once().Scan(r.Context(), request, func(page []*messages.KeyValue) bool {
-		return parts.send(&messages.StreamPart{Entries: page})
+		return parts.add(&messages.StreamPart{Entries: page})
 	}))
 }
 
@@ -37,11 +37,11 @@ func backup(w http.ResponseWriter, r *front.Request) error {
 	if err := readMessage(w, r, request); err != nil {
 		return err
 	}
-	parts := stream{w: w, r: r, out: front.Paced(w)}
+	parts := newStream(w, r, front.Paced(w))
 	return parts.end(r.Caller.Once().Backup(r.Context(), iofunc.Writer(func(data []byte) (int, error) {
 		for part := range slices.Chunk(data, backupPartBytes) {
-			if !parts.send(&messages.StreamPart{Data: part}) {
-				return 0, parts.err
+			if err := parts.send(&messages.StreamPart{Data: part}); err != nil {
+				return 0, err
 			}
 		}
 		return len(data), nil
@@ -57,41 +57,68 @@ func watch(w http.ResponseWriter, r *front.Request) error {
 		return errUnknownFields
 	}
 	return front.Watching(w, r, func(ctx context.Context, out *front.Outlet) error {
-		parts := stream{w: w, r: r, out: out}
+		parts := newStream(w, r, out)
+		parts.flush = out.Flush
 		err := r.Caller.Once().Watch(ctx, request, func(page *messages.WatchPage) bool {
-			return parts.send(&messages.StreamPart{Watch: page}) && out.Flush() == nil
+			return parts.add(&messages.StreamPart{Watch: page})
 		})
 		return parts.end(cmp.Or(err, service.NotServing(front.ErrShuttingDown)))
 	})
 }
 
-// stream is an answer that is followed by parts.
+// stream is an answer that is followed by parts, and the [service.Outlet] for them.
 type stream struct {
-	w     http.ResponseWriter
-	r     *front.Request
-	out   io.Writer
-	begun bool
-	// err is the first failure to send. Nothing is sent after it, so that a stream
+	io.Writer
+	r      *front.Request
+	frames *service.Stream
+	// flush is set if no part may wait for the next.
+	flush func() error
+	// answer is kept, to be the same if the first page is encoded again.
+	answer   *messages.ClientAnswer
+	answered bool
+	// err is a failure to encode. Nothing is sent after it, so that a stream
 	// with a gap never has a last part.
 	err error
 }
 
-// send reports whether the client is still there.
-func (s *stream) send(part *messages.StreamPart) bool {
-	if !s.begun {
-		s.begun = true
-		s.w.Header().Set("Content-Type", rpcwire.ContentType)
-		s.writeFrame(&messages.ClientAnswer{Route: routeOf(s.r)})
+func newStream(w http.ResponseWriter, r *front.Request, out io.Writer) *stream {
+	w.Header().Set("Content-Type", rpcwire.ContentType)
+	s := &stream{Writer: out, r: r}
+	s.frames = r.Caller.StreamTo(s)
+	return s
+}
+
+func (s *stream) BeginPage() {}
+
+func (s *stream) EndPage() bool {
+	s.answered = s.frames.Begun()
+	return s.flush == nil || !s.answered || s.flush() == nil
+}
+
+// add reports whether the part could be encoded.
+func (s *stream) add(part *messages.StreamPart) bool {
+	if s.answer == nil {
+		s.answer = &messages.ClientAnswer{Route: routeOf(s.r)}
 	}
-	s.writeFrame(part)
+	if !s.answered {
+		s.addFrame(s.answer)
+	}
+	s.addFrame(part)
 	return s.err == nil
 }
 
-func (s *stream) writeFrame(message rpcwire.Message) {
+func (s *stream) addFrame(message rpcwire.Message) {
 	frame, err := rpcwire.Frame(message)
 	if s.err = cmp.Or(s.err, err); s.err == nil {
-		_, s.err = s.out.Write(frame)
+		_, s.err = s.frames.Write(frame)
 	}
+}
+
+// send is for a part that is no page.
+func (s *stream) send(part *messages.StreamPart) error {
+	s.add(part)
+	s.answered = true
+	return cmp.Or(s.err, s.frames.Flush())
 }
 
 // end sends the last part, which says whether the stream is whole. If it failed before
@@ -103,11 +130,11 @@ func (s *stream) end(failure error) error {
 	}
 	last := &messages.StreamPart{Last: true}
 	if failure != nil {
-		if !s.begun {
+		if !s.frames.Begun() {
 			return failure
 		}
 		last.Failure = failure.Error()
 	}
-	s.send(last)
+	_ = s.send(last) // It fails only if the client has gone, or the stream has a gap.
 	return nil
 }

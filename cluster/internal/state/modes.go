@@ -40,6 +40,12 @@ func modeOf(mode messages.Mode) *treeMode {
 	return &modes[mode]
 }
 
+// isLive takes a row that cannot be read for live, so that the next scan reports it.
+func (m *treeMode) isLive(suffix, row []byte) bool {
+	found, err := m.read(suffix, row)
+	return found != nil || err != nil
+}
+
 // rowRules is all that depends on what a tree's rows hold. A row is named by its suffix.
 type rowRules interface {
 	// apply does a write whose ops the mode takes, in a tree that takes the mode.

@@ -118,7 +118,7 @@ func (c *Cursor) visitPage(take func(suffix, row []byte) (taken bool, err error)
 		c.rows.SkipRest()
 	}
 	size := 0
-	return c.rows.VisitPage(func(suffix, row []byte) (bool, error) {
+	err := c.rows.VisitPage(func(suffix, row []byte) (bool, error) {
 		taken, err := take(suffix, row)
 		if taken {
 			size += c.prefixBytes + len(suffix) + len(row) + keyValueOverheadBytes
@@ -126,6 +126,10 @@ func (c *Cursor) visitPage(take func(suffix, row []byte) (taken bool, err error)
 		}
 		return size < pageBytes && c.remaining > 0, store.Malformed(err)
 	})
+	if err != nil {
+		return err
+	}
+	return c.rows.NoteLive(int(c.before-c.remaining), c.mode.isLive)
 }
 
 // Rewind makes Next return its last page again.

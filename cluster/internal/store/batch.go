@@ -48,6 +48,9 @@ func (s *Store) Write(options BatchOptions, fill func(Batch) (*messages.StateMet
 		s.keeper.written.Add(uint64(b.batch.Len()))
 		s.commitMu.Lock()
 		defer s.commitMu.Unlock()
+		if err := s.gaps.cutBy(b.batch); err != nil {
+			return err
+		}
 		if err = b.batch.Commit(pebble.NoSync); err == nil {
 			s.meta.Store(meta)
 		}

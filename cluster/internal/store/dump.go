@@ -24,7 +24,7 @@ func (s *Store) Dump() (*Dump, error) {
 	err := s.Read(func(v View) error {
 		return v.Hold(func(meta *messages.StateMeta) error {
 			d.rows, d.meta = v.Snapshot(Span{Lower: metaKey(), Upper: endKey()}, false), meta
-			d.rows.feed = s.newFeedReader()
+			d.rows.feed, d.rows.gaps = s.newFeedReader(), nil // It has the tombstones too.
 			return nil
 		})
 	})

@@ -45,8 +45,11 @@ func (s *Store) Install(staged *Staged, meta *messages.StateMeta) (err error) {
 			return err
 		}
 		everything := pebble.KeyRange{Start: metaKey(), End: endKey()}
+		s.replaceMu.Lock()
+		defer s.replaceMu.Unlock()
 		s.commitMu.Lock()
 		defer s.commitMu.Unlock()
+		s.gaps.forget()
 		if _, err := s.db.IngestAndExcise(context.Background(), staged.tables, nil, nil, everything); err != nil {
 			return err
 		}

@@ -3,6 +3,7 @@ package store
 import (
 	"errors"
 	"io"
+	"time"
 
 	"github.com/cockroachdb/pebble/v2"
 
@@ -111,6 +112,15 @@ type View struct {
 // Read runs read with a view. An error from read fails the store, so it must not
 // return one that is only its caller's mistake.
 func (s *Store) Read(read func(View) error) error {
+	// The lock is polled, because a replacement that fails may keep it for good.
+	for !s.replaceMu.TryRLock() {
+		select {
+		case <-s.failed:
+			return s.Err()
+		case <-time.After(time.Millisecond):
+		}
+	}
+	defer s.replaceMu.RUnlock()
 	return s.use(func() error { return read(s.view()) })
 }
 

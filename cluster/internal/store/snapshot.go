@@ -21,17 +21,23 @@ type Snapshot struct {
 	rest      Span
 	reverse   bool
 	exhausted bool
-	// lastPage is what rest was before the last visit.
+	// lastPage is what rest was before the last visit, and steps how many rows that passed.
 	lastPage Span
+	steps    int
+	// gaps are leapt over.
+	gaps gapList
 }
 
 // Snapshot captures a span, to be visited in rising order or in reverse. It outlives the view.
+// It may leave out rows that were found dead by [Snapshot.NoteLive].
 func (v View) Snapshot(rows Span, reverse bool) *Snapshot {
 	s := &Snapshot{store: v.store, rest: rows, reverse: reverse, exhausted: rows.empty()}
 	if s.exhausted {
 		rows.Upper = prefixEnd(rows.Lower) // Pebble takes no empty or inverted range.
 	}
+	gaps := v.store.gaps.load()
 	s.source = v.store.db.NewEventuallyFileOnlySnapshot([]pebble.KeyRange{{Start: rows.Lower, End: rows.Upper}})
+	s.gaps = v.store.gaps.still(gaps)
 	v.store.snapshotsMu.Lock()
 	defer v.store.snapshotsMu.Unlock()
 	v.store.snapshots[s] = struct{}{}
@@ -44,7 +50,7 @@ func (s *Snapshot) VisitPage(visit Visitor) error {
 		if s.source == nil {
 			return ErrClosed
 		}
-		if s.lastPage = (Span{}); s.exhausted {
+		if s.lastPage, s.steps = (Span{}), 0; s.exhausted {
 			return nil
 		}
 		s.lastPage = s.rest
@@ -52,12 +58,20 @@ func (s *Snapshot) VisitPage(visit Visitor) error {
 		if err != nil {
 			return err
 		}
-		err = s.walk(iter, visit)
+		more := true
+		for lower, upper := range s.gaps.around(s.rest, s.reverse) {
+			iter.SetBounds(lower, upper)
+			if more, err = s.walk(iter, visit); !more || err != nil {
+				break
+			}
+		}
+		s.exhausted, s.steps = more || s.rest.empty(), stepsOf(iter)
 		return errors.Join(iter.Close(), err)
 	})
 }
 
-func (s *Snapshot) walk(iter *pebble.Iterator, visit Visitor) error {
+// walk reports whether visit wants more than the iterator has.
+func (s *Snapshot) walk(iter *pebble.Iterator, visit Visitor) (more bool, err error) {
 	start, step := iter.First, iter.Next
 	if s.reverse {
 		start, step = iter.Last, iter.Prev
@@ -65,11 +79,11 @@ func (s *Snapshot) walk(iter *pebble.Iterator, visit Visitor) error {
 	for ok := start(); ok; ok = step() {
 		row, err := s.feed.rowAt(iter)
 		if err != nil {
-			return err
+			return false, err
 		}
 		more, err := visit(iter.Key()[s.rest.PrefixBytes:], row)
 		if err != nil {
-			return err
+			return false, err
 		}
 		if more {
 			continue
@@ -77,13 +91,28 @@ func (s *Snapshot) walk(iter *pebble.Iterator, visit Visitor) error {
 		if s.reverse {
 			s.rest.Upper = slices.Clone(iter.Key())
 		} else {
-			s.rest.Lower = append(slices.Clone(iter.Key()), 0)
+			s.rest.Lower = keyAfter(iter.Key())
 		}
-		s.exhausted = s.rest.empty()
+		return false, nil
+	}
+	return true, iter.Error()
+}
+
+// NoteLive says how many rows of the last page were live. If it passed far more, later snapshots
+// are spared the others. isLive must give the same verdict on a row for every reader.
+func (s *Snapshot) NoteLive(liveRows int, isLive func(suffix, row []byte) bool) error {
+	if s.steps < 2*(liveRows+minGapRows) {
 		return nil
 	}
-	s.exhausted = true
-	return nil
+	passed := s.lastPage
+	switch {
+	case s.exhausted:
+	case s.reverse:
+		passed.Lower = s.rest.Upper
+	default:
+		passed.Upper = s.rest.Lower
+	}
+	return s.store.use(func() error { return s.store.searchForGaps(passed, liveRows+minGapRows, isLive) })
 }
 
 // Rewind makes the next visit begin where the last one did.

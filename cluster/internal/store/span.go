@@ -2,6 +2,7 @@ package store
 
 import (
 	"bytes"
+	"slices"
 )
 
 // Span is the rows with Lower <= key < Upper.
@@ -26,6 +27,9 @@ func (s Span) After(suffix []byte) Span {
 }
 
 func (s Span) empty() bool { return bytes.Compare(s.Lower, s.Upper) >= 0 }
+
+// keyAfter returns the least key above another.
+func keyAfter(key []byte) []byte { return slices.Concat(key, []byte{0}) }
 
 // prefixEnd returns the least key above all that begin with prefix, whose first
 // byte is below endByte.

@@ -62,6 +62,10 @@ type Store struct {
 	stagings atomic.Uint64
 	// commitMu is held to change the rows and meta, and shared to read both as one.
 	commitMu sync.RWMutex
+	// replaceMu is held, before commitMu, to replace the rows, and shared by each view. A
+	// reader could otherwise find the old rows gone and the new not there yet.
+	replaceMu sync.RWMutex
+	gaps      gaps
 
 	snapshotsMu sync.Mutex
 	snapshots   map[*Snapshot]struct{}

@@ -135,11 +135,12 @@ type TimingConfig struct {
 // StorageConfig bounds a node's use of disk and memory.
 type StorageConfig struct {
 	// LogBytes bounds the log. A larger one lets a member stay away longer and
-	// still catch up without a snapshot. The default is 256 MiB, the least 1 MiB.
+	// still catch up without a snapshot. The default is 256 MiB, or an eighth of
+	// the disk if that is less. The least is 1 MiB.
 	LogBytes int64
 	// FeedBytes bounds the feed of changes, for all trees together. A larger one
 	// lets a watch or a linked site fall further behind and still go on from where
-	// it was. The primary's setting counts. The default is 256 MiB, the least 1 MiB.
+	// it was. The primary's setting counts. The default and the least are the log's.
 	FeedBytes int64
 	// CacheBytes is the memory for recently read and written keys. The default
 	// is 96 MiB, the least 4 MiB.
@@ -149,8 +150,12 @@ type StorageConfig struct {
 	PendingBytes int64
 	// ReserveBytes is the free space below which the site refuses all writes
 	// but deletes, with kv.ErrNoSpace. The default is 512 MiB, or a quarter of
-	// the disk if that is less.
+	// the disk if that is less. It is raised to what the next compaction needs.
 	ReserveBytes int64
+	// PinBytes bounds the old data that slow scans, backups and initial states of
+	// watches keep on disk. Beyond it the oldest fails. The default is a quarter more
+	// than the node held when that one began, and at least 256 MiB.
+	PinBytes int64
 }
 
 // LinkConfig says how a node ships to linked sites and receives from them, while

@@ -1,6 +1,9 @@
 package cluster_test
 
 import (
+	"os"
+	"path/filepath"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -14,7 +17,13 @@ type disk struct {
 	stall sync.RWMutex
 	// freeBytes, if not 0, is reported as the free space of 1 GiB.
 	freeBytes atomic.Uint64
-	failing   atomic.Bool
+	// totalBytes, if not 0, is the size of a disk that holds only the node's directory.
+	totalBytes atomic.Uint64
+	overfilled atomic.Bool
+	// manifestStall holds up only the syncs of Pebble's manifest, until it is closed.
+	manifestStall   atomic.Pointer[chan struct{}]
+	manifestStalled atomic.Bool
+	failing         atomic.Bool
 	// refusedOpens is how many more find the process out of descriptors.
 	refusedOpens atomic.Int64
 }
@@ -29,6 +38,10 @@ func (d *disk) over(fs vfs.FS) vfs.FS {
 		if op.Kind == errorfs.OpFileSync || op.Kind == errorfs.OpFileSyncData {
 			d.stall.RLock()
 			defer d.stall.RUnlock()
+			if resume := d.manifestStall.Load(); resume != nil && strings.Contains(op.Path, "MANIFEST") {
+				d.manifestStalled.Store(true)
+				<-*resume
+			}
 		}
 		if (op.Kind == errorfs.OpCreate || op.Kind == errorfs.OpOpen || op.Kind == errorfs.OpOpenDir) && d.refusedOpens.Add(-1) >= 0 {
 			return syscall.EMFILE
@@ -44,5 +57,23 @@ func (f faultyFS) GetDiskUsage(path string) (vfs.DiskUsage, error) {
 	if free := f.disk.freeBytes.Load(); free != 0 {
 		return vfs.DiskUsage{AvailBytes: free, TotalBytes: 1 << 30, UsedBytes: 1<<30 - free}, nil
 	}
+	if total := f.disk.totalBytes.Load(); total != 0 {
+		used := bytesUnder(strings.TrimSuffix(strings.TrimSuffix(path, "log"), "state"))
+		if used >= total {
+			f.disk.overfilled.Store(true)
+		}
+		return vfs.DiskUsage{AvailBytes: total - min(total, used), TotalBytes: total, UsedBytes: used}, nil
+	}
 	return f.FS.GetDiskUsage(path)
+}
+
+// bytesUnder passes over files that go while it counts.
+func bytesUnder(dir string) (bytes uint64) {
+	paths, _ := filepath.Glob(filepath.Join(dir, "*", "*"))
+	for _, path := range paths {
+		if info, err := os.Stat(path); err == nil {
+			bytes += uint64(info.Size())
+		}
+	}
+	return bytes
 }

@@ -103,6 +103,9 @@ func (c *Config) start(ctx context.Context, settings engine.Settings, trusted cr
 	if err != nil {
 		return nil, errors.Join(err, dir.Close())
 	}
+	if disk, err := settings.FS.GetDiskUsage(c.Dir); err == nil {
+		c.Storage.fitToDisk(&settings, disk.TotalBytes)
+	}
 	if len(settings.Rules.Founders) == 0 && len(settings.Rules.Join) == 0 {
 		settings.Rules.Founders = map[string]string{name: settings.Rules.Address}
 	}

@@ -48,19 +48,31 @@ func (c *Config) settings() (engine.Settings, error) {
 			Logger:       cmp.Or(c.Logger, slog.New(slog.DiscardHandler)),
 		},
 		RestoreFrom: c.Site.RestoreFrom, ClientAddress: c.Network.AdvertiseAPI,
-		CacheBytes: cmp.Or(c.Storage.CacheBytes, 96*mebibyte), ReserveBytes: c.Storage.ReserveBytes,
+		CacheBytes: cmp.Or(c.Storage.CacheBytes, 96*mebibyte), ReserveBytes: c.Storage.ReserveBytes, PinBytes: c.Storage.PinBytes,
 	}
 	err := cmp.Or(c.checkNode(), c.Site.check(), c.Network.check(), timingErr, c.Links.resolve(&s),
 		atLeast("the feed size", s.FeedBytes, mebibyte),
 		atLeast("the log size", s.Rules.LogBytes, mebibyte),
 		atLeast("the cache size", s.CacheBytes, 4*mebibyte),
 		atLeast("the cap on pending writes", s.PendingBytes, 8*mebibyte),
+		atLeast("the pin size", s.PinBytes, 0),
 		atLeast("the disk reserve", s.ReserveBytes, 0))
 	if s.Rules.Witness {
 		s.Rules.LogBytes, s.CacheBytes = min(s.Rules.LogBytes, witnessLogBytes), witnessCacheBytes
 		s.ClientAddress = "" // Clients have no use for a witness.
 	}
 	return s, err
+}
+
+// fitToDisk shrinks the defaults, so that the log and the feed cannot fill a small disk by themselves.
+func (c *StorageConfig) fitToDisk(s *engine.Settings, diskBytes uint64) {
+	share := max(mebibyte, int64(diskBytes/8))
+	if c.LogBytes == 0 {
+		s.Rules.LogBytes = min(s.Rules.LogBytes, share)
+	}
+	if c.FeedBytes == 0 {
+		s.FeedBytes = min(s.FeedBytes, share)
+	}
 }
 
 func atLeast(what string, bytes, least int64) error {

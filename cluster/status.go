@@ -33,6 +33,8 @@ func (n *Node) statusWithoutLinks(ctx context.Context) (kv.Status, error) {
 		Ready: report.Ready, Warnings: append([]string{}, report.Warnings...), Members: []kv.Member{},
 		Level: report.Level, Writes: report.Writes, Elections: []kv.Election{},
 	}
+	disk := n.engine.Disk()
+	status.Disk = kv.Disk{LiveBytes: disk.LiveBytes, ReclaimableBytes: disk.ReclaimableBytes, PinnedBytes: disk.PinnedBytes, FreeBytes: disk.FreeBytes}
 	for _, seen := range n.engine.Metrics.Elections() {
 		status.Elections = append(status.Elections, kv.Election(seen))
 	}

@@ -34,6 +34,19 @@ type Status struct {
 	Writes uint64 `json:"writes"`
 	// Elections are the latest that the node has seen since it started, newest first.
 	Elections []Election `json:"elections"`
+	// Disk is the answering node's own. It is zero if that runs release 1.
+	Disk Disk `json:"disk"`
+}
+
+// Disk is what a node's state takes on its disk, in three parts, and what is left there.
+type Disk struct {
+	// LiveBytes is the keys, the feed, and all else that must be kept.
+	LiveBytes uint64 `json:"live_bytes"`
+	// ReclaimableBytes is what has been deleted or overwritten, as of the last quiet moment.
+	ReclaimableBytes uint64 `json:"reclaimable_bytes"`
+	// PinnedBytes is what only open scans and backups still need.
+	PinnedBytes uint64 `json:"pinned_bytes"`
+	FreeBytes   uint64 `json:"free_bytes"`
 }
 
 // Election is a primary's taking office.

@@ -40,11 +40,12 @@ type nodeFlags struct {
 	StandbyAfter     time.Duration  `group:"Timing" placeholder:"DURATION" help:"How long a witness must have failed before a standby takes its vote. Default: 30s."`
 	CatchUpWrites    int            `group:"Timing" placeholder:"N" help:"How many writes a member may lack before it is shown as recovering. Default: 1000."`
 
-	LogSize     size `group:"Storage" placeholder:"SIZE" help:"The bound on the replicated log. Default: 256MiB."`
-	FeedSize    size `group:"Storage" placeholder:"SIZE" help:"The bound on the recent changes that are kept for watches and links. Default: 256MiB."`
+	LogSize     size `group:"Storage" placeholder:"SIZE" help:"The bound on the replicated log. Default: 256MiB, or an eighth of a small disk."`
+	FeedSize    size `group:"Storage" placeholder:"SIZE" help:"The bound on the recent changes that are kept for watches and links. Default: 256MiB, or an eighth of a small disk."`
 	CacheSize   size `group:"Storage" placeholder:"SIZE" help:"Memory for recently used keys. Default: 96MiB."`
 	PendingSize size `group:"Storage" placeholder:"SIZE" help:"The cap on writes that wait on this node. Default: 64MiB."`
 	ReserveSize size `group:"Storage" placeholder:"SIZE" help:"The free disk space below which only deletes are taken. Default: 512MiB, or a quarter of a small disk."`
+	PinSize     size `group:"Storage" placeholder:"SIZE" help:"The bound on old data that slow scans and backups keep on disk. Default: a quarter more than the data, and at least 256MiB."`
 
 	SecretFile     string `group:"Security" placeholder:"FILE" help:"The site's secrets, one on each line. \"heliograph secret\" makes one."`
 	LinkSecretFile string `group:"Security" placeholder:"FILE" help:"The secrets shared with linked sites, one on each line. They must differ from the site's."`
@@ -71,7 +72,7 @@ func (f *nodeFlags) config() (cluster.Config, error) {
 		},
 		Storage: cluster.StorageConfig{
 			LogBytes: int64(f.LogSize), FeedBytes: int64(f.FeedSize), CacheBytes: int64(f.CacheSize),
-			PendingBytes: int64(f.PendingSize), ReserveBytes: int64(f.ReserveSize),
+			PendingBytes: int64(f.PendingSize), ReserveBytes: int64(f.ReserveSize), PinBytes: int64(f.PinSize),
 		},
 		Security: cluster.SecurityConfig{
 			SecretFile: f.SecretFile, LinkSecretFile: f.LinkSecretFile, TokenFile: f.TokenFile,

@@ -76,6 +76,10 @@ func (c *statusCommand) print(status kv.Status) error {
 	if status.Level != 0 {
 		fmt.Printf("Level:    %d\n", status.Level)
 	}
+	if disk := status.Disk; disk.FreeBytes != 0 {
+		fmt.Printf("Disk:     %s live, %s reclaimable, %s pinned, %s free\n",
+			humanize.IBytes(disk.LiveBytes), humanize.IBytes(disk.ReclaimableBytes), humanize.IBytes(disk.PinnedBytes), humanize.IBytes(disk.FreeBytes))
+	}
 	if status.Drained {
 		fmt.Println(`Drained:  writes are refused until "heliograph undrain"`)
 	}

@@ -32,8 +32,8 @@ type Settings struct {
 	// ClientAddress is where clients are told to find this node, if anywhere.
 	ClientAddress string
 
-	FS                       vfs.FS
-	CacheBytes, ReserveBytes int64
+	FS                                 vfs.FS
+	CacheBytes, ReserveBytes, PinBytes int64
 
 	// Listener is nil on a node with no peer port.
 	Listener             net.Listener

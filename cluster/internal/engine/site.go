@@ -8,6 +8,7 @@ import (
 
 	"github.com/heliograph-kv/heliograph/actors"
 	"github.com/heliograph-kv/heliograph/actors/rules"
+	"github.com/heliograph-kv/heliograph/cluster/internal/metrics"
 	"github.com/heliograph-kv/heliograph/cluster/internal/model"
 	"github.com/heliograph-kv/heliograph/cluster/internal/state"
 	"github.com/heliograph-kv/heliograph/messages"
@@ -108,16 +109,16 @@ func (e *Engine) Backup(w io.Writer, newestFormat uint32) error {
 	if err != nil {
 		return err
 	}
-	return streamDump(state, w, newestFormat, nil)
-}
-
-// streamDump writes the newest format that both the reader and the site's level allow.
-func streamDump(state *state.State, w io.Writer, newestFormat uint32, progress func(bytes uint64, percent uint32)) error {
 	dump, err := state.Dump()
 	if err != nil {
 		return err
 	}
 	defer dump.Close()
+	return streamDump(dump, w, newestFormat, nil)
+}
+
+// streamDump writes the newest format that both the reader and the site's level allow.
+func streamDump(dump *state.Dump, w io.Writer, newestFormat uint32, progress func(bytes uint64, percent uint32)) error {
 	return dump.Stream(w, min(newestFormat, messages.Level(dump.Meta().Membership.GetLevel())), progress)
 }
 
@@ -158,9 +159,14 @@ func (e *Engine) Report(ctx context.Context) (*messages.Report, error) {
 }
 
 // Disk implements metrics.Node.
-func (e *Engine) Disk() (stateBytes, freeBytes, reserveBytes uint64) {
-	if s := e.life.Load().storage; s != nil {
-		return s.Size(), s.freeBytes.Load(), s.reserveBytes.Load()
+func (e *Engine) Disk() metrics.Disk {
+	s := e.life.Load().storage
+	if s == nil {
+		return metrics.Disk{}
 	}
-	return 0, 0, 0
+	space := s.Space()
+	return metrics.Disk{
+		StateBytes: space.Total, LiveBytes: space.Live(), ReclaimableBytes: space.Reclaimable, PinnedBytes: space.Pinned,
+		FreeBytes: s.freeBytes.Load(), ReserveBytes: s.reserveBytes.Load(),
+	}
 }

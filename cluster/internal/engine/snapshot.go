@@ -109,8 +109,14 @@ func (l *life) sendSnapshot(ctx context.Context, order *messages.SendSnapshot) e
 	if _, err := protodelim.MarshalTo(stream, &messages.SnapshotOffer{SiteId: l.siteID, From: l.id, Term: order.Term}); err != nil {
 		return err
 	}
+	dump, err := l.storage.Dump()
+	if err != nil {
+		return err
+	}
+	defer dump.Close()
+	dump.Exempt() // There is one for each member at most, and the site needs it.
 	var reportedAt time.Time
-	err = streamDump(l.storage.State, stream, messages.MaxLevel, func(bytes uint64, percent uint32) {
+	err = streamDump(dump, stream, messages.MaxLevel, func(bytes uint64, percent uint32) {
 		if time.Since(reportedAt) >= l.engine.Rules.Heartbeat || percent == 100 {
 			reportedAt = time.Now()
 			l.tellElection(&messages.SnapshotProgress{Id: order.Id, Seeding: &messages.Seeding{SentBytes: bytes, Percent: percent}})

@@ -51,7 +51,7 @@ func (e *Engine) makeStorage(failed func(error)) (*storage, error) {
 	if err != nil {
 		return nil, fmt.Errorf("open the log: %w", err)
 	}
-	opened, err := state.Open(state.Options{FS: e.FS, Dir: e.dir.StatePath(), CacheBytes: e.CacheBytes, Logger: e.Logger, Failed: failed})
+	opened, err := state.Open(state.Options{FS: e.FS, Dir: e.dir.StatePath(), CacheBytes: e.CacheBytes, PinBytes: e.PinBytes, Logger: e.Logger, Failed: failed})
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("open the state: %w", err), log.Close())
 	}
@@ -95,7 +95,9 @@ func (s *storage) DiskLow() bool {
 		if reserve == 0 {
 			reserve = min(defaultReserveBytes, usage.TotalBytes/4)
 		}
+		reserve = max(reserve, s.Space().Needed)
 		s.low = usage.AvailBytes < reserve
+		s.SetCramped(s.low)
 		s.freeBytes.Store(usage.AvailBytes)
 		s.reserveBytes.Store(reserve)
 	}

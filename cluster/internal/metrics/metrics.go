@@ -18,10 +18,17 @@ const prefix = "heliograph_"
 
 // Node is what is asked at each scrape.
 type Node interface {
-	// Disk returns the size of the state, the free space beside it, and how much of that is kept in reserve.
-	Disk() (stateBytes, freeBytes, reserveBytes uint64)
+	Disk() Disk
 	// OwnLinkReport returns nil unless the node is primary.
 	OwnLinkReport() *messages.LinkReport
+}
+
+// Disk is a node's use of its disk.
+type Disk struct {
+	// The state is the sum of the other three.
+	StateBytes, LiveBytes, ReclaimableBytes, PinnedBytes uint64
+	// Writes are refused when the free space is below the reserve.
+	FreeBytes, ReserveBytes uint64
 }
 
 // Metrics is a prometheus.Collector.
@@ -37,6 +44,7 @@ type Metrics struct {
 	described                                                  []*prometheus.Desc
 	role, health, term, level, ready, gateOpen, pace, warnings *prometheus.Desc
 	logBytes, stateBytes, freeBytes, reserveBytes              *prometheus.Desc
+	reclaimableBytes, pinnedBytes                              *prometheus.Desc
 	memberState, memberAlert, lagWrites, lagSeconds            *prometheus.Desc
 	seeding                                                    *prometheus.Desc
 	links                                                      linkSeries
@@ -72,6 +80,8 @@ func New() *Metrics {
 	m.warnings = m.describe("warnings", "Warnings in this node's status.")
 	m.logBytes = m.describe("log_bytes", "Size of the log on disk.")
 	m.stateBytes = m.describe("state_bytes", "Size of the state on disk.")
+	m.reclaimableBytes = m.describe("state_reclaimable_bytes", "The part of the state that is dead, as of the last quiet moment.")
+	m.pinnedBytes = m.describe("state_pinned_bytes", "The part of the state that only open scans and backups still need.")
 	m.freeBytes = m.describe("disk_free_bytes", "Free space on the data directory's disk.")
 	m.reserveBytes = m.describe("disk_reserve_bytes", "The free space below which writes are refused.")
 	m.memberState = m.describe("member_state", "1 for a member's state.", "member", "state")
@@ -145,12 +155,14 @@ func (m *Metrics) Collect(out chan<- prometheus.Metric) {
 	s.gauge(m.warnings, float64(len(report.GetWarnings())))
 	s.gauge(m.logBytes, float64(report.GetLogBytes()))
 	if node := m.node.Load(); node != nil {
-		stateBytes, freeBytes, reserveBytes := (*node).Disk()
-		s.gauge(m.stateBytes, float64(stateBytes))
+		disk := (*node).Disk()
+		s.gauge(m.stateBytes, float64(disk.StateBytes))
+		s.gauge(m.reclaimableBytes, float64(disk.ReclaimableBytes))
+		s.gauge(m.pinnedBytes, float64(disk.PinnedBytes))
 		// Both are 0 for a disk that has not been measured; a full one still has a reserve.
-		if freeBytes > 0 || reserveBytes > 0 {
-			s.gauge(m.freeBytes, float64(freeBytes))
-			s.gauge(m.reserveBytes, float64(reserveBytes))
+		if disk.FreeBytes > 0 || disk.ReserveBytes > 0 {
+			s.gauge(m.freeBytes, float64(disk.FreeBytes))
+			s.gauge(m.reserveBytes, float64(disk.ReserveBytes))
 		}
 		for _, row := range (*node).OwnLinkReport().GetTrees() {
 			m.links.collect(s, row)

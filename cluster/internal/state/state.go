@@ -40,8 +40,11 @@ func (s *State) StartSync() error { return s.store.StartSync() }
 // Durable returns the applied index that a crash now would leave, at the least.
 func (s *State) Durable() uint64 { return s.store.Durable() }
 
-// Size returns the bytes that the state takes on disk, or 0 once it has failed or is closed.
-func (s *State) Size() uint64 { return s.store.Size() }
+// Space returns what the state took on disk a moment ago, and never waits.
+func (s *State) Space() store.Space { return s.store.Space() }
+
+// SetCramped says whether the disk is short of space.
+func (s *State) SetCramped(cramped bool) { s.store.SetCramped(cramped) }
 
 // Close puts the state on disk, unless it has failed, and ends all cursors and
 // dumps. It returns an error only for a failure that happens while it runs.

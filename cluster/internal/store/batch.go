@@ -45,7 +45,7 @@ func (s *Store) Write(options BatchOptions, fill func(Batch) (*messages.StateMet
 			return err
 		}
 		s.pacer.noteWrite()
-		s.keeper.written.Add(uint64(b.batch.Len()))
+		s.keeper.noteWrite(b.batch)
 		s.commitMu.Lock()
 		defer s.commitMu.Unlock()
 		if err := s.gaps.cutBy(b.batch); err != nil {
@@ -103,6 +103,6 @@ func (b *Batch) Delete(key []byte) error { return b.batch.Delete(key, nil) }
 // reads a little, until a compaction.
 func (b *Batch) DeleteSpan(rows Span) error {
 	bytes, err := b.Committed.db.EstimateDiskUsage(rows.Lower, rows.Upper)
-	b.keeper.noteDeleted(bytes)
+	b.keeper.deleted.Add(bytes)
 	return errors.Join(err, b.batch.DeleteRange(rows.Lower, rows.Upper, nil))
 }

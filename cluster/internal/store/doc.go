@@ -23,7 +23,8 @@
 //     and Pebble holds a reference with its checksum (feedrows.go). The files are synced
 //     before each flush, and one is removed when no crash or reader can need it.
 //
-// When writes have all but stopped, the keeper merges Pebble's levels into one (keeper.go).
+// When writes have all but stopped, the keeper merges Pebble's levels into one, if they are
+// deep (keeper.go) or hold much that is dead (survey.go). What snapshots keep is bounded (pins.go).
 //
 // None of that shows in a dump or in the meta, so nodes need not agree on it.
 //

@@ -34,6 +34,14 @@ func (s *Store) Dump() (*Dump, error) {
 	return d, nil
 }
 
+// Exempt lets the dump pin any amount of disk space.
+func (d *Dump) Exempt() {
+	_ = d.rows.store.use(func() error { // A failure shows at the first page.
+		d.rows.store.pins.exempt(d.rows)
+		return nil
+	})
+}
+
 // Meta describes the captured state. The caller must not change it.
 func (d *Dump) Meta() *messages.StateMeta { return d.meta }
 

@@ -215,13 +215,15 @@ func (f *feedFiles) removeUnused() (err error) {
 	return err
 }
 
-func (f *feedFiles) diskBytes() (bytes uint64) {
+func (f *feedFiles) diskBytes() (all, dropped uint64) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	for _, file := range f.files {
-		bytes += file.bytes
+		if all += file.bytes; file.dropped {
+			dropped += file.bytes
+		}
 	}
-	return bytes
+	return all, dropped
 }
 
 // close closes the files, which nobody may be using.

@@ -80,6 +80,12 @@ func open(t testing.TB, fs vfs.FS) *subject {
 	return s
 }
 
+// Size measures what the store takes on disk now.
+func (s *subject) Size() uint64 {
+	check(s.t, s.use(s.measure))
+	return s.Space().Total
+}
+
 func (s *subject) restart() {
 	check(s.t, s.Close())
 	s.Store = open(s.t, s.disk).Store

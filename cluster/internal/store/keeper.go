@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"errors"
 	"sync/atomic"
 	"time"
 
@@ -15,31 +16,50 @@ const (
 	quietFor   = time.Second
 	quietBytes = 1 << 20
 	// Tidying rewrites the bottom level, so it waits until it has this share of that to
-	// merge or to free, and at least minTidiedBytes.
-	tidiedShare    = 1.0 / 8
-	minTidiedBytes = 4 << 20
+	// merge or to free, and at least minTidiedBytes. A cramped disk waits for less.
+	tidiedShare                  = 1.0 / 8
+	minTidiedBytes, crampedBytes = 4 << 20, 1 << 20
 )
 
 // keeper does the compactions that Pebble leaves undone. Pebble compacts only to make way for
-// more writes. Once those stop, each read would look in every level for good, and a deleted
-// span would keep its space.
+// more writes. Once those stop, each read would look in every level for good, and what has
+// been deleted or overwritten would keep its space.
 type keeper struct {
 	store *Store
 	// changed is signalled when there may be work.
 	changed chan struct{}
-	// written counts the bytes of all batches, and deleted those of the spans that have been
-	// deleted since the last tidying.
-	written, deleted atomic.Uint64
+	// These only grow. They count the bytes and the rows of all batches, and the bytes of
+	// deleted spans.
+	written, rows, deleted atomic.Uint64
+	cramped                atomic.Bool
+	// deadBytes is the disk space that the last survey found dead, until it is freed.
+	deadBytes atomic.Uint64
+
+	// last belongs to run.
+	last survey
 }
 
-func (k *keeper) noteDeleted(bytes uint64) {
-	k.deleted.Add(bytes)
+func (k *keeper) noteWrite(batch *pebble.Batch) {
+	k.written.Add(uint64(batch.Len()))
+	k.rows.Add(uint64(batch.Count()))
 	wake.Signal(k.changed)
+}
+
+// SetCramped says whether the disk is short of space. While it is, the store frees all that it can.
+func (s *Store) SetCramped(cramped bool) {
+	if s.keeper.cramped.Swap(cramped) != cramped {
+		wake.Signal(s.keeper.changed)
+	}
 }
 
 // run lasts until ctx ends or the store fails.
 func (k *keeper) run(ctx context.Context) {
-	for k.awaitQuiet(ctx) && k.tidy(ctx) == nil {
+	for k.awaitQuiet(ctx) {
+		if err := k.keep(ctx); errors.Is(err, errNoRoom) {
+			continue
+		} else if err != nil {
+			return
+		}
 		select {
 		case <-k.changed:
 		case <-ctx.Done():
@@ -62,60 +82,76 @@ func (k *keeper) awaitQuiet(ctx context.Context) bool {
 	}
 }
 
-// tidy merges all levels into the bottom one, if that is worth its cost. It goes a piece at a
-// time, so that it needs little room and gives way to writes.
-func (k *keeper) tidy(ctx context.Context) error {
-	var ends [][]byte
-	deleted := k.deleted.Load()
-	err := k.store.use(func() (err error) {
-		ends, err = k.plan(deleted)
-		return err
+// step does a piece of long work, and then gives way if writes have come back.
+func (k *keeper) step(ctx context.Context, work func() error) error {
+	var noRoom error
+	before := k.written.Load()
+	err := k.store.use(func() error {
+		switch err := work(); {
+		case ctx.Err() != nil:
+			return ErrClosed
+		case errors.Is(err, errNoRoom):
+			noRoom = err
+			return nil
+		default:
+			return err
+		}
 	})
-	if len(ends) > 0 {
-		k.deleted.Add(-deleted)
+	if err == nil && k.written.Load()-before >= quietBytes && !k.awaitQuiet(ctx) {
+		return ErrClosed
 	}
-	for start := metaKey(); len(ends) > 0 && err == nil; start, ends = ends[0], ends[1:] {
-		before := k.written.Load()
-		err = k.store.use(func() error {
-			if err := k.store.db.Compact(ctx, start, ends[0], false); ctx.Err() == nil {
+	return errors.Join(err, noRoom)
+}
+
+// keep tidies the store, if that is worth its cost.
+func (k *keeper) keep(ctx context.Context) error {
+	var levels [][]pebble.SSTableInfo
+	err := k.step(ctx, func() (err error) {
+		// Pebble removes the files that a snapshot has let go of only after its next flush.
+		if k.store.Space().hasUnusedFiles {
+			if err := k.store.flush(); err != nil {
 				return err
 			}
-			return ErrClosed
-		})
-		if k.written.Load()-before >= quietBytes && !k.awaitQuiet(ctx) {
-			return ErrClosed
 		}
+		levels, err = k.store.db.SSTables()
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	if k.worthTidying(tableBytes(levels[:bottomLevel]...), tableBytes(levels[bottomLevel])) {
+		return k.tidy(ctx, levels[bottomLevel])
+	}
+	if err := k.surveyIfDue(ctx); err != nil || !k.worthTidying(k.last.deadBytes, k.last.liveBytes) {
+		return err
+	}
+	return k.tidy(ctx, levels[bottomLevel])
+}
+
+func (k *keeper) worthTidying(gain, cost uint64) bool {
+	if k.cramped.Load() {
+		return gain >= crampedBytes
+	}
+	return gain >= minTidiedBytes && float64(gain) >= tidiedShare*float64(cost)
+}
+
+// tidy merges all levels into the bottom one. It goes a table of that at a time, so that it
+// needs little room.
+func (k *keeper) tidy(ctx context.Context, bottom []pebble.SSTableInfo) error {
+	err := k.step(ctx, k.store.flush)
+	for i, start := 1, metaKey(); i <= max(1, len(bottom)) && err == nil; i++ {
+		end := endKey()
+		if i < len(bottom) {
+			end = bottom[i].Smallest.UserKey
+		}
+		err = k.step(ctx, func() error { return k.store.db.Compact(ctx, start, end, false) })
+		start = end
+	}
+	if err == nil {
+		k.last.deadBytes = 0
+		k.deadBytes.Store(0)
 	}
 	return err
-}
-
-// plan returns the key that ends each piece, or none if there is too little to gain.
-func (k *keeper) plan(deleted uint64) (ends [][]byte, err error) {
-	s := k.store
-	levels, err := s.db.SSTables()
-	if err != nil {
-		return nil, err
-	}
-	whole, err := s.db.EstimateDiskUsage(metaKey(), endKey())
-	if err != nil {
-		return nil, err
-	}
-	above, bottom := tableBytes(levels[:bottomLevel]...), tableBytes(levels[bottomLevel])
-	if !worthTidying(above, bottom) && !worthTidying(deleted, whole) {
-		return nil, nil
-	}
-	// A compaction that fills the disk stops the node.
-	if disk, err := s.fs.GetDiskUsage(s.dir); err == nil && disk.AvailBytes < above+whole/2 {
-		return nil, nil
-	}
-	for _, table := range levels[bottomLevel][min(1, len(levels[bottomLevel])):] {
-		ends = append(ends, table.Smallest.UserKey)
-	}
-	return append(ends, endKey()), nil
-}
-
-func worthTidying(gain, cost uint64) bool {
-	return gain >= minTidiedBytes && float64(gain) >= tidiedShare*float64(cost)
 }
 
 // tableBytes leaves out separated values, which a compaction does not move.

@@ -2,6 +2,8 @@ package store
 
 import (
 	"bytes"
+	"errors"
+	"io"
 	"testing"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
@@ -59,8 +61,65 @@ func (crampedFS) GetDiskUsage(string) (vfs.DiskUsage, error) {
 	return vfs.DiskUsage{AvailBytes: 1 << 20, TotalBytes: 1 << 30}, nil
 }
 
-func TestTheKeeperDoesNotFillADisk(t *testing.T) {
+func TestACompactionThatWouldFillTheDiskIsGivenUp(t *testing.T) {
+	t.Parallel()
 	s := openDeep(t, crampedFS{vfs.NewMem()})
-	check(t, s.keeper.tidy(t.Context()))
+	if err := s.keeper.tidy(t.Context(), nil); !errors.Is(err, errNoRoom) {
+		t.Fatal(err)
+	}
 	wantEqual(t, s.levelsToRead(), 8)
+	check(t, s.Err())
+}
+
+func TestAFewLargeRowsAmongManyGiveBackTheirSpace(t *testing.T) {
+	for name, drop := range map[string]func(s *subject, key string){
+		"deleted":     func(s *subject, key string) { s.remove(false, key) },
+		"overwritten": func(s *subject, key string) { s.write(rows{key: "small"}) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s, rng := open(t, vfs.NewMem()), newRNG(t)
+			large := noise(rng, 12, 1<<20)
+			s.write(noise(rng, 5000, 10))
+			s.write(large)
+			s.sync()
+			check(t, s.tryCompact())
+			for key := range large {
+				drop(s, key)
+			}
+			s.restart()
+			eventually.Holds(t, "the space returns", func() bool { return s.Size() < 1<<20 })
+		})
+	}
+}
+
+func TestTheReaderThatPinsTooMuchIsEnded(t *testing.T) {
+	t.Parallel()
+	s, err := tryOpenWith(t, Options{FS: vfs.NewMem(), PinBytes: 1 << 20})
+	check(t, err)
+	rng := newRNG(t)
+	rewrite := func() {
+		s.write(noise(rng, 200, 10<<10))
+		s.sync()
+		check(t, s.tryCompact())
+	}
+	rewrite()
+	slow := s.snapshot(false)
+	defer slow.Close()
+	seed, err := s.Dump()
+	check(t, err)
+	seed.Exempt()
+	rewrite()
+	eventually.Holds(t, "the reader is ended", func() bool {
+		_, err := liveKeys(slow, 1)
+		return errors.Is(err, ErrPinned)
+	})
+
+	fresh := s.snapshot(false)
+	s.Size()
+	_, err = liveKeys(fresh, 1)
+	check(t, errors.Join(err, seed.Stream(io.Discard, messages.MaxLevel, nil)))
+	fresh.Close()
+	seed.Close()
+	eventually.Holds(t, "nothing is pinned", func() bool { return s.Size() < 3<<20 && s.Space().Pinned == 0 })
 }

@@ -32,14 +32,17 @@ const (
 
 	minCacheBytes    = 1 << 20
 	maxMemTableBytes = 64 << 20
+	// A memtable takes at most one part in so many of the disk, so that L0 fits it twice over.
+	piecesPerDisk = 64
 	// retryPause slows Pebble, which retries failed background work at once.
 	retryPause = 20 * time.Millisecond
 )
 
 func (s *Store) pebbleOptions(cacheBytes int64, values *separation) *pebble.Options {
 	cacheBytes = max(cacheBytes, minCacheBytes)
-	fs := &pebbleFS{FS: s.fs, halt: s.halt, feedFiles: s.feedFiles, pacer: &s.pacer}
-	memTableBytes := min(cacheBytes/4, maxMemTableBytes)
+	fs := &pebbleFS{FS: s.fs, halt: s.halt, feedFiles: s.feedFiles, pacer: &s.pacer, roomForCompaction: s.roomForCompaction}
+	pieceBytes := s.largestPiece()
+	memTableBytes := min(cacheBytes/4, pieceBytes)
 	options := &pebble.Options{
 		FS:                 fs,
 		FormatMajorVersion: pebbleFormat1,
@@ -70,7 +73,7 @@ func (s *Store) pebbleOptions(cacheBytes int64, values *separation) *pebble.Opti
 			},
 		},
 	}
-	options.TargetFileSizes[0] = 8 << 20
+	options.TargetFileSizes[0] = min(8<<20, pieceBytes)
 	options.Levels[0].BlockSize = 16 << 10
 	options.Levels[0].FilterPolicy = bloom.FilterPolicy(10)
 	options.ApplyCompressionSettings(func() pebble.DBCompressionSettings { return pebble.DBCompressionFastest })
@@ -80,6 +83,16 @@ func (s *Store) pebbleOptions(cacheBytes int64, values *separation) *pebble.Opti
 	options.Experimental.SpanPolicyFunc = values.spanPolicy
 	options.EnsureDefaults()
 	return options
+}
+
+// largestPiece bounds a memtable and a table.
+func (s *Store) largestPiece() int64 {
+	// The store's own directory may not exist yet.
+	disk, err := s.fs.GetDiskUsage(s.fs.PathDir(s.dir))
+	if err != nil {
+		return maxMemTableBytes
+	}
+	return int64(min(maxMemTableBytes, max(minCacheBytes, disk.TotalBytes/piecesPerDisk)))
 }
 
 // openPebble is pebble.Open, but names the damage that Pebble leaves unmarked.
@@ -122,6 +135,9 @@ func (s *Store) halt(err error) {
 }
 
 func (s *Store) backgroundError(err error) {
+	if errors.Is(err, errNoRoom) {
+		return
+	}
 	_ = s.fail(err)
 	if s.abandoned.Load() {
 		select {} // The only way to end the retries of a Pebble that cannot be closed.

@@ -12,13 +12,17 @@ import (
 // and meets damage, paces its writes, and keeps the feed's files ahead of the tables.
 type pebbleFS struct {
 	vfs.FS
-	halt      func(error)
-	feedFiles *feedFiles
-	pacer     *pacer
+	halt              func(error)
+	feedFiles         *feedFiles
+	pacer             *pacer
+	roomForCompaction func() error
 }
 
-// flushCategory is how Pebble labels the files that it makes of a memtable.
-const flushCategory vfs.DiskWriteCategory = "pebble-memtable-flush"
+// These are how Pebble labels the files that it makes of a memtable, and of other files.
+const (
+	flushCategory      vfs.DiskWriteCategory = "pebble-memtable-flush"
+	compactionCategory vfs.DiskWriteCategory = "pebble-compaction"
+)
 
 // Create syncs the directory before it makes a marker. Pebble syncs only
 // afterwards, so a power loss could keep the marker and lose the manifest that it names.
@@ -33,6 +37,12 @@ func (f *pebbleFS) Create(name string, category vfs.DiskWriteCategory) (vfs.File
 	}
 	if category == flushCategory {
 		if err := f.feedFiles.sync(); err != nil {
+			return nil, err
+		}
+	}
+	// Between two tables is where a compaction can be given up cleanly.
+	if category == compactionCategory && strings.HasSuffix(name, ".sst") {
+		if err := f.roomForCompaction(); err != nil {
 			return nil, err
 		}
 	}

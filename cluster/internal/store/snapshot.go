@@ -3,18 +3,22 @@ package store
 import (
 	"errors"
 	"slices"
+	"sync"
 
 	"github.com/cockroachdb/pebble/v2"
 )
 
 // Snapshot is a span of rows as of one moment, which an Install does not disturb.
-// It belongs to one goroutine, and holds disk space until it is closed.
+// It belongs to one goroutine, and holds disk space until it is closed or ends in [ErrPinned].
 //
 // It is read a page at a time, each with an iterator of its own, because an open
 // iterator would pin memtables for as long as a slow reader liked.
 type Snapshot struct {
-	store  *Store
+	store *Store
+	// mu is held to use source, which is nil once ended says why it has gone.
+	mu     sync.Mutex
 	source *pebble.EventuallyFileOnlySnapshot
+	ended  error
 	// feed is set only for a dump.
 	feed *feedReader
 	// rest is the rows not yet visited.
@@ -38,18 +42,18 @@ func (v View) Snapshot(rows Span, reverse bool) *Snapshot {
 	gaps := v.store.gaps.load()
 	s.source = v.store.db.NewEventuallyFileOnlySnapshot([]pebble.KeyRange{{Start: rows.Lower, End: rows.Upper}})
 	s.gaps = v.store.gaps.still(gaps)
-	v.store.snapshotsMu.Lock()
-	defer v.store.snapshotsMu.Unlock()
-	v.store.snapshots[s] = struct{}{}
+	v.store.pins.add(s)
 	return s
 }
 
 // VisitPage visits rows from where the last call stopped. An error from visit fails the store.
 func (s *Snapshot) VisitPage(visit Visitor) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.ended != nil {
+		return s.ended
+	}
 	return s.store.use(func() error {
-		if s.source == nil {
-			return ErrClosed
-		}
 		if s.lastPage, s.steps = (Span{}), 0; s.exhausted {
 			return nil
 		}
@@ -124,15 +128,18 @@ func (s *Snapshot) SkipRest() { s.exhausted = true }
 // Close releases the snapshot. Closing again does nothing. If the store takes no
 // more calls, the store's own Close releases it.
 func (s *Snapshot) Close() {
-	_ = s.store.use(func() error {
-		source := s.source
-		if source == nil {
-			return nil
-		}
-		s.source = nil
-		s.store.snapshotsMu.Lock()
-		delete(s.store.snapshots, s)
-		s.store.snapshotsMu.Unlock()
-		return errors.Join(source.Close(), s.feed.close())
-	})
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	_ = s.store.use(func() error { return s.release(ErrClosed) })
+}
+
+// release must be called with mu held, while Pebble is open.
+func (s *Snapshot) release(cause error) error {
+	source := s.source
+	if source == nil {
+		return nil
+	}
+	s.source, s.ended = nil, cause
+	s.store.pins.remove(s)
+	return errors.Join(source.Close(), s.feed.close())
 }

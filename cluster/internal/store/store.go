@@ -23,6 +23,9 @@ type Options struct {
 	// CacheBytes is the memory for the block cache and the memtables together.
 	// It is raised to 1 MiB if it is less.
 	CacheBytes int64
+	// PinBytes bounds the files that only snapshots and dumps still need. The default, 0, is a
+	// quarter more than the state had when the oldest began, and at least 256 MiB.
+	PinBytes int64
 	// SeparateAll puts every row in a file apart from its key, at once. It is for tests,
 	// whose rows are few and small.
 	SeparateAll bool
@@ -42,11 +45,14 @@ type Store struct {
 	logger  *slog.Logger
 	options *pebble.Options
 
-	feedFiles  *feedFiles
-	feedWriter feedWriter
-	pacer      pacer
-	keeper     keeper
-	// stopKeeper waits for it to end.
+	feedFiles    *feedFiles
+	feedWriter   feedWriter
+	pacer        pacer
+	keeper       keeper
+	pins         pins
+	space        atomic.Pointer[Space]
+	spaceChanged chan struct{}
+	// stopKeeper waits for it, and for watchSpace, to end.
 	stopKeeper func()
 
 	// jobs are for the goroutine that writes.
@@ -66,9 +72,6 @@ type Store struct {
 	// reader could otherwise find the old rows gone and the new not there yet.
 	replaceMu sync.RWMutex
 	gaps      gaps
-
-	snapshotsMu sync.Mutex
-	snapshots   map[*Snapshot]struct{}
 
 	durableMu  sync.Mutex // Guards floor, and keeps an older reading from replacing a newer.
 	floor      *floor
@@ -109,32 +112,35 @@ func Open(options Options, onLoad func(Reader, *messages.StateMeta) error) (*Sto
 	}
 	s.syncerDone, s.writerDone = s.detach(s.syncOnDemand), s.detach(s.doJobs)
 	ctx, cancel := context.WithCancel(context.Background())
-	keeperDone := s.detach(func() { s.keeper.run(ctx) })
+	keeperDone, watchDone := s.detach(func() { s.keeper.run(ctx) }), s.detach(func() { s.watchSpace(ctx) })
 	s.stopKeeper = func() {
 		cancel()
 		<-keeperDone
+		<-watchDone
 	}
 	return s, nil
 }
 
 func newStore(options Options, onLoad func(Reader, *messages.StateMeta) error) *Store {
 	s := &Store{
-		fs:         &revocableFS{FS: options.FS},
-		dir:        options.Dir,
-		onLoad:     onLoad,
-		pacer:      pacer{began: time.Now()},
-		logger:     cmp.Or(options.Logger, slog.New(slog.DiscardHandler)),
-		snapshots:  make(map[*Snapshot]struct{}),
-		jobs:       make(chan func() error),
-		results:    make(chan error, 1),
-		syncWanted: make(chan struct{}, 1),
-		flushEnded: make(chan struct{}, 1),
-		failed:     make(chan struct{}),
-		wedged:     make(chan struct{}),
-		closeGrace: 2 * time.Second,
-		closing:    make(chan struct{}),
+		fs:           &revocableFS{FS: options.FS},
+		dir:          options.Dir,
+		onLoad:       onLoad,
+		pacer:        pacer{began: time.Now()},
+		logger:       cmp.Or(options.Logger, slog.New(slog.DiscardHandler)),
+		pins:         pins{boundBytes: uint64(options.PinBytes), open: make(map[*Snapshot]pin)},
+		spaceChanged: make(chan struct{}, 1),
+		jobs:         make(chan func() error),
+		results:      make(chan error, 1),
+		syncWanted:   make(chan struct{}, 1),
+		flushEnded:   make(chan struct{}, 1),
+		failed:       make(chan struct{}),
+		wedged:       make(chan struct{}),
+		closeGrace:   2 * time.Second,
+		closing:      make(chan struct{}),
 	}
 	s.keeper = keeper{store: s, changed: make(chan struct{}, 1)}
+	s.space.Store(new(Space))
 	s.wedge = sync.OnceFunc(func() { close(s.wedged) })
 	s.feedFiles = &feedFiles{fs: s.fs, dir: s.dir, syncDue: make(chan struct{}, 1), files: make(map[uint64]*feedFile)}
 	s.feedWriter = feedWriter{files: s.feedFiles, minBytes: minFiledBytes}
@@ -187,20 +193,6 @@ func (s *Store) load() error {
 // must not change it.
 func (s *Store) Meta() *messages.StateMeta { return s.meta.Load() }
 
-// Size returns the bytes that the state takes on disk, or 0 once the store has
-// failed or is closed.
-func (s *Store) Size() uint64 {
-	var size atomic.Uint64
-	_ = s.useOrGiveUp(func() error {
-		// Pebble's total leaves out the files of values that were there when it opened.
-		metrics := s.db.Metrics()
-		metrics.BlobFiles.Local.LiveSize = metrics.BlobFiles.LiveSize
-		size.Store(metrics.DiskSpaceUsage() + s.feedFiles.diskBytes())
-		return nil
-	})
-	return size.Load()
-}
-
 // Close flushes the state, unless the store has failed, and ends all snapshots and
 // dumps. It returns an error only for a failure that happens while it runs.
 // Closing again does nothing.
@@ -247,7 +239,7 @@ func (s *Store) shutDown() {
 		return
 	}
 	var err error
-	for snapshot := range s.snapshots {
+	for snapshot := range s.pins.open {
 		err = errors.Join(err, snapshot.source.Close())
 	}
 	if !isClosed(s.failed) {

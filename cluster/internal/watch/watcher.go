@@ -12,6 +12,7 @@ import (
 
 	"github.com/heliograph-kv/heliograph/cluster/internal/model"
 	"github.com/heliograph-kv/heliograph/cluster/internal/state"
+	"github.com/heliograph-kv/heliograph/cluster/internal/store"
 	"github.com/heliograph-kv/heliograph/messages"
 )
 
@@ -112,6 +113,9 @@ func (w *watcher) sendInitial(ctx context.Context, from *messages.WatchPoint) er
 	}
 	for more := true; more && err == nil; {
 		more, err = w.sendRows(ctx, snapshot)
+	}
+	if errors.Is(err, store.ErrPinned) {
+		return fmt.Errorf("%w: %w", model.ErrTrimmed, err)
 	}
 	if err != nil {
 		return err

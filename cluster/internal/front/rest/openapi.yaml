@@ -906,7 +906,7 @@ components:
 
     Status:
       type: object
-      required: [name, site, role, term, primary, health, reason, ready, level, warnings, members, links, drained, writes, elections]
+      required: [name, site, role, term, primary, health, reason, ready, level, warnings, members, links, drained, writes, elections, disk]
       properties:
         name: {type: string, description: The node that answered.}
         site: {type: string}
@@ -923,6 +923,16 @@ components:
         drained: {type: boolean}
         writes: {type: integer, format: int64, description: 'All that the primary has applied; 0 while there is none.'}
         elections: {type: array, items: {$ref: '#/components/schemas/Election'}, description: 'The latest that this node saw, newest first.'}
+        disk: {$ref: '#/components/schemas/Disk'}
+    Disk:
+      type: object
+      description: What the answering node's state takes on its disk, in three parts, and what is left there.
+      required: [live_bytes, reclaimable_bytes, pinned_bytes, free_bytes]
+      properties:
+        live_bytes: {type: integer, format: int64}
+        reclaimable_bytes: {type: integer, format: int64, description: 'Deleted or overwritten, as of the last quiet moment.'}
+        pinned_bytes: {type: integer, format: int64, description: Needed only by open scans and backups.}
+        free_bytes: {type: integer, format: int64}
     Role:
       type: string
       enum: [primary, mirror, witness, replica, standby, joining]

@@ -51,7 +51,9 @@ type StateMeta struct {
 	Renewal uint64 `protobuf:"fixed64,13,opt,name=renewal,proto3" json:"renewal,omitempty"`
 	Drained bool   `protobuf:"varint,14,opt,name=drained,proto3" json:"drained,omitempty"`
 	// The oldest format that can hold the rows; 0 stands for 1.
-	Format        uint32 `protobuf:"varint,15,opt,name=format,proto3" json:"format,omitempty"`
+	Format uint32 `protobuf:"varint,15,opt,name=format,proto3" json:"format,omitempty"`
+	// From level 2. Without it, expiry goes on from next_expiry.
+	Expiry        *ExpiryProgress `protobuf:"bytes,16,opt,name=expiry,proto3" json:"expiry,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -191,6 +193,148 @@ func (x *StateMeta) GetFormat() uint32 {
 	return 0
 }
 
+func (x *StateMeta) GetExpiry() *ExpiryProgress {
+	if x != nil {
+		return x.Expiry
+	}
+	return nil
+}
+
+// ExpiryProgress is how far the listings of deadlines have been worked through.
+type ExpiryProgress struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The key of the first listing that has not been looked at, or one before it; empty if
+	// there is none. All that are left before it are in the backlogs.
+	Front    []byte           `protobuf:"bytes,1,opt,name=front,proto3" json:"front,omitempty"`
+	Backlogs []*ExpiryBacklog `protobuf:"bytes,2,rep,name=backlogs,proto3" json:"backlogs,omitempty"`
+	// The work that writes have added to the next round's share.
+	Credit uint64 `protobuf:"varint,3,opt,name=credit,proto3" json:"credit,omitempty"`
+	// When the next deadline was last sought with no limit.
+	LookedAhead   uint64 `protobuf:"fixed64,4,opt,name=looked_ahead,json=lookedAhead,proto3" json:"looked_ahead,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ExpiryProgress) Reset() {
+	*x = ExpiryProgress{}
+	mi := &file_heliograph_state_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ExpiryProgress) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ExpiryProgress) ProtoMessage() {}
+
+func (x *ExpiryProgress) ProtoReflect() protoreflect.Message {
+	mi := &file_heliograph_state_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ExpiryProgress.ProtoReflect.Descriptor instead.
+func (*ExpiryProgress) Descriptor() ([]byte, []int) {
+	return file_heliograph_state_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *ExpiryProgress) GetFront() []byte {
+	if x != nil {
+		return x.Front
+	}
+	return nil
+}
+
+func (x *ExpiryProgress) GetBacklogs() []*ExpiryBacklog {
+	if x != nil {
+		return x.Backlogs
+	}
+	return nil
+}
+
+func (x *ExpiryProgress) GetCredit() uint64 {
+	if x != nil {
+		return x.Credit
+	}
+	return 0
+}
+
+func (x *ExpiryProgress) GetLookedAhead() uint64 {
+	if x != nil {
+		return x.LookedAhead
+	}
+	return 0
+}
+
+// ExpiryBacklog is a tree's listings that the front has passed over.
+type ExpiryBacklog struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Tree  string                 `protobuf:"bytes,1,opt,name=tree,proto3" json:"tree,omitempty"`
+	// The key of the first, and the deadline of the last.
+	From          []byte `protobuf:"bytes,2,opt,name=from,proto3" json:"from,omitempty"`
+	Through       uint64 `protobuf:"fixed64,3,opt,name=through,proto3" json:"through,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ExpiryBacklog) Reset() {
+	*x = ExpiryBacklog{}
+	mi := &file_heliograph_state_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ExpiryBacklog) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ExpiryBacklog) ProtoMessage() {}
+
+func (x *ExpiryBacklog) ProtoReflect() protoreflect.Message {
+	mi := &file_heliograph_state_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ExpiryBacklog.ProtoReflect.Descriptor instead.
+func (*ExpiryBacklog) Descriptor() ([]byte, []int) {
+	return file_heliograph_state_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *ExpiryBacklog) GetTree() string {
+	if x != nil {
+		return x.Tree
+	}
+	return ""
+}
+
+func (x *ExpiryBacklog) GetFrom() []byte {
+	if x != nil {
+		return x.From
+	}
+	return nil
+}
+
+func (x *ExpiryBacklog) GetThrough() uint64 {
+	if x != nil {
+		return x.Through
+	}
+	return 0
+}
+
 // StoredValue is a key's row in an lww tree.
 type StoredValue struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
@@ -207,7 +351,7 @@ type StoredValue struct {
 
 func (x *StoredValue) Reset() {
 	*x = StoredValue{}
-	mi := &file_heliograph_state_proto_msgTypes[1]
+	mi := &file_heliograph_state_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -219,7 +363,7 @@ func (x *StoredValue) String() string {
 func (*StoredValue) ProtoMessage() {}
 
 func (x *StoredValue) ProtoReflect() protoreflect.Message {
-	mi := &file_heliograph_state_proto_msgTypes[1]
+	mi := &file_heliograph_state_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -232,7 +376,7 @@ func (x *StoredValue) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoredValue.ProtoReflect.Descriptor instead.
 func (*StoredValue) Descriptor() ([]byte, []int) {
-	return file_heliograph_state_proto_rawDescGZIP(), []int{1}
+	return file_heliograph_state_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *StoredValue) GetTime() uint64 {
@@ -295,7 +439,7 @@ type Cell struct {
 
 func (x *Cell) Reset() {
 	*x = Cell{}
-	mi := &file_heliograph_state_proto_msgTypes[2]
+	mi := &file_heliograph_state_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -307,7 +451,7 @@ func (x *Cell) String() string {
 func (*Cell) ProtoMessage() {}
 
 func (x *Cell) ProtoReflect() protoreflect.Message {
-	mi := &file_heliograph_state_proto_msgTypes[2]
+	mi := &file_heliograph_state_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -320,7 +464,7 @@ func (x *Cell) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Cell.ProtoReflect.Descriptor instead.
 func (*Cell) Descriptor() ([]byte, []int) {
-	return file_heliograph_state_proto_rawDescGZIP(), []int{2}
+	return file_heliograph_state_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Cell) GetWriter() uint64 {
@@ -377,7 +521,7 @@ type Delta struct {
 
 func (x *Delta) Reset() {
 	*x = Delta{}
-	mi := &file_heliograph_state_proto_msgTypes[3]
+	mi := &file_heliograph_state_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -389,7 +533,7 @@ func (x *Delta) String() string {
 func (*Delta) ProtoMessage() {}
 
 func (x *Delta) ProtoReflect() protoreflect.Message {
-	mi := &file_heliograph_state_proto_msgTypes[3]
+	mi := &file_heliograph_state_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -402,7 +546,7 @@ func (x *Delta) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Delta.ProtoReflect.Descriptor instead.
 func (*Delta) Descriptor() ([]byte, []int) {
-	return file_heliograph_state_proto_rawDescGZIP(), []int{3}
+	return file_heliograph_state_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Delta) GetCells() []*Cell {
@@ -431,7 +575,7 @@ type StoredCells struct {
 
 func (x *StoredCells) Reset() {
 	*x = StoredCells{}
-	mi := &file_heliograph_state_proto_msgTypes[4]
+	mi := &file_heliograph_state_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -443,7 +587,7 @@ func (x *StoredCells) String() string {
 func (*StoredCells) ProtoMessage() {}
 
 func (x *StoredCells) ProtoReflect() protoreflect.Message {
-	mi := &file_heliograph_state_proto_msgTypes[4]
+	mi := &file_heliograph_state_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -456,7 +600,7 @@ func (x *StoredCells) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoredCells.ProtoReflect.Descriptor instead.
 func (*StoredCells) Descriptor() ([]byte, []int) {
-	return file_heliograph_state_proto_rawDescGZIP(), []int{4}
+	return file_heliograph_state_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *StoredCells) GetCells() []*Cell {
@@ -496,14 +640,16 @@ type StoredTree struct {
 	OldestGraveTime uint64 `protobuf:"fixed64,12,opt,name=oldest_grave_time,json=oldestGraveTime,proto3" json:"oldest_grave_time,omitempty"`
 	// Makes the site a new writer of the tree's cells after a discard. Other sites
 	// may hold its old cell, which a fresh one under the same name would replace.
-	WriterSalt    uint64 `protobuf:"fixed64,13,opt,name=writer_salt,json=writerSalt,proto3" json:"writer_salt,omitempty"`
+	WriterSalt uint64 `protobuf:"fixed64,13,opt,name=writer_salt,json=writerSalt,proto3" json:"writer_salt,omitempty"`
+	// From level 2: the latest deadline of those that were far off when they were set.
+	FarDeadline   uint64 `protobuf:"fixed64,14,opt,name=far_deadline,json=farDeadline,proto3" json:"far_deadline,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *StoredTree) Reset() {
 	*x = StoredTree{}
-	mi := &file_heliograph_state_proto_msgTypes[5]
+	mi := &file_heliograph_state_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -515,7 +661,7 @@ func (x *StoredTree) String() string {
 func (*StoredTree) ProtoMessage() {}
 
 func (x *StoredTree) ProtoReflect() protoreflect.Message {
-	mi := &file_heliograph_state_proto_msgTypes[5]
+	mi := &file_heliograph_state_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -528,7 +674,7 @@ func (x *StoredTree) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoredTree.ProtoReflect.Descriptor instead.
 func (*StoredTree) Descriptor() ([]byte, []int) {
-	return file_heliograph_state_proto_rawDescGZIP(), []int{5}
+	return file_heliograph_state_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *StoredTree) GetMode() Mode {
@@ -622,6 +768,13 @@ func (x *StoredTree) GetWriterSalt() uint64 {
 	return 0
 }
 
+func (x *StoredTree) GetFarDeadline() uint64 {
+	if x != nil {
+		return x.FarDeadline
+	}
+	return 0
+}
+
 // FeedStart is a tree's first position in one generation of the feed.
 type FeedStart struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -633,7 +786,7 @@ type FeedStart struct {
 
 func (x *FeedStart) Reset() {
 	*x = FeedStart{}
-	mi := &file_heliograph_state_proto_msgTypes[6]
+	mi := &file_heliograph_state_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -645,7 +798,7 @@ func (x *FeedStart) String() string {
 func (*FeedStart) ProtoMessage() {}
 
 func (x *FeedStart) ProtoReflect() protoreflect.Message {
-	mi := &file_heliograph_state_proto_msgTypes[6]
+	mi := &file_heliograph_state_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -658,7 +811,7 @@ func (x *FeedStart) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FeedStart.ProtoReflect.Descriptor instead.
 func (*FeedStart) Descriptor() ([]byte, []int) {
-	return file_heliograph_state_proto_rawDescGZIP(), []int{6}
+	return file_heliograph_state_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *FeedStart) GetGeneration() uint64 {
@@ -688,7 +841,7 @@ type StoredGrave struct {
 
 func (x *StoredGrave) Reset() {
 	*x = StoredGrave{}
-	mi := &file_heliograph_state_proto_msgTypes[7]
+	mi := &file_heliograph_state_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -700,7 +853,7 @@ func (x *StoredGrave) String() string {
 func (*StoredGrave) ProtoMessage() {}
 
 func (x *StoredGrave) ProtoReflect() protoreflect.Message {
-	mi := &file_heliograph_state_proto_msgTypes[7]
+	mi := &file_heliograph_state_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -713,7 +866,7 @@ func (x *StoredGrave) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoredGrave.ProtoReflect.Descriptor instead.
 func (*StoredGrave) Descriptor() ([]byte, []int) {
-	return file_heliograph_state_proto_rawDescGZIP(), []int{7}
+	return file_heliograph_state_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *StoredGrave) GetBuried() uint64 {
@@ -741,7 +894,7 @@ type StoredLane struct {
 
 func (x *StoredLane) Reset() {
 	*x = StoredLane{}
-	mi := &file_heliograph_state_proto_msgTypes[8]
+	mi := &file_heliograph_state_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -753,7 +906,7 @@ func (x *StoredLane) String() string {
 func (*StoredLane) ProtoMessage() {}
 
 func (x *StoredLane) ProtoReflect() protoreflect.Message {
-	mi := &file_heliograph_state_proto_msgTypes[8]
+	mi := &file_heliograph_state_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -766,7 +919,7 @@ func (x *StoredLane) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoredLane.ProtoReflect.Descriptor instead.
 func (*StoredLane) Descriptor() ([]byte, []int) {
-	return file_heliograph_state_proto_rawDescGZIP(), []int{8}
+	return file_heliograph_state_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *StoredLane) GetSequence() uint64 {
@@ -799,7 +952,7 @@ type StoredIdempotency struct {
 
 func (x *StoredIdempotency) Reset() {
 	*x = StoredIdempotency{}
-	mi := &file_heliograph_state_proto_msgTypes[9]
+	mi := &file_heliograph_state_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -811,7 +964,7 @@ func (x *StoredIdempotency) String() string {
 func (*StoredIdempotency) ProtoMessage() {}
 
 func (x *StoredIdempotency) ProtoReflect() protoreflect.Message {
-	mi := &file_heliograph_state_proto_msgTypes[9]
+	mi := &file_heliograph_state_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -824,7 +977,7 @@ func (x *StoredIdempotency) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoredIdempotency.ProtoReflect.Descriptor instead.
 func (*StoredIdempotency) Descriptor() ([]byte, []int) {
-	return file_heliograph_state_proto_rawDescGZIP(), []int{9}
+	return file_heliograph_state_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *StoredIdempotency) GetFingerprint() []byte {
@@ -886,7 +1039,7 @@ type KeyRange struct {
 
 func (x *KeyRange) Reset() {
 	*x = KeyRange{}
-	mi := &file_heliograph_state_proto_msgTypes[10]
+	mi := &file_heliograph_state_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -898,7 +1051,7 @@ func (x *KeyRange) String() string {
 func (*KeyRange) ProtoMessage() {}
 
 func (x *KeyRange) ProtoReflect() protoreflect.Message {
-	mi := &file_heliograph_state_proto_msgTypes[10]
+	mi := &file_heliograph_state_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -911,7 +1064,7 @@ func (x *KeyRange) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KeyRange.ProtoReflect.Descriptor instead.
 func (*KeyRange) Descriptor() ([]byte, []int) {
-	return file_heliograph_state_proto_rawDescGZIP(), []int{10}
+	return file_heliograph_state_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *KeyRange) GetTree() string {
@@ -970,7 +1123,7 @@ type ReadKey struct {
 
 func (x *ReadKey) Reset() {
 	*x = ReadKey{}
-	mi := &file_heliograph_state_proto_msgTypes[11]
+	mi := &file_heliograph_state_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -982,7 +1135,7 @@ func (x *ReadKey) String() string {
 func (*ReadKey) ProtoMessage() {}
 
 func (x *ReadKey) ProtoReflect() protoreflect.Message {
-	mi := &file_heliograph_state_proto_msgTypes[11]
+	mi := &file_heliograph_state_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -995,7 +1148,7 @@ func (x *ReadKey) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadKey.ProtoReflect.Descriptor instead.
 func (*ReadKey) Descriptor() ([]byte, []int) {
-	return file_heliograph_state_proto_rawDescGZIP(), []int{11}
+	return file_heliograph_state_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *ReadKey) GetTree() string {
@@ -1046,7 +1199,7 @@ type KeyValue struct {
 
 func (x *KeyValue) Reset() {
 	*x = KeyValue{}
-	mi := &file_heliograph_state_proto_msgTypes[12]
+	mi := &file_heliograph_state_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1058,7 +1211,7 @@ func (x *KeyValue) String() string {
 func (*KeyValue) ProtoMessage() {}
 
 func (x *KeyValue) ProtoReflect() protoreflect.Message {
-	mi := &file_heliograph_state_proto_msgTypes[12]
+	mi := &file_heliograph_state_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1071,7 +1224,7 @@ func (x *KeyValue) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KeyValue.ProtoReflect.Descriptor instead.
 func (*KeyValue) Descriptor() ([]byte, []int) {
-	return file_heliograph_state_proto_rawDescGZIP(), []int{12}
+	return file_heliograph_state_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *KeyValue) GetKey() []byte {
@@ -1140,7 +1293,7 @@ type TreeInfo struct {
 
 func (x *TreeInfo) Reset() {
 	*x = TreeInfo{}
-	mi := &file_heliograph_state_proto_msgTypes[13]
+	mi := &file_heliograph_state_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1152,7 +1305,7 @@ func (x *TreeInfo) String() string {
 func (*TreeInfo) ProtoMessage() {}
 
 func (x *TreeInfo) ProtoReflect() protoreflect.Message {
-	mi := &file_heliograph_state_proto_msgTypes[13]
+	mi := &file_heliograph_state_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1165,7 +1318,7 @@ func (x *TreeInfo) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TreeInfo.ProtoReflect.Descriptor instead.
 func (*TreeInfo) Descriptor() ([]byte, []int) {
-	return file_heliograph_state_proto_rawDescGZIP(), []int{13}
+	return file_heliograph_state_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *TreeInfo) GetName() string {
@@ -1208,7 +1361,7 @@ var File_heliograph_state_proto protoreflect.FileDescriptor
 const file_heliograph_state_proto_rawDesc = "" +
 	"\n" +
 	"\x16heliograph/state.proto\x12\n" +
-	"heliograph\x1a\x15heliograph/call.proto\x1a\x15heliograph/link.proto\x1a\x15heliograph/site.proto\x1a\x15heliograph/wire.proto\"\x8d\x04\n" +
+	"heliograph\x1a\x15heliograph/call.proto\x1a\x15heliograph/link.proto\x1a\x15heliograph/site.proto\x1a\x15heliograph/wire.proto\"\xc1\x04\n" +
 	"\tStateMeta\x12-\n" +
 	"\aapplied\x18\x01 \x01(\v2\x13.heliograph.EntryIDR\aapplied\x126\n" +
 	"\n" +
@@ -1230,7 +1383,17 @@ const file_heliograph_state_proto_rawDesc = "" +
 	"\x12oldest_collectable\x18\f \x01(\x06R\x11oldestCollectable\x12\x18\n" +
 	"\arenewal\x18\r \x01(\x06R\arenewal\x12\x18\n" +
 	"\adrained\x18\x0e \x01(\bR\adrained\x12\x16\n" +
-	"\x06format\x18\x0f \x01(\rR\x06format\"\x9d\x01\n" +
+	"\x06format\x18\x0f \x01(\rR\x06format\x122\n" +
+	"\x06expiry\x18\x10 \x01(\v2\x1a.heliograph.ExpiryProgressR\x06expiry\"\x98\x01\n" +
+	"\x0eExpiryProgress\x12\x14\n" +
+	"\x05front\x18\x01 \x01(\fR\x05front\x125\n" +
+	"\bbacklogs\x18\x02 \x03(\v2\x19.heliograph.ExpiryBacklogR\bbacklogs\x12\x16\n" +
+	"\x06credit\x18\x03 \x01(\x04R\x06credit\x12!\n" +
+	"\flooked_ahead\x18\x04 \x01(\x06R\vlookedAhead\"Q\n" +
+	"\rExpiryBacklog\x12\x12\n" +
+	"\x04tree\x18\x01 \x01(\tR\x04tree\x12\x12\n" +
+	"\x04from\x18\x02 \x01(\fR\x04from\x12\x18\n" +
+	"\athrough\x18\x03 \x01(\x06R\athrough\"\x9d\x01\n" +
 	"\vStoredValue\x12\x12\n" +
 	"\x04time\x18\x01 \x01(\x06R\x04time\x12\x16\n" +
 	"\x06writer\x18\x02 \x01(\x06R\x06writer\x12\x14\n" +
@@ -1250,7 +1413,7 @@ const file_heliograph_state_proto_rawDesc = "" +
 	"\x06member\x18\x02 \x01(\fR\x06member\"M\n" +
 	"\vStoredCells\x12&\n" +
 	"\x05cells\x18\x01 \x03(\v2\x10.heliograph.CellR\x05cells\x12\x16\n" +
-	"\x06buried\x18\x02 \x01(\x04R\x06buried\"\xa9\x03\n" +
+	"\x06buried\x18\x02 \x01(\x04R\x06buried\"\xcc\x03\n" +
 	"\n" +
 	"StoredTree\x12$\n" +
 	"\x04mode\x18\x01 \x01(\x0e2\x10.heliograph.ModeR\x04mode\x12\x18\n" +
@@ -1267,7 +1430,8 @@ const file_heliograph_state_proto_rawDesc = "" +
 	"\foldest_grave\x18\v \x01(\x04R\voldestGrave\x12*\n" +
 	"\x11oldest_grave_time\x18\f \x01(\x06R\x0foldestGraveTime\x12\x1f\n" +
 	"\vwriter_salt\x18\r \x01(\x06R\n" +
-	"writerSalt\"G\n" +
+	"writerSalt\x12!\n" +
+	"\ffar_deadline\x18\x0e \x01(\x06R\vfarDeadline\"G\n" +
 	"\tFeedStart\x12\x1e\n" +
 	"\n" +
 	"generation\x18\x01 \x01(\x04R\n" +
@@ -1326,50 +1490,54 @@ func file_heliograph_state_proto_rawDescGZIP() []byte {
 	return file_heliograph_state_proto_rawDescData
 }
 
-var file_heliograph_state_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
+var file_heliograph_state_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
 var file_heliograph_state_proto_goTypes = []any{
 	(*StateMeta)(nil),         // 0: heliograph.StateMeta
-	(*StoredValue)(nil),       // 1: heliograph.StoredValue
-	(*Cell)(nil),              // 2: heliograph.Cell
-	(*Delta)(nil),             // 3: heliograph.Delta
-	(*StoredCells)(nil),       // 4: heliograph.StoredCells
-	(*StoredTree)(nil),        // 5: heliograph.StoredTree
-	(*FeedStart)(nil),         // 6: heliograph.FeedStart
-	(*StoredGrave)(nil),       // 7: heliograph.StoredGrave
-	(*StoredLane)(nil),        // 8: heliograph.StoredLane
-	(*StoredIdempotency)(nil), // 9: heliograph.StoredIdempotency
-	(*KeyRange)(nil),          // 10: heliograph.KeyRange
-	(*ReadKey)(nil),           // 11: heliograph.ReadKey
-	(*KeyValue)(nil),          // 12: heliograph.KeyValue
-	(*TreeInfo)(nil),          // 13: heliograph.TreeInfo
-	(*EntryID)(nil),           // 14: heliograph.EntryID
-	(*Membership)(nil),        // 15: heliograph.Membership
-	(Mode)(0),                 // 16: heliograph.Mode
-	(*Pairing)(nil),           // 17: heliograph.Pairing
-	(*BatchResult)(nil),       // 18: heliograph.BatchResult
-	(*Version)(nil),           // 19: heliograph.Version
-	(Code)(0),                 // 20: heliograph.Code
+	(*ExpiryProgress)(nil),    // 1: heliograph.ExpiryProgress
+	(*ExpiryBacklog)(nil),     // 2: heliograph.ExpiryBacklog
+	(*StoredValue)(nil),       // 3: heliograph.StoredValue
+	(*Cell)(nil),              // 4: heliograph.Cell
+	(*Delta)(nil),             // 5: heliograph.Delta
+	(*StoredCells)(nil),       // 6: heliograph.StoredCells
+	(*StoredTree)(nil),        // 7: heliograph.StoredTree
+	(*FeedStart)(nil),         // 8: heliograph.FeedStart
+	(*StoredGrave)(nil),       // 9: heliograph.StoredGrave
+	(*StoredLane)(nil),        // 10: heliograph.StoredLane
+	(*StoredIdempotency)(nil), // 11: heliograph.StoredIdempotency
+	(*KeyRange)(nil),          // 12: heliograph.KeyRange
+	(*ReadKey)(nil),           // 13: heliograph.ReadKey
+	(*KeyValue)(nil),          // 14: heliograph.KeyValue
+	(*TreeInfo)(nil),          // 15: heliograph.TreeInfo
+	(*EntryID)(nil),           // 16: heliograph.EntryID
+	(*Membership)(nil),        // 17: heliograph.Membership
+	(Mode)(0),                 // 18: heliograph.Mode
+	(*Pairing)(nil),           // 19: heliograph.Pairing
+	(*BatchResult)(nil),       // 20: heliograph.BatchResult
+	(*Version)(nil),           // 21: heliograph.Version
+	(Code)(0),                 // 22: heliograph.Code
 }
 var file_heliograph_state_proto_depIdxs = []int32{
-	14, // 0: heliograph.StateMeta.applied:type_name -> heliograph.EntryID
-	15, // 1: heliograph.StateMeta.membership:type_name -> heliograph.Membership
-	2,  // 2: heliograph.Delta.cells:type_name -> heliograph.Cell
-	2,  // 3: heliograph.StoredCells.cells:type_name -> heliograph.Cell
-	16, // 4: heliograph.StoredTree.mode:type_name -> heliograph.Mode
-	6,  // 5: heliograph.StoredTree.feed:type_name -> heliograph.FeedStart
-	17, // 6: heliograph.StoredTree.pairings:type_name -> heliograph.Pairing
-	18, // 7: heliograph.StoredLane.result:type_name -> heliograph.BatchResult
-	19, // 8: heliograph.StoredIdempotency.version:type_name -> heliograph.Version
-	20, // 9: heliograph.StoredIdempotency.code:type_name -> heliograph.Code
-	16, // 10: heliograph.StoredIdempotency.mode:type_name -> heliograph.Mode
-	16, // 11: heliograph.KeyRange.mode:type_name -> heliograph.Mode
-	16, // 12: heliograph.ReadKey.mode:type_name -> heliograph.Mode
-	16, // 13: heliograph.TreeInfo.mode:type_name -> heliograph.Mode
-	14, // [14:14] is the sub-list for method output_type
-	14, // [14:14] is the sub-list for method input_type
-	14, // [14:14] is the sub-list for extension type_name
-	14, // [14:14] is the sub-list for extension extendee
-	0,  // [0:14] is the sub-list for field type_name
+	16, // 0: heliograph.StateMeta.applied:type_name -> heliograph.EntryID
+	17, // 1: heliograph.StateMeta.membership:type_name -> heliograph.Membership
+	1,  // 2: heliograph.StateMeta.expiry:type_name -> heliograph.ExpiryProgress
+	2,  // 3: heliograph.ExpiryProgress.backlogs:type_name -> heliograph.ExpiryBacklog
+	4,  // 4: heliograph.Delta.cells:type_name -> heliograph.Cell
+	4,  // 5: heliograph.StoredCells.cells:type_name -> heliograph.Cell
+	18, // 6: heliograph.StoredTree.mode:type_name -> heliograph.Mode
+	8,  // 7: heliograph.StoredTree.feed:type_name -> heliograph.FeedStart
+	19, // 8: heliograph.StoredTree.pairings:type_name -> heliograph.Pairing
+	20, // 9: heliograph.StoredLane.result:type_name -> heliograph.BatchResult
+	21, // 10: heliograph.StoredIdempotency.version:type_name -> heliograph.Version
+	22, // 11: heliograph.StoredIdempotency.code:type_name -> heliograph.Code
+	18, // 12: heliograph.StoredIdempotency.mode:type_name -> heliograph.Mode
+	18, // 13: heliograph.KeyRange.mode:type_name -> heliograph.Mode
+	18, // 14: heliograph.ReadKey.mode:type_name -> heliograph.Mode
+	18, // 15: heliograph.TreeInfo.mode:type_name -> heliograph.Mode
+	16, // [16:16] is the sub-list for method output_type
+	16, // [16:16] is the sub-list for method input_type
+	16, // [16:16] is the sub-list for extension type_name
+	16, // [16:16] is the sub-list for extension extendee
+	0,  // [0:16] is the sub-list for field type_name
 }
 
 func init() { file_heliograph_state_proto_init() }
@@ -1387,7 +1555,7 @@ func file_heliograph_state_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_heliograph_state_proto_rawDesc), len(file_heliograph_state_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   14,
+			NumMessages:   16,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

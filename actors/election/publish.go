@@ -4,10 +4,14 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/heliograph-kv/heliograph/actors/rules"
 	"github.com/heliograph-kv/heliograph/messages"
 )
+
+// lateExpiry is how overdue a key may be before that is a warning.
+const lateExpiry = 2 * time.Second
 
 // outlook is what this node last told its peers, its role actor and its monitor.
 type outlook struct {
@@ -167,6 +171,9 @@ func (c *Core) warnings() []string {
 	}
 	if c.outlook.diskLow {
 		warn("the disk of %s is nearly full", c.cfg.Name)
+	}
+	if next := c.applier.meta.GetNextExpiry(); c.serving() && next != 0 && c.now.Sub(time.Unix(0, int64(next))) > lateExpiry {
+		warn("keys are expiring more than %v late: very many have come due at once", lateExpiry)
 	}
 	for _, p := range c.peers {
 		if p.suspected || p.beat == nil {

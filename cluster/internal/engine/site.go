@@ -170,3 +170,13 @@ func (e *Engine) Disk() metrics.Disk {
 		FreeBytes: s.freeBytes.Load(), ReserveBytes: s.reserveBytes.Load(),
 	}
 }
+
+// ExpiryLateness implements metrics.Node.
+func (e *Engine) ExpiryLateness() time.Duration {
+	if s := e.life.Load().storage; s != nil {
+		if next := s.Meta().NextExpiry; next != 0 {
+			return max(0, time.Since(time.Unix(0, int64(next))))
+		}
+	}
+	return 0
+}

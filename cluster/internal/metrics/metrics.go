@@ -19,6 +19,8 @@ const prefix = "heliograph_"
 // Node is what is asked at each scrape.
 type Node interface {
 	Disk() Disk
+	// ExpiryLateness is how long the most overdue key has been due.
+	ExpiryLateness() time.Duration
 	// OwnLinkReport returns nil unless the node is primary.
 	OwnLinkReport() *messages.LinkReport
 }
@@ -44,7 +46,7 @@ type Metrics struct {
 	described                                                  []*prometheus.Desc
 	role, health, term, level, ready, gateOpen, pace, warnings *prometheus.Desc
 	logBytes, stateBytes, freeBytes, reserveBytes              *prometheus.Desc
-	reclaimableBytes, pinnedBytes                              *prometheus.Desc
+	reclaimableBytes, pinnedBytes, expiryLateness              *prometheus.Desc
 	memberState, memberAlert, lagWrites, lagSeconds            *prometheus.Desc
 	seeding                                                    *prometheus.Desc
 	links                                                      linkSeries
@@ -84,6 +86,7 @@ func New() *Metrics {
 	m.pinnedBytes = m.describe("state_pinned_bytes", "The part of the state that only open scans and backups still need.")
 	m.freeBytes = m.describe("disk_free_bytes", "Free space on the data directory's disk.")
 	m.reserveBytes = m.describe("disk_reserve_bytes", "The free space below which writes are refused.")
+	m.expiryLateness = m.describe("expiry_lateness_seconds", "How long the most overdue key has been due to expire; 0 if none is.")
 	m.memberState = m.describe("member_state", "1 for a member's state.", "member", "state")
 	m.memberAlert = m.describe("member_alert", "1 for a member's lag alert.", "member", "alert")
 	m.lagWrites = m.describe("member_lag_writes", "Writes that a member lacks; absent if unknown.", "member")
@@ -155,6 +158,7 @@ func (m *Metrics) Collect(out chan<- prometheus.Metric) {
 	s.gauge(m.warnings, float64(len(report.GetWarnings())))
 	s.gauge(m.logBytes, float64(report.GetLogBytes()))
 	if node := m.node.Load(); node != nil {
+		s.gauge(m.expiryLateness, (*node).ExpiryLateness().Seconds())
 		disk := (*node).Disk()
 		s.gauge(m.stateBytes, float64(disk.StateBytes))
 		s.gauge(m.reclaimableBytes, float64(disk.ReclaimableBytes))

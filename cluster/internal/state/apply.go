@@ -143,7 +143,7 @@ func (a *applier) batchOptions(proposals []proposal) store.BatchOptions {
 		reads = reads || p.Chores
 		for _, batch := range p.Batches {
 			bytes += (len(batch.Writes) + 1) * rowOverheadBytes
-			reads = reads || batch.LinkStep != nil || slices.ContainsFunc(batch.Writes, a.readsRows)
+			reads = reads || batch.LinkStep != nil || slices.ContainsFunc(batch.Writes, func(write *messages.Write) bool { return a.readsRows(write, p.Stamp) })
 		}
 	}
 	return store.BatchOptions{Bytes: bytes, Readable: reads}

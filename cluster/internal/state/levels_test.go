@@ -13,6 +13,7 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/heliograph-kv/heliograph/cluster/internal/model"
+	"github.com/heliograph-kv/heliograph/cluster/internal/store"
 	"github.com/heliograph-kv/heliograph/messages"
 )
 
@@ -123,22 +124,32 @@ func TestApplyingKeepsEveryFieldOfTheMetaAndSharesTheRoster(t *testing.T) {
 	}
 }
 
-func TestBothLevelsGiveTheSameRowsForRelease1sOps(t *testing.T) {
+// They differ in how they list the keys that are to expire.
+func TestBothLevelsGiveTheSameValuesAndFeedForRelease1sOps(t *testing.T) {
 	entries := randomLog(t, newRNG(t), 200)
-	first, second := open(t, vfs.NewMem()), open(t, vfs.NewMem())
-	want, err := first.Apply(entries, roster)
-	check(t, err)
-	for _, entry := range entries {
-		if len(entry.Data) > 0 {
-			// Protobuf merges messages that follow each other.
-			entry.Data, err = proto.MarshalOptions{}.MarshalAppend(entry.Data, &messages.Proposal{Level: 2})
-			check(t, err)
+	applyAt := func(level uint32) (results []*messages.ProposalResult, rows []string) {
+		var err error
+		for _, entry := range entries {
+			if len(entry.Data) > 0 {
+				// Protobuf merges messages that follow each other.
+				entry.Data, err = proto.MarshalOptions{}.MarshalAppend(entry.Data, &messages.Proposal{Level: level})
+				check(t, err)
+			}
 		}
+		s := open(t, vfs.NewMem())
+		results, err = s.Apply(entries, roster)
+		check(t, err)
+		_, err = store.Verify(bytes.NewReader(s.dump()), func(key, row []byte) bool {
+			if key[0] != spaceExpiry && key[0] != spaceTrees {
+				rows = append(rows, string(key)+string(row))
+			}
+			return true
+		})
+		check(t, err)
+		return results, rows
 	}
-	got, err := second.Apply(entries, roster)
-	check(t, err)
-	wantEqual(t, got, want)
-	if !bytes.Equal(second.dump(), first.dump()) {
-		t.Error("the states differ")
-	}
+	wantResults, wantRows := applyAt(1)
+	results, rows := applyAt(2)
+	wantEqual(t, results, wantResults)
+	wantEqual(t, rows, wantRows)
 }

@@ -30,6 +30,17 @@ const (
 	// What one entry's expiries may do, so that a million at once hold up no write.
 	maxExpiryRows  = 128
 	maxExpiryBytes = 512 << 10
+	// From level 2 the rows are counted as bytes too, and writes add twice their own keys' cost.
+	expiryRowCost   = 2 << 10
+	maxExpiryCredit = 64 << 10 * expiryRowCost
+	// A tree that has more due than this becomes a backlog, so that it holds up no other.
+	frontExpiryBytes  = 32 * expiryRowCost
+	maxExpiryBacklogs = 16
+	maxPassedListings = 64 << 10
+	// A nearer deadline stays listed when its key is written again.
+	nearNanos = uint64(time.Minute)
+	// A round seeks the next deadline so far ahead, and only now and then further.
+	lookAheadNanos, lookFarEveryNanos = uint64(time.Second), uint64(10 * time.Second)
 	// What one entry may do to collect tombstones.
 	maxCollectRows  = 1024
 	maxCollectBytes = 1 << 20

@@ -47,11 +47,12 @@ func operationOf(op *messages.Op) *operation {
 }
 
 // readsRows reports whether applying a write may read a row.
-func (a *applier) readsRows(write *messages.Write) bool {
-	if t := a.trees[write.Tree]; !modeOf(write.Mode).blind || len(write.IdempotencyKey) > 0 || (t != nil && t.Mode != write.Mode) {
+func (a *applier) readsRows(write *messages.Write, stamp uint64) bool {
+	t := a.trees[write.Tree]
+	if !modeOf(write.Mode).blind || len(write.IdempotencyKey) > 0 || (t != nil && t.Mode != write.Mode) || t.hasFarDeadlines(stamp) {
 		return true
 	}
-	return slices.ContainsFunc(write.Ops, func(op *messages.Op) bool { return !operationOf(op).blind || op.HasCondition() })
+	return slices.ContainsFunc(write.Ops, func(op *messages.Op) bool { return !operationOf(op).blind || op.HasCondition() || op.Ttl > nearNanos })
 }
 
 // applyWrite applies all of a write at the clock's time, or says why none of it.

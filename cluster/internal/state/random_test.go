@@ -43,7 +43,7 @@ func randomLog(t testing.TB, rng *rand.Rand, length int) []*messages.Entry {
 			}
 			sent, batches = append(sent, batch), append(batches, batch)
 		}
-		entries = append(entries, entryOf(t, index, &messages.Proposal{Stamp: now, Batches: batches, FeedBytes: 4 << 10, Chores: rng.IntN(4) == 0}))
+		entries = append(entries, entryOf(t, index, &messages.Proposal{Level: roster.Level, Stamp: now, Batches: batches, FeedBytes: 4 << 10, Chores: rng.IntN(4) == 0}))
 	}
 	return entries
 }

@@ -53,7 +53,7 @@ func (a *applier) putValue(g *group, op *messages.Op) error {
 	if op.Ttl != 0 {
 		r.Deadline = a.entry.Stamp + op.Ttl
 	}
-	return a.storeValue(g, r)
+	return a.replaceValue(g, r)
 }
 
 func (a *applier) deleteValue(g *group, op *messages.Op) error {
@@ -69,7 +69,7 @@ func (a *applier) deleteValue(g *group, op *messages.Op) error {
 func (a *applier) storeDelete(g *group, key []byte) error {
 	r := a.newRecord(g, key)
 	r.Kind = messages.Record_DELETE
-	return a.storeValue(g, r)
+	return a.replaceValue(g, r)
 }
 
 // present turns nil into an empty value. Protobuf decodes both alike, but in a
@@ -128,6 +128,14 @@ func (a *applier) conditionHolds(tree string, op *messages.Op) (bool, error) {
 	return !op.IfAbsent && sameVersion && (op.IfValue == nil || sameValue), err
 }
 
+// replaceValue is storeValue for a key that may be listed to expire.
+func (a *applier) replaceValue(g *group, r *messages.Record) error {
+	if err := a.unlist(g.tree, r.Key); err != nil {
+		return err
+	}
+	return a.storeValue(g, r)
+}
+
 // storeValue makes a record take effect, and adds it to the feed.
 func (a *applier) storeValue(g *group, r *messages.Record) error {
 	t := g.tree
@@ -149,7 +157,7 @@ func (a *applier) storeValue(g *group, r *messages.Record) error {
 	if stored.Value = nil; err != nil || stored.Deadline == 0 {
 		return err
 	}
-	return a.scheduleExpiry(t.name, r.Key, r.Deadline)
+	return a.scheduleExpiry(t, r)
 }
 
 // merge stores another site's record if it is the later. An expiry has the
@@ -168,7 +176,7 @@ func (valueRules) merge(a *applier, g *group, r *messages.Record) error {
 	if r.Kind == messages.Record_PUT {
 		a.noteLive(g.tree)
 	}
-	return a.storeValue(g, r)
+	return a.replaceValue(g, r)
 }
 
 func (valueRules) deleteRow(a *applier, g *group, key, row []byte) (bool, error) {

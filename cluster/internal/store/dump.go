@@ -104,7 +104,7 @@ func metaInFormat(meta *messages.StateMeta, format uint32) (*messages.StateMeta,
 	case format == messages.FirstLevel && meta.Membership != nil:
 		// Release 1 would keep fields that it does not know, and hand them on as its own.
 		meta = proto.CloneOf(meta)
-		meta.Membership.Level, meta.Membership.AsFounded = 0, false
+		meta.Membership.Level, meta.Membership.AsFounded, meta.Expiry = 0, false, nil
 	}
 	return meta, nil
 }

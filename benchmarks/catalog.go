@@ -29,6 +29,10 @@ var catalog = []benchmark{
 	{"seed", "growth", 1, 10 * time.Second, forEachValues(seed), "filling a wiped mirror with 1 GiB, under load"},
 	{"watchers", "growth", 3, 4 * time.Second, idleWatchers, "a thousand idle watchers"},
 	{"expiry", "growth", 1, 25 * time.Second, massExpiry, "a million keys that expire together"},
+	{"brief", "growth", 1, 15 * time.Second, briefKeys, "a full load of keys that live for a second"},
+	{"memory", "growth", 1, 5 * time.Second, memory, "stalled watches and listings, and large writes"},
+	{"churn", "growth", 1, 10 * time.Second, churn, "the disk after overwrites, a drop and stalled readers"},
+	{"queue", "growth", 1, 30 * time.Second, queue, "queues, linked and not, as they age"},
 
 	{"linked", "links", 3, 4 * time.Second, linked, "writes with one link attached"},
 	{"idle-trees", "links", 2, 3 * time.Second, idleTrees, "a thousand idle linked trees"},

@@ -11,11 +11,16 @@ import (
 	"github.com/heliograph-kv/heliograph/messages"
 )
 
+// RecoveredLog is a log that has been opened.
+type RecoveredLog interface {
+	// Recovered returns what the log held when it was opened, as election.Stored has it.
+	Recovered() (hard *messages.HardState, base *messages.EntryID, termStarts []*messages.EntryID, last uint64)
+}
+
 // Log is the replicated log on disk.
 type Log interface {
 	election.LogReader
-	// Recovered returns what the log held when it was opened, as election.Stored has it.
-	Recovered() (hard *messages.HardState, base *messages.EntryID, termStarts []*messages.EntryID, last uint64)
+	RecoveredLog
 	// Append writes and syncs, as messages.LogWrite describes.
 	Append(restartAfter *messages.EntryID, entries []*messages.Entry, hard *messages.HardState) error
 	// Trim may drop the entries through an index.

@@ -193,17 +193,26 @@ func (s *Settings) memberLife(dir Directory, config election.Config, clock func(
 
 // Recover returns what is on disk, once the log and the state are found to fit.
 func Recover(log Log, meta *messages.StateMeta) (election.Stored, error) {
-	stored := election.Stored{Meta: meta}
+	stored, restarts, err := Reconcile(log, meta)
+	if restarts {
+		err = log.Append(stored.Base, nil, stored.Hard)
+	}
+	return stored, err
+}
+
+// Reconcile is Recover, but writes nothing. It reports whether the log must start afresh.
+func Reconcile(log RecoveredLog, meta *messages.StateMeta) (stored election.Stored, restarts bool, err error) {
+	stored.Meta = meta
 	stored.Hard, stored.Base, stored.TermStarts, stored.Last = log.Recovered()
 	switch applied := meta.Applied; {
 	case stored.Continuous():
-		return stored, nil
+		return stored, false, nil
 	case applied.Index == meta.Installed && applied.Index > stored.Base.GetIndex():
 		// The state was replaced whole, and the log has yet to follow.
 		stored.Base, stored.TermStarts, stored.Last = applied, nil, applied.Index
-		return stored, log.Append(applied, nil, stored.Hard)
+		return stored, true, nil
 	default:
-		return stored, fmt.Errorf("%w: the state is at entry %d, but the log holds %d to %d",
+		return stored, false, fmt.Errorf("%w: the state is at entry %d, but the log holds %d to %d",
 			rules.ErrCorrupt, applied.Index, stored.Base.GetIndex()+1, stored.Last)
 	}
 }

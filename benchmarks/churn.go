@@ -43,6 +43,7 @@ func runQueue(ctx context.Context, r *run, site *heliograph.Site) (report.Round,
 	const itemsAtOnce = 100
 	var tenths [10]atomic.Int64
 	tree, began, tenth := site.Trees[0], time.Now(), r.Duration/10
+	profiled := r.profile(ctx, site)
 	err := workload.Each(ctx, fewCallers, fewCallers, func(ctx context.Context, queue int) error {
 		for tail := uint64(0); time.Since(began) < r.Duration; {
 			var puts, deletes kv.Batch
@@ -69,7 +70,7 @@ func runQueue(ctx context.Context, r *run, site *heliograph.Site) (report.Round,
 		}
 		return nil
 	})
-	return report.Round{firstRate: float64(tenths[0].Load()) / tenth.Seconds(), lastRate: float64(tenths[len(tenths)-1].Load()) / tenth.Seconds()}, err
+	return report.Round{firstRate: float64(tenths[0].Load()) / tenth.Seconds(), lastRate: float64(tenths[len(tenths)-1].Load()) / tenth.Seconds()}, errors.Join(err, profiled())
 }
 
 func briefKeys(ctx context.Context, b *bench) error {

@@ -4,7 +4,9 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"strings"
 	"testing"
+	"time"
 
 	"github.com/heliograph-kv/heliograph/cluster/kv"
 )
@@ -48,4 +50,28 @@ func TestMetricsAnswerWhileTheStateWaitsForItsDisk(t *testing.T) {
 	if only.metric("heliograph_state_bytes") == 0 {
 		t.Error("the state has no size")
 	}
+}
+
+func TestLateExpiryIsAWarningAndAMetric(t *testing.T) {
+	s := newSite(t, "a", patient)
+	only := s.lone()
+	warned := func() bool {
+		return strings.Contains(strings.Join(only.status().Warnings, "\n"), "keys are expiring more than 2s late")
+	}
+	s.await("a stall before a key's time", func() bool {
+		const ttl = 500 * time.Millisecond
+		began := time.Now()
+		s.succeeds(only.tree().Put(s.ctx(), "k", nil, kv.TTL(ttl)))
+		only.disk.stall.Lock()
+		defer only.disk.stall.Unlock()
+		if time.Since(began) >= ttl {
+			return false
+		}
+		s.await("a warning", warned)
+		if late := only.metric("heliograph_expiry_lateness_seconds"); late < 2 {
+			t.Errorf("the metric has %v s", late)
+		}
+		return true
+	})
+	s.await("the warning to pass", func() bool { return !warned() && only.metric("heliograph_expiry_lateness_seconds") == 0 })
 }

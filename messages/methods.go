@@ -3,6 +3,7 @@ package messages
 import (
 	"path"
 	"slices"
+	"time"
 )
 
 // Stores reports whether a write adds to the state, as opposed to only checking
@@ -40,3 +41,11 @@ func BarrierCall() *Call { return &Call{Request: &Call_Barrier{Barrier: new(Barr
 
 // LinkQueryCall returns a new call for a report on the links.
 func LinkQueryCall() *Call { return &Call{Request: &Call_LinkQuery{LinkQuery: new(LinkQuery)}} }
+
+// ExpiryLateness returns how long the most overdue key has been due, or 0.
+func (m *StateMeta) ExpiryLateness(now time.Time) time.Duration {
+	if m.GetNextExpiry() == 0 {
+		return 0
+	}
+	return max(0, now.Sub(time.Unix(0, int64(m.NextExpiry))))
+}

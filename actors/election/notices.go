@@ -20,14 +20,17 @@ const (
 type notices []notice
 
 type notice struct {
+	// address is empty if it is about this node.
 	address, text string
 	until         time.Time
 }
 
+func (n notice) isAbout(address string) bool { return n.address != "" && n.address == address }
+
 func (n *notices) add(now time.Time, address, format string, args ...any) {
 	*n = slices.DeleteFunc(*n, func(old notice) bool { return now.After(old.until) })
 	fresh := notice{address, fmt.Sprintf(format, args...), now.Add(noticeLife)}
-	if i := slices.IndexFunc(*n, func(old notice) bool { return old.address == address }); i >= 0 {
+	if i := slices.IndexFunc(*n, func(old notice) bool { return old.isAbout(address) }); i >= 0 {
 		(*n)[i] = fresh
 	} else if len(*n) < maxNotices {
 		*n = append(*n, fresh)
@@ -40,13 +43,12 @@ func (n *notices) untrusted(now time.Time, news *messages.PeerNews) {
 
 func (n *notices) torn(now time.Time, name string, last uint64) {
 	text := fmt.Sprintf("%s found its log torn, and dropped all after entry %d: unless it lost power in a write, check its disk", name, last)
-	// No peer has this address.
-	*n = append(*n, notice{"the log", text, now.Add(tornNoticeLife)})
+	*n = append(*n, notice{text: text, until: now.Add(tornNoticeLife)})
 }
 
 // withdraw drops the notice about an address that has been heard from in good order.
 func (n *notices) withdraw(address string) {
-	*n = slices.DeleteFunc(*n, func(old notice) bool { return old.address == address })
+	*n = slices.DeleteFunc(*n, func(old notice) bool { return old.isAbout(address) })
 }
 
 func (n *notices) texts(now time.Time) []string {

@@ -172,7 +172,7 @@ func (c *Core) warnings() []string {
 	if c.outlook.diskLow {
 		warn("the disk of %s is nearly full", c.cfg.Name)
 	}
-	if next := c.applier.meta.GetNextExpiry(); c.serving() && next != 0 && c.now.Sub(time.Unix(0, int64(next))) > lateExpiry {
+	if c.serving() && c.applier.meta.ExpiryLateness(c.now) > lateExpiry {
 		warn("keys are expiring more than %v late: very many have come due at once", lateExpiry)
 	}
 	for _, p := range c.peers {

@@ -38,6 +38,7 @@ func (c *serveCommand) Run(ctx context.Context) error {
 		return err
 	}
 	config.Logger = slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: c.Node.LogLevel}))
+	limitGarbage()
 	node, err := cluster.Open(ctx, config)
 	if err != nil {
 		return err

@@ -167,8 +167,11 @@ func (n *node) Watch(ctx context.Context, request *messages.WatchRequest, relay 
 func (n *node) Trees() ([]*messages.TreeInfo, error)          { return nil, nil }
 func (n *node) Scan(*messages.KeyRange) (model.Cursor, error) { return &cursor{node: n}, nil }
 
-func (n *node) Backup(w io.Writer, _ uint32) error {
-	_, err := w.Write(make([]byte, 3<<20))
+func (n *node) Backup(w io.Writer, _ uint32, relay model.Relay) error {
+	err := relay(model.Changes, func() error {
+		_, err := w.Write(make([]byte, 3<<20))
+		return err
+	})
 	return errors.Join(err, errors.New("the disk failed"))
 }
 

@@ -65,15 +65,6 @@ func Recover(fs vfs.FS, path string, confirm func(Holdings) error) (err error) {
 
 var errNoCopy = errors.New("the directory has no copy of the data")
 
-// inspectedLog lets actors.Recover go through its steps, and stores none of them.
-type inspectedLog struct{ *raftlog.Log }
-
-func (inspectedLog) Append(*messages.EntryID, []*messages.Entry, *messages.HardState) error {
-	return nil
-}
-
-func (inspectedLog) DiskLow() bool { return false }
-
 // inspect changes no file.
 func inspect(fs vfs.FS, dir *datadir.Dir) (_ Holdings, err error) {
 	identity := dir.Identity()
@@ -92,7 +83,7 @@ func inspect(fs vfs.FS, dir *datadir.Dir) (_ Holdings, err error) {
 	if err != nil {
 		return Holdings{}, err
 	}
-	stored, err := actors.Recover(inspectedLog{log}, meta)
+	stored, _, err := actors.Reconcile(log, meta)
 	if err != nil {
 		return Holdings{}, err
 	}

@@ -104,7 +104,7 @@ func (e *Engine) Trees() ([]*messages.TreeInfo, error) {
 }
 
 // Backup implements service.Node.
-func (e *Engine) Backup(w io.Writer, newestFormat uint32) error {
+func (e *Engine) Backup(w io.Writer, newestFormat uint32, relay model.Relay) error {
 	state, err := e.life.Load().readableState()
 	if err != nil {
 		return err
@@ -114,12 +114,7 @@ func (e *Engine) Backup(w io.Writer, newestFormat uint32) error {
 		return err
 	}
 	defer dump.Close()
-	return streamDump(dump, w, newestFormat, nil)
-}
-
-// streamDump writes the newest format that both the reader and the site's level allow.
-func streamDump(dump *state.Dump, w io.Writer, newestFormat uint32, progress func(bytes uint64, percent uint32)) error {
-	return dump.Stream(w, min(newestFormat, messages.Level(dump.Meta().Membership.GetLevel())), progress)
+	return dump.Stream(w, min(newestFormat, dump.Level()), relay, nil)
 }
 
 // Route implements service.Node.
@@ -174,9 +169,7 @@ func (e *Engine) Disk() metrics.Disk {
 // ExpiryLateness implements metrics.Node.
 func (e *Engine) ExpiryLateness() time.Duration {
 	if s := e.life.Load().storage; s != nil {
-		if next := s.Meta().NextExpiry; next != 0 {
-			return max(0, time.Since(time.Unix(0, int64(next))))
-		}
+		return s.Meta().ExpiryLateness(time.Now())
 	}
 	return 0
 }

@@ -10,6 +10,7 @@ import (
 
 	"google.golang.org/protobuf/encoding/protodelim"
 
+	"github.com/heliograph-kv/heliograph/cluster/internal/model"
 	"github.com/heliograph-kv/heliograph/cluster/internal/transport"
 	"github.com/heliograph-kv/heliograph/messages"
 )
@@ -116,7 +117,7 @@ func (l *life) sendSnapshot(ctx context.Context, order *messages.SendSnapshot) e
 	defer dump.Close()
 	dump.Exempt() // There is one for each member at most, and the site needs it.
 	var reportedAt time.Time
-	err = streamDump(dump, stream, messages.MaxLevel, func(bytes uint64, percent uint32) {
+	err = dump.Stream(stream, dump.Level(), model.Once, func(bytes uint64, percent uint32) {
 		if time.Since(reportedAt) >= l.engine.Rules.Heartbeat || percent == 100 {
 			reportedAt = time.Now()
 			l.tellElection(&messages.SnapshotProgress{Id: order.Id, Seeding: &messages.Seeding{SentBytes: bytes, Percent: percent}})

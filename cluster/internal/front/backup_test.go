@@ -32,13 +32,15 @@ func (*backedUp) Route() model.Route { return model.Route{NodeID: 1, SiteID: 1, 
 
 func (*backedUp) Call(context.Context, *messages.Call) *messages.Reply { return new(messages.Reply) }
 
-func (n *backedUp) Backup(w io.Writer, newestFormat uint32) error {
+func (n *backedUp) Backup(w io.Writer, newestFormat uint32, relay model.Relay) error {
 	n.attempts.Add(1)
 	if newestFormat < n.oldestFormat {
 		return fmt.Errorf("%w: the data needs a newer format", model.ErrNeedsUpgrade)
 	}
-	_, err := fmt.Fprintln(w, "format", newestFormat)
-	return err
+	return relay(model.Mark, func() error {
+		_, err := fmt.Fprintln(w, "format", newestFormat)
+		return err
+	})
 }
 
 // serveBackups returns the HTTP API of n, and its embedded and dialled clients.

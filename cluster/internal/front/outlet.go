@@ -19,6 +19,8 @@ type Outlet struct {
 	// mu orders the deadlines that writes set with the last one.
 	mu     sync.Mutex
 	ending bool
+	// unflushed belongs to the writer.
+	unflushed bool
 }
 
 // Watching runs serve with an outlet, and a context that ends when the server begins
@@ -47,8 +49,15 @@ func (o *Outlet) allow(timeout time.Duration, last bool) {
 
 func (o *Outlet) Write(data []byte) (int, error) {
 	o.allow(writeTimeout, false)
+	o.unflushed = true
 	return o.w.Write(data)
 }
 
-// Flush sends what has been written.
-func (o *Outlet) Flush() error { return o.controller.Flush() }
+// Flush sends what has been written. If that is nothing, the status is not sent either.
+func (o *Outlet) Flush() error {
+	if !o.unflushed {
+		return nil
+	}
+	o.unflushed = false
+	return o.controller.Flush()
+}

@@ -23,7 +23,7 @@ const (
 	Mark PageKind = iota
 	// Rows are of a cursor.
 	Rows
-	// Changes are of the feed, and include at least one whole batch.
+	// Changes are of the feed or of a dump, and may include a whole batch.
 	Changes
 )
 

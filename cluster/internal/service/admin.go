@@ -12,7 +12,7 @@ func (c *Caller) Backup(ctx context.Context, w io.Writer, newestFormat uint32) e
 	if err := c.admitStream(ctx, Backup); err != nil {
 		return err
 	}
-	return c.service.session.Backup(ctx, w, newestFormat)
+	return c.service.session.Backup(c.charged(ctx), w, newestFormat)
 }
 
 // Failover makes the named member, or else the best mirror, the primary.

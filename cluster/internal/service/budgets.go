@@ -19,13 +19,12 @@ const (
 	// shut small ones out. A front bounds them with its cap on connections.
 	SmallMessageBytes = 16 << 10
 
-	// maxScans bounds the open cursors, and maxBackups the buffers of dumps. One more
-	// waits for slotWait, and is then refused.
-	maxScans, maxBackups = 256, 4
-	slotWait             = time.Second
+	// maxStreams bounds the open scans and backups. One more waits for slotWait, and is then refused.
+	maxStreams = 256
+	slotWait   = time.Second
 
 	// So many replies of each kind are built at once, and others wait their turn. A get
-	// takes up to 3 MiB, a page of rows about 4, and a page of changes 16.
+	// takes up to 3 MiB, a page of rows about 4, and a page of changes or of a backup 16.
 	getTurns, rowTurns, changeTurns = 16, 8, 4
 )
 
@@ -34,17 +33,18 @@ var errBusy = deny(model.ErrOverloaded, "this node has too much in transit; slow
 // budgets are shared by all callers but the host.
 type budgets struct {
 	// Requests and replies are counted apart, so that slow readers cannot keep writers out.
-	requests, replies       byteBudget
-	scans, backups, watches slots
+	requests, replies byteBudget
+	streams, watches  slots
 	// Each kind has a queue of its own, so that no get waits behind a crowd of watches.
-	gets, rows, changes slots
-	shelf               shelf
+	gets          slots
+	rows, changes pageTurns
+	shelf         shelf
 }
 
 func newBudgets() *budgets {
 	return &budgets{
-		scans: make(slots, maxScans), backups: make(slots, maxBackups), watches: make(slots, descriptors.Watches()),
-		gets: make(slots, getTurns), rows: make(slots, rowTurns), changes: make(slots, changeTurns),
+		streams: make(slots, maxStreams), watches: make(slots, descriptors.Watches()),
+		gets: make(slots, getTurns), rows: newPageTurns(rowTurns), changes: newPageTurns(changeTurns),
 	}
 }
 
@@ -68,6 +68,12 @@ func (s slots) giveBack() {
 		<-s
 	}
 }
+
+// pageTurns keep half of the turns from readers of large pages, so that a crowd of those holds
+// up no other reader.
+type pageTurns struct{ all, large slots }
+
+func newPageTurns(count int) pageTurns { return pageTurns{make(slots, count), make(slots, count/2)} }
 
 // holdings are one caller's share of the budgets.
 type holdings struct {
@@ -117,10 +123,7 @@ func (c *Caller) admitStream(ctx context.Context, operation Operation) error {
 	if err := c.Admit(operation); err != nil || c.host || c.held.slot != nil {
 		return err
 	}
-	wanted := c.service.budgets.scans
-	if operation == Backup {
-		wanted = c.service.budgets.backups
-	}
+	wanted := c.service.budgets.streams
 	select {
 	case wanted <- struct{}{}:
 		c.held.slot = wanted

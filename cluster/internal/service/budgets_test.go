@@ -35,29 +35,24 @@ func TestStreamsAreBoundedUntilTheirCallerIsClosed(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		served, ctx := serve(t, new(node)), t.Context()
 		request := &messages.ScanRequest{Range: &messages.KeyRange{Tree: "t"}}
-		for bound, streams := range map[int][]func(*service.Caller) error{
-			256: {
-				func(c *service.Caller) error { return c.Scan(ctx, request, nil) },
-				func(c *service.Caller) error { return c.Once().Scan(ctx, request, nil) },
-			},
-			4: {
-				func(c *service.Caller) error { return c.Backup(ctx, io.Discard, 0) },
-				func(c *service.Caller) error { return c.Once().Backup(ctx, io.Discard, 0) },
-			},
-		} {
-			var last *service.Caller
-			for i := range bound {
-				last = identify(served, "admin")
-				wantError(t, "within the bound", streams[i%len(streams)](last), nil)
-			}
-			for _, stream := range streams {
-				wantError(t, "beyond the bound", stream(identify(served, "admin")), model.ErrOverloaded)
-				wantError(t, "a caller that has a slot", stream(last), nil)
-				wantError(t, "the host", stream(served.Host()), nil)
-			}
-			time.AfterFunc(time.Second/2, last.Close)
-			wantError(t, "a slot that comes free in time", streams[0](identify(served, "admin")), nil)
+		streams := []func(*service.Caller) error{
+			func(c *service.Caller) error { return c.Scan(ctx, request, nil) },
+			func(c *service.Caller) error { return c.Once().Scan(ctx, request, nil) },
+			func(c *service.Caller) error { return c.Backup(ctx, io.Discard, 0) },
+			func(c *service.Caller) error { return c.Once().Backup(ctx, io.Discard, 0) },
 		}
+		var last *service.Caller
+		for i := range 256 {
+			last = identify(served, "admin")
+			wantError(t, "within the bound", streams[i%len(streams)](last), nil)
+		}
+		for _, stream := range streams {
+			wantError(t, "beyond the bound", stream(identify(served, "admin")), model.ErrOverloaded)
+			wantError(t, "a caller that has a slot", stream(last), nil)
+			wantError(t, "the host", stream(served.Host()), nil)
+		}
+		time.AfterFunc(time.Second/2, last.Close)
+		wantError(t, "a slot that comes free in time", streams[0](identify(served, "admin")), nil)
 	})
 }
 

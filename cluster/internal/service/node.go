@@ -28,7 +28,7 @@ type Node interface {
 	// Backup streams the node's own copy, in the newest format that both the site's
 	// level and newestFormat allow. If the data does not fit that format, it returns
 	// [model.ErrNeedsUpgrade] before any byte.
-	Backup(w io.Writer, newestFormat uint32) error
+	Backup(w io.Writer, newestFormat uint32, relay model.Relay) error
 	// Endpoints lists the site's live data nodes that advertise an address, this one
 	// included. A witness knows them too.
 	Endpoints() []*messages.Endpoint

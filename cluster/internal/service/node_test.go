@@ -72,7 +72,7 @@ func (n *node) Watch(ctx context.Context, _ *messages.WatchRequest, _ model.Rela
 	return nil
 }
 
-func (n *node) Backup(io.Writer, uint32) error {
+func (n *node) Backup(io.Writer, uint32, model.Relay) error {
 	n.calls.Add(1)
 	return nil
 }

@@ -111,5 +111,5 @@ func (o Once) Backup(ctx context.Context, w io.Writer, newestFormat uint32) erro
 	if err := o.caller.admitStream(ctx, Backup); err != nil {
 		return err
 	}
-	return o.caller.service.direct.Backup(ctx, attemptDeadline(), w, newestFormat)
+	return o.caller.service.direct.Backup(o.caller.charged(ctx), attemptDeadline(), w, newestFormat)
 }

@@ -146,7 +146,7 @@ func (r reader) Backup(ctx context.Context, by time.Time, w io.Writer, newestFor
 		}
 		n, writeErr = w.Write(data)
 		return n, writeErr
-	}), min(messages.Level(newestFormat), messages.MaxLevel))
+	}), min(messages.Level(newestFormat), messages.MaxLevel), relayOf(ctx))
 	return cmp.Or(writeErr, streamError(err, begun))
 }
 

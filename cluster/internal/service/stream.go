@@ -10,6 +10,8 @@ import (
 	"github.com/heliograph-kv/heliograph/cluster/internal/model"
 )
 
+const largePageBytes = 1 << 20
+
 // errBrokenOff is a reply that ends within a page, so that nothing more can be said in it.
 var errBrokenOff = errors.New("the reply was broken off")
 
@@ -36,8 +38,10 @@ type Stream struct {
 	loose []byte
 	// filling is set while a page is passed to the front.
 	filling *parcel
-	begun   bool
-	err     error
+	// large is set if the last page was, since the next is likely to be.
+	large bool
+	begun bool
+	err   error
 }
 
 // StreamTo returns the stream for the caller's scan or watch.
@@ -89,17 +93,18 @@ func relayOf(ctx context.Context) model.Relay {
 func (s *Stream) relay(ctx context.Context, kind model.PageKind, pass func() error) error {
 	for sent, pageBytes := 0, 0; s.err == nil; {
 		p := &parcel{skip: sent}
-		err := s.fill(ctx, kind, p, pass)
+		first, err := s.fill(ctx, kind, p, pass)
 		switch {
 		case sent == 0 && err != nil:
 			s.outlet.EndPage()
 			return err
 		case sent > 0 && (err != nil || p.pageBytes != pageBytes):
+			s.budgets.shelf.remove(p)
 			s.breakOff(cmp.Or(err, errors.New("a page has changed")))
 			return s.err
 		}
 		pageBytes = p.pageBytes
-		if sent += s.deliver(p); sent == pageBytes && s.err == nil {
+		if sent += s.deliver(p, first); sent == pageBytes && s.err == nil {
 			if s.loose = nil; !s.outlet.EndPage() {
 				return model.ErrEnough
 			}
@@ -110,27 +115,34 @@ func (s *Stream) relay(ctx context.Context, kind model.PageKind, pass func() err
 }
 
 // fill has the front encode a page, in its turn. A turn never waits for a client.
-func (s *Stream) fill(ctx context.Context, kind model.PageKind, p *parcel, pass func() error) error {
+func (s *Stream) fill(ctx context.Context, kind model.PageKind, p *parcel, pass func() error) (first []byte, err error) {
 	s.outlet.BeginPage()
-	turns := [...]slots{model.Mark: nil, model.Rows: s.budgets.rows, model.Changes: s.budgets.changes}[kind]
-	if err := turns.take(ctx); err != nil {
-		return err
+	turns := [...]pageTurns{model.Mark: {}, model.Rows: s.budgets.rows, model.Changes: s.budgets.changes}[kind]
+	if !s.large {
+		turns.large = nil
 	}
-	defer turns.giveBack()
+	for _, queue := range []slots{turns.large, turns.all} {
+		if err := queue.take(ctx); err != nil {
+			return nil, err
+		}
+		defer queue.giveBack()
+	}
 	p.add(s.loose)
 	s.filling = p
 	defer func() { s.filling = nil }()
-	err := pass()
-	if err == nil {
-		s.budgets.shelf.put(p)
+	if err := pass(); err != nil {
+		return nil, err
 	}
-	return err
+	if kind != model.Mark {
+		s.large = p.pageBytes > largePageBytes
+	}
+	return s.budgets.shelf.put(p), nil
 }
 
 // deliver sends a parcel until it ends or is dropped, and returns how much that was.
-func (s *Stream) deliver(p *parcel) (sent int) {
+func (s *Stream) deliver(p *parcel, first []byte) (sent int) {
 	defer s.budgets.shelf.remove(p)
-	for piece := p.piece; len(piece) > 0 && s.err == nil; piece = s.budgets.shelf.nextPiece(p) {
+	for piece := first; len(piece) > 0 && s.err == nil; piece = s.budgets.shelf.nextPiece(p) {
 		s.send(piece)
 		sent += len(piece)
 	}

@@ -51,13 +51,13 @@ func TestStalledReadersHoldNoMoreThanTheShelfAndMissNothing(t *testing.T) {
 			})
 		}
 		synctest.Wait()
-		if held := shared.shelf.lent + shared.shelf.shelved; held > lentBytes+shelvedBytes || len(shared.rows) > 0 {
-			t.Errorf("they hold %d bytes and %d turns", held, len(shared.rows))
+		if held := shared.shelf.lentChunks + shared.shelf.shelvedChunks; held > maxLentChunks+maxShelvedChunks || len(shared.rows.all) > 0 {
+			t.Errorf("they hold %d chunks and %d turns", held, len(shared.rows.all))
 		}
 		close(resume)
 		readers.Wait()
-		if held := shared.shelf.lent + shared.shelf.shelved; held != 0 {
-			t.Errorf("%d bytes are still held", held)
+		if held := shared.shelf.lentChunks + shared.shelf.shelvedChunks; held != 0 {
+			t.Errorf("%d chunks are still held", held)
 		}
 	})
 }
@@ -83,4 +83,21 @@ func TestNothingFollowsAPageThatCouldNotBeFinished(t *testing.T) {
 			t.Errorf("%s: got %v; more was sent: %v", name, err, reader.wrong)
 		}
 	}
+}
+
+func TestReadersOfLargePagesLeaveTurnsForOthers(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		shared, encoded := newBudgets(), make(chan struct{})
+		defer close(encoded)
+		open := func() *Stream { return &Stream{outlet: &stalledReader{resume: encoded}, budgets: shared} }
+		for range 2 * changeTurns {
+			s := open()
+			s.large = true
+			go func() { _ = s.relay(t.Context(), model.Changes, func() error { <-encoded; return nil }) }()
+		}
+		synctest.Wait()
+		if err := open().relay(t.Context(), model.Changes, func() error { return model.ErrEnough }); !errors.Is(err, model.ErrEnough) {
+			t.Errorf("the small page got no turn: %v", err)
+		}
+	})
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/heliograph-kv/heliograph/actors"
 	"github.com/heliograph-kv/heliograph/actors/rules"
+	"github.com/heliograph-kv/heliograph/cluster/internal/model"
 	"github.com/heliograph-kv/heliograph/cluster/internal/state"
 	"github.com/heliograph-kv/heliograph/codec"
 	"github.com/heliograph-kv/heliograph/messages"
@@ -143,7 +144,7 @@ func (s *volatileState) dump() []byte {
 	dump := must(s.Dump())
 	defer dump.Close()
 	var out bytes.Buffer
-	check(dump.Stream(&out, messages.Level(s.Meta().Membership.GetLevel()), nil))
+	check(dump.Stream(&out, dump.Level(), model.Once, nil))
 	return out.Bytes()
 }
 

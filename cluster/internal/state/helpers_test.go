@@ -9,6 +9,7 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
+	"github.com/heliograph-kv/heliograph/cluster/internal/model"
 	"github.com/heliograph-kv/heliograph/messages"
 )
 
@@ -106,7 +107,7 @@ func (s *subject) tryDump() ([]byte, error) {
 	}
 	defer dump.Close()
 	var out bytes.Buffer
-	err = dump.Stream(&out, messages.MaxLevel, nil)
+	err = dump.Stream(&out, messages.MaxLevel, model.Once, nil)
 	return out.Bytes(), err
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"go.uber.org/goleak"
 
+	"github.com/heliograph-kv/heliograph/cluster/internal/model"
 	"github.com/heliograph-kv/heliograph/cluster/internal/store"
 	"github.com/heliograph-kv/heliograph/messages"
 )
@@ -76,7 +77,7 @@ func TestCursorsAndDumpsKeepTheirMoment(t *testing.T) {
 		t.Errorf("the cursor saw a change: %d keys, want %d", len(got), len(wantKeys))
 	}
 	var got bytes.Buffer
-	check(t, dump.Stream(&got, messages.MaxLevel, nil))
+	check(t, dump.Stream(&got, messages.MaxLevel, model.Once, nil))
 	if !bytes.Equal(got.Bytes(), wantDump) {
 		t.Error("the dump saw a change")
 	}
@@ -100,7 +101,7 @@ func TestCloseEndsEverything(t *testing.T) {
 		"Trees":     func() error { _, err := s.Trees(); return err },
 		"Scan":      func() error { _, err := s.Scan(&messages.KeyRange{Tree: "t"}); return err },
 		"Next":      func() error { _, err := cursor.Next(); return err },
-		"Stream":    func() error { return dump.Stream(io.Discard, messages.MaxLevel, nil) },
+		"Stream":    func() error { return dump.Stream(io.Discard, messages.MaxLevel, model.Once, nil) },
 		"Dump":      func() error { _, err := s.tryDump(); return err },
 		"Stage":     func() error { _, err := s.Stage(bytes.NewReader(backup)); return err },
 		"StartSync": s.StartSync,

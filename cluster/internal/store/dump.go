@@ -45,12 +45,15 @@ func (d *Dump) Exempt() {
 // Meta describes the captured state. The caller must not change it.
 func (d *Dump) Meta() *messages.StateMeta { return d.meta }
 
+// Level is the site's, which is the newest format that all its members read.
+func (d *Dump) Level() uint32 { return messages.Level(d.meta.Membership.GetLevel()) }
+
 // Stream writes the dump to w in a format. Equal states give equal bytes. If the
 // rows need a later format, it writes nothing and returns model.ErrNeedsUpgrade.
 //
 // If progress is not nil, it is told after each frame of the bytes so far and an
 // estimated percentage, which is 100 only at the end.
-func (d *Dump) Stream(w io.Writer, format uint32, progress func(bytes uint64, percent uint32)) error {
+func (d *Dump) Stream(w io.Writer, format uint32, relay model.Relay, progress func(bytes uint64, percent uint32)) error {
 	if err := d.rows.store.Err(); err != nil {
 		return err
 	}
@@ -61,37 +64,37 @@ func (d *Dump) Stream(w io.Writer, format uint32, progress func(bytes uint64, pe
 	if progress == nil {
 		progress = func(uint64, uint32) {}
 	}
-	frames, err := newFrameWriter(w, format)
+	out, err := newFrameWriter(w, format, relay)
 	if err != nil {
 		return err
 	}
-	if err := frames.writePart(&messages.DumpPart{Meta: meta}); err != nil {
+	if err := out.writePart(&messages.DumpPart{Meta: meta}); err != nil {
 		return err
 	}
 	var percent uint32
 	d.rows.rest.Lower, d.rows.exhausted = prefixEnd(metaKey()), false
 	for !d.rows.exhausted {
-		err := d.rows.VisitPage(func(key, value []byte) (bool, error) {
-			err := frames.addRow(key, value)
-			return frames.bodyBytes() < pageBytes, err
-		})
-		if err != nil {
-			return err
-		}
-		if frames.bodyBytes() == 0 {
-			break
-		}
-		if err := frames.endFrame(); err != nil {
+		if err := out.writeFrame(model.Changes, d.fill); err != nil {
 			return err
 		}
 		percent = max(percent, d.estimatePercent())
-		progress(frames.written, percent)
+		progress(out.written, percent)
 	}
-	if err := frames.writeTrailer(); err != nil {
+	if err := out.writeTrailer(); err != nil {
 		return err
 	}
-	progress(frames.written, 100)
+	progress(out.written, 100)
 	return nil
+}
+
+func (d *Dump) fill(next *frame, again bool) error {
+	if again {
+		d.rows.Rewind()
+	}
+	return d.rows.VisitPage(func(key, value []byte) (bool, error) {
+		err := next.addRow(key, value)
+		return next.bodyBytes() < pageBytes, err
+	})
 }
 
 // metaInFormat returns the meta as a dump of that format holds it.

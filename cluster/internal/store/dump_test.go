@@ -14,6 +14,7 @@ import (
 
 	"github.com/heliograph-kv/heliograph/cluster/internal/crashfs"
 	"github.com/heliograph-kv/heliograph/cluster/internal/datadir"
+	"github.com/heliograph-kv/heliograph/cluster/internal/model"
 	"github.com/heliograph-kv/heliograph/messages"
 )
 
@@ -27,7 +28,7 @@ func TestDumpAndInstall(t *testing.T) {
 	defer dump.Close()
 	var stream bytes.Buffer
 	var percents []uint32
-	check(t, dump.Stream(&stream, messages.MaxLevel, func(bytes uint64, percent uint32) {
+	check(t, dump.Stream(&stream, messages.MaxLevel, model.Once, func(bytes uint64, percent uint32) {
 		wantEqual(t, int(bytes), stream.Len())
 		percents = append(percents, percent)
 	}))
@@ -67,7 +68,7 @@ func TestDumpAndInstall(t *testing.T) {
 // forge frames parts soundly, whether or not they make sense.
 func forge(t *testing.T, parts ...*messages.DumpPart) []byte {
 	var out bytes.Buffer
-	frames, err := newFrameWriter(&out, messages.FirstLevel)
+	frames, err := newFrameWriter(&out, messages.FirstLevel, model.Once)
 	check(t, err)
 	for _, part := range parts {
 		check(t, frames.writePart(part))
@@ -137,7 +138,7 @@ func TestBrokenWriterDoesNotFailTheStore(t *testing.T) {
 	defer dump.Close()
 	r, w := io.Pipe()
 	check(t, r.Close())
-	if err := dump.Stream(w, messages.MaxLevel, nil); !errors.Is(err, io.ErrClosedPipe) || len(s.failures) > 0 {
+	if err := dump.Stream(w, messages.MaxLevel, model.Once, nil); !errors.Is(err, io.ErrClosedPipe) || len(s.failures) > 0 {
 		t.Errorf("Stream returned %v, with %d failures", err, len(s.failures))
 	}
 }
@@ -166,14 +167,15 @@ func TestLargeDumpsTakeLittleMemory(t *testing.T) {
 		}
 	}
 	generate := func(w io.Writer) error {
-		frames, err := newFrameWriter(w, messages.MaxLevel)
+		frames, err := newFrameWriter(w, messages.MaxLevel, model.Once)
 		err = errors.Join(err, frames.writePart(&messages.DumpPart{Meta: s.Meta()}))
-		for i := range uint32(frameCount * 16) {
-			err = errors.Join(err, frames.addRow(binary.BigEndian.AppendUint32(keyOf(""), i), row))
-			if frames.bodyBytes() >= pageBytes {
-				err = errors.Join(err, frames.endFrame())
-				sample()
-			}
+		for i := uint32(0); i < frameCount*16; sample() {
+			err = errors.Join(err, frames.writeFrame(model.Rows, func(next *frame, _ bool) (err error) {
+				for ; next.bodyBytes() < pageBytes && err == nil; i++ {
+					err = next.addRow(binary.BigEndian.AppendUint32(keyOf(""), i), row)
+				}
+				return err
+			}))
 		}
 		return errors.Join(err, frames.writeTrailer())
 	}
@@ -187,7 +189,9 @@ func TestLargeDumpsTakeLittleMemory(t *testing.T) {
 	check(t, err)
 	defer dump.Close()
 	back, out := io.Pipe()
-	go func() { out.CloseWithError(dump.Stream(out, messages.MaxLevel, func(uint64, uint32) { sample() })) }()
+	go func() {
+		out.CloseWithError(dump.Stream(out, messages.MaxLevel, model.Once, func(uint64, uint32) { sample() }))
+	}()
 	summary, err := Verify(back, anyRow)
 	check(t, err)
 	wantEqual(t, summary, staged.Summary())

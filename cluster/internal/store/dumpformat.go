@@ -10,9 +10,11 @@ import (
 	"hash/crc32"
 	"io"
 	"slices"
+	"sync"
 
 	"google.golang.org/protobuf/encoding/protowire"
 
+	"github.com/heliograph-kv/heliograph/cluster/internal/model"
 	"github.com/heliograph-kv/heliograph/messages"
 )
 
@@ -30,58 +32,85 @@ const (
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
-// frameWriter builds a dump's frames one at a time, in one buffer.
-type frameWriter struct {
-	w       io.Writer
-	sum     hash.Hash
-	written uint64
-	frame   []byte // Room for the header, then the body so far.
-}
+// frame is room for a header, and then the body so far.
+type frame []byte
 
-func newFrameWriter(w io.Writer, format uint32) (*frameWriter, error) {
-	f := &frameWriter{w: w, sum: sha256.New(), frame: make([]byte, frameHeaderBytes)}
-	return f, f.write(binary.LittleEndian.AppendUint32([]byte(dumpMagic), format))
-}
+// frames spares each page an allocation, though no dump keeps a buffer while it waits for its reader.
+var frames = sync.Pool{New: func() any { return new(frame) }}
 
-func (f *frameWriter) bodyBytes() int { return len(f.frame) - frameHeaderBytes }
+func (f *frame) begin() { *f = append((*f)[:0], make([]byte, frameHeaderBytes)...) }
 
-// addRow extends the frame's DumpPart, with no copy of the row in between.
-func (f *frameWriter) addRow(key, value []byte) error {
-	row := messages.DumpRow{Key: key, Value: value}
-	size := row.SizeVT()
-	f.frame = protowire.AppendTag(f.frame, dumpRowsField, protowire.BytesType)
-	f.frame = protowire.AppendVarint(f.frame, uint64(size))
-	f.frame = slices.Grow(f.frame, size)[:len(f.frame)+size]
-	_, err := row.MarshalToSizedBufferVT(f.frame[len(f.frame)-size:])
+func (f *frame) bodyBytes() int { return len(*f) - frameHeaderBytes }
+
+func (f *frame) add(message Message) error {
+	size := message.SizeVT()
+	*f = slices.Grow(*f, size)[:len(*f)+size]
+	_, err := message.MarshalToSizedBufferVT((*f)[len(*f)-size:])
 	return err
 }
 
-func (f *frameWriter) writePart(part *messages.DumpPart) error {
-	body, err := part.MarshalVT()
-	if err != nil {
-		return err
-	}
-	f.frame = append(f.frame, body...)
-	return f.endFrame()
+// addRow extends the frame's DumpPart, with no copy of the row in between.
+func (f *frame) addRow(key, value []byte) error {
+	row := messages.DumpRow{Key: key, Value: value}
+	*f = protowire.AppendVarint(protowire.AppendTag(*f, dumpRowsField, protowire.BytesType), uint64(row.SizeVT()))
+	return f.add(&row)
 }
 
-func (f *frameWriter) endFrame() error {
-	frame := f.frame
-	f.frame = frame[:frameHeaderBytes]
-	binary.LittleEndian.PutUint32(frame, uint32(len(frame)-frameHeaderBytes))
-	binary.LittleEndian.PutUint32(frame[4:], crc32.Checksum(frame[:4], castagnoli))
-	binary.LittleEndian.PutUint32(frame[8:], crc32.Checksum(frame[frameHeaderBytes:], castagnoli))
-	return f.write(frame)
+// sealed returns the frame with its header filled in, or nothing if it has no body.
+func (f *frame) sealed() []byte {
+	if f.bodyBytes() == 0 {
+		return nil
+	}
+	binary.LittleEndian.PutUint32(*f, uint32(f.bodyBytes()))
+	binary.LittleEndian.PutUint32((*f)[4:], crc32.Checksum((*f)[:4], castagnoli))
+	binary.LittleEndian.PutUint32((*f)[8:], crc32.Checksum((*f)[frameHeaderBytes:], castagnoli))
+	return *f
+}
+
+// frameWriter passes on a dump's frames, each as a page of a relay.
+type frameWriter struct {
+	w       io.Writer
+	relay   model.Relay
+	sum     hash.Hash
+	written uint64
+}
+
+func newFrameWriter(w io.Writer, format uint32, relay model.Relay) (*frameWriter, error) {
+	f, counted := &frameWriter{w: w, relay: relay, sum: sha256.New()}, false
+	preamble := binary.LittleEndian.AppendUint32([]byte(dumpMagic), format)
+	return f, relay(model.Mark, func() error { return f.write(preamble, &counted) })
+}
+
+// writeFrame calls fill again if the reader has lost the frame.
+func (f *frameWriter) writeFrame(kind model.PageKind, fill func(next *frame, again bool) error) error {
+	counted := false
+	return f.relay(kind, func() error {
+		next := frames.Get().(*frame)
+		defer frames.Put(next)
+		next.begin()
+		if err := fill(next, counted); err != nil {
+			return err
+		}
+		return f.write(next.sealed(), &counted)
+	})
+}
+
+func (f *frameWriter) writePart(part *messages.DumpPart) error {
+	return f.writeFrame(model.Mark, func(next *frame, _ bool) error { return next.add(part) })
 }
 
 func (f *frameWriter) writeTrailer() error {
 	return f.writePart(&messages.DumpPart{Checksum: f.sum.Sum(nil)})
 }
 
-func (f *frameWriter) write(data []byte) error {
-	f.sum.Write(data)
-	f.written += uint64(len(data))
-	_, err := f.w.Write(data)
+func (f *frameWriter) write(data []byte, counted *bool) (err error) {
+	if !*counted {
+		f.sum.Write(data)
+		f.written, *counted = f.written+uint64(len(data)), true
+	}
+	if len(data) > 0 {
+		_, err = f.w.Write(data)
+	}
 	return err
 }
 

@@ -40,7 +40,6 @@ func (s *Store) syncOnDemand() {
 func (s *Store) afterFlush() error {
 	wake.Signal(s.keeper.changed)
 	wake.Signal(s.spaceChanged)
-	s.pacer.noteFlush(s.db.Metrics())
 	return s.refreshDurable()
 }
 

@@ -16,6 +16,7 @@ import (
 
 	"github.com/heliograph-kv/heliograph/actors/eventually"
 	"github.com/heliograph-kv/heliograph/cluster/internal/crashfs"
+	"github.com/heliograph-kv/heliograph/cluster/internal/model"
 	"github.com/heliograph-kv/heliograph/messages"
 )
 
@@ -85,7 +86,7 @@ func (s *subject) dumpInFormat1() []byte {
 	check(s.t, err)
 	defer dump.Close()
 	var out bytes.Buffer
-	check(s.t, dump.Stream(&out, 1, nil))
+	check(s.t, dump.Stream(&out, 1, model.Once, nil))
 	return out.Bytes()
 }
 
@@ -246,12 +247,13 @@ func TestAFeedThatCannotBeWrittenOrSyncedOnceIsNeverDurable(t *testing.T) {
 
 func TestADumpCannotReferToTheFeedsFiles(t *testing.T) {
 	var dump bytes.Buffer
-	frames, err := newFrameWriter(&dump, messages.MaxLevel)
+	frames, err := newFrameWriter(&dump, messages.MaxLevel, model.Once)
 	check(t, err)
 	row := reference{bytes: 1}.encode()
 	check(t, errors.Join(
 		frames.writePart(&messages.DumpPart{Meta: &messages.StateMeta{Applied: &messages.EntryID{Index: 1}}}),
-		frames.addRow(generationKey(0), row[:]), frames.endFrame(), frames.writeTrailer(),
+		frames.writePart(&messages.DumpPart{Rows: []*messages.DumpRow{{Key: generationKey(0), Value: row[:]}}}),
+		frames.writeTrailer(),
 	))
 	if _, err := Verify(&dump, anyRow); err == nil || !strings.Contains(err.Error(), "cannot be decoded") {
 		t.Errorf("got %v", err)

@@ -152,6 +152,13 @@ func (r *feedReader) rowAt(iterator *pebble.Iterator) ([]byte, error) {
 	return r.plain, Malformed(err)
 }
 
+// dropBuffers comes before a wait for a reader, which may be long.
+func (r *feedReader) dropBuffers() {
+	if r != nil {
+		r.packed, r.plain = nil, nil
+	}
+}
+
 func (r *feedReader) close() error {
 	if r == nil {
 		return nil

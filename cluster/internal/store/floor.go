@@ -33,7 +33,7 @@ func openFloor(dir string, options *pebble.Options) (*floor, error) {
 	f := &floor{marker: marker}
 	if value != "" {
 		if f.index, err = strconv.ParseUint(value, 10, 64); err == nil {
-			err = f.check(dir, options.Clone())
+			err = f.check(dir, options)
 		}
 	}
 	if err != nil {
@@ -43,16 +43,8 @@ func openFloor(dir string, options *pebble.Options) (*floor, error) {
 }
 
 func (f *floor) check(dir string, options *pebble.Options) error {
-	options.ReadOnly = true
-	db, err := openPebble(dir, options)
+	meta, err := peekMeta(dir, options)
 	if err != nil {
-		return err
-	}
-	if err := checkBlobFilesExist(db, options.FS, dir); err != nil {
-		return errors.Join(err, db.Close())
-	}
-	meta, err := readMeta(db, false)
-	if err := errors.Join(err, db.Close()); err != nil {
 		return err
 	}
 	if meta.Applied.Index < f.index {

@@ -26,7 +26,7 @@ func dumpWith(t *testing.T, meta *messages.StateMeta) *Dump {
 
 func streamed(t *testing.T, dump *Dump, format uint32) []byte {
 	var out bytes.Buffer
-	check(t, dump.Stream(&out, format, nil))
+	check(t, dump.Stream(&out, format, model.Once, nil))
 	return out.Bytes()
 }
 
@@ -54,7 +54,7 @@ func TestADumpRefusesAFormatBeforeAnyByte(t *testing.T) {
 	dump := dumpWith(t, &messages.StateMeta{Format: 2})
 	for format, want := range map[uint32]error{0: model.ErrInvalid, 1: model.ErrNeedsUpgrade, messages.MaxLevel + 1: model.ErrInvalid} {
 		var out bytes.Buffer
-		if err := dump.Stream(&out, format, nil); !errors.Is(err, want) || out.Len() > 0 {
+		if err := dump.Stream(&out, format, model.Once, nil); !errors.Is(err, want) || out.Len() > 0 {
 			t.Errorf("format %d gave %v, after %d bytes", format, err, out.Len())
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"google.golang.org/protobuf/testing/protocmp"
 
+	"github.com/heliograph-kv/heliograph/cluster/internal/model"
 	"github.com/heliograph-kv/heliograph/messages"
 )
 
@@ -114,7 +115,7 @@ func (s *subject) tryDump() ([]byte, error) {
 	}
 	defer dump.Close()
 	var out bytes.Buffer
-	err = dump.Stream(&out, messages.MaxLevel, nil)
+	err = dump.Stream(&out, messages.MaxLevel, model.Once, nil)
 	return out.Bytes(), err
 }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"github.com/heliograph-kv/heliograph/actors/eventually"
+	"github.com/heliograph-kv/heliograph/cluster/internal/model"
 	"github.com/heliograph-kv/heliograph/messages"
 )
 
@@ -118,7 +119,7 @@ func TestTheReaderThatPinsTooMuchIsEnded(t *testing.T) {
 	fresh := s.snapshot(false)
 	s.Size()
 	_, err = liveKeys(fresh, 1)
-	check(t, errors.Join(err, seed.Stream(io.Discard, messages.MaxLevel, nil)))
+	check(t, errors.Join(err, seed.Stream(io.Discard, messages.MaxLevel, model.Once, nil)))
 	fresh.Close()
 	seed.Close()
 	eventually.Holds(t, "nothing is pinned", func() bool { return s.Size() < 3<<20 && s.Space().Pinned == 0 })

@@ -43,15 +43,22 @@ func readMeta(reader pebble.Reader, durable bool) (*messages.StateMeta, error) {
 func ReadMeta(fs vfs.FS, dir string) (*messages.StateMeta, error) {
 	s := newStore(Options{FS: withoutOptionsFiles{fs}, Dir: dir}, nil)
 	defer s.Close()
-	s.options.ReadOnly = true
 	err := s.useOrGiveUp(func() error {
-		db, err := openPebble(dir, s.options)
-		if err != nil {
-			return err
-		}
-		meta, err := readMeta(db, false)
+		meta, err := peekMeta(dir, s.options)
 		s.meta.Store(meta)
-		return errors.Join(err, db.Close())
+		return err
 	})
 	return s.Meta(), err
+}
+
+// peekMeta opens Pebble only to read, and checks that none of its files is missing.
+func peekMeta(dir string, options *pebble.Options) (*messages.StateMeta, error) {
+	options = options.Clone()
+	options.ReadOnly = true
+	db, err := openPebble(dir, options)
+	if err != nil {
+		return nil, err
+	}
+	meta, err := readMeta(db, false)
+	return meta, errors.Join(checkBlobFilesExist(db, options.FS, dir), err, db.Close())
 }

@@ -48,8 +48,8 @@ type pacer struct {
 
 func (p *pacer) noteWrite() { p.wrote.Store(int64(time.Since(p.began))) }
 
-// noteFlush goes by how deep L0 is at any one key. Its count of sublevels can be far more.
-func (p *pacer) noteFlush(metrics *pebble.Metrics) {
+// noteDepth goes by how deep L0 is at any one key. Its count of sublevels can be far more.
+func (p *pacer) noteDepth(metrics *pebble.Metrics) {
 	p.behind.Store(metrics.Levels[0].FillFactor > laggingFill)
 }
 

@@ -69,6 +69,7 @@ func (s *Snapshot) VisitPage(visit Visitor) error {
 				break
 			}
 		}
+		s.feed.dropBuffers()
 		s.exhausted, s.steps = more || s.rest.empty(), stepsOf(iter)
 		return errors.Join(iter.Close(), err)
 	})

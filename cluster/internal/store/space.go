@@ -46,6 +46,7 @@ func (s *Store) watchSpace(ctx context.Context) {
 
 func (s *Store) measure() error {
 	metrics := s.db.Metrics()
+	s.pacer.noteDepth(metrics)
 	values, upper, all := &metrics.BlobFiles, metrics.Levels[0], metrics.Total()
 	// Pebble's total leaves out the files of values that were there when it opened.
 	values.Local.LiveSize = values.LiveSize

@@ -2,13 +2,20 @@ package rest
 
 import (
 	"fmt"
+	"io"
 	"math"
 	"net/http"
 
 	"github.com/heliograph-kv/heliograph/cluster/internal/front"
-	"github.com/heliograph-kv/heliograph/cluster/internal/iofunc"
 	"github.com/heliograph-kv/heliograph/messages"
 )
+
+// plainOutlet is a [service.Outlet] for pages that go out as they are.
+type plainOutlet struct{ io.Writer }
+
+func (plainOutlet) BeginPage() {}
+
+func (plainOutlet) EndPage() bool { return true }
 
 func backup(w http.ResponseWriter, r *front.Request) error {
 	// A caller that names no format may be of release 1, which reads only the first.
@@ -22,15 +29,12 @@ func backup(w http.ResponseWriter, r *front.Request) error {
 		return front.Invalid(`"format" is the newest format of backups that the caller reads, from 1 up, not %d`, body.Format)
 	}
 	w.Header().Set("Content-Type", "application/octet-stream")
-	out, begun := front.Paced(w), false
-	err := r.Caller.Backup(r.Context(), iofunc.Writer(func(data []byte) (int, error) {
-		begun = true
-		return out.Write(data)
-	}), uint32(min(body.Format, math.MaxUint32)))
+	stream := r.Caller.StreamTo(plainOutlet{front.Paced(w)})
+	err := r.Caller.Backup(r.Context(), stream, uint32(min(body.Format, math.MaxUint32)))
 	if err == nil {
 		return nil
 	}
-	if err = fmt.Errorf("back up: %w", err); !begun {
+	if err = fmt.Errorf("back up: %w", err); !stream.Begun() {
 		return err
 	}
 	r.Logger().Warn("a backup was cut short", "client", r.RemoteAddr, "error", err)

@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"io"
 	"unicode/utf8"
+
+	"github.com/heliograph-kv/heliograph/cluster/internal/iofunc"
 )
 
 // jsonPieceBytes of a value are escaped at a time, since that can make them six times as long.
@@ -37,9 +39,17 @@ func (j *jsonWriter) close(text string) {
 
 // inside writes an object without its braces, or a string without its quotes.
 func (j *jsonWriter) inside(value any) {
-	encoded, _ := json.Marshal(value) // The reply's types always encode.
-	j.write(encoded[1 : len(encoded)-1])
+	// Unlike Marshal, an encoder makes no copy. It writes once, and adds a newline.
+	_ = json.NewEncoder(iofunc.Writer(func(line []byte) (int, error) { // The reply's types always encode.
+		j.write(line[1 : len(line)-2])
+		return len(line), nil
+	})).Encode(value)
 }
+
+// jsonText is a string that need not be copied to be encoded.
+type jsonText []byte
+
+func (t jsonText) MarshalText() ([]byte, error) { return t, nil }
 
 // fields adds those of a small object, which has at least one, to the object that is open.
 func (j *jsonWriter) fields(object any) {
@@ -80,7 +90,7 @@ func (j *jsonWriter) text(valid []byte) {
 		for n < len(valid) && !utf8.RuneStart(valid[n]) {
 			n++
 		}
-		j.inside(string(valid[:n]))
+		j.inside(jsonText(valid[:n]))
 		valid = valid[n:]
 	}
 	j.close(`"`)

@@ -21,7 +21,7 @@ const (
 
 // jsonStamps follow an entry's key and value.
 type jsonStamps struct {
-	Version kv.Version `json:"version"`
+	Version kv.Version `json:"version,omitzero"`
 	Expires time.Time  `json:"expires,omitzero"`
 }
 

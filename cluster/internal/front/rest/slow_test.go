@@ -3,6 +3,7 @@ package rest_test
 import (
 	"bufio"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
 	"strings"
@@ -44,6 +45,9 @@ func TestAWatchThatIsEncodedInPartsIsWhole(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer response.Body.Close()
+	if got := response.Header.Get("X-Accel-Buffering"); got != "no" {
+		t.Errorf("nginx would hold the events back, since X-Accel-Buffering is %q", got)
+	}
 	const puts = 4
 	for i := 1; i < puts; i++ {
 		a.Do("PUT "+keys+"/k", swelling(i)).OK()
@@ -59,6 +63,30 @@ func TestAWatchThatIsEncodedInPartsIsWhole(t *testing.T) {
 				t.Fatalf("put %d is wrong: %v", i, err)
 			}
 			i++
+		}
+	}
+}
+
+func TestABackupThatIsEncodedInPartsIsWhole(t *testing.T) {
+	a := fronttest.Open(t, cluster.Config{})
+	client, err := kv.Dial(t.Context(), kv.ClientConfig{Endpoints: []string{strings.TrimPrefix(a.Base, "http://")}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer client.Close()
+	// The batch is one row of the feed, and so one page of a backup.
+	var batch kv.Batch
+	for i := range 3 {
+		batch.Put(fmt.Sprint(i), []byte(swelling(i)))
+	}
+	var dialled strings.Builder
+	_, err = client.Tree("t").Apply(t.Context(), &batch)
+	if err := errors.Join(err, client.Backup(t.Context(), &dialled)); err != nil {
+		t.Fatal(err)
+	}
+	for _, backup := range []string{dialled.String(), a.Do("POST /v1/backup", "").OK().Body} {
+		if info, err := cluster.VerifyBackup(strings.NewReader(backup)); err != nil || info.Keys != 3 {
+			t.Errorf("the backup has %+v: %v", info, err)
 		}
 	}
 }

@@ -20,12 +20,6 @@ const eventSilence = 5 * time.Second
 
 var errOutOfTouch = unavailable(errors.New("this node is not in touch with a primary; resume here or at another"))
 
-// jsonChange is the fields that follow a change's key and value.
-type jsonChange struct {
-	Version kv.Version `json:"version,omitzero"`
-	Expires time.Time  `json:"expires,omitzero"`
-}
-
 type jsonCell struct {
 	Writer string `json:"writer"`
 	Live   bool   `json:"live"`
@@ -36,24 +30,13 @@ type jsonCell struct {
 type eventOutlet struct {
 	*front.Outlet
 	silence *time.Timer
-	// wrote is set if the page had any event.
-	wrote bool
-}
-
-func (o *eventOutlet) Write(data []byte) (int, error) {
-	o.wrote = true
-	return o.Outlet.Write(data)
 }
 
 func (o *eventOutlet) BeginPage() { o.silence.Stop() }
 
 func (o *eventOutlet) EndPage() bool {
-	if o.wrote && o.Flush() != nil {
-		return false
-	}
-	o.wrote = false
 	o.silence.Reset(eventSilence)
-	return true
+	return o.Flush() == nil
 }
 
 func watch(w http.ResponseWriter, r *front.Request) error {
@@ -116,7 +99,7 @@ func writeChange(events io.Writer, change kv.Change) {
 	if entry.Value != nil {
 		out.valueField(entry.Value)
 	}
-	if stamps := (jsonChange{entry.Version, entry.Expires}); stamps != (jsonChange{}) {
+	if stamps := (jsonStamps{entry.Version, entry.Expires}); stamps != (jsonStamps{}) {
 		out.fields(stamps)
 	}
 	if change.Delta != nil {

@@ -40,8 +40,8 @@ func backup(w http.ResponseWriter, r *front.Request) error {
 	parts := newStream(w, r, front.Paced(w))
 	return parts.end(r.Caller.Once().Backup(r.Context(), iofunc.Writer(func(data []byte) (int, error) {
 		for part := range slices.Chunk(data, backupPartBytes) {
-			if err := parts.send(&messages.StreamPart{Data: part}); err != nil {
-				return 0, err
+			if !parts.add(&messages.StreamPart{Data: part}) {
+				return 0, parts.err
 			}
 		}
 		return len(data), nil
@@ -74,8 +74,11 @@ type stream struct {
 	// flush is set if no part may wait for the next.
 	flush func() error
 	// answer is kept, to be the same if the first page is encoded again.
-	answer   *messages.ClientAnswer
+	answer *messages.ClientAnswer
+	// answered is set once the answer has been sent, or is in the page that is being encoded.
 	answered bool
+	// delivered is set once a page has been sent whole.
+	delivered bool
 	// err is a failure to encode. Nothing is sent after it, so that a stream
 	// with a gap never has a last part.
 	err error
@@ -88,11 +91,12 @@ func newStream(w http.ResponseWriter, r *front.Request, out io.Writer) *stream {
 	return s
 }
 
-func (s *stream) BeginPage() {}
+func (s *stream) BeginPage() { s.answered = s.delivered }
 
 func (s *stream) EndPage() bool {
-	s.answered = s.frames.Begun()
-	return s.flush == nil || !s.answered || s.flush() == nil
+	s.delivered = s.frames.Begun()
+	s.answered = s.delivered
+	return s.flush == nil || s.flush() == nil
 }
 
 // add reports whether the part could be encoded.
@@ -102,6 +106,7 @@ func (s *stream) add(part *messages.StreamPart) bool {
 	}
 	if !s.answered {
 		s.addFrame(s.answer)
+		s.answered = true
 	}
 	s.addFrame(part)
 	return s.err == nil
@@ -112,13 +117,6 @@ func (s *stream) addFrame(message rpcwire.Message) {
 	if s.err = cmp.Or(s.err, err); s.err == nil {
 		_, s.err = s.frames.Write(frame)
 	}
-}
-
-// send is for a part that is no page.
-func (s *stream) send(part *messages.StreamPart) error {
-	s.add(part)
-	s.answered = true
-	return cmp.Or(s.err, s.frames.Flush())
 }
 
 // end sends the last part, which says whether the stream is whole. If it failed before
@@ -135,6 +133,7 @@ func (s *stream) end(failure error) error {
 		}
 		last.Failure = failure.Error()
 	}
-	_ = s.send(last) // It fails only if the client has gone, or the stream has a gap.
+	s.add(last)
+	_ = s.frames.Flush() // It fails only if the client has gone.
 	return nil
 }

@@ -42,7 +42,7 @@ func (n *notices) untrusted(now time.Time, news *messages.PeerNews) {
 }
 
 func (n *notices) torn(now time.Time, name string, last uint64) {
-	text := fmt.Sprintf("%s found its log torn, and dropped all after entry %d: unless it lost power in a write, check its disk", name, last)
+	text := fmt.Sprintf("%s found its log torn, and dropped all after entry %d: unless it lost power in a write, or crashed before --log-size was raised, check its disk", name, last)
 	*n = append(*n, notice{text: text, until: now.Add(tornNoticeLife)})
 }
 

@@ -26,6 +26,8 @@ const (
 	// So many replies of each kind are built at once, and others wait their turn. A get
 	// takes up to 3 MiB, a page of rows about 4, and a page of changes or of a backup 16.
 	getTurns, rowTurns, changeTurns = 16, 8, 4
+	// Counting the keys of all trees takes long, so it has a queue of its own.
+	censusTurns = 2
 )
 
 var errBusy = deny(model.ErrOverloaded, "this node has too much in transit; slow down and try again")
@@ -36,15 +38,15 @@ type budgets struct {
 	requests, replies byteBudget
 	streams, watches  slots
 	// Each kind has a queue of its own, so that no get waits behind a crowd of watches.
-	gets          slots
-	rows, changes pageTurns
-	shelf         shelf
+	gets, censuses slots
+	rows, changes  pageTurns
+	shelf          shelf
 }
 
 func newBudgets() *budgets {
 	return &budgets{
 		streams: make(slots, maxStreams), watches: make(slots, descriptors.Watches()),
-		gets: make(slots, getTurns), rows: newPageTurns(rowTurns), changes: newPageTurns(changeTurns),
+		gets: make(slots, getTurns), censuses: make(slots, censusTurns), rows: newPageTurns(rowTurns), changes: newPageTurns(changeTurns),
 	}
 }
 
@@ -146,13 +148,12 @@ func (c *Caller) charged(ctx context.Context) context.Context {
 }
 
 // buildReply runs build in its turn, and holds the bytes that it has found as the reply.
-func buildReply(ctx context.Context, build func() (foundBytes int, err error)) error {
+func buildReply(ctx context.Context, turns slots, build func() (foundBytes int, err error)) error {
 	c, charged := ctx.Value(callerKey{}).(*Caller)
 	if !charged {
 		_, err := build()
 		return err
 	}
-	turns := c.service.budgets.gets
 	if err := turns.take(ctx); err != nil {
 		return NotServing(err)
 	}

@@ -55,7 +55,7 @@ func (r reader) getEach(ctx context.Context, by time.Time, keys []*messages.Read
 	if err := r.await(ctx, by, stale); err != nil {
 		return err
 	}
-	return buildReply(ctx, func() (foundBytes int, _ error) {
+	return buildReply(ctx, r.service.budgets.gets, func() (foundBytes int, _ error) {
 		for _, key := range keys {
 			entry, err := r.service.config.Node.Get(key)
 			if err != nil && !errors.Is(err, model.ErrWrongMode) {
@@ -82,7 +82,7 @@ func (r reader) Trees(ctx context.Context, by time.Time) (trees []*messages.Tree
 	if err := r.await(ctx, by, false); err != nil {
 		return nil, err
 	}
-	err = buildReply(ctx, func() (_ int, err error) {
+	err = buildReply(ctx, r.service.budgets.censuses, func() (_ int, err error) {
 		trees, err = r.service.config.Node.Trees()
 		return (&messages.ClientAnswer{Trees: trees}).SizeVT(), nodeError(err)
 	})

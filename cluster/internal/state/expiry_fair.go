@@ -64,7 +64,7 @@ func (a *applier) expireFairly() error {
 		return err
 	}
 	for i, backlog := range progress.Backlogs {
-		spent, err := a.workOff(backlog, max(1, share/(len(progress.Backlogs)-i)))
+		spent, err := a.workOff(backlog, max(1, share/(len(progress.Backlogs)-i)), maxPassedListings/len(progress.Backlogs))
 		if err != nil {
 			return err
 		}
@@ -119,11 +119,11 @@ func (a *applier) advanceFront(progress *messages.ExpiryProgress, share int) err
 }
 
 // workOff leaves From nil if nothing is left of the backlog.
-func (a *applier) workOff(backlog *messages.ExpiryBacklog, share int) (spent int, err error) {
+func (a *applier) workOff(backlog *messages.ExpiryBacklog, share, mayPass int) (spent int, err error) {
 	from, passed := backlog.From, 0
 	backlog.From = nil
 	err = a.eachListing(from, listingsFrom(backlog.Through+1), func(l listing) (bool, error) {
-		if l.deadline > a.entry.Stamp || spent >= share || passed > maxPassedListings/maxExpiryBacklogs {
+		if l.deadline > a.entry.Stamp || spent >= share || passed > mayPass {
 			backlog.From = l.row
 			return false, nil
 		}

@@ -104,3 +104,16 @@ func TestEveryKeyExpiresInTheEndAndNoneEarly(t *testing.T) {
 	listed, _ := s.countRows(spaceExpiry)
 	wantEqual(t, listed, 0)
 }
+
+func TestASmallBacklogAmongALargeOneTakesFewRounds(t *testing.T) {
+	s := openAtLevel2(t)
+	for i := range uint64(5) {
+		s.write(start+i, briefKeys("crowded", fmt.Sprint(i, "/"), 10_000, second), briefKeys("small", fmt.Sprint(i, "/"), 40, second))
+	}
+	for range 4 {
+		s.doChores(start + 2*second)
+	}
+	if left := s.countKeys("small"); left > 0 {
+		t.Errorf("%d keys are left", left)
+	}
+}

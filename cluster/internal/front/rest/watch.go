@@ -35,7 +35,7 @@ type eventOutlet struct {
 func (o *eventOutlet) BeginPage() { o.silence.Stop() }
 
 func (o *eventOutlet) EndPage() bool {
-	o.silence.Reset(eventSilence)
+	defer o.silence.Reset(eventSilence) // The flush waits for the reader.
 	return o.Flush() == nil
 }
 
@@ -57,7 +57,9 @@ func watch(w http.ResponseWriter, r *front.Request) error {
 			case err != nil && !events.Begun():
 				return err
 			case err != nil:
-				sendFarewell(ctx, events, err)
+				if sendFarewell(ctx, events, err) != nil {
+					front.BreakOff(w)
+				}
 				return nil
 			case r.Method == http.MethodHead:
 				return nil
@@ -133,8 +135,8 @@ func (j *jsonWriter) deltaField(delta *kv.Delta) {
 	j.close("]}")
 }
 
-// sendFarewell says why a stream ends.
-func sendFarewell(ctx context.Context, events *service.Stream, err error) {
+// sendFarewell says why a stream ends. It fails if the client has gone, or has half an event.
+func sendFarewell(ctx context.Context, events *service.Stream, err error) error {
 	switch cause := context.Cause(ctx); {
 	case errors.Is(cause, errOutOfTouch):
 		err = cause
@@ -143,5 +145,5 @@ func sendFarewell(ctx context.Context, events *service.Stream, err error) {
 	}
 	data, _ := json.Marshal(front.ProblemOf(err)) // A problem always encodes.
 	_, _ = fmt.Fprintf(events, "event: error\ndata: %s\n\n", data)
-	_ = events.Flush() // It fails only if the client has gone, or has half an event.
+	return events.Flush()
 }

@@ -49,3 +49,14 @@ func (m *StateMeta) ExpiryLateness(now time.Time) time.Duration {
 	}
 	return max(0, now.Sub(time.Unix(0, int64(m.NextExpiry))))
 }
+
+// OpOverheadBytes is roughly what an op takes in memory beyond its encoding.
+const OpOverheadBytes = 128
+
+// Ops counts those of all the batch's writes.
+func (b *Batch) Ops() (ops int) {
+	for _, write := range b.GetWrites() {
+		ops += len(write.Ops)
+	}
+	return ops
+}

@@ -175,7 +175,7 @@ type waiting struct {
 
 // weigh refuses a call that would take pendingBytes over the cap.
 func (r *Rules) weigh(call *messages.Call, pendingBytes int) (w waiting, fits bool) {
-	w = waiting{Call: call, bytes: call.SizeVT(), since: r.now}
+	w = waiting{Call: call, bytes: call.SizeVT() + messages.OpOverheadBytes*call.GetBatch().Ops(), since: r.now}
 	if pendingBytes > 0 && pendingBytes+w.bytes > r.cfg.MaxPendingBytes {
 		r.refuse(call, messages.Code_OVERLOADED, overloaded(r.cfg))
 		return w, false

@@ -36,7 +36,7 @@ var needs = map[string]need{
 }
 
 // notOperations need no access, or have a test of their own.
-var notOperations = []string{"Admit", "Anonymous", "Call", "Client", "Close", "HoldReply", "HoldRequest", "Once", "Ready", "Route", "StreamTo"}
+var notOperations = []string{"Admit", "Anonymous", "Call", "Client", "Close", "AwaitOps", "HoldReply", "HoldRequest", "Once", "Ready", "Route", "StreamTo"}
 
 // invoke calls a method with empty arguments, and returns its error.
 func invoke(t *testing.T, method reflect.Value) error {

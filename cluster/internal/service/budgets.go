@@ -3,8 +3,11 @@ package service
 import (
 	"cmp"
 	"context"
+	"hash/crc32"
 	"sync/atomic"
 	"time"
+
+	"golang.org/x/sync/semaphore"
 
 	"github.com/heliograph-kv/heliograph/cluster/internal/descriptors"
 	"github.com/heliograph-kv/heliograph/cluster/internal/model"
@@ -18,6 +21,12 @@ const (
 	// SmallMessageBytes need no budget, so that slow senders of large messages cannot
 	// shut small ones out. A front bounds them with its cap on connections.
 	SmallMessageBytes = 16 << 10
+
+	// budgetOps bounds the operations of the writes in progress, since one takes many times
+	// its size once it is decoded. Writes of up to fewOps need no budget.
+	budgetOps, fewOps = 5 * model.MaxBatchOps, 64
+	// opsWait leaves a front the time to answer.
+	opsWait = 30 * time.Second
 
 	// maxStreams bounds the open scans and backups. One more waits for slotWait, and is then refused.
 	maxStreams = 256
@@ -36,6 +45,7 @@ var errBusy = deny(model.ErrOverloaded, "this node has too much in transit; slow
 type budgets struct {
 	// Requests and replies are counted apart, so that slow readers cannot keep writers out.
 	requests, replies byteBudget
+	ops               *semaphore.Weighted
 	streams, watches  slots
 	// Each kind has a queue of its own, so that no get waits behind a crowd of watches.
 	gets, censuses slots
@@ -45,7 +55,7 @@ type budgets struct {
 
 func newBudgets() *budgets {
 	return &budgets{
-		streams: make(slots, maxStreams), watches: make(slots, descriptors.Watches()),
+		ops: semaphore.NewWeighted(budgetOps), streams: make(slots, maxStreams), watches: make(slots, descriptors.Watches()),
 		gets: make(slots, getTurns), censuses: make(slots, censusTurns), rows: newPageTurns(rowTurns), changes: newPageTurns(changeTurns),
 	}
 }
@@ -71,15 +81,33 @@ func (s slots) giveBack() {
 	}
 }
 
-// pageTurns keep half of the turns from readers of large pages, so that a crowd of those holds
-// up no other reader.
-type pageTurns struct{ all, large slots }
+// pageTurns are taken from all, but first from the queue of the reader's tree, and from that of
+// large pages if it reads those. So a crowd waits apart, and holds up no other kind of reader.
+type pageTurns struct {
+	all, large slots
+	// Trees share these by a hash.
+	byTree []slots
+}
 
-func newPageTurns(count int) pageTurns { return pageTurns{make(slots, count), make(slots, count/2)} }
+func newPageTurns(count int) pageTurns {
+	turns := pageTurns{all: make(slots, count), large: make(slots, count/2), byTree: make([]slots, 256)}
+	for i := range turns.byTree {
+		turns.byTree[i] = make(slots, count)
+	}
+	return turns
+}
+
+func (t *pageTurns) queuesFor(tree string, large bool) (queues [3]slots) {
+	if large {
+		queues[0] = t.large
+	}
+	queues[1], queues[2] = t.byTree[crc32.ChecksumIEEE([]byte(tree))%uint32(len(t.byTree))], t.all
+	return queues
+}
 
 // holdings are one caller's share of the budgets.
 type holdings struct {
-	requestBytes, replyBytes int64
+	requestBytes, replyBytes, ops int64
 	// slot is where a scan or a backup has taken one.
 	slot slots
 }
@@ -108,6 +136,29 @@ func (c *Caller) HoldRequest(sizeBytes int64) error {
 		return nil
 	}
 	return c.service.budgets.requests.resize(&c.held.requestBytes, sizeBytes)
+}
+
+// AwaitOps waits until the request may be decoded into as many as count operations. It comes once.
+func (c *Caller) AwaitOps(ctx context.Context, count int) error {
+	if c.host || count <= fewOps {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, opsWait)
+	defer cancel()
+	ops := int64(min(count, model.MaxBatchOps))
+	if c.service.budgets.ops.Acquire(ctx, ops) != nil {
+		return errBusy
+	}
+	c.held.ops = ops
+	return nil
+}
+
+// keepOps gives back all but count of them.
+func (c *Caller) keepOps(count int) {
+	if spare := c.held.ops - int64(count); spare > 0 {
+		c.service.budgets.ops.Release(spare)
+		c.held.ops -= spare
+	}
 }
 
 // HoldReply is HoldRequest for the reply. It is not for the reply to a change that
@@ -195,6 +246,7 @@ func (c *Caller) watch(ctx context.Context, run watchFunc, request *messages.Wat
 // Close gives back all that the caller holds.
 func (c *Caller) Close() {
 	_, _ = c.HoldRequest(0), c.HoldReply(0) // Giving bytes back cannot fail.
+	c.keepOps(0)
 	c.held.slot.giveBack()
 	c.held.slot = nil
 }

@@ -77,3 +77,18 @@ func TestWatchesAreBoundedUntilTheyEnd(t *testing.T) {
 		wantError(t, "after they end", identify(served, "read").Watch(t.Context(), request, onePage), nil)
 	})
 }
+
+func TestLargeBatchesWaitToBeDecodedAndSmallOnesDoNot(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		served := serve(t, new(node))
+		var last *service.Caller
+		for range 5 {
+			last = identify(served, "write")
+			wantError(t, "within the bound", last.AwaitOps(t.Context(), 2*model.MaxBatchOps), nil)
+		}
+		wantError(t, "a small one", identify(served, "write").AwaitOps(t.Context(), 64), nil)
+		wantError(t, "a larger one", identify(served, "write").AwaitOps(t.Context(), 65), model.ErrOverloaded)
+		time.AfterFunc(time.Second, last.Close)
+		wantError(t, "once one has ended", identify(served, "write").AwaitOps(t.Context(), model.MaxBatchOps), nil)
+	})
+}

@@ -40,6 +40,10 @@ func (o Once) Call(ctx context.Context, call *messages.Call) (*messages.Reply, e
 	if err := o.check(call); err != nil {
 		return nil, err
 	}
+	// The site keeps a write whose client has gone, so its budget must be kept too.
+	if o.caller.held.ops > 0 {
+		ctx = context.WithoutCancel(ctx)
+	}
 	ctx, cancel := context.WithTimeout(ctx, attemptTimeout)
 	defer cancel()
 	return o.caller.service.config.Node.Call(ctx, call), nil

@@ -98,7 +98,7 @@ func (r reader) Scan(ctx context.Context, by time.Time, request *messages.ScanRe
 		return nodeError(err)
 	}
 	defer cursor.Close()
-	relay := relayOf(ctx)
+	relay := relayOf(ctx, request.Range.Tree)
 	for begun := false; ; {
 		if err := r.interrupted(ctx); err != nil {
 			return model.CutShort{Cause: err}
@@ -127,7 +127,7 @@ func (r reader) Watch(ctx context.Context, by time.Time, request *messages.Watch
 	if err := r.await(ctx, by, false); err != nil {
 		return err
 	}
-	err := r.service.config.Node.Watch(ctx, request, relayOf(ctx), page)
+	err := r.service.config.Node.Watch(ctx, request, relayOf(ctx, request.Tree), page)
 	return streamError(err, errors.Is(err, errBrokenOff))
 }
 
@@ -146,7 +146,7 @@ func (r reader) Backup(ctx context.Context, by time.Time, w io.Writer, newestFor
 		}
 		n, writeErr = w.Write(data)
 		return n, writeErr
-	}), min(messages.Level(newestFormat), messages.MaxLevel), relayOf(ctx))
+	}), min(messages.Level(newestFormat), messages.MaxLevel), relayOf(ctx, ""))
 	return cmp.Or(writeErr, streamError(err, begun))
 }
 

@@ -38,6 +38,7 @@ type Stream struct {
 	loose []byte
 	// filling is set while a page is passed to the front.
 	filling *parcel
+	tree    string
 	// large is set if the last page was, since the next is likely to be.
 	large bool
 	begun bool
@@ -82,11 +83,12 @@ func (s *Stream) send(data []byte) {
 func (s *Stream) breakOff(cause error) { s.err = fmt.Errorf("%w: %w", errBrokenOff, cause) }
 
 // relayOf returns the relay of the stream that a context is charged to.
-func relayOf(ctx context.Context) model.Relay {
+func relayOf(ctx context.Context, tree string) model.Relay {
 	c, charged := ctx.Value(callerKey{}).(*Caller)
 	if !charged || c.stream == nil {
 		return model.Once
 	}
+	c.stream.tree = tree
 	return func(kind model.PageKind, pass func() error) error { return c.stream.relay(ctx, kind, pass) }
 }
 
@@ -117,11 +119,14 @@ func (s *Stream) relay(ctx context.Context, kind model.PageKind, pass func() err
 // fill has the front encode a page, in its turn. A turn never waits for a client.
 func (s *Stream) fill(ctx context.Context, kind model.PageKind, p *parcel, pass func() error) (first []byte, err error) {
 	s.outlet.BeginPage()
-	turns := [...]pageTurns{model.Mark: {}, model.Rows: s.budgets.rows, model.Changes: s.budgets.changes}[kind]
-	if !s.large {
-		turns.large = nil
+	var queues [3]slots
+	switch kind {
+	case model.Rows:
+		queues = s.budgets.rows.queuesFor(s.tree, s.large)
+	case model.Changes:
+		queues = s.budgets.changes.queuesFor(s.tree, s.large)
 	}
-	for _, queue := range []slots{turns.large, turns.all} {
+	for _, queue := range queues {
 		if err := queue.take(ctx); err != nil {
 			return nil, err
 		}

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/heliograph-kv/heliograph/cluster/internal/model"
 )
@@ -85,19 +86,26 @@ func TestNothingFollowsAPageThatCouldNotBeFinished(t *testing.T) {
 	}
 }
 
-func TestReadersOfLargePagesLeaveTurnsForOthers(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		shared, encoded := newBudgets(), make(chan struct{})
-		defer close(encoded)
-		open := func() *Stream { return &Stream{outlet: &stalledReader{resume: encoded}, budgets: shared} }
-		for range 2 * changeTurns {
-			s := open()
-			s.large = true
-			go func() { _ = s.relay(t.Context(), model.Changes, func() error { <-encoded; return nil }) }()
-		}
-		synctest.Wait()
-		if err := open().relay(t.Context(), model.Changes, func() error { return model.ErrEnough }); !errors.Is(err, model.ErrEnough) {
-			t.Errorf("the small page got no turn: %v", err)
-		}
-	})
+func TestACrowdHoldsUpNoOtherKindOfReader(t *testing.T) {
+	for name, crowd := range map[string]Stream{"large pages": {tree: "t", large: true}, "another tree": {tree: "other"}} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				const crowded, pageTime = 100, time.Second
+				shared, began := newBudgets(), time.Now()
+				read := func(s Stream) {
+					s.outlet, s.budgets = new(stalledReader), shared
+					_ = s.relay(t.Context(), model.Changes, func() error { time.Sleep(pageTime); return nil }) // It writes nothing.
+				}
+				var readers sync.WaitGroup
+				defer readers.Wait()
+				for range crowded {
+					readers.Go(func() { read(crowd) })
+				}
+				synctest.Wait()
+				if read(Stream{tree: "t"}); time.Since(began) > 2*pageTime {
+					t.Errorf("a page took %v", time.Since(began))
+				}
+			})
+		})
+	}
 }

@@ -43,6 +43,7 @@ func (c *Caller) Write(ctx context.Context, write *messages.Write, minCopies int
 	if err := c.Admit(Write); err != nil {
 		return model.Result{}, err
 	}
+	c.keepOps(len(write.Ops))
 	return c.service.session.Write(ctx, write, minCopies)
 }
 

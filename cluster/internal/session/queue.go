@@ -108,7 +108,7 @@ func (q *queue) take() *flight {
 		}
 		q.wake.Wait()
 	}
-	room := min(q.queued, mergedBatchBytes/opOverheadBytes)
+	room := min(q.queued, mergedBatchBytes/messages.OpOverheadBytes)
 	f := &flight{writes: make([]*messages.Write, 0, room), waiters: make([]*waiter, 0, room), poll: q.reason != ""}
 	f.ctx, f.cancel = context.WithCancel(q.session.life)
 	taken := 0

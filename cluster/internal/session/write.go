@@ -9,10 +9,6 @@ import (
 	"github.com/heliograph-kv/heliograph/messages"
 )
 
-// opOverheadBytes is roughly what an op takes in memory beyond its encoding. It
-// also keeps a merged batch within MaxBatchOps.
-const opOverheadBytes = 128
-
 type outcome struct {
 	result model.Result
 	err    error
@@ -75,7 +71,8 @@ func (s *Session) Write(ctx context.Context, write *messages.Write, minCopies in
 		defer s.leaveFenced(fenced)
 		q = &fenced.queue
 	}
-	cost := int64(write.SizeVT() + opOverheadBytes*len(write.Ops))
+	// The overhead also keeps a merged batch within MaxBatchOps.
+	cost := int64(write.SizeVT() + messages.OpOverheadBytes*len(write.Ops))
 	if s.pendingBytes.Add(cost) > s.maxPendingBytes {
 		s.pendingBytes.Add(-cost)
 		return model.Result{}, fmt.Errorf("%w: the writes that wait here are at their limit of %d bytes; slow down and try again", model.ErrOverloaded, s.maxPendingBytes)

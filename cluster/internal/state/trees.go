@@ -10,6 +10,7 @@ import (
 const (
 	maxListingBytes = 64 << 20
 	minSampleBytes  = 16 << 10
+	manyGraves      = 1024
 )
 
 // readTree returns a tree's row, or the one that it would start with.
@@ -35,31 +36,52 @@ func (s *State) TreeNames() (listed map[string]bool, err error) {
 // Trees lists the trees that have been written to and not dropped, by name.
 func (s *State) Trees() ([]*messages.TreeInfo, error) {
 	var trees []*messages.TreeInfo
+	var graves []uint64
 	err := s.store.Read(func(v store.View) error {
-		err := readAll(v.Reader, spaceTrees, func(name string, t *messages.StoredTree) {
+		return readAll(v.Reader, spaceTrees, func(name string, t *messages.StoredTree) {
 			if !t.Dropped {
-				trees = append(trees, &messages.TreeInfo{Name: name, Mode: t.Mode})
+				trees, graves = append(trees, &messages.TreeInfo{Name: name, Mode: t.Mode}), append(graves, t.Graves)
 			}
 		})
-		left := maxListingBytes
-		for i := 0; i < len(trees) && err == nil; i++ {
-			var read int
-			read, err = measure(v, trees[i], max(minSampleBytes, left/min(4, len(trees)-i)))
-			left -= read
-		}
-		return err
 	})
+	left := maxListingBytes
+	for i := 0; i < len(trees) && err == nil; i++ {
+		var read int
+		read, err = s.measure(trees[i], graves[i], max(minSampleBytes, left/min(4, len(trees)-i)))
+		left -= read
+	}
 	if err != nil {
 		return nil, err
 	}
 	return trees, nil
 }
 
+// visitTree visits a tree's rows. It leaps over tombstones if they are enough to be worth a snapshot.
+func (s *State) visitTree(info *messages.TreeInfo, graves uint64, visit store.Visitor) error {
+	var snapshot *store.Snapshot
+	err := s.store.Read(func(v store.View) error {
+		rows := spanOf(info.Name, info.Mode, nil, nil)
+		if graves < manyGraves {
+			return v.Each(rows, visit)
+		}
+		snapshot = v.Snapshot(rows, false)
+		return nil
+	})
+	if snapshot == nil {
+		return err
+	}
+	defer snapshot.Close()
+	if err := snapshot.VisitPage(visit); err != nil {
+		return err
+	}
+	return snapshot.NoteLive(int(info.Keys), modeOf(info.Mode).isLive)
+}
+
 // measure fills in a tree's size, and returns how many bytes it read to do so.
-func measure(v store.View, info *messages.TreeInfo, maxBytes int) (read int, err error) {
+func (s *State) measure(info *messages.TreeInfo, graves uint64, maxBytes int) (read int, err error) {
 	rows := spanOf(info.Name, info.Mode, nil, nil)
 	var sampleEnd []byte
-	err = v.Each(rows, func(suffix, row []byte) (bool, error) {
+	err = s.visitTree(info, graves, func(suffix, row []byte) (bool, error) {
 		if read >= maxBytes {
 			sampleEnd = rows.After(suffix).Lower
 			return false, nil
@@ -76,12 +98,14 @@ func measure(v store.View, info *messages.TreeInfo, maxBytes int) (read int, err
 		return read, err
 	}
 	info.Approximate = true
-	sample, err := v.DiskBytes(store.Span{Lower: rows.Lower, Upper: sampleEnd})
-	if err != nil || sample == 0 {
-		return read, err
-	}
-	whole, err := v.DiskBytes(rows)
-	scale := max(1, float64(whole)/float64(sample))
-	info.Keys, info.Bytes = uint64(float64(info.Keys)*scale), uint64(float64(info.Bytes)*scale)
-	return read, err
+	return read, s.store.Read(func(v store.View) error {
+		sample, err := v.DiskBytes(store.Span{Lower: rows.Lower, Upper: sampleEnd})
+		if err != nil || sample == 0 {
+			return err
+		}
+		whole, err := v.DiskBytes(rows)
+		scale := max(1, float64(whole)/float64(sample))
+		info.Keys, info.Bytes = uint64(float64(info.Keys)*scale), uint64(float64(info.Bytes)*scale)
+		return err
+	})
 }

@@ -14,6 +14,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/heliograph-kv/heliograph/cluster/internal/front"
+	"github.com/heliograph-kv/heliograph/cluster/internal/service"
 	"github.com/heliograph-kv/heliograph/cluster/kv"
 )
 
@@ -96,6 +97,12 @@ func readJSON(w http.ResponseWriter, r *front.Request, limit int64, into any) er
 	body, err := front.ReadBody(w, r, "the request's body", limit)
 	if err != nil || len(bytes.TrimSpace(body)) == 0 {
 		return err
+	}
+	// Only a list of operations is allowed to be large, and a set's member takes at least `"a",`.
+	if limit > service.SmallMessageBytes {
+		if err := r.Caller.AwaitOps(r.Context(), len(body)/4); err != nil {
+			return err
+		}
 	}
 	body = bytes.TrimPrefix(body, []byte("\ufeff"))
 	// The decoder would store U+FFFD in place of either.

@@ -15,7 +15,7 @@ func write(w http.ResponseWriter, r *front.Request) error {
 	if err != nil {
 		return err
 	}
-	batch, err := decodeBatch(body)
+	batch, err := decodeBatch(r, body)
 	if err != nil {
 		return err
 	}

@@ -55,7 +55,7 @@ func readMessage(w http.ResponseWriter, r *front.Request, message decodable) err
 	return decode(body, message)
 }
 
-func decodeBatch(body []byte) (*messages.Batch, error) {
+func decodeBatch(r *front.Request, body []byte) (*messages.Batch, error) {
 	// A link's step is refused before it is decoded, since it has repeated fields of its own.
 	if steps, _ := countFields(body, batchLinkStepField); steps > 0 {
 		return nil, model.ErrLinkStep
@@ -69,6 +69,9 @@ func decodeBatch(body []byte) (*messages.Batch, error) {
 		if ops += max(own, 1); ops > model.MaxBatchOps {
 			return nil, fmt.Errorf("%w: the request has more than the limit of %d operations", model.ErrTooLarge, model.MaxBatchOps)
 		}
+	}
+	if err := r.Caller.AwaitOps(r.Context(), ops); err != nil {
+		return nil, err
 	}
 	batch := new(messages.Batch)
 	if err := decode(body, batch); err != nil {

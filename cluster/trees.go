@@ -24,3 +24,19 @@ func (n *Node) Trees(ctx context.Context) ([]kv.TreeInfo, error) { return n.clie
 
 // DropTree deletes a tree, as [kv.Client.DropTree] does.
 func (n *Node) DropTree(ctx context.Context, name string) error { return n.client.DropTree(ctx, name) }
+
+// Commit makes a transaction over any of the site's trees, as [kv.Client.Commit] does.
+func (n *Node) Commit(ctx context.Context, txn *kv.Txn, options ...kv.WriteOption) (kv.TxnResult, error) {
+	return n.client.Commit(ctx, txn, options...)
+}
+
+// Read returns keys of any trees as of one moment, as [kv.Client.Read] does.
+func (n *Node) Read(ctx context.Context, keys []kv.Ref, options ...kv.GetOption) ([]kv.Found, error) {
+	return n.client.Read(ctx, keys, options...)
+}
+
+// Leases returns the site's leases.
+func (n *Node) Leases() *kv.Leases { return n.client.Leases() }
+
+// Locks returns a tree as locks that last as long as a lease.
+func (n *Node) Locks(tree string) *kv.Locks { return n.client.Locks(tree) }

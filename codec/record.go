@@ -53,7 +53,7 @@ func checkRecord(r *messages.Record) error {
 	switch {
 	case r == nil:
 		return refuse(ErrMalformed, "a nil record")
-	case r.Kind < messages.Record_PUT || r.Kind > messages.Record_COMMIT:
+	case r.Kind < messages.Record_PUT || r.Kind > messages.Record_TOUCH:
 		return refuse(ErrUnsupported, "record kind %d", r.Kind)
 	case len(r.ValueHash) != 0 && len(r.ValueHash) != sha256.Size:
 		return refuse(ErrMalformed, "a value hash of %d bytes, not %d", len(r.ValueHash), sha256.Size)
@@ -79,6 +79,6 @@ func dropsValue(r *messages.Record) bool {
 func withoutValue(r *messages.Record) *messages.Record {
 	return &messages.Record{
 		Kind: r.Kind, Key: r.Key, ValueHash: r.ValueHash, Delta: r.Delta, Time: r.Time, Origin: r.Origin,
-		Deadline: r.Deadline, Mode: r.Mode, BatchId: r.BatchId, Prepared: r.Prepared,
+		Deadline: r.Deadline, Mode: r.Mode, BatchId: r.BatchId, Prepared: r.Prepared, Touched: r.Touched, ValueBytes: r.ValueBytes,
 	}
 }

@@ -44,7 +44,7 @@ func TestValueIsDroppedExactlyWhenTheDeltaReplacesIt(t *testing.T) {
 func TestDroppingTheValueKeepsEveryOtherField(t *testing.T) {
 	r := &messages.Record{
 		Key: []byte("k"), Value: []byte("v"), ValueHash: make([]byte, 32), Delta: []byte("d"),
-		Time: 1, Origin: 2, Deadline: 3, Mode: set, BatchId: 4,
+		Time: 1, Origin: 2, Deadline: 3, Mode: set, BatchId: 4, Touched: 5, ValueBytes: 6,
 	}
 	var got messages.Record
 	same(t, codec.DecodeRecord(must(codec.AppendRecord(nil, r)), &got), nil)
@@ -72,7 +72,7 @@ func TestRecordRules(t *testing.T) {
 		"no value nor hash": {&messages.Record{Key: []byte("k")}, codec.ErrMalformed, "neither"},
 		"lww delta alone":   {&messages.Record{Delta: []byte{1}}, codec.ErrMalformed, "neither"},
 		"short hash":        {&messages.Record{ValueHash: make([]byte, 31)}, codec.ErrMalformed, "31"},
-		"later kind":        {&messages.Record{Kind: 4}, codec.ErrUnsupported, "kind 4"},
+		"later kind":        {&messages.Record{Kind: 5}, codec.ErrUnsupported, "kind 5"},
 		"later mode":        {&messages.Record{Mode: 4}, codec.ErrUnsupported, "mode 4"},
 		"negative mode":     {&messages.Record{Mode: -1}, codec.ErrUnsupported, "mode -1"},
 	} {

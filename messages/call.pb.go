@@ -56,7 +56,11 @@ const (
 	Code_WRONG_CURSOR  Code = 20
 	Code_VALUE_CHANGED Code = 21
 	// The site's level is too low for the request. The reason names whom to upgrade.
-	Code_NEEDS_UPGRADE Code = 22
+	Code_NEEDS_UPGRADE   Code = 22
+	Code_NO_SUCH_LEASE   Code = 23
+	Code_TOO_MANY_LEASES Code = 24
+	// The lease would hold more than a batch's worth.
+	Code_LEASE_FULL Code = 25
 )
 
 // Enum value maps for Code.
@@ -85,6 +89,9 @@ var (
 		20: "WRONG_CURSOR",
 		21: "VALUE_CHANGED",
 		22: "NEEDS_UPGRADE",
+		23: "NO_SUCH_LEASE",
+		24: "TOO_MANY_LEASES",
+		25: "LEASE_FULL",
 	}
 	Code_value = map[string]int32{
 		"OK":                   0,
@@ -110,6 +117,9 @@ var (
 		"WRONG_CURSOR":         20,
 		"VALUE_CHANGED":        21,
 		"NEEDS_UPGRADE":        22,
+		"NO_SUCH_LEASE":        23,
+		"TOO_MANY_LEASES":      24,
+		"LEASE_FULL":           25,
 	}
 )
 
@@ -156,19 +166,37 @@ const (
 	// DELETE_RANGE takes key <= k < end, and no upper bound if end is empty.
 	Op_DELETE_RANGE Op_Kind = 6
 	Op_DROP_TREE    Op_Kind = 7
+	// All from here on need level 2. TOUCH gives a present key a new ttl.
+	Op_TOUCH Op_Kind = 8
+	// These three are alone in a write that names no tree. A new lease's id follows
+	// from the version of its GRANT.
+	Op_GRANT  Op_Kind = 9
+	Op_RENEW  Op_Kind = 10
+	Op_REVOKE Op_Kind = 11
+	// These two are alone in their write. WAIT joins the queue for a key, for as long as
+	// its lease lasts. In its turn the key is put, with its value and its ttl.
+	Op_WAIT Op_Kind = 12
+	// LEAVE undoes the WAIT that had its key, value and lease, even if that has had its turn.
+	Op_LEAVE Op_Kind = 13
 )
 
 // Enum value maps for Op_Kind.
 var (
 	Op_Kind_name = map[int32]string{
-		0: "PUT",
-		1: "DELETE",
-		2: "CHECK",
-		3: "ADD",
-		4: "INSERT",
-		5: "REMOVE",
-		6: "DELETE_RANGE",
-		7: "DROP_TREE",
+		0:  "PUT",
+		1:  "DELETE",
+		2:  "CHECK",
+		3:  "ADD",
+		4:  "INSERT",
+		5:  "REMOVE",
+		6:  "DELETE_RANGE",
+		7:  "DROP_TREE",
+		8:  "TOUCH",
+		9:  "GRANT",
+		10: "RENEW",
+		11: "REVOKE",
+		12: "WAIT",
+		13: "LEAVE",
 	}
 	Op_Kind_value = map[string]int32{
 		"PUT":          0,
@@ -179,6 +207,12 @@ var (
 		"REMOVE":       5,
 		"DELETE_RANGE": 6,
 		"DROP_TREE":    7,
+		"TOUCH":        8,
+		"GRANT":        9,
+		"RENEW":        10,
+		"REVOKE":       11,
+		"WAIT":         12,
+		"LEAVE":        13,
 	}
 )
 
@@ -258,7 +292,7 @@ func (x MemberChange_Action) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use MemberChange_Action.Descriptor instead.
 func (MemberChange_Action) EnumDescriptor() ([]byte, []int) {
-	return file_heliograph_call_proto_rawDescGZIP(), []int{11, 0}
+	return file_heliograph_call_proto_rawDescGZIP(), []int{12, 0}
 }
 
 // Version identifies one write: its hybrid logical time, in nanoseconds since
@@ -326,11 +360,18 @@ type Op struct {
 	IfAbsent  bool                   `protobuf:"varint,5,opt,name=if_absent,json=ifAbsent,proto3" json:"if_absent,omitempty"`
 	IfPresent bool                   `protobuf:"varint,6,opt,name=if_present,json=ifPresent,proto3" json:"if_present,omitempty"`
 	IfValue   []byte                 `protobuf:"bytes,7,opt,name=if_value,json=ifValue,proto3,oneof" json:"if_value,omitempty"`
-	// In nanoseconds, for a put in an lww tree.
-	Ttl           uint64 `protobuf:"varint,8,opt,name=ttl,proto3" json:"ttl,omitempty"`
-	Amount        int64  `protobuf:"zigzag64,9,opt,name=amount,proto3" json:"amount,omitempty"`
-	End           []byte `protobuf:"bytes,10,opt,name=end,proto3" json:"end,omitempty"`
-	Resume        []byte `protobuf:"bytes,11,opt,name=resume,proto3" json:"resume,omitempty"`
+	// In nanoseconds, for a put in an lww tree, an add, and the kinds that say so.
+	Ttl    uint64 `protobuf:"varint,8,opt,name=ttl,proto3" json:"ttl,omitempty"`
+	Amount int64  `protobuf:"zigzag64,9,opt,name=amount,proto3" json:"amount,omitempty"`
+	End    []byte `protobuf:"bytes,10,opt,name=end,proto3" json:"end,omitempty"`
+	Resume []byte `protobuf:"bytes,11,opt,name=resume,proto3" json:"resume,omitempty"`
+	// In a transaction, the index of its tree.
+	Tree uint32 `protobuf:"varint,12,opt,name=tree,proto3" json:"tree,omitempty"`
+	// Conditions on the result of an ADD.
+	AtLeast *int64 `protobuf:"zigzag64,13,opt,name=at_least,json=atLeast,proto3,oneof" json:"at_least,omitempty"`
+	AtMost  *int64 `protobuf:"zigzag64,14,opt,name=at_most,json=atMost,proto3,oneof" json:"at_most,omitempty"`
+	// With a put in an lww tree, the lease that the key goes with.
+	Lease         uint64 `protobuf:"fixed64,15,opt,name=lease,proto3" json:"lease,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -442,6 +483,34 @@ func (x *Op) GetResume() []byte {
 	return nil
 }
 
+func (x *Op) GetTree() uint32 {
+	if x != nil {
+		return x.Tree
+	}
+	return 0
+}
+
+func (x *Op) GetAtLeast() int64 {
+	if x != nil && x.AtLeast != nil {
+		return *x.AtLeast
+	}
+	return 0
+}
+
+func (x *Op) GetAtMost() int64 {
+	if x != nil && x.AtMost != nil {
+		return *x.AtMost
+	}
+	return 0
+}
+
+func (x *Op) GetLease() uint64 {
+	if x != nil {
+		return x.Lease
+	}
+	return 0
+}
+
 // Write is the unit of atomicity: all its ops take effect at one timestamp, or
 // none does.
 type Write struct {
@@ -450,8 +519,10 @@ type Write struct {
 	Ops            []*Op                  `protobuf:"bytes,2,rep,name=ops,proto3" json:"ops,omitempty"`
 	IdempotencyKey []byte                 `protobuf:"bytes,3,opt,name=idempotency_key,json=idempotencyKey,proto3" json:"idempotency_key,omitempty"`
 	Mode           Mode                   `protobuf:"varint,4,opt,name=mode,proto3,enum=heliograph.Mode" json:"mode,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// A transaction has these in place of a tree and a mode. No two have one name.
+	Trees         []*TreeRef `protobuf:"bytes,5,rep,name=trees,proto3" json:"trees,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Write) Reset() {
@@ -512,6 +583,66 @@ func (x *Write) GetMode() Mode {
 	return Mode_MODE_LWW
 }
 
+func (x *Write) GetTrees() []*TreeRef {
+	if x != nil {
+		return x.Trees
+	}
+	return nil
+}
+
+// TreeRef is one of a transaction's trees.
+type TreeRef struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Mode          Mode                   `protobuf:"varint,2,opt,name=mode,proto3,enum=heliograph.Mode" json:"mode,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TreeRef) Reset() {
+	*x = TreeRef{}
+	mi := &file_heliograph_call_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TreeRef) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TreeRef) ProtoMessage() {}
+
+func (x *TreeRef) ProtoReflect() protoreflect.Message {
+	mi := &file_heliograph_call_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TreeRef.ProtoReflect.Descriptor instead.
+func (*TreeRef) Descriptor() ([]byte, []int) {
+	return file_heliograph_call_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *TreeRef) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *TreeRef) GetMode() Mode {
+	if x != nil {
+		return x.Mode
+	}
+	return Mode_MODE_LWW
+}
+
 // Batch is independent writes that travel together. A lane sends one batch at a
 // time, in rising sequence, so the state needs one row for each lane to know a
 // repeat.
@@ -534,7 +665,7 @@ type Batch struct {
 
 func (x *Batch) Reset() {
 	*x = Batch{}
-	mi := &file_heliograph_call_proto_msgTypes[3]
+	mi := &file_heliograph_call_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -546,7 +677,7 @@ func (x *Batch) String() string {
 func (*Batch) ProtoMessage() {}
 
 func (x *Batch) ProtoReflect() protoreflect.Message {
-	mi := &file_heliograph_call_proto_msgTypes[3]
+	mi := &file_heliograph_call_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -559,7 +690,7 @@ func (x *Batch) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Batch.ProtoReflect.Descriptor instead.
 func (*Batch) Descriptor() ([]byte, []int) {
-	return file_heliograph_call_proto_rawDescGZIP(), []int{3}
+	return file_heliograph_call_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Batch) GetLane() uint64 {
@@ -622,7 +753,7 @@ type Fence struct {
 
 func (x *Fence) Reset() {
 	*x = Fence{}
-	mi := &file_heliograph_call_proto_msgTypes[4]
+	mi := &file_heliograph_call_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -634,7 +765,7 @@ func (x *Fence) String() string {
 func (*Fence) ProtoMessage() {}
 
 func (x *Fence) ProtoReflect() protoreflect.Message {
-	mi := &file_heliograph_call_proto_msgTypes[4]
+	mi := &file_heliograph_call_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -647,7 +778,7 @@ func (x *Fence) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Fence.ProtoReflect.Descriptor instead.
 func (*Fence) Descriptor() ([]byte, []int) {
-	return file_heliograph_call_proto_rawDescGZIP(), []int{4}
+	return file_heliograph_call_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Fence) GetSiteId() uint64 {
@@ -677,7 +808,7 @@ type BatchResult struct {
 
 func (x *BatchResult) Reset() {
 	*x = BatchResult{}
-	mi := &file_heliograph_call_proto_msgTypes[5]
+	mi := &file_heliograph_call_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -689,7 +820,7 @@ func (x *BatchResult) String() string {
 func (*BatchResult) ProtoMessage() {}
 
 func (x *BatchResult) ProtoReflect() protoreflect.Message {
-	mi := &file_heliograph_call_proto_msgTypes[5]
+	mi := &file_heliograph_call_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -702,7 +833,7 @@ func (x *BatchResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BatchResult.ProtoReflect.Descriptor instead.
 func (*BatchResult) Descriptor() ([]byte, []int) {
-	return file_heliograph_call_proto_rawDescGZIP(), []int{5}
+	return file_heliograph_call_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *BatchResult) GetFirstTime() uint64 {
@@ -742,14 +873,16 @@ type WriteException struct {
 	Deleted uint64 `protobuf:"varint,6,opt,name=deleted,proto3" json:"deleted,omitempty"`
 	Resume  []byte `protobuf:"bytes,7,opt,name=resume,proto3" json:"resume,omitempty"`
 	// With WRONG_MODE, the tree's.
-	Mode          Mode `protobuf:"varint,8,opt,name=mode,proto3,enum=heliograph.Mode" json:"mode,omitempty"`
+	Mode Mode `protobuf:"varint,8,opt,name=mode,proto3,enum=heliograph.Mode" json:"mode,omitempty"`
+	// For RENEW, the lease's.
+	Ttl           uint64 `protobuf:"varint,9,opt,name=ttl,proto3" json:"ttl,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *WriteException) Reset() {
 	*x = WriteException{}
-	mi := &file_heliograph_call_proto_msgTypes[6]
+	mi := &file_heliograph_call_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -761,7 +894,7 @@ func (x *WriteException) String() string {
 func (*WriteException) ProtoMessage() {}
 
 func (x *WriteException) ProtoReflect() protoreflect.Message {
-	mi := &file_heliograph_call_proto_msgTypes[6]
+	mi := &file_heliograph_call_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -774,7 +907,7 @@ func (x *WriteException) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WriteException.ProtoReflect.Descriptor instead.
 func (*WriteException) Descriptor() ([]byte, []int) {
-	return file_heliograph_call_proto_rawDescGZIP(), []int{6}
+	return file_heliograph_call_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *WriteException) GetWrite() uint32 {
@@ -833,6 +966,13 @@ func (x *WriteException) GetMode() Mode {
 	return Mode_MODE_LWW
 }
 
+func (x *WriteException) GetTtl() uint64 {
+	if x != nil {
+		return x.Ttl
+	}
+	return 0
+}
+
 // Call is a request to a node's role actor. A follower passes all but a barrier
 // on to the primary.
 type Call struct {
@@ -859,7 +999,7 @@ type Call struct {
 
 func (x *Call) Reset() {
 	*x = Call{}
-	mi := &file_heliograph_call_proto_msgTypes[7]
+	mi := &file_heliograph_call_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -871,7 +1011,7 @@ func (x *Call) String() string {
 func (*Call) ProtoMessage() {}
 
 func (x *Call) ProtoReflect() protoreflect.Message {
-	mi := &file_heliograph_call_proto_msgTypes[7]
+	mi := &file_heliograph_call_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -884,7 +1024,7 @@ func (x *Call) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Call.ProtoReflect.Descriptor instead.
 func (*Call) Descriptor() ([]byte, []int) {
-	return file_heliograph_call_proto_rawDescGZIP(), []int{7}
+	return file_heliograph_call_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Call) GetId() uint64 {
@@ -1027,7 +1167,7 @@ type Peer struct {
 
 func (x *Peer) Reset() {
 	*x = Peer{}
-	mi := &file_heliograph_call_proto_msgTypes[8]
+	mi := &file_heliograph_call_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1039,7 +1179,7 @@ func (x *Peer) String() string {
 func (*Peer) ProtoMessage() {}
 
 func (x *Peer) ProtoReflect() protoreflect.Message {
-	mi := &file_heliograph_call_proto_msgTypes[8]
+	mi := &file_heliograph_call_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1052,7 +1192,7 @@ func (x *Peer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Peer.ProtoReflect.Descriptor instead.
 func (*Peer) Descriptor() ([]byte, []int) {
-	return file_heliograph_call_proto_rawDescGZIP(), []int{8}
+	return file_heliograph_call_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Peer) GetId() uint64 {
@@ -1079,7 +1219,7 @@ type Barrier struct {
 
 func (x *Barrier) Reset() {
 	*x = Barrier{}
-	mi := &file_heliograph_call_proto_msgTypes[9]
+	mi := &file_heliograph_call_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1091,7 +1231,7 @@ func (x *Barrier) String() string {
 func (*Barrier) ProtoMessage() {}
 
 func (x *Barrier) ProtoReflect() protoreflect.Message {
-	mi := &file_heliograph_call_proto_msgTypes[9]
+	mi := &file_heliograph_call_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1104,7 +1244,7 @@ func (x *Barrier) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Barrier.ProtoReflect.Descriptor instead.
 func (*Barrier) Descriptor() ([]byte, []int) {
-	return file_heliograph_call_proto_rawDescGZIP(), []int{9}
+	return file_heliograph_call_proto_rawDescGZIP(), []int{10}
 }
 
 // Failover starts a handover. An empty name picks the best mirror.
@@ -1117,7 +1257,7 @@ type Failover struct {
 
 func (x *Failover) Reset() {
 	*x = Failover{}
-	mi := &file_heliograph_call_proto_msgTypes[10]
+	mi := &file_heliograph_call_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1129,7 +1269,7 @@ func (x *Failover) String() string {
 func (*Failover) ProtoMessage() {}
 
 func (x *Failover) ProtoReflect() protoreflect.Message {
-	mi := &file_heliograph_call_proto_msgTypes[10]
+	mi := &file_heliograph_call_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1142,7 +1282,7 @@ func (x *Failover) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Failover.ProtoReflect.Descriptor instead.
 func (*Failover) Descriptor() ([]byte, []int) {
-	return file_heliograph_call_proto_rawDescGZIP(), []int{10}
+	return file_heliograph_call_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Failover) GetTo() string {
@@ -1163,7 +1303,7 @@ type MemberChange struct {
 
 func (x *MemberChange) Reset() {
 	*x = MemberChange{}
-	mi := &file_heliograph_call_proto_msgTypes[11]
+	mi := &file_heliograph_call_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1175,7 +1315,7 @@ func (x *MemberChange) String() string {
 func (*MemberChange) ProtoMessage() {}
 
 func (x *MemberChange) ProtoReflect() protoreflect.Message {
-	mi := &file_heliograph_call_proto_msgTypes[11]
+	mi := &file_heliograph_call_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1188,7 +1328,7 @@ func (x *MemberChange) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MemberChange.ProtoReflect.Descriptor instead.
 func (*MemberChange) Descriptor() ([]byte, []int) {
-	return file_heliograph_call_proto_rawDescGZIP(), []int{11}
+	return file_heliograph_call_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *MemberChange) GetAction() MemberChange_Action {
@@ -1226,7 +1366,7 @@ type Reply struct {
 
 func (x *Reply) Reset() {
 	*x = Reply{}
-	mi := &file_heliograph_call_proto_msgTypes[12]
+	mi := &file_heliograph_call_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1238,7 +1378,7 @@ func (x *Reply) String() string {
 func (*Reply) ProtoMessage() {}
 
 func (x *Reply) ProtoReflect() protoreflect.Message {
-	mi := &file_heliograph_call_proto_msgTypes[12]
+	mi := &file_heliograph_call_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1251,7 +1391,7 @@ func (x *Reply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reply.ProtoReflect.Descriptor instead.
 func (*Reply) Descriptor() ([]byte, []int) {
-	return file_heliograph_call_proto_rawDescGZIP(), []int{12}
+	return file_heliograph_call_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Reply) GetId() uint64 {
@@ -1325,7 +1465,7 @@ const file_heliograph_call_proto_rawDesc = "" +
 	"heliograph\x1a\x15heliograph/link.proto\x1a\x15heliograph/wire.proto\"5\n" +
 	"\aVersion\x12\x12\n" +
 	"\x04time\x18\x01 \x01(\x06R\x04time\x12\x16\n" +
-	"\x06writer\x18\x02 \x01(\x06R\x06writer\"\xb0\x03\n" +
+	"\x06writer\x18\x02 \x01(\x06R\x06writer\"\xf4\x04\n" +
 	"\x02Op\x12'\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x13.heliograph.Op.KindR\x04kind\x12\x10\n" +
 	"\x03key\x18\x02 \x01(\fR\x03key\x12\x14\n" +
@@ -1340,7 +1480,11 @@ const file_heliograph_call_proto_rawDesc = "" +
 	"\x06amount\x18\t \x01(\x12R\x06amount\x12\x10\n" +
 	"\x03end\x18\n" +
 	" \x01(\fR\x03end\x12\x16\n" +
-	"\x06resume\x18\v \x01(\fR\x06resume\"h\n" +
+	"\x06resume\x18\v \x01(\fR\x06resume\x12\x12\n" +
+	"\x04tree\x18\f \x01(\rR\x04tree\x12\x1e\n" +
+	"\bat_least\x18\r \x01(\x12H\x01R\aatLeast\x88\x01\x01\x12\x1c\n" +
+	"\aat_most\x18\x0e \x01(\x12H\x02R\x06atMost\x88\x01\x01\x12\x14\n" +
+	"\x05lease\x18\x0f \x01(\x06R\x05lease\"\xaa\x01\n" +
 	"\x04Kind\x12\a\n" +
 	"\x03PUT\x10\x00\x12\n" +
 	"\n" +
@@ -1352,13 +1496,28 @@ const file_heliograph_call_proto_rawDesc = "" +
 	"\n" +
 	"\x06REMOVE\x10\x05\x12\x10\n" +
 	"\fDELETE_RANGE\x10\x06\x12\r\n" +
-	"\tDROP_TREE\x10\aB\v\n" +
-	"\t_if_value\"\x8c\x01\n" +
+	"\tDROP_TREE\x10\a\x12\t\n" +
+	"\x05TOUCH\x10\b\x12\t\n" +
+	"\x05GRANT\x10\t\x12\t\n" +
+	"\x05RENEW\x10\n" +
+	"\x12\n" +
+	"\n" +
+	"\x06REVOKE\x10\v\x12\b\n" +
+	"\x04WAIT\x10\f\x12\t\n" +
+	"\x05LEAVE\x10\rB\v\n" +
+	"\t_if_valueB\v\n" +
+	"\t_at_leastB\n" +
+	"\n" +
+	"\b_at_most\"\xb7\x01\n" +
 	"\x05Write\x12\x12\n" +
 	"\x04tree\x18\x01 \x01(\tR\x04tree\x12 \n" +
 	"\x03ops\x18\x02 \x03(\v2\x0e.heliograph.OpR\x03ops\x12'\n" +
 	"\x0fidempotency_key\x18\x03 \x01(\fR\x0eidempotencyKey\x12$\n" +
-	"\x04mode\x18\x04 \x01(\x0e2\x10.heliograph.ModeR\x04mode\"\xf3\x01\n" +
+	"\x04mode\x18\x04 \x01(\x0e2\x10.heliograph.ModeR\x04mode\x12)\n" +
+	"\x05trees\x18\x05 \x03(\v2\x13.heliograph.TreeRefR\x05trees\"C\n" +
+	"\aTreeRef\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12$\n" +
+	"\x04mode\x18\x02 \x01(\x0e2\x10.heliograph.ModeR\x04mode\"\xf3\x01\n" +
 	"\x05Batch\x12\x12\n" +
 	"\x04lane\x18\x01 \x01(\x06R\x04lane\x12\x1a\n" +
 	"\bsequence\x18\x02 \x01(\x04R\bsequence\x12\x14\n" +
@@ -1377,7 +1536,7 @@ const file_heliograph_call_proto_rawDesc = "" +
 	"\x06writer\x18\x02 \x01(\x06R\x06writer\x12:\n" +
 	"\n" +
 	"exceptions\x18\x03 \x03(\v2\x1a.heliograph.WriteExceptionR\n" +
-	"exceptions\"\xfb\x01\n" +
+	"exceptions\"\x8d\x02\n" +
 	"\x0eWriteException\x12\x14\n" +
 	"\x05write\x18\x01 \x01(\rR\x05write\x12$\n" +
 	"\x04code\x18\x02 \x01(\x0e2\x10.heliograph.CodeR\x04code\x12\x0e\n" +
@@ -1386,7 +1545,8 @@ const file_heliograph_call_proto_rawDesc = "" +
 	"\x06counts\x18\x05 \x03(\x12R\x06counts\x12\x18\n" +
 	"\adeleted\x18\x06 \x01(\x04R\adeleted\x12\x16\n" +
 	"\x06resume\x18\a \x01(\fR\x06resume\x12$\n" +
-	"\x04mode\x18\b \x01(\x0e2\x10.heliograph.ModeR\x04mode\"\xc9\x03\n" +
+	"\x04mode\x18\b \x01(\x0e2\x10.heliograph.ModeR\x04mode\x12\x10\n" +
+	"\x03ttl\x18\t \x01(\x04R\x03ttl\"\xc9\x03\n" +
 	"\x04Call\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12(\n" +
 	"\x06origin\x18\x02 \x01(\v2\x10.heliograph.PeerR\x06origin\x12)\n" +
@@ -1426,7 +1586,7 @@ const file_heliograph_call_proto_rawDesc = "" +
 	"\x06copies\x18\x06 \x01(\rR\x06copies\x12\x14\n" +
 	"\x05clock\x18\a \x01(\x06R\x05clock\x12\x16\n" +
 	"\x06target\x18\b \x01(\tR\x06target\x12,\n" +
-	"\x05links\x18\t \x01(\v2\x16.heliograph.LinkReportR\x05links*\x88\x03\n" +
+	"\x05links\x18\t \x01(\v2\x16.heliograph.LinkReportR\x05links*\xc0\x03\n" +
 	"\x04Code\x12\x06\n" +
 	"\x02OK\x10\x00\x12\x0e\n" +
 	"\n" +
@@ -1454,7 +1614,11 @@ const file_heliograph_call_proto_rawDesc = "" +
 	"\fNO_SUCH_LINK\x10\x13\x12\x10\n" +
 	"\fWRONG_CURSOR\x10\x14\x12\x11\n" +
 	"\rVALUE_CHANGED\x10\x15\x12\x11\n" +
-	"\rNEEDS_UPGRADE\x10\x16B.Z,github.com/heliograph-kv/heliograph/messagesb\x06proto3"
+	"\rNEEDS_UPGRADE\x10\x16\x12\x11\n" +
+	"\rNO_SUCH_LEASE\x10\x17\x12\x13\n" +
+	"\x0fTOO_MANY_LEASES\x10\x18\x12\x0e\n" +
+	"\n" +
+	"LEASE_FULL\x10\x19B.Z,github.com/heliograph-kv/heliograph/messagesb\x06proto3"
 
 var (
 	file_heliograph_call_proto_rawDescOnce sync.Once
@@ -1469,7 +1633,7 @@ func file_heliograph_call_proto_rawDescGZIP() []byte {
 }
 
 var file_heliograph_call_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_heliograph_call_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
+var file_heliograph_call_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
 var file_heliograph_call_proto_goTypes = []any{
 	(Code)(0),                // 0: heliograph.Code
 	(Op_Kind)(0),             // 1: heliograph.Op.Kind
@@ -1477,51 +1641,54 @@ var file_heliograph_call_proto_goTypes = []any{
 	(*Version)(nil),          // 3: heliograph.Version
 	(*Op)(nil),               // 4: heliograph.Op
 	(*Write)(nil),            // 5: heliograph.Write
-	(*Batch)(nil),            // 6: heliograph.Batch
-	(*Fence)(nil),            // 7: heliograph.Fence
-	(*BatchResult)(nil),      // 8: heliograph.BatchResult
-	(*WriteException)(nil),   // 9: heliograph.WriteException
-	(*Call)(nil),             // 10: heliograph.Call
-	(*Peer)(nil),             // 11: heliograph.Peer
-	(*Barrier)(nil),          // 12: heliograph.Barrier
-	(*Failover)(nil),         // 13: heliograph.Failover
-	(*MemberChange)(nil),     // 14: heliograph.MemberChange
-	(*Reply)(nil),            // 15: heliograph.Reply
-	(Mode)(0),                // 16: heliograph.Mode
-	(*LinkStep)(nil),         // 17: heliograph.LinkStep
-	(*LinkChange)(nil),       // 18: heliograph.LinkChange
-	(*LinkQuery)(nil),        // 19: heliograph.LinkQuery
-	(*LinkReport)(nil),       // 20: heliograph.LinkReport
+	(*TreeRef)(nil),          // 6: heliograph.TreeRef
+	(*Batch)(nil),            // 7: heliograph.Batch
+	(*Fence)(nil),            // 8: heliograph.Fence
+	(*BatchResult)(nil),      // 9: heliograph.BatchResult
+	(*WriteException)(nil),   // 10: heliograph.WriteException
+	(*Call)(nil),             // 11: heliograph.Call
+	(*Peer)(nil),             // 12: heliograph.Peer
+	(*Barrier)(nil),          // 13: heliograph.Barrier
+	(*Failover)(nil),         // 14: heliograph.Failover
+	(*MemberChange)(nil),     // 15: heliograph.MemberChange
+	(*Reply)(nil),            // 16: heliograph.Reply
+	(Mode)(0),                // 17: heliograph.Mode
+	(*LinkStep)(nil),         // 18: heliograph.LinkStep
+	(*LinkChange)(nil),       // 19: heliograph.LinkChange
+	(*LinkQuery)(nil),        // 20: heliograph.LinkQuery
+	(*LinkReport)(nil),       // 21: heliograph.LinkReport
 }
 var file_heliograph_call_proto_depIdxs = []int32{
 	1,  // 0: heliograph.Op.kind:type_name -> heliograph.Op.Kind
 	3,  // 1: heliograph.Op.if_version:type_name -> heliograph.Version
 	4,  // 2: heliograph.Write.ops:type_name -> heliograph.Op
-	16, // 3: heliograph.Write.mode:type_name -> heliograph.Mode
-	5,  // 4: heliograph.Batch.writes:type_name -> heliograph.Write
-	7,  // 5: heliograph.Batch.fence:type_name -> heliograph.Fence
-	17, // 6: heliograph.Batch.link_step:type_name -> heliograph.LinkStep
-	9,  // 7: heliograph.BatchResult.exceptions:type_name -> heliograph.WriteException
-	0,  // 8: heliograph.WriteException.code:type_name -> heliograph.Code
-	3,  // 9: heliograph.WriteException.version:type_name -> heliograph.Version
-	16, // 10: heliograph.WriteException.mode:type_name -> heliograph.Mode
-	11, // 11: heliograph.Call.origin:type_name -> heliograph.Peer
-	6,  // 12: heliograph.Call.batch:type_name -> heliograph.Batch
-	12, // 13: heliograph.Call.barrier:type_name -> heliograph.Barrier
-	13, // 14: heliograph.Call.failover:type_name -> heliograph.Failover
-	14, // 15: heliograph.Call.member_change:type_name -> heliograph.MemberChange
-	18, // 16: heliograph.Call.link_change:type_name -> heliograph.LinkChange
-	19, // 17: heliograph.Call.link_query:type_name -> heliograph.LinkQuery
-	2,  // 18: heliograph.MemberChange.action:type_name -> heliograph.MemberChange.Action
-	11, // 19: heliograph.Reply.origin:type_name -> heliograph.Peer
-	0,  // 20: heliograph.Reply.code:type_name -> heliograph.Code
-	8,  // 21: heliograph.Reply.result:type_name -> heliograph.BatchResult
-	20, // 22: heliograph.Reply.links:type_name -> heliograph.LinkReport
-	23, // [23:23] is the sub-list for method output_type
-	23, // [23:23] is the sub-list for method input_type
-	23, // [23:23] is the sub-list for extension type_name
-	23, // [23:23] is the sub-list for extension extendee
-	0,  // [0:23] is the sub-list for field type_name
+	17, // 3: heliograph.Write.mode:type_name -> heliograph.Mode
+	6,  // 4: heliograph.Write.trees:type_name -> heliograph.TreeRef
+	17, // 5: heliograph.TreeRef.mode:type_name -> heliograph.Mode
+	5,  // 6: heliograph.Batch.writes:type_name -> heliograph.Write
+	8,  // 7: heliograph.Batch.fence:type_name -> heliograph.Fence
+	18, // 8: heliograph.Batch.link_step:type_name -> heliograph.LinkStep
+	10, // 9: heliograph.BatchResult.exceptions:type_name -> heliograph.WriteException
+	0,  // 10: heliograph.WriteException.code:type_name -> heliograph.Code
+	3,  // 11: heliograph.WriteException.version:type_name -> heliograph.Version
+	17, // 12: heliograph.WriteException.mode:type_name -> heliograph.Mode
+	12, // 13: heliograph.Call.origin:type_name -> heliograph.Peer
+	7,  // 14: heliograph.Call.batch:type_name -> heliograph.Batch
+	13, // 15: heliograph.Call.barrier:type_name -> heliograph.Barrier
+	14, // 16: heliograph.Call.failover:type_name -> heliograph.Failover
+	15, // 17: heliograph.Call.member_change:type_name -> heliograph.MemberChange
+	19, // 18: heliograph.Call.link_change:type_name -> heliograph.LinkChange
+	20, // 19: heliograph.Call.link_query:type_name -> heliograph.LinkQuery
+	2,  // 20: heliograph.MemberChange.action:type_name -> heliograph.MemberChange.Action
+	12, // 21: heliograph.Reply.origin:type_name -> heliograph.Peer
+	0,  // 22: heliograph.Reply.code:type_name -> heliograph.Code
+	9,  // 23: heliograph.Reply.result:type_name -> heliograph.BatchResult
+	21, // 24: heliograph.Reply.links:type_name -> heliograph.LinkReport
+	25, // [25:25] is the sub-list for method output_type
+	25, // [25:25] is the sub-list for method input_type
+	25, // [25:25] is the sub-list for extension type_name
+	25, // [25:25] is the sub-list for extension extendee
+	0,  // [0:25] is the sub-list for field type_name
 }
 
 func init() { file_heliograph_call_proto_init() }
@@ -1532,7 +1699,7 @@ func file_heliograph_call_proto_init() {
 	file_heliograph_link_proto_init()
 	file_heliograph_wire_proto_init()
 	file_heliograph_call_proto_msgTypes[1].OneofWrappers = []any{}
-	file_heliograph_call_proto_msgTypes[7].OneofWrappers = []any{
+	file_heliograph_call_proto_msgTypes[8].OneofWrappers = []any{
 		(*Call_Batch)(nil),
 		(*Call_Barrier)(nil),
 		(*Call_Failover)(nil),
@@ -1546,7 +1713,7 @@ func file_heliograph_call_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_heliograph_call_proto_rawDesc), len(file_heliograph_call_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   13,
+			NumMessages:   14,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

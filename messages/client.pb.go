@@ -275,6 +275,123 @@ func (x *ReadRequest) GetStale() bool {
 	return false
 }
 
+// LookupRequest asks for keys and a lease, all as of one moment. Release 1 lacks it.
+type LookupRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Keys  []*ReadKey             `protobuf:"bytes,1,rep,name=keys,proto3" json:"keys,omitempty"`
+	Stale bool                   `protobuf:"varint,2,opt,name=stale,proto3" json:"stale,omitempty"`
+	// 0 for none.
+	Lease         uint64 `protobuf:"fixed64,3,opt,name=lease,proto3" json:"lease,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LookupRequest) Reset() {
+	*x = LookupRequest{}
+	mi := &file_heliograph_client_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LookupRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LookupRequest) ProtoMessage() {}
+
+func (x *LookupRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_heliograph_client_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LookupRequest.ProtoReflect.Descriptor instead.
+func (*LookupRequest) Descriptor() ([]byte, []int) {
+	return file_heliograph_client_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *LookupRequest) GetKeys() []*ReadKey {
+	if x != nil {
+		return x.Keys
+	}
+	return nil
+}
+
+func (x *LookupRequest) GetStale() bool {
+	if x != nil {
+		return x.Stale
+	}
+	return false
+}
+
+func (x *LookupRequest) GetLease() uint64 {
+	if x != nil {
+		return x.Lease
+	}
+	return 0
+}
+
+// Lookup answers a LookupRequest.
+type Lookup struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// One for each key in order, without the key. An absent key's has no time.
+	Entries []*KeyValue `protobuf:"bytes,1,rep,name=entries,proto3" json:"entries,omitempty"`
+	// Absent if there is no such lease.
+	Lease         *LeaseInfo `protobuf:"bytes,2,opt,name=lease,proto3" json:"lease,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Lookup) Reset() {
+	*x = Lookup{}
+	mi := &file_heliograph_client_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Lookup) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Lookup) ProtoMessage() {}
+
+func (x *Lookup) ProtoReflect() protoreflect.Message {
+	mi := &file_heliograph_client_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Lookup.ProtoReflect.Descriptor instead.
+func (*Lookup) Descriptor() ([]byte, []int) {
+	return file_heliograph_client_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Lookup) GetEntries() []*KeyValue {
+	if x != nil {
+		return x.Entries
+	}
+	return nil
+}
+
+func (x *Lookup) GetLease() *LeaseInfo {
+	if x != nil {
+		return x.Lease
+	}
+	return nil
+}
+
 // ScanRequest asks for a stream of StreamParts.
 type ScanRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -286,7 +403,7 @@ type ScanRequest struct {
 
 func (x *ScanRequest) Reset() {
 	*x = ScanRequest{}
-	mi := &file_heliograph_client_proto_msgTypes[4]
+	mi := &file_heliograph_client_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -298,7 +415,7 @@ func (x *ScanRequest) String() string {
 func (*ScanRequest) ProtoMessage() {}
 
 func (x *ScanRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_heliograph_client_proto_msgTypes[4]
+	mi := &file_heliograph_client_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -311,7 +428,7 @@ func (x *ScanRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ScanRequest.ProtoReflect.Descriptor instead.
 func (*ScanRequest) Descriptor() ([]byte, []int) {
-	return file_heliograph_client_proto_rawDescGZIP(), []int{4}
+	return file_heliograph_client_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *ScanRequest) GetRange() *KeyRange {
@@ -339,7 +456,7 @@ type BackupRequest struct {
 
 func (x *BackupRequest) Reset() {
 	*x = BackupRequest{}
-	mi := &file_heliograph_client_proto_msgTypes[5]
+	mi := &file_heliograph_client_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -351,7 +468,7 @@ func (x *BackupRequest) String() string {
 func (*BackupRequest) ProtoMessage() {}
 
 func (x *BackupRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_heliograph_client_proto_msgTypes[5]
+	mi := &file_heliograph_client_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -364,7 +481,7 @@ func (x *BackupRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BackupRequest.ProtoReflect.Descriptor instead.
 func (*BackupRequest) Descriptor() ([]byte, []int) {
-	return file_heliograph_client_proto_rawDescGZIP(), []int{5}
+	return file_heliograph_client_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *BackupRequest) GetNewestFormat() uint32 {
@@ -391,13 +508,14 @@ type ClientAnswer struct {
 	WrongModes map[uint32]Mode `protobuf:"bytes,6,rep,name=wrong_modes,json=wrongModes,proto3" json:"wrong_modes,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"varint,2,opt,name=value,enum=heliograph.Mode"`
 	// For a hello that asked: the site's live data nodes that advertise an address.
 	Endpoints     []*Endpoint `protobuf:"bytes,7,rep,name=endpoints,proto3" json:"endpoints,omitempty"`
+	Lookup        *Lookup     `protobuf:"bytes,8,opt,name=lookup,proto3" json:"lookup,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ClientAnswer) Reset() {
 	*x = ClientAnswer{}
-	mi := &file_heliograph_client_proto_msgTypes[6]
+	mi := &file_heliograph_client_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -409,7 +527,7 @@ func (x *ClientAnswer) String() string {
 func (*ClientAnswer) ProtoMessage() {}
 
 func (x *ClientAnswer) ProtoReflect() protoreflect.Message {
-	mi := &file_heliograph_client_proto_msgTypes[6]
+	mi := &file_heliograph_client_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -422,7 +540,7 @@ func (x *ClientAnswer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ClientAnswer.ProtoReflect.Descriptor instead.
 func (*ClientAnswer) Descriptor() ([]byte, []int) {
-	return file_heliograph_client_proto_rawDescGZIP(), []int{6}
+	return file_heliograph_client_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *ClientAnswer) GetRoute() *NodeRoute {
@@ -474,6 +592,13 @@ func (x *ClientAnswer) GetEndpoints() []*Endpoint {
 	return nil
 }
 
+func (x *ClientAnswer) GetLookup() *Lookup {
+	if x != nil {
+		return x.Lookup
+	}
+	return nil
+}
+
 // StreamPart is a piece of a scan, a backup or a watch. A stream that lacks a last part
 // was cut short.
 type StreamPart struct {
@@ -490,7 +615,7 @@ type StreamPart struct {
 
 func (x *StreamPart) Reset() {
 	*x = StreamPart{}
-	mi := &file_heliograph_client_proto_msgTypes[7]
+	mi := &file_heliograph_client_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -502,7 +627,7 @@ func (x *StreamPart) String() string {
 func (*StreamPart) ProtoMessage() {}
 
 func (x *StreamPart) ProtoReflect() protoreflect.Message {
-	mi := &file_heliograph_client_proto_msgTypes[7]
+	mi := &file_heliograph_client_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -515,7 +640,7 @@ func (x *StreamPart) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StreamPart.ProtoReflect.Descriptor instead.
 func (*StreamPart) Descriptor() ([]byte, []int) {
-	return file_heliograph_client_proto_rawDescGZIP(), []int{7}
+	return file_heliograph_client_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *StreamPart) GetEntries() []*KeyValue {
@@ -575,12 +700,19 @@ const file_heliograph_client_proto_rawDesc = "" +
 	"\bdiscover\x18\x01 \x01(\bR\bdiscover\"L\n" +
 	"\vReadRequest\x12'\n" +
 	"\x04keys\x18\x01 \x03(\v2\x13.heliograph.ReadKeyR\x04keys\x12\x14\n" +
-	"\x05stale\x18\x02 \x01(\bR\x05stale\"O\n" +
+	"\x05stale\x18\x02 \x01(\bR\x05stale\"d\n" +
+	"\rLookupRequest\x12'\n" +
+	"\x04keys\x18\x01 \x03(\v2\x13.heliograph.ReadKeyR\x04keys\x12\x14\n" +
+	"\x05stale\x18\x02 \x01(\bR\x05stale\x12\x14\n" +
+	"\x05lease\x18\x03 \x01(\x06R\x05lease\"e\n" +
+	"\x06Lookup\x12.\n" +
+	"\aentries\x18\x01 \x03(\v2\x14.heliograph.KeyValueR\aentries\x12+\n" +
+	"\x05lease\x18\x02 \x01(\v2\x15.heliograph.LeaseInfoR\x05lease\"O\n" +
 	"\vScanRequest\x12*\n" +
 	"\x05range\x18\x01 \x01(\v2\x14.heliograph.KeyRangeR\x05range\x12\x14\n" +
 	"\x05stale\x18\x02 \x01(\bR\x05stale\"4\n" +
 	"\rBackupRequest\x12#\n" +
-	"\rnewest_format\x18\x01 \x01(\rR\fnewestFormat\"\xb1\x03\n" +
+	"\rnewest_format\x18\x01 \x01(\rR\fnewestFormat\"\xdd\x03\n" +
 	"\fClientAnswer\x12+\n" +
 	"\x05route\x18\x01 \x01(\v2\x15.heliograph.NodeRouteR\x05route\x12'\n" +
 	"\x05reply\x18\x02 \x01(\v2\x11.heliograph.ReplyR\x05reply\x12.\n" +
@@ -590,7 +722,8 @@ const file_heliograph_client_proto_rawDesc = "" +
 	"statusJson\x12I\n" +
 	"\vwrong_modes\x18\x06 \x03(\v2(.heliograph.ClientAnswer.WrongModesEntryR\n" +
 	"wrongModes\x122\n" +
-	"\tendpoints\x18\a \x03(\v2\x14.heliograph.EndpointR\tendpoints\x1aO\n" +
+	"\tendpoints\x18\a \x03(\v2\x14.heliograph.EndpointR\tendpoints\x12*\n" +
+	"\x06lookup\x18\b \x01(\v2\x12.heliograph.LookupR\x06lookup\x1aO\n" +
 	"\x0fWrongModesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\rR\x03key\x12&\n" +
 	"\x05value\x18\x02 \x01(\x0e2\x10.heliograph.ModeR\x05value:\x028\x01\"\xab\x01\n" +
@@ -614,42 +747,49 @@ func file_heliograph_client_proto_rawDescGZIP() []byte {
 	return file_heliograph_client_proto_rawDescData
 }
 
-var file_heliograph_client_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
+var file_heliograph_client_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
 var file_heliograph_client_proto_goTypes = []any{
 	(*NodeRoute)(nil),     // 0: heliograph.NodeRoute
 	(*Endpoint)(nil),      // 1: heliograph.Endpoint
 	(*HelloRequest)(nil),  // 2: heliograph.HelloRequest
 	(*ReadRequest)(nil),   // 3: heliograph.ReadRequest
-	(*ScanRequest)(nil),   // 4: heliograph.ScanRequest
-	(*BackupRequest)(nil), // 5: heliograph.BackupRequest
-	(*ClientAnswer)(nil),  // 6: heliograph.ClientAnswer
-	(*StreamPart)(nil),    // 7: heliograph.StreamPart
-	nil,                   // 8: heliograph.ClientAnswer.WrongModesEntry
-	(*ReadKey)(nil),       // 9: heliograph.ReadKey
-	(*KeyRange)(nil),      // 10: heliograph.KeyRange
-	(*Reply)(nil),         // 11: heliograph.Reply
+	(*LookupRequest)(nil), // 4: heliograph.LookupRequest
+	(*Lookup)(nil),        // 5: heliograph.Lookup
+	(*ScanRequest)(nil),   // 6: heliograph.ScanRequest
+	(*BackupRequest)(nil), // 7: heliograph.BackupRequest
+	(*ClientAnswer)(nil),  // 8: heliograph.ClientAnswer
+	(*StreamPart)(nil),    // 9: heliograph.StreamPart
+	nil,                   // 10: heliograph.ClientAnswer.WrongModesEntry
+	(*ReadKey)(nil),       // 11: heliograph.ReadKey
 	(*KeyValue)(nil),      // 12: heliograph.KeyValue
-	(*TreeInfo)(nil),      // 13: heliograph.TreeInfo
-	(*WatchPage)(nil),     // 14: heliograph.WatchPage
-	(Mode)(0),             // 15: heliograph.Mode
+	(*LeaseInfo)(nil),     // 13: heliograph.LeaseInfo
+	(*KeyRange)(nil),      // 14: heliograph.KeyRange
+	(*Reply)(nil),         // 15: heliograph.Reply
+	(*TreeInfo)(nil),      // 16: heliograph.TreeInfo
+	(*WatchPage)(nil),     // 17: heliograph.WatchPage
+	(Mode)(0),             // 18: heliograph.Mode
 }
 var file_heliograph_client_proto_depIdxs = []int32{
-	9,  // 0: heliograph.ReadRequest.keys:type_name -> heliograph.ReadKey
-	10, // 1: heliograph.ScanRequest.range:type_name -> heliograph.KeyRange
-	0,  // 2: heliograph.ClientAnswer.route:type_name -> heliograph.NodeRoute
-	11, // 3: heliograph.ClientAnswer.reply:type_name -> heliograph.Reply
-	12, // 4: heliograph.ClientAnswer.entries:type_name -> heliograph.KeyValue
-	13, // 5: heliograph.ClientAnswer.trees:type_name -> heliograph.TreeInfo
-	8,  // 6: heliograph.ClientAnswer.wrong_modes:type_name -> heliograph.ClientAnswer.WrongModesEntry
-	1,  // 7: heliograph.ClientAnswer.endpoints:type_name -> heliograph.Endpoint
-	12, // 8: heliograph.StreamPart.entries:type_name -> heliograph.KeyValue
-	14, // 9: heliograph.StreamPart.watch:type_name -> heliograph.WatchPage
-	15, // 10: heliograph.ClientAnswer.WrongModesEntry.value:type_name -> heliograph.Mode
-	11, // [11:11] is the sub-list for method output_type
-	11, // [11:11] is the sub-list for method input_type
-	11, // [11:11] is the sub-list for extension type_name
-	11, // [11:11] is the sub-list for extension extendee
-	0,  // [0:11] is the sub-list for field type_name
+	11, // 0: heliograph.ReadRequest.keys:type_name -> heliograph.ReadKey
+	11, // 1: heliograph.LookupRequest.keys:type_name -> heliograph.ReadKey
+	12, // 2: heliograph.Lookup.entries:type_name -> heliograph.KeyValue
+	13, // 3: heliograph.Lookup.lease:type_name -> heliograph.LeaseInfo
+	14, // 4: heliograph.ScanRequest.range:type_name -> heliograph.KeyRange
+	0,  // 5: heliograph.ClientAnswer.route:type_name -> heliograph.NodeRoute
+	15, // 6: heliograph.ClientAnswer.reply:type_name -> heliograph.Reply
+	12, // 7: heliograph.ClientAnswer.entries:type_name -> heliograph.KeyValue
+	16, // 8: heliograph.ClientAnswer.trees:type_name -> heliograph.TreeInfo
+	10, // 9: heliograph.ClientAnswer.wrong_modes:type_name -> heliograph.ClientAnswer.WrongModesEntry
+	1,  // 10: heliograph.ClientAnswer.endpoints:type_name -> heliograph.Endpoint
+	5,  // 11: heliograph.ClientAnswer.lookup:type_name -> heliograph.Lookup
+	12, // 12: heliograph.StreamPart.entries:type_name -> heliograph.KeyValue
+	17, // 13: heliograph.StreamPart.watch:type_name -> heliograph.WatchPage
+	18, // 14: heliograph.ClientAnswer.WrongModesEntry.value:type_name -> heliograph.Mode
+	15, // [15:15] is the sub-list for method output_type
+	15, // [15:15] is the sub-list for method input_type
+	15, // [15:15] is the sub-list for extension type_name
+	15, // [15:15] is the sub-list for extension extendee
+	0,  // [0:15] is the sub-list for field type_name
 }
 
 func init() { file_heliograph_client_proto_init() }
@@ -667,7 +807,7 @@ func file_heliograph_client_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_heliograph_client_proto_rawDesc), len(file_heliograph_client_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   9,
+			NumMessages:   11,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -25,12 +25,15 @@ func LevelField(level uint32) uint32 {
 
 // Level returns the lowest level at which every node knows all that a batch asks.
 func (b *Batch) Level() uint32 {
-	if slices.ContainsFunc(b.GetWrites(), (*Write).isAfterRelease1) {
+	if slices.ContainsFunc(b.GetWrites(), (*Write).IsAfterRelease1) {
 		return 2
 	}
 	return FirstLevel
 }
 
-func (w *Write) isAfterRelease1() bool {
-	return w.Mode > Mode_MODE_REGISTER || slices.ContainsFunc(w.Ops, func(op *Op) bool { return op.Kind > Op_DROP_TREE })
+// IsAfterRelease1 reports whether a write needs level 2.
+func (w *Write) IsAfterRelease1() bool {
+	return w.Mode > Mode_MODE_REGISTER || len(w.Trees) > 0 || slices.ContainsFunc(w.Ops, func(op *Op) bool {
+		return op.Kind > Op_DROP_TREE || op.Lease != 0 || op.AtLeast != nil || op.AtMost != nil || (op.Kind == Op_ADD && op.Ttl != 0)
+	})
 }

@@ -145,7 +145,9 @@ type FeedRun struct {
 	Sender  uint64   `protobuf:"fixed64,2,opt,name=sender,proto3" json:"sender,omitempty"`
 	Records [][]byte `protobuf:"bytes,3,rep,name=records,proto3" json:"records,omitempty"`
 	// Not 0 if they are an atomic batch, its commit included.
-	BatchId       uint64 `protobuf:"fixed64,4,opt,name=batch_id,json=batchId,proto3" json:"batch_id,omitempty"`
+	BatchId uint64 `protobuf:"fixed64,4,opt,name=batch_id,json=batchId,proto3" json:"batch_id,omitempty"`
+	// They repeat tombstones for linked sites, and are no news to a watch.
+	Restated      bool `protobuf:"varint,5,opt,name=restated,proto3" json:"restated,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -206,6 +208,13 @@ func (x *FeedRun) GetBatchId() uint64 {
 		return x.BatchId
 	}
 	return 0
+}
+
+func (x *FeedRun) GetRestated() bool {
+	if x != nil {
+		return x.Restated
+	}
+	return false
 }
 
 // FeedPage is a part of one tree's feed, and where that feed stood when it was read.
@@ -865,6 +874,7 @@ type LinkStep struct {
 	//	*LinkStep_Delivery
 	//	*LinkStep_Renewal
 	//	*LinkStep_Dictionary
+	//	*LinkStep_PeerLevel
 	Step          isLinkStep_Step `protobuf_oneof:"step"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -966,6 +976,15 @@ func (x *LinkStep) GetDictionary() *StoredDictionary {
 	return nil
 }
 
+func (x *LinkStep) GetPeerLevel() uint32 {
+	if x != nil {
+		if x, ok := x.Step.(*LinkStep_PeerLevel); ok {
+			return x.PeerLevel
+		}
+	}
+	return 0
+}
+
 type isLinkStep_Step interface {
 	isLinkStep_Step()
 }
@@ -990,6 +1009,11 @@ type LinkStep_Dictionary struct {
 	Dictionary *StoredDictionary `protobuf:"bytes,7,opt,name=dictionary,proto3,oneof"`
 }
 
+type LinkStep_PeerLevel struct {
+	// From level 2: the other site has been found to be at this level.
+	PeerLevel uint32 `protobuf:"varint,8,opt,name=peer_level,json=peerLevel,proto3,oneof"`
+}
+
 func (*LinkStep_Change) isLinkStep_Step() {}
 
 func (*LinkStep_Pair) isLinkStep_Step() {}
@@ -999,6 +1023,8 @@ func (*LinkStep_Delivery) isLinkStep_Step() {}
 func (*LinkStep_Renewal) isLinkStep_Step() {}
 
 func (*LinkStep_Dictionary) isLinkStep_Step() {}
+
+func (*LinkStep_PeerLevel) isLinkStep_Step() {}
 
 // Pair starts a pairing afresh, with no cursor.
 type Pair struct {
@@ -1685,8 +1711,10 @@ type LinkMessage struct {
 	// With a refusal of the link's hello by a node that is not its site's primary.
 	NotPrimary     bool   `protobuf:"varint,14,opt,name=not_primary,json=notPrimary,proto3" json:"not_primary,omitempty"`
 	PrimaryAddress string `protobuf:"bytes,15,opt,name=primary_address,json=primaryAddress,proto3" json:"primary_address,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// With the link's hello and its answer, the site's level; 0 stands for 1.
+	Level         uint32 `protobuf:"varint,16,opt,name=level,proto3" json:"level,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *LinkMessage) Reset() {
@@ -1845,6 +1873,13 @@ func (x *LinkMessage) GetPrimaryAddress() string {
 	return ""
 }
 
+func (x *LinkMessage) GetLevel() uint32 {
+	if x != nil {
+		return x.Level
+	}
+	return 0
+}
+
 type isLinkMessage_Body interface {
 	isLinkMessage_Body()
 }
@@ -1961,12 +1996,13 @@ const file_heliograph_link_proto_rawDesc = "" +
 	"\aFeedRow\x12\x14\n" +
 	"\x05first\x18\x01 \x01(\x04R\x05first\x12'\n" +
 	"\x04runs\x18\x02 \x03(\v2\x13.heliograph.FeedRunR\x04runs\x12\x14\n" +
-	"\x05stamp\x18\x03 \x01(\x06R\x05stamp\"n\n" +
+	"\x05stamp\x18\x03 \x01(\x06R\x05stamp\"\x8a\x01\n" +
 	"\aFeedRun\x12\x16\n" +
 	"\x06origin\x18\x01 \x01(\x06R\x06origin\x12\x16\n" +
 	"\x06sender\x18\x02 \x01(\x06R\x06sender\x12\x18\n" +
 	"\arecords\x18\x03 \x03(\fR\arecords\x12\x19\n" +
-	"\bbatch_id\x18\x04 \x01(\x06R\abatchId\"\xa9\x01\n" +
+	"\bbatch_id\x18\x04 \x01(\x06R\abatchId\x12\x1a\n" +
+	"\brestated\x18\x05 \x01(\bR\brestated\"\xa9\x01\n" +
 	"\bFeedPage\x12 \n" +
 	"\vincarnation\x18\x01 \x01(\x06R\vincarnation\x12$\n" +
 	"\x04mode\x18\x02 \x01(\x0e2\x10.heliograph.ModeR\x04mode\x12\x12\n" +
@@ -2017,7 +2053,7 @@ const file_heliograph_link_proto_rawDesc = "" +
 	"\adiscard\x18\x02 \x01(\bR\adiscard\x12\x14\n" +
 	"\x05trees\x18\x03 \x03(\tR\x05trees\x12)\n" +
 	"\x10peer_incarnation\x18\x04 \x01(\x06R\x0fpeerIncarnation\x12\x14\n" +
-	"\x05round\x18\x05 \x01(\x06R\x05round\"\xb9\x02\n" +
+	"\x05round\x18\x05 \x01(\x06R\x05round\"\xda\x02\n" +
 	"\bLinkStep\x12\x12\n" +
 	"\x04site\x18\x01 \x01(\tR\x04site\x12\x12\n" +
 	"\x04tree\x18\x02 \x01(\tR\x04tree\x120\n" +
@@ -2027,7 +2063,9 @@ const file_heliograph_link_proto_rawDesc = "" +
 	"\arenewal\x18\x06 \x01(\v2\x13.heliograph.RenewalH\x00R\arenewal\x12>\n" +
 	"\n" +
 	"dictionary\x18\a \x01(\v2\x1c.heliograph.StoredDictionaryH\x00R\n" +
-	"dictionaryB\x06\n" +
+	"dictionary\x12\x1f\n" +
+	"\n" +
+	"peer_level\x18\b \x01(\rH\x00R\tpeerLevelB\x06\n" +
 	"\x04step\"\x8d\x01\n" +
 	"\x04Pair\x12)\n" +
 	"\x10peer_incarnation\x18\x01 \x01(\x06R\x0fpeerIncarnation\x12\x14\n" +
@@ -2099,7 +2137,7 @@ const file_heliograph_link_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\x1aE\n" +
 	"\x17DictionaryOutcomesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\"\xfa\x04\n" +
+	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\"\x90\x05\n" +
 	"\vLinkMessage\x12\x12\n" +
 	"\x04tree\x18\x01 \x01(\tR\x04tree\x12\x18\n" +
 	"\aattempt\x18\x02 \x01(\x04R\aattempt\x12\x1a\n" +
@@ -2119,7 +2157,8 @@ const file_heliograph_link_proto_rawDesc = "" +
 	"\x05state\x18\r \x01(\v2\x15.heliograph.TreeStateR\x05state\x12\x1f\n" +
 	"\vnot_primary\x18\x0e \x01(\bR\n" +
 	"notPrimary\x12'\n" +
-	"\x0fprimary_address\x18\x0f \x01(\tR\x0eprimaryAddressB\x06\n" +
+	"\x0fprimary_address\x18\x0f \x01(\tR\x0eprimaryAddress\x12\x14\n" +
+	"\x05level\x18\x10 \x01(\rR\x05levelB\x06\n" +
 	"\x04body\"d\n" +
 	"\tLinkHello\x12\x1b\n" +
 	"\tfrom_site\x18\x01 \x01(\tR\bfromSite\x12\x17\n" +
@@ -2236,6 +2275,7 @@ func file_heliograph_link_proto_init() {
 		(*LinkStep_Delivery)(nil),
 		(*LinkStep_Renewal)(nil),
 		(*LinkStep_Dictionary)(nil),
+		(*LinkStep_PeerLevel)(nil),
 	}
 	file_heliograph_link_proto_msgTypes[16].OneofWrappers = []any{}
 	file_heliograph_link_proto_msgTypes[18].OneofWrappers = []any{

@@ -1,6 +1,7 @@
 package messages
 
 import (
+	"math"
 	"path"
 	"slices"
 	"time"
@@ -16,6 +17,20 @@ func (w *Write) Stores() bool {
 func (op *Op) HasCondition() bool {
 	return op.IfAbsent || op.IfPresent || op.IfVersion != nil || op.IfValue != nil
 }
+
+// TreeOf returns the tree that one of a write's ops is for, and its mode. The name is empty if there is none.
+func (w *Write) TreeOf(op *Op) (name string, mode Mode) {
+	if int64(op.Tree) < int64(len(w.Trees)) {
+		return w.Trees[op.Tree].Name, w.Trees[op.Tree].Mode
+	}
+	return w.Tree, w.Mode
+}
+
+// IsForLease reports whether an op is about a lease itself, and so about no tree.
+func (op *Op) IsForLease() bool { return op.Kind >= Op_GRANT && op.Kind <= Op_REVOKE }
+
+// LeaseID returns the id of the lease that a write granted. It is above 0, and fits an int64.
+func LeaseID(time, writer uint64) uint64 { return max(1, (time^writer)&math.MaxInt64) }
 
 // Incarnation returns the writer of the site's own writes.
 func (m *StateMeta) Incarnation() uint64 { return m.GetMembership().GetIncarnation() ^ m.GetRenewal() }

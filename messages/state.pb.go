@@ -53,7 +53,11 @@ type StateMeta struct {
 	// The oldest format that can hold the rows; 0 stands for 1.
 	Format uint32 `protobuf:"varint,15,opt,name=format,proto3" json:"format,omitempty"`
 	// From level 2. Without it, expiry goes on from next_expiry.
-	Expiry        *ExpiryProgress `protobuf:"bytes,16,opt,name=expiry,proto3" json:"expiry,omitempty"`
+	Expiry *ExpiryProgress `protobuf:"bytes,16,opt,name=expiry,proto3" json:"expiry,omitempty"`
+	// Absent while there is no lease.
+	Leases *LeaseClock `protobuf:"bytes,17,opt,name=leases,proto3" json:"leases,omitempty"`
+	// From level 2: the linked sites that were at level 1 when last heard from.
+	OldSites      []string `protobuf:"bytes,18,rep,name=old_sites,json=oldSites,proto3" json:"old_sites,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -200,6 +204,365 @@ func (x *StateMeta) GetExpiry() *ExpiryProgress {
 	return nil
 }
 
+func (x *StateMeta) GetLeases() *LeaseClock {
+	if x != nil {
+		return x.Leases
+	}
+	return nil
+}
+
+func (x *StateMeta) GetOldSites() []string {
+	if x != nil {
+		return x.OldSites
+	}
+	return nil
+}
+
+// LeaseClock is the time that leases run on, in nanoseconds. It stands still while the
+// site cannot take renewals, and no wall clock moves it.
+type LeaseClock struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Now   uint64                 `protobuf:"varint,1,opt,name=now,proto3" json:"now,omitempty"`
+	// No lease ends before this.
+	Next uint64 `protobuf:"varint,2,opt,name=next,proto3" json:"next,omitempty"`
+	// The latest entry's term, and when the last few terms began, oldest first.
+	Term          uint64   `protobuf:"varint,3,opt,name=term,proto3" json:"term,omitempty"`
+	TermStarts    []uint64 `protobuf:"varint,4,rep,packed,name=term_starts,json=termStarts,proto3" json:"term_starts,omitempty"`
+	Count         uint64   `protobuf:"varint,5,opt,name=count,proto3" json:"count,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LeaseClock) Reset() {
+	*x = LeaseClock{}
+	mi := &file_heliograph_state_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LeaseClock) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LeaseClock) ProtoMessage() {}
+
+func (x *LeaseClock) ProtoReflect() protoreflect.Message {
+	mi := &file_heliograph_state_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LeaseClock.ProtoReflect.Descriptor instead.
+func (*LeaseClock) Descriptor() ([]byte, []int) {
+	return file_heliograph_state_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *LeaseClock) GetNow() uint64 {
+	if x != nil {
+		return x.Now
+	}
+	return 0
+}
+
+func (x *LeaseClock) GetNext() uint64 {
+	if x != nil {
+		return x.Next
+	}
+	return 0
+}
+
+func (x *LeaseClock) GetTerm() uint64 {
+	if x != nil {
+		return x.Term
+	}
+	return 0
+}
+
+func (x *LeaseClock) GetTermStarts() []uint64 {
+	if x != nil {
+		return x.TermStarts
+	}
+	return nil
+}
+
+func (x *LeaseClock) GetCount() uint64 {
+	if x != nil {
+		return x.Count
+	}
+	return 0
+}
+
+// StoredLease is a lease's row. Its times are on the lease clock.
+type StoredLease struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Ttl   uint64                 `protobuf:"varint,1,opt,name=ttl,proto3" json:"ttl,omitempty"`
+	// When its TTL began to run.
+	Renewed uint64 `protobuf:"varint,2,opt,name=renewed,proto3" json:"renewed,omitempty"`
+	// That was a change of primary, and no renewal.
+	Restored bool `protobuf:"varint,3,opt,name=restored,proto3" json:"restored,omitempty"`
+	// When it is listed to be looked at, which is no later than its end.
+	Listed uint64 `protobuf:"varint,4,opt,name=listed,proto3" json:"listed,omitempty"`
+	// Its keys and waiters, and the bytes of those.
+	Members       uint64 `protobuf:"varint,5,opt,name=members,proto3" json:"members,omitempty"`
+	Bytes         uint64 `protobuf:"varint,6,opt,name=bytes,proto3" json:"bytes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *StoredLease) Reset() {
+	*x = StoredLease{}
+	mi := &file_heliograph_state_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *StoredLease) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*StoredLease) ProtoMessage() {}
+
+func (x *StoredLease) ProtoReflect() protoreflect.Message {
+	mi := &file_heliograph_state_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use StoredLease.ProtoReflect.Descriptor instead.
+func (*StoredLease) Descriptor() ([]byte, []int) {
+	return file_heliograph_state_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *StoredLease) GetTtl() uint64 {
+	if x != nil {
+		return x.Ttl
+	}
+	return 0
+}
+
+func (x *StoredLease) GetRenewed() uint64 {
+	if x != nil {
+		return x.Renewed
+	}
+	return 0
+}
+
+func (x *StoredLease) GetRestored() bool {
+	if x != nil {
+		return x.Restored
+	}
+	return false
+}
+
+func (x *StoredLease) GetListed() uint64 {
+	if x != nil {
+		return x.Listed
+	}
+	return 0
+}
+
+func (x *StoredLease) GetMembers() uint64 {
+	if x != nil {
+		return x.Members
+	}
+	return 0
+}
+
+func (x *StoredLease) GetBytes() uint64 {
+	if x != nil {
+		return x.Bytes
+	}
+	return 0
+}
+
+// LeaseInfo is a lease as a reader sees it.
+type LeaseInfo struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Ttl           uint64                 `protobuf:"varint,1,opt,name=ttl,proto3" json:"ttl,omitempty"`
+	Remaining     uint64                 `protobuf:"varint,2,opt,name=remaining,proto3" json:"remaining,omitempty"`
+	Keys          uint64                 `protobuf:"varint,3,opt,name=keys,proto3" json:"keys,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LeaseInfo) Reset() {
+	*x = LeaseInfo{}
+	mi := &file_heliograph_state_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LeaseInfo) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LeaseInfo) ProtoMessage() {}
+
+func (x *LeaseInfo) ProtoReflect() protoreflect.Message {
+	mi := &file_heliograph_state_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LeaseInfo.ProtoReflect.Descriptor instead.
+func (*LeaseInfo) Descriptor() ([]byte, []int) {
+	return file_heliograph_state_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *LeaseInfo) GetTtl() uint64 {
+	if x != nil {
+		return x.Ttl
+	}
+	return 0
+}
+
+func (x *LeaseInfo) GetRemaining() uint64 {
+	if x != nil {
+		return x.Remaining
+	}
+	return 0
+}
+
+func (x *LeaseInfo) GetKeys() uint64 {
+	if x != nil {
+		return x.Keys
+	}
+	return 0
+}
+
+// StoredQueue heads the waiters for one key.
+type StoredQueue struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// No waiter's ticket is lower.
+	First         uint64 `protobuf:"fixed64,1,opt,name=first,proto3" json:"first,omitempty"`
+	Waiters       uint64 `protobuf:"varint,2,opt,name=waiters,proto3" json:"waiters,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *StoredQueue) Reset() {
+	*x = StoredQueue{}
+	mi := &file_heliograph_state_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *StoredQueue) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*StoredQueue) ProtoMessage() {}
+
+func (x *StoredQueue) ProtoReflect() protoreflect.Message {
+	mi := &file_heliograph_state_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use StoredQueue.ProtoReflect.Descriptor instead.
+func (*StoredQueue) Descriptor() ([]byte, []int) {
+	return file_heliograph_state_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *StoredQueue) GetFirst() uint64 {
+	if x != nil {
+		return x.First
+	}
+	return 0
+}
+
+func (x *StoredQueue) GetWaiters() uint64 {
+	if x != nil {
+		return x.Waiters
+	}
+	return 0
+}
+
+// StoredWaiter is what a WAIT asked for.
+type StoredWaiter struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Value         []byte                 `protobuf:"bytes,1,opt,name=value,proto3" json:"value,omitempty"`
+	Ttl           uint64                 `protobuf:"varint,2,opt,name=ttl,proto3" json:"ttl,omitempty"`
+	Lease         uint64                 `protobuf:"fixed64,3,opt,name=lease,proto3" json:"lease,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *StoredWaiter) Reset() {
+	*x = StoredWaiter{}
+	mi := &file_heliograph_state_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *StoredWaiter) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*StoredWaiter) ProtoMessage() {}
+
+func (x *StoredWaiter) ProtoReflect() protoreflect.Message {
+	mi := &file_heliograph_state_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use StoredWaiter.ProtoReflect.Descriptor instead.
+func (*StoredWaiter) Descriptor() ([]byte, []int) {
+	return file_heliograph_state_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *StoredWaiter) GetValue() []byte {
+	if x != nil {
+		return x.Value
+	}
+	return nil
+}
+
+func (x *StoredWaiter) GetTtl() uint64 {
+	if x != nil {
+		return x.Ttl
+	}
+	return 0
+}
+
+func (x *StoredWaiter) GetLease() uint64 {
+	if x != nil {
+		return x.Lease
+	}
+	return 0
+}
+
 // ExpiryProgress is how far the listings of deadlines have been worked through.
 type ExpiryProgress struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -217,7 +580,7 @@ type ExpiryProgress struct {
 
 func (x *ExpiryProgress) Reset() {
 	*x = ExpiryProgress{}
-	mi := &file_heliograph_state_proto_msgTypes[1]
+	mi := &file_heliograph_state_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -229,7 +592,7 @@ func (x *ExpiryProgress) String() string {
 func (*ExpiryProgress) ProtoMessage() {}
 
 func (x *ExpiryProgress) ProtoReflect() protoreflect.Message {
-	mi := &file_heliograph_state_proto_msgTypes[1]
+	mi := &file_heliograph_state_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -242,7 +605,7 @@ func (x *ExpiryProgress) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExpiryProgress.ProtoReflect.Descriptor instead.
 func (*ExpiryProgress) Descriptor() ([]byte, []int) {
-	return file_heliograph_state_proto_rawDescGZIP(), []int{1}
+	return file_heliograph_state_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *ExpiryProgress) GetFront() []byte {
@@ -286,7 +649,7 @@ type ExpiryBacklog struct {
 
 func (x *ExpiryBacklog) Reset() {
 	*x = ExpiryBacklog{}
-	mi := &file_heliograph_state_proto_msgTypes[2]
+	mi := &file_heliograph_state_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -298,7 +661,7 @@ func (x *ExpiryBacklog) String() string {
 func (*ExpiryBacklog) ProtoMessage() {}
 
 func (x *ExpiryBacklog) ProtoReflect() protoreflect.Message {
-	mi := &file_heliograph_state_proto_msgTypes[2]
+	mi := &file_heliograph_state_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -311,7 +674,7 @@ func (x *ExpiryBacklog) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExpiryBacklog.ProtoReflect.Descriptor instead.
 func (*ExpiryBacklog) Descriptor() ([]byte, []int) {
-	return file_heliograph_state_proto_rawDescGZIP(), []int{2}
+	return file_heliograph_state_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *ExpiryBacklog) GetTree() string {
@@ -343,15 +706,20 @@ type StoredValue struct {
 	Value    []byte                 `protobuf:"bytes,3,opt,name=value,proto3" json:"value,omitempty"`
 	Deadline uint64                 `protobuf:"fixed64,4,opt,name=deadline,proto3" json:"deadline,omitempty"`
 	// Not 0 in a tombstone: the feed position of the record that made it.
-	Buried        uint64 `protobuf:"varint,5,opt,name=buried,proto3" json:"buried,omitempty"`
-	Expired       bool   `protobuf:"varint,6,opt,name=expired,proto3" json:"expired,omitempty"`
+	Buried  uint64 `protobuf:"varint,5,opt,name=buried,proto3" json:"buried,omitempty"`
+	Expired bool   `protobuf:"varint,6,opt,name=expired,proto3" json:"expired,omitempty"`
+	Lease   uint64 `protobuf:"fixed64,7,opt,name=lease,proto3" json:"lease,omitempty"`
+	// The time of the latest touch.
+	Touched uint64 `protobuf:"fixed64,8,opt,name=touched,proto3" json:"touched,omitempty"`
+	// Another site has expired it, so it takes no touch while it waits for its own time here.
+	Doomed        bool `protobuf:"varint,9,opt,name=doomed,proto3" json:"doomed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *StoredValue) Reset() {
 	*x = StoredValue{}
-	mi := &file_heliograph_state_proto_msgTypes[3]
+	mi := &file_heliograph_state_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -363,7 +731,7 @@ func (x *StoredValue) String() string {
 func (*StoredValue) ProtoMessage() {}
 
 func (x *StoredValue) ProtoReflect() protoreflect.Message {
-	mi := &file_heliograph_state_proto_msgTypes[3]
+	mi := &file_heliograph_state_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -376,7 +744,7 @@ func (x *StoredValue) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoredValue.ProtoReflect.Descriptor instead.
 func (*StoredValue) Descriptor() ([]byte, []int) {
-	return file_heliograph_state_proto_rawDescGZIP(), []int{3}
+	return file_heliograph_state_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *StoredValue) GetTime() uint64 {
@@ -421,6 +789,27 @@ func (x *StoredValue) GetExpired() bool {
 	return false
 }
 
+func (x *StoredValue) GetLease() uint64 {
+	if x != nil {
+		return x.Lease
+	}
+	return 0
+}
+
+func (x *StoredValue) GetTouched() uint64 {
+	if x != nil {
+		return x.Touched
+	}
+	return 0
+}
+
+func (x *StoredValue) GetDoomed() bool {
+	if x != nil {
+		return x.Doomed
+	}
+	return false
+}
+
 // Cell is one writer's share of a counter, a set's member or a register. Its put
 // and its cut each merge by the later time, and it is live while the put is later.
 type Cell struct {
@@ -439,7 +828,7 @@ type Cell struct {
 
 func (x *Cell) Reset() {
 	*x = Cell{}
-	mi := &file_heliograph_state_proto_msgTypes[4]
+	mi := &file_heliograph_state_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -451,7 +840,7 @@ func (x *Cell) String() string {
 func (*Cell) ProtoMessage() {}
 
 func (x *Cell) ProtoReflect() protoreflect.Message {
-	mi := &file_heliograph_state_proto_msgTypes[4]
+	mi := &file_heliograph_state_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -464,7 +853,7 @@ func (x *Cell) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Cell.ProtoReflect.Descriptor instead.
 func (*Cell) Descriptor() ([]byte, []int) {
-	return file_heliograph_state_proto_rawDescGZIP(), []int{4}
+	return file_heliograph_state_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Cell) GetWriter() uint64 {
@@ -521,7 +910,7 @@ type Delta struct {
 
 func (x *Delta) Reset() {
 	*x = Delta{}
-	mi := &file_heliograph_state_proto_msgTypes[5]
+	mi := &file_heliograph_state_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -533,7 +922,7 @@ func (x *Delta) String() string {
 func (*Delta) ProtoMessage() {}
 
 func (x *Delta) ProtoReflect() protoreflect.Message {
-	mi := &file_heliograph_state_proto_msgTypes[5]
+	mi := &file_heliograph_state_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -546,7 +935,7 @@ func (x *Delta) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Delta.ProtoReflect.Descriptor instead.
 func (*Delta) Descriptor() ([]byte, []int) {
-	return file_heliograph_state_proto_rawDescGZIP(), []int{5}
+	return file_heliograph_state_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Delta) GetCells() []*Cell {
@@ -568,14 +957,17 @@ type StoredCells struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Cells []*Cell                `protobuf:"bytes,1,rep,name=cells,proto3" json:"cells,omitempty"`
 	// The feed position of the latest record that left a cell dead.
-	Buried        uint64 `protobuf:"varint,2,opt,name=buried,proto3" json:"buried,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Buried uint64 `protobuf:"varint,2,opt,name=buried,proto3" json:"buried,omitempty"`
+	// In a counter: when this site removes one writer's share, if it does.
+	Deadline       uint64 `protobuf:"fixed64,3,opt,name=deadline,proto3" json:"deadline,omitempty"`
+	ExpiringWriter uint64 `protobuf:"fixed64,4,opt,name=expiring_writer,json=expiringWriter,proto3" json:"expiring_writer,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *StoredCells) Reset() {
 	*x = StoredCells{}
-	mi := &file_heliograph_state_proto_msgTypes[6]
+	mi := &file_heliograph_state_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -587,7 +979,7 @@ func (x *StoredCells) String() string {
 func (*StoredCells) ProtoMessage() {}
 
 func (x *StoredCells) ProtoReflect() protoreflect.Message {
-	mi := &file_heliograph_state_proto_msgTypes[6]
+	mi := &file_heliograph_state_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -600,7 +992,7 @@ func (x *StoredCells) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoredCells.ProtoReflect.Descriptor instead.
 func (*StoredCells) Descriptor() ([]byte, []int) {
-	return file_heliograph_state_proto_rawDescGZIP(), []int{6}
+	return file_heliograph_state_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *StoredCells) GetCells() []*Cell {
@@ -613,6 +1005,20 @@ func (x *StoredCells) GetCells() []*Cell {
 func (x *StoredCells) GetBuried() uint64 {
 	if x != nil {
 		return x.Buried
+	}
+	return 0
+}
+
+func (x *StoredCells) GetDeadline() uint64 {
+	if x != nil {
+		return x.Deadline
+	}
+	return 0
+}
+
+func (x *StoredCells) GetExpiringWriter() uint64 {
+	if x != nil {
+		return x.ExpiringWriter
 	}
 	return 0
 }
@@ -642,14 +1048,17 @@ type StoredTree struct {
 	// may hold its old cell, which a fresh one under the same name would replace.
 	WriterSalt uint64 `protobuf:"fixed64,13,opt,name=writer_salt,json=writerSalt,proto3" json:"writer_salt,omitempty"`
 	// From level 2: the latest deadline of those that were far off when they were set.
-	FarDeadline   uint64 `protobuf:"fixed64,14,opt,name=far_deadline,json=farDeadline,proto3" json:"far_deadline,omitempty"`
+	FarDeadline uint64 `protobuf:"fixed64,14,opt,name=far_deadline,json=farDeadline,proto3" json:"far_deadline,omitempty"`
+	// How many of its keys have a lease, and how many have a queue.
+	Leased        uint64 `protobuf:"varint,15,opt,name=leased,proto3" json:"leased,omitempty"`
+	Queues        uint64 `protobuf:"varint,16,opt,name=queues,proto3" json:"queues,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *StoredTree) Reset() {
 	*x = StoredTree{}
-	mi := &file_heliograph_state_proto_msgTypes[7]
+	mi := &file_heliograph_state_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -661,7 +1070,7 @@ func (x *StoredTree) String() string {
 func (*StoredTree) ProtoMessage() {}
 
 func (x *StoredTree) ProtoReflect() protoreflect.Message {
-	mi := &file_heliograph_state_proto_msgTypes[7]
+	mi := &file_heliograph_state_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -674,7 +1083,7 @@ func (x *StoredTree) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoredTree.ProtoReflect.Descriptor instead.
 func (*StoredTree) Descriptor() ([]byte, []int) {
-	return file_heliograph_state_proto_rawDescGZIP(), []int{7}
+	return file_heliograph_state_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *StoredTree) GetMode() Mode {
@@ -775,6 +1184,20 @@ func (x *StoredTree) GetFarDeadline() uint64 {
 	return 0
 }
 
+func (x *StoredTree) GetLeased() uint64 {
+	if x != nil {
+		return x.Leased
+	}
+	return 0
+}
+
+func (x *StoredTree) GetQueues() uint64 {
+	if x != nil {
+		return x.Queues
+	}
+	return 0
+}
+
 // FeedStart is a tree's first position in one generation of the feed.
 type FeedStart struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -786,7 +1209,7 @@ type FeedStart struct {
 
 func (x *FeedStart) Reset() {
 	*x = FeedStart{}
-	mi := &file_heliograph_state_proto_msgTypes[8]
+	mi := &file_heliograph_state_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -798,7 +1221,7 @@ func (x *FeedStart) String() string {
 func (*FeedStart) ProtoMessage() {}
 
 func (x *FeedStart) ProtoReflect() protoreflect.Message {
-	mi := &file_heliograph_state_proto_msgTypes[8]
+	mi := &file_heliograph_state_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -811,7 +1234,7 @@ func (x *FeedStart) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FeedStart.ProtoReflect.Descriptor instead.
 func (*FeedStart) Descriptor() ([]byte, []int) {
-	return file_heliograph_state_proto_rawDescGZIP(), []int{8}
+	return file_heliograph_state_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *FeedStart) GetGeneration() uint64 {
@@ -841,7 +1264,7 @@ type StoredGrave struct {
 
 func (x *StoredGrave) Reset() {
 	*x = StoredGrave{}
-	mi := &file_heliograph_state_proto_msgTypes[9]
+	mi := &file_heliograph_state_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -853,7 +1276,7 @@ func (x *StoredGrave) String() string {
 func (*StoredGrave) ProtoMessage() {}
 
 func (x *StoredGrave) ProtoReflect() protoreflect.Message {
-	mi := &file_heliograph_state_proto_msgTypes[9]
+	mi := &file_heliograph_state_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -866,7 +1289,7 @@ func (x *StoredGrave) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoredGrave.ProtoReflect.Descriptor instead.
 func (*StoredGrave) Descriptor() ([]byte, []int) {
-	return file_heliograph_state_proto_rawDescGZIP(), []int{9}
+	return file_heliograph_state_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *StoredGrave) GetBuried() uint64 {
@@ -894,7 +1317,7 @@ type StoredLane struct {
 
 func (x *StoredLane) Reset() {
 	*x = StoredLane{}
-	mi := &file_heliograph_state_proto_msgTypes[10]
+	mi := &file_heliograph_state_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -906,7 +1329,7 @@ func (x *StoredLane) String() string {
 func (*StoredLane) ProtoMessage() {}
 
 func (x *StoredLane) ProtoReflect() protoreflect.Message {
-	mi := &file_heliograph_state_proto_msgTypes[10]
+	mi := &file_heliograph_state_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -919,7 +1342,7 @@ func (x *StoredLane) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoredLane.ProtoReflect.Descriptor instead.
 func (*StoredLane) Descriptor() ([]byte, []int) {
-	return file_heliograph_state_proto_rawDescGZIP(), []int{10}
+	return file_heliograph_state_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *StoredLane) GetSequence() uint64 {
@@ -952,7 +1375,7 @@ type StoredIdempotency struct {
 
 func (x *StoredIdempotency) Reset() {
 	*x = StoredIdempotency{}
-	mi := &file_heliograph_state_proto_msgTypes[11]
+	mi := &file_heliograph_state_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -964,7 +1387,7 @@ func (x *StoredIdempotency) String() string {
 func (*StoredIdempotency) ProtoMessage() {}
 
 func (x *StoredIdempotency) ProtoReflect() protoreflect.Message {
-	mi := &file_heliograph_state_proto_msgTypes[11]
+	mi := &file_heliograph_state_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -977,7 +1400,7 @@ func (x *StoredIdempotency) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoredIdempotency.ProtoReflect.Descriptor instead.
 func (*StoredIdempotency) Descriptor() ([]byte, []int) {
-	return file_heliograph_state_proto_rawDescGZIP(), []int{11}
+	return file_heliograph_state_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *StoredIdempotency) GetFingerprint() []byte {
@@ -1039,7 +1462,7 @@ type KeyRange struct {
 
 func (x *KeyRange) Reset() {
 	*x = KeyRange{}
-	mi := &file_heliograph_state_proto_msgTypes[12]
+	mi := &file_heliograph_state_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1051,7 +1474,7 @@ func (x *KeyRange) String() string {
 func (*KeyRange) ProtoMessage() {}
 
 func (x *KeyRange) ProtoReflect() protoreflect.Message {
-	mi := &file_heliograph_state_proto_msgTypes[12]
+	mi := &file_heliograph_state_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1064,7 +1487,7 @@ func (x *KeyRange) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KeyRange.ProtoReflect.Descriptor instead.
 func (*KeyRange) Descriptor() ([]byte, []int) {
-	return file_heliograph_state_proto_rawDescGZIP(), []int{12}
+	return file_heliograph_state_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *KeyRange) GetTree() string {
@@ -1123,7 +1546,7 @@ type ReadKey struct {
 
 func (x *ReadKey) Reset() {
 	*x = ReadKey{}
-	mi := &file_heliograph_state_proto_msgTypes[13]
+	mi := &file_heliograph_state_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1135,7 +1558,7 @@ func (x *ReadKey) String() string {
 func (*ReadKey) ProtoMessage() {}
 
 func (x *ReadKey) ProtoReflect() protoreflect.Message {
-	mi := &file_heliograph_state_proto_msgTypes[13]
+	mi := &file_heliograph_state_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1148,7 +1571,7 @@ func (x *ReadKey) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadKey.ProtoReflect.Descriptor instead.
 func (*ReadKey) Descriptor() ([]byte, []int) {
-	return file_heliograph_state_proto_rawDescGZIP(), []int{13}
+	return file_heliograph_state_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *ReadKey) GetTree() string {
@@ -1193,13 +1616,14 @@ type KeyValue struct {
 	Count int64 `protobuf:"zigzag64,6,opt,name=count,proto3" json:"count,omitempty"`
 	// A register's values, oldest first.
 	Values        [][]byte `protobuf:"bytes,7,rep,name=values,proto3" json:"values,omitempty"`
+	Lease         uint64   `protobuf:"fixed64,8,opt,name=lease,proto3" json:"lease,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *KeyValue) Reset() {
 	*x = KeyValue{}
-	mi := &file_heliograph_state_proto_msgTypes[14]
+	mi := &file_heliograph_state_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1211,7 +1635,7 @@ func (x *KeyValue) String() string {
 func (*KeyValue) ProtoMessage() {}
 
 func (x *KeyValue) ProtoReflect() protoreflect.Message {
-	mi := &file_heliograph_state_proto_msgTypes[14]
+	mi := &file_heliograph_state_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1224,7 +1648,7 @@ func (x *KeyValue) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KeyValue.ProtoReflect.Descriptor instead.
 func (*KeyValue) Descriptor() ([]byte, []int) {
-	return file_heliograph_state_proto_rawDescGZIP(), []int{14}
+	return file_heliograph_state_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *KeyValue) GetKey() []byte {
@@ -1276,6 +1700,13 @@ func (x *KeyValue) GetValues() [][]byte {
 	return nil
 }
 
+func (x *KeyValue) GetLease() uint64 {
+	if x != nil {
+		return x.Lease
+	}
+	return 0
+}
+
 // TreeInfo describes a tree that has been written to.
 type TreeInfo struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1293,7 +1724,7 @@ type TreeInfo struct {
 
 func (x *TreeInfo) Reset() {
 	*x = TreeInfo{}
-	mi := &file_heliograph_state_proto_msgTypes[15]
+	mi := &file_heliograph_state_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1305,7 +1736,7 @@ func (x *TreeInfo) String() string {
 func (*TreeInfo) ProtoMessage() {}
 
 func (x *TreeInfo) ProtoReflect() protoreflect.Message {
-	mi := &file_heliograph_state_proto_msgTypes[15]
+	mi := &file_heliograph_state_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1318,7 +1749,7 @@ func (x *TreeInfo) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TreeInfo.ProtoReflect.Descriptor instead.
 func (*TreeInfo) Descriptor() ([]byte, []int) {
-	return file_heliograph_state_proto_rawDescGZIP(), []int{15}
+	return file_heliograph_state_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *TreeInfo) GetName() string {
@@ -1361,7 +1792,7 @@ var File_heliograph_state_proto protoreflect.FileDescriptor
 const file_heliograph_state_proto_rawDesc = "" +
 	"\n" +
 	"\x16heliograph/state.proto\x12\n" +
-	"heliograph\x1a\x15heliograph/call.proto\x1a\x15heliograph/link.proto\x1a\x15heliograph/site.proto\x1a\x15heliograph/wire.proto\"\xc1\x04\n" +
+	"heliograph\x1a\x15heliograph/call.proto\x1a\x15heliograph/link.proto\x1a\x15heliograph/site.proto\x1a\x15heliograph/wire.proto\"\x8e\x05\n" +
 	"\tStateMeta\x12-\n" +
 	"\aapplied\x18\x01 \x01(\v2\x13.heliograph.EntryIDR\aapplied\x126\n" +
 	"\n" +
@@ -1384,7 +1815,35 @@ const file_heliograph_state_proto_rawDesc = "" +
 	"\arenewal\x18\r \x01(\x06R\arenewal\x12\x18\n" +
 	"\adrained\x18\x0e \x01(\bR\adrained\x12\x16\n" +
 	"\x06format\x18\x0f \x01(\rR\x06format\x122\n" +
-	"\x06expiry\x18\x10 \x01(\v2\x1a.heliograph.ExpiryProgressR\x06expiry\"\x98\x01\n" +
+	"\x06expiry\x18\x10 \x01(\v2\x1a.heliograph.ExpiryProgressR\x06expiry\x12.\n" +
+	"\x06leases\x18\x11 \x01(\v2\x16.heliograph.LeaseClockR\x06leases\x12\x1b\n" +
+	"\told_sites\x18\x12 \x03(\tR\boldSites\"}\n" +
+	"\n" +
+	"LeaseClock\x12\x10\n" +
+	"\x03now\x18\x01 \x01(\x04R\x03now\x12\x12\n" +
+	"\x04next\x18\x02 \x01(\x04R\x04next\x12\x12\n" +
+	"\x04term\x18\x03 \x01(\x04R\x04term\x12\x1f\n" +
+	"\vterm_starts\x18\x04 \x03(\x04R\n" +
+	"termStarts\x12\x14\n" +
+	"\x05count\x18\x05 \x01(\x04R\x05count\"\x9d\x01\n" +
+	"\vStoredLease\x12\x10\n" +
+	"\x03ttl\x18\x01 \x01(\x04R\x03ttl\x12\x18\n" +
+	"\arenewed\x18\x02 \x01(\x04R\arenewed\x12\x1a\n" +
+	"\brestored\x18\x03 \x01(\bR\brestored\x12\x16\n" +
+	"\x06listed\x18\x04 \x01(\x04R\x06listed\x12\x18\n" +
+	"\amembers\x18\x05 \x01(\x04R\amembers\x12\x14\n" +
+	"\x05bytes\x18\x06 \x01(\x04R\x05bytes\"O\n" +
+	"\tLeaseInfo\x12\x10\n" +
+	"\x03ttl\x18\x01 \x01(\x04R\x03ttl\x12\x1c\n" +
+	"\tremaining\x18\x02 \x01(\x04R\tremaining\x12\x12\n" +
+	"\x04keys\x18\x03 \x01(\x04R\x04keys\"=\n" +
+	"\vStoredQueue\x12\x14\n" +
+	"\x05first\x18\x01 \x01(\x06R\x05first\x12\x18\n" +
+	"\awaiters\x18\x02 \x01(\x04R\awaiters\"L\n" +
+	"\fStoredWaiter\x12\x14\n" +
+	"\x05value\x18\x01 \x01(\fR\x05value\x12\x10\n" +
+	"\x03ttl\x18\x02 \x01(\x04R\x03ttl\x12\x14\n" +
+	"\x05lease\x18\x03 \x01(\x06R\x05lease\"\x98\x01\n" +
 	"\x0eExpiryProgress\x12\x14\n" +
 	"\x05front\x18\x01 \x01(\fR\x05front\x125\n" +
 	"\bbacklogs\x18\x02 \x03(\v2\x19.heliograph.ExpiryBacklogR\bbacklogs\x12\x16\n" +
@@ -1393,14 +1852,17 @@ const file_heliograph_state_proto_rawDesc = "" +
 	"\rExpiryBacklog\x12\x12\n" +
 	"\x04tree\x18\x01 \x01(\tR\x04tree\x12\x12\n" +
 	"\x04from\x18\x02 \x01(\fR\x04from\x12\x18\n" +
-	"\athrough\x18\x03 \x01(\x06R\athrough\"\x9d\x01\n" +
+	"\athrough\x18\x03 \x01(\x06R\athrough\"\xe5\x01\n" +
 	"\vStoredValue\x12\x12\n" +
 	"\x04time\x18\x01 \x01(\x06R\x04time\x12\x16\n" +
 	"\x06writer\x18\x02 \x01(\x06R\x06writer\x12\x14\n" +
 	"\x05value\x18\x03 \x01(\fR\x05value\x12\x1a\n" +
 	"\bdeadline\x18\x04 \x01(\x06R\bdeadline\x12\x16\n" +
 	"\x06buried\x18\x05 \x01(\x04R\x06buried\x12\x18\n" +
-	"\aexpired\x18\x06 \x01(\bR\aexpired\"\xa4\x01\n" +
+	"\aexpired\x18\x06 \x01(\bR\aexpired\x12\x14\n" +
+	"\x05lease\x18\a \x01(\x06R\x05lease\x12\x18\n" +
+	"\atouched\x18\b \x01(\x06R\atouched\x12\x16\n" +
+	"\x06doomed\x18\t \x01(\bR\x06doomed\"\xa4\x01\n" +
 	"\x04Cell\x12\x16\n" +
 	"\x06writer\x18\x01 \x01(\x06R\x06writer\x12\x19\n" +
 	"\bput_time\x18\x02 \x01(\x06R\aputTime\x12\x19\n" +
@@ -1410,10 +1872,12 @@ const file_heliograph_state_proto_rawDesc = "" +
 	"\x05value\x18\x06 \x01(\fR\x05value\"G\n" +
 	"\x05Delta\x12&\n" +
 	"\x05cells\x18\x01 \x03(\v2\x10.heliograph.CellR\x05cells\x12\x16\n" +
-	"\x06member\x18\x02 \x01(\fR\x06member\"M\n" +
+	"\x06member\x18\x02 \x01(\fR\x06member\"\x92\x01\n" +
 	"\vStoredCells\x12&\n" +
 	"\x05cells\x18\x01 \x03(\v2\x10.heliograph.CellR\x05cells\x12\x16\n" +
-	"\x06buried\x18\x02 \x01(\x04R\x06buried\"\xcc\x03\n" +
+	"\x06buried\x18\x02 \x01(\x04R\x06buried\x12\x1a\n" +
+	"\bdeadline\x18\x03 \x01(\x06R\bdeadline\x12'\n" +
+	"\x0fexpiring_writer\x18\x04 \x01(\x06R\x0eexpiringWriter\"\xfc\x03\n" +
 	"\n" +
 	"StoredTree\x12$\n" +
 	"\x04mode\x18\x01 \x01(\x0e2\x10.heliograph.ModeR\x04mode\x12\x18\n" +
@@ -1431,7 +1895,9 @@ const file_heliograph_state_proto_rawDesc = "" +
 	"\x11oldest_grave_time\x18\f \x01(\x06R\x0foldestGraveTime\x12\x1f\n" +
 	"\vwriter_salt\x18\r \x01(\x06R\n" +
 	"writerSalt\x12!\n" +
-	"\ffar_deadline\x18\x0e \x01(\x06R\vfarDeadline\"G\n" +
+	"\ffar_deadline\x18\x0e \x01(\x06R\vfarDeadline\x12\x16\n" +
+	"\x06leased\x18\x0f \x01(\x04R\x06leased\x12\x16\n" +
+	"\x06queues\x18\x10 \x01(\x04R\x06queues\"G\n" +
 	"\tFeedStart\x12\x1e\n" +
 	"\n" +
 	"generation\x18\x01 \x01(\x04R\n" +
@@ -1462,7 +1928,7 @@ const file_heliograph_state_proto_rawDesc = "" +
 	"\x04tree\x18\x01 \x01(\tR\x04tree\x12\x10\n" +
 	"\x03key\x18\x02 \x01(\fR\x03key\x12$\n" +
 	"\x04mode\x18\x03 \x01(\x0e2\x10.heliograph.ModeR\x04mode\x12\x16\n" +
-	"\x06member\x18\x04 \x01(\fR\x06member\"\xa8\x01\n" +
+	"\x06member\x18\x04 \x01(\fR\x06member\"\xbe\x01\n" +
 	"\bKeyValue\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\fR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\fR\x05value\x12\x12\n" +
@@ -1470,7 +1936,8 @@ const file_heliograph_state_proto_rawDesc = "" +
 	"\x06writer\x18\x04 \x01(\x06R\x06writer\x12\x1a\n" +
 	"\bdeadline\x18\x05 \x01(\x06R\bdeadline\x12\x14\n" +
 	"\x05count\x18\x06 \x01(\x12R\x05count\x12\x16\n" +
-	"\x06values\x18\a \x03(\fR\x06values\"\x90\x01\n" +
+	"\x06values\x18\a \x03(\fR\x06values\x12\x14\n" +
+	"\x05lease\x18\b \x01(\x06R\x05lease\"\x90\x01\n" +
 	"\bTreeInfo\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12$\n" +
 	"\x04mode\x18\x02 \x01(\x0e2\x10.heliograph.ModeR\x04mode\x12\x12\n" +
@@ -1490,54 +1957,60 @@ func file_heliograph_state_proto_rawDescGZIP() []byte {
 	return file_heliograph_state_proto_rawDescData
 }
 
-var file_heliograph_state_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
+var file_heliograph_state_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
 var file_heliograph_state_proto_goTypes = []any{
 	(*StateMeta)(nil),         // 0: heliograph.StateMeta
-	(*ExpiryProgress)(nil),    // 1: heliograph.ExpiryProgress
-	(*ExpiryBacklog)(nil),     // 2: heliograph.ExpiryBacklog
-	(*StoredValue)(nil),       // 3: heliograph.StoredValue
-	(*Cell)(nil),              // 4: heliograph.Cell
-	(*Delta)(nil),             // 5: heliograph.Delta
-	(*StoredCells)(nil),       // 6: heliograph.StoredCells
-	(*StoredTree)(nil),        // 7: heliograph.StoredTree
-	(*FeedStart)(nil),         // 8: heliograph.FeedStart
-	(*StoredGrave)(nil),       // 9: heliograph.StoredGrave
-	(*StoredLane)(nil),        // 10: heliograph.StoredLane
-	(*StoredIdempotency)(nil), // 11: heliograph.StoredIdempotency
-	(*KeyRange)(nil),          // 12: heliograph.KeyRange
-	(*ReadKey)(nil),           // 13: heliograph.ReadKey
-	(*KeyValue)(nil),          // 14: heliograph.KeyValue
-	(*TreeInfo)(nil),          // 15: heliograph.TreeInfo
-	(*EntryID)(nil),           // 16: heliograph.EntryID
-	(*Membership)(nil),        // 17: heliograph.Membership
-	(Mode)(0),                 // 18: heliograph.Mode
-	(*Pairing)(nil),           // 19: heliograph.Pairing
-	(*BatchResult)(nil),       // 20: heliograph.BatchResult
-	(*Version)(nil),           // 21: heliograph.Version
-	(Code)(0),                 // 22: heliograph.Code
+	(*LeaseClock)(nil),        // 1: heliograph.LeaseClock
+	(*StoredLease)(nil),       // 2: heliograph.StoredLease
+	(*LeaseInfo)(nil),         // 3: heliograph.LeaseInfo
+	(*StoredQueue)(nil),       // 4: heliograph.StoredQueue
+	(*StoredWaiter)(nil),      // 5: heliograph.StoredWaiter
+	(*ExpiryProgress)(nil),    // 6: heliograph.ExpiryProgress
+	(*ExpiryBacklog)(nil),     // 7: heliograph.ExpiryBacklog
+	(*StoredValue)(nil),       // 8: heliograph.StoredValue
+	(*Cell)(nil),              // 9: heliograph.Cell
+	(*Delta)(nil),             // 10: heliograph.Delta
+	(*StoredCells)(nil),       // 11: heliograph.StoredCells
+	(*StoredTree)(nil),        // 12: heliograph.StoredTree
+	(*FeedStart)(nil),         // 13: heliograph.FeedStart
+	(*StoredGrave)(nil),       // 14: heliograph.StoredGrave
+	(*StoredLane)(nil),        // 15: heliograph.StoredLane
+	(*StoredIdempotency)(nil), // 16: heliograph.StoredIdempotency
+	(*KeyRange)(nil),          // 17: heliograph.KeyRange
+	(*ReadKey)(nil),           // 18: heliograph.ReadKey
+	(*KeyValue)(nil),          // 19: heliograph.KeyValue
+	(*TreeInfo)(nil),          // 20: heliograph.TreeInfo
+	(*EntryID)(nil),           // 21: heliograph.EntryID
+	(*Membership)(nil),        // 22: heliograph.Membership
+	(Mode)(0),                 // 23: heliograph.Mode
+	(*Pairing)(nil),           // 24: heliograph.Pairing
+	(*BatchResult)(nil),       // 25: heliograph.BatchResult
+	(*Version)(nil),           // 26: heliograph.Version
+	(Code)(0),                 // 27: heliograph.Code
 }
 var file_heliograph_state_proto_depIdxs = []int32{
-	16, // 0: heliograph.StateMeta.applied:type_name -> heliograph.EntryID
-	17, // 1: heliograph.StateMeta.membership:type_name -> heliograph.Membership
-	1,  // 2: heliograph.StateMeta.expiry:type_name -> heliograph.ExpiryProgress
-	2,  // 3: heliograph.ExpiryProgress.backlogs:type_name -> heliograph.ExpiryBacklog
-	4,  // 4: heliograph.Delta.cells:type_name -> heliograph.Cell
-	4,  // 5: heliograph.StoredCells.cells:type_name -> heliograph.Cell
-	18, // 6: heliograph.StoredTree.mode:type_name -> heliograph.Mode
-	8,  // 7: heliograph.StoredTree.feed:type_name -> heliograph.FeedStart
-	19, // 8: heliograph.StoredTree.pairings:type_name -> heliograph.Pairing
-	20, // 9: heliograph.StoredLane.result:type_name -> heliograph.BatchResult
-	21, // 10: heliograph.StoredIdempotency.version:type_name -> heliograph.Version
-	22, // 11: heliograph.StoredIdempotency.code:type_name -> heliograph.Code
-	18, // 12: heliograph.StoredIdempotency.mode:type_name -> heliograph.Mode
-	18, // 13: heliograph.KeyRange.mode:type_name -> heliograph.Mode
-	18, // 14: heliograph.ReadKey.mode:type_name -> heliograph.Mode
-	18, // 15: heliograph.TreeInfo.mode:type_name -> heliograph.Mode
-	16, // [16:16] is the sub-list for method output_type
-	16, // [16:16] is the sub-list for method input_type
-	16, // [16:16] is the sub-list for extension type_name
-	16, // [16:16] is the sub-list for extension extendee
-	0,  // [0:16] is the sub-list for field type_name
+	21, // 0: heliograph.StateMeta.applied:type_name -> heliograph.EntryID
+	22, // 1: heliograph.StateMeta.membership:type_name -> heliograph.Membership
+	6,  // 2: heliograph.StateMeta.expiry:type_name -> heliograph.ExpiryProgress
+	1,  // 3: heliograph.StateMeta.leases:type_name -> heliograph.LeaseClock
+	7,  // 4: heliograph.ExpiryProgress.backlogs:type_name -> heliograph.ExpiryBacklog
+	9,  // 5: heliograph.Delta.cells:type_name -> heliograph.Cell
+	9,  // 6: heliograph.StoredCells.cells:type_name -> heliograph.Cell
+	23, // 7: heliograph.StoredTree.mode:type_name -> heliograph.Mode
+	13, // 8: heliograph.StoredTree.feed:type_name -> heliograph.FeedStart
+	24, // 9: heliograph.StoredTree.pairings:type_name -> heliograph.Pairing
+	25, // 10: heliograph.StoredLane.result:type_name -> heliograph.BatchResult
+	26, // 11: heliograph.StoredIdempotency.version:type_name -> heliograph.Version
+	27, // 12: heliograph.StoredIdempotency.code:type_name -> heliograph.Code
+	23, // 13: heliograph.StoredIdempotency.mode:type_name -> heliograph.Mode
+	23, // 14: heliograph.KeyRange.mode:type_name -> heliograph.Mode
+	23, // 15: heliograph.ReadKey.mode:type_name -> heliograph.Mode
+	23, // 16: heliograph.TreeInfo.mode:type_name -> heliograph.Mode
+	17, // [17:17] is the sub-list for method output_type
+	17, // [17:17] is the sub-list for method input_type
+	17, // [17:17] is the sub-list for extension type_name
+	17, // [17:17] is the sub-list for extension extendee
+	0,  // [0:17] is the sub-list for field type_name
 }
 
 func init() { file_heliograph_state_proto_init() }
@@ -1555,7 +2028,7 @@ func file_heliograph_state_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_heliograph_state_proto_rawDesc), len(file_heliograph_state_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   16,
+			NumMessages:   21,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

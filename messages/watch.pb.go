@@ -196,10 +196,12 @@ func (x *WatchPoint) GetThrough() []byte {
 
 // WatchRequest asks for a stream of WatchPages.
 type WatchRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Tree          string                 `protobuf:"bytes,1,opt,name=tree,proto3" json:"tree,omitempty"`
-	Prefix        []byte                 `protobuf:"bytes,2,opt,name=prefix,proto3" json:"prefix,omitempty"`
-	From          *WatchPoint            `protobuf:"bytes,3,opt,name=from,proto3" json:"from,omitempty"`
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Tree   string                 `protobuf:"bytes,1,opt,name=tree,proto3" json:"tree,omitempty"`
+	Prefix []byte                 `protobuf:"bytes,2,opt,name=prefix,proto3" json:"prefix,omitempty"`
+	From   *WatchPoint            `protobuf:"bytes,3,opt,name=from,proto3" json:"from,omitempty"`
+	// From level 2: only puts whose value begins with this.
+	ValuePrefix   []byte `protobuf:"bytes,4,opt,name=value_prefix,json=valuePrefix,proto3" json:"value_prefix,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -251,6 +253,13 @@ func (x *WatchRequest) GetPrefix() []byte {
 func (x *WatchRequest) GetFrom() *WatchPoint {
 	if x != nil {
 		return x.From
+	}
+	return nil
+}
+
+func (x *WatchRequest) GetValuePrefix() []byte {
+	if x != nil {
+		return x.ValuePrefix
 	}
 	return nil
 }
@@ -393,11 +402,12 @@ const file_heliograph_watch_proto_rawDesc = "" +
 	"WatchPoint\x120\n" +
 	"\bposition\x18\x01 \x01(\v2\x14.heliograph.PositionR\bposition\x12\x18\n" +
 	"\ainitial\x18\x02 \x01(\bR\ainitial\x12\x18\n" +
-	"\athrough\x18\x03 \x01(\fR\athrough\"f\n" +
+	"\athrough\x18\x03 \x01(\fR\athrough\"\x89\x01\n" +
 	"\fWatchRequest\x12\x12\n" +
 	"\x04tree\x18\x01 \x01(\tR\x04tree\x12\x16\n" +
 	"\x06prefix\x18\x02 \x01(\fR\x06prefix\x12*\n" +
-	"\x04from\x18\x03 \x01(\v2\x16.heliograph.WatchPointR\x04from\"e\n" +
+	"\x04from\x18\x03 \x01(\v2\x16.heliograph.WatchPointR\x04from\x12!\n" +
+	"\fvalue_prefix\x18\x04 \x01(\fR\vvaluePrefix\"e\n" +
 	"\tWatchPage\x12,\n" +
 	"\achanges\x18\x01 \x03(\v2\x12.heliograph.ChangeR\achanges\x12*\n" +
 	"\x04next\x18\x02 \x01(\v2\x16.heliograph.WatchPointR\x04next\"\xeb\x01\n" +

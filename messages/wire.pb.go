@@ -87,6 +87,9 @@ const (
 	Record_EXPIRE Record_Kind = 2
 	// Makes the prepared records of a batch visible. It has no key.
 	Record_COMMIT Record_Kind = 3
+	// Gives the put that has this record's timestamp a new deadline. Only a site of
+	// level 2 is sent one.
+	Record_TOUCH Record_Kind = 4
 )
 
 // Enum value maps for Record_Kind.
@@ -96,12 +99,14 @@ var (
 		1: "DELETE",
 		2: "EXPIRE",
 		3: "COMMIT",
+		4: "TOUCH",
 	}
 	Record_Kind_value = map[string]int32{
 		"PUT":    0,
 		"DELETE": 1,
 		"EXPIRE": 2,
 		"COMMIT": 3,
+		"TOUCH":  4,
 	}
 )
 
@@ -226,7 +231,11 @@ type Record struct {
 	// The atomic batch that the record belongs to; 0 for none.
 	BatchId uint64 `protobuf:"fixed64,10,opt,name=batch_id,json=batchId,proto3" json:"batch_id,omitempty"`
 	// The record stays unseen until its batch's commit arrives.
-	Prepared      bool `protobuf:"varint,11,opt,name=prepared,proto3" json:"prepared,omitempty"`
+	Prepared bool `protobuf:"varint,11,opt,name=prepared,proto3" json:"prepared,omitempty"`
+	// The time of the latest touch that the deadline is from; 0 if it is the put's own.
+	Touched uint64 `protobuf:"fixed64,12,opt,name=touched,proto3" json:"touched,omitempty"`
+	// In a touch or an expiry, the size of the value, if a receiver may have to store it again.
+	ValueBytes    uint32 `protobuf:"varint,13,opt,name=value_bytes,json=valueBytes,proto3" json:"value_bytes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -336,6 +345,20 @@ func (x *Record) GetPrepared() bool {
 		return x.Prepared
 	}
 	return false
+}
+
+func (x *Record) GetTouched() uint64 {
+	if x != nil {
+		return x.Touched
+	}
+	return 0
+}
+
+func (x *Record) GetValueBytes() uint32 {
+	if x != nil {
+		return x.ValueBytes
+	}
+	return 0
 }
 
 // Envelope is a tree's records as one message, the alternative to a frame.
@@ -996,7 +1019,7 @@ var File_heliograph_wire_proto protoreflect.FileDescriptor
 const file_heliograph_wire_proto_rawDesc = "" +
 	"\n" +
 	"\x15heliograph/wire.proto\x12\n" +
-	"heliograph\"\xfb\x02\n" +
+	"heliograph\"\xc1\x03\n" +
 	"\x06Record\x12+\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x17.heliograph.Record.KindR\x04kind\x12\x10\n" +
 	"\x03key\x18\x02 \x01(\fR\x03key\x12\x19\n" +
@@ -1010,7 +1033,10 @@ const file_heliograph_wire_proto_rawDesc = "" +
 	"\x04mode\x18\t \x01(\x0e2\x10.heliograph.ModeR\x04mode\x12\x19\n" +
 	"\bbatch_id\x18\n" +
 	" \x01(\x06R\abatchId\x12\x1a\n" +
-	"\bprepared\x18\v \x01(\bR\bprepared\"3\n" +
+	"\bprepared\x18\v \x01(\bR\bprepared\x12\x18\n" +
+	"\atouched\x18\f \x01(\x06R\atouched\x12\x1f\n" +
+	"\vvalue_bytes\x18\r \x01(\rR\n" +
+	"valueBytes\">\n" +
 	"\x04Kind\x12\a\n" +
 	"\x03PUT\x10\x00\x12\n" +
 	"\n" +
@@ -1018,7 +1044,8 @@ const file_heliograph_wire_proto_rawDesc = "" +
 	"\n" +
 	"\x06EXPIRE\x10\x02\x12\n" +
 	"\n" +
-	"\x06COMMIT\x10\x03B\b\n" +
+	"\x06COMMIT\x10\x03\x12\t\n" +
+	"\x05TOUCH\x10\x04B\b\n" +
 	"\x06_value\"\xa3\x01\n" +
 	"\bEnvelope\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12#\n" +

@@ -41,7 +41,7 @@ func (m *Manager) welcome(connection uint64, message *messages.LinkMessage) {
 		refusal = fmt.Errorf("site %s has no link to %q: run 'link add' there too", m.cfg.Site, hello.FromSite)
 	}
 	answer := verdict(m.cfg.Codec, message, refusal)
-	answer.NotPrimary, answer.PrimaryAddress = !m.news.Serving, m.news.Primary.GetAddress()
+	answer.NotPrimary, answer.PrimaryAddress, answer.Level = !m.news.Serving, m.news.Primary.GetAddress(), m.levelField()
 	if m.out.Add(transmission(connection, answer)); refusal != nil {
 		m.out.Tell(rules.Host, &messages.HangUp{Connection: connection})
 		return
@@ -50,6 +50,9 @@ func (m *Manager) welcome(connection uint64, message *messages.LinkMessage) {
 	m.hangUpOn(link.Site)
 	m.inbound[connection] = &inbound{site: link.Site, encoder: encoder}
 	m.router.openAccepted(connection, link.LinkSettings)
+	if link.welcomed && link.peerLevel != messages.Level(message.Level) {
+		link.hangUp()
+	}
 	// The other site is evidently there, so the way back need not wait out its pause.
 	if link.connection == 0 {
 		link.dialAt = m.now

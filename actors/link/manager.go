@@ -57,7 +57,10 @@ func (m *Manager) Step(now time.Time, message proto.Message) {
 	switch message := message.(type) {
 	case *messages.Announcement:
 		changed := message.Serving != m.news.Serving || message.Term != m.news.Term
-		if m.news = message; changed {
+		raised := messages.Level(message.Level) != messages.Level(m.news.Level)
+		if m.news = message; raised && !changed {
+			m.closeAll() // The hellos tell the other sites.
+		} else if changed {
 			m.closeAll()
 			m.setLinks(nil)
 			m.loadLinks()
@@ -210,6 +213,8 @@ func (m *Manager) release(connection uint64) {
 	m.router.close(connection)
 	m.children.dismiss(connection)
 }
+
+func (m *Manager) levelField() uint32 { return messages.LevelField(messages.Level(m.news.Level)) }
 
 // fence keeps any later primary from taking a step.
 func (m *Manager) fence() *messages.Fence {

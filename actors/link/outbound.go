@@ -22,8 +22,10 @@ type outbound struct {
 	// connection is 0 between dials; welcomed is set once it has reached a primary.
 	connection uint64
 	welcomed   bool
-	address    string
-	dialAt     time.Time
+	// peerLevel is the other site's, as of the welcome.
+	peerLevel uint32
+	address   string
+	dialAt    time.Time
 	// turn is the next address to dial, unless a node has hinted at its primary's.
 	turn   int
 	hint   string
@@ -52,7 +54,7 @@ func (o *outbound) dialIfDue() {
 		hello.ContentType = encoder.ContentType()
 	}
 	o.m.out.Tell(rules.Host, &messages.DialLink{Connection: o.connection, Address: o.address})
-	o.m.out.Add(transmission(o.connection, &messages.LinkMessage{Body: &messages.LinkMessage_Hello{Hello: hello}}))
+	o.m.out.Add(transmission(o.connection, &messages.LinkMessage{Level: o.m.levelField(), Body: &messages.LinkMessage_Hello{Hello: hello}}))
 }
 
 func (o *outbound) hangUp() {
@@ -94,6 +96,8 @@ func (o *outbound) answered(m *messages.LinkMessage) {
 	case ack.GetStatus() == messages.Ack_ACCEPTED:
 		o.welcomed, o.refused, o.reason, o.logged = true, false, "", ""
 		o.pauses.Reset()
+		o.peerLevel = messages.Level(m.Level)
+		o.recordPeerLevel()
 		o.m.out.Add(note(slog.LevelInfo, "link up", o.Site, "", ""))
 		for _, tree := range o.m.router.openDialled(o.connection, o.window) {
 			o.startShipper(tree)
@@ -109,11 +113,27 @@ func (o *outbound) answered(m *messages.LinkMessage) {
 	}
 }
 
+// recordPeerLevel has the state refuse touches while the other site could not take them, also
+// while that is away.
+func (o *outbound) recordPeerLevel() {
+	isOld, connection := o.peerLevel == messages.FirstLevel, o.connection
+	if o.m.levelField() == 0 || isOld == slices.Contains(o.m.cfg.Source.Meta().OldSites, o.Site) {
+		return
+	}
+	o.m.submit(&messages.LinkStep{Site: o.Site, Step: &messages.LinkStep_PeerLevel{PeerLevel: o.peerLevel}}, func(outcome *messages.Reply) {
+		if code, reason := outcomeOf(outcome); code != messages.Code_OK && o.connection == connection {
+			o.lost("cannot record the other site's level: "+reason, false)
+		} else if code == messages.Code_OK && o.welcomed {
+			o.recordPeerLevel() // It may have changed meanwhile.
+		}
+	})
+}
+
 func (o *outbound) startShipper(tree string) {
 	o.m.children.adopt(o.m.now, &ward{
 		connection: o.connection, site: o.Site, tree: tree, title: "the shipper",
 		build: func(failure string) rules.Machine {
-			return newShipper(o.m.newChild(o.connection, o.Site, tree), o.Elide, failure, o.m.now)
+			return newShipper(o.m.newChild(o.connection, o.Site, tree), o.Elide, o.peerLevel, failure, o.m.now)
 		},
 	})
 }

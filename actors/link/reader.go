@@ -7,6 +7,9 @@ import (
 	"github.com/heliograph-kv/heliograph/messages"
 )
 
+// maxRewrittenBytes ends a shipment of touches, which are small, but have the receiver store values again.
+const maxRewrittenBytes = 4 << 20
+
 // reader is a shipper's place in the feed.
 type reader struct {
 	// position is the last record taken, or skipped, and time its timestamp.
@@ -31,20 +34,30 @@ type load struct {
 	stamp uint64
 }
 
-// isFor reports whether a record is to go to a peer. What began there and came by
+// peer is the site that a feed is read for.
+type peer struct {
+	incarnation uint64
+	level       uint32
+}
+
+// wants reports whether a record is to go to the peer. What began there and came by
 // another way must: a merge may have brought back a key that the peer has deleted
-// and forgotten. Only its own clock ends its puts, though.
-func isFor(peer uint64, i messages.FeedItem) bool {
-	return i.Run.Sender != peer && (i.Run.Origin != peer || decode(i.Encoded).Kind != messages.Record_EXPIRE)
+// and forgotten. A site at level 1 knows no touch, and only its own clock ends its untouched puts.
+func (p peer) wants(run *messages.FeedRun, record *messages.Record) bool {
+	if p.level == messages.FirstLevel && (record.Kind == messages.Record_TOUCH || (record.Kind == messages.Record_EXPIRE && run.Origin == p.incarnation && record.Touched == 0)) {
+		return false
+	}
+	return run.Sender != p.incarnation
 }
 
 // take moves on by up to a shipment, and returns how many bytes it left out.
-func (r *reader) take(peer uint64, maxRecords, maxBytes int) (taken load, skippedBytes int) {
+func (r *reader) take(to peer, maxRecords, maxBytes int) (taken load, skippedBytes int) {
 	var n int
 	var batch *messages.FeedRun
-	for ; n < len(r.backlog) && len(taken.records) < maxRecords && taken.bytes < maxBytes; n++ {
+	var record messages.Record
+	for rewrittenBytes := 0; n < len(r.backlog) && len(taken.records) < maxRecords && taken.bytes < maxBytes && rewrittenBytes < maxRewrittenBytes; n++ {
 		next := r.backlog[n]
-		if !isFor(peer, next) {
+		if !to.wants(next.Run, must(&record, codec.DecodeRecord(next.Encoded, &record))) {
 			skippedBytes += len(next.Encoded)
 			continue
 		}
@@ -54,6 +67,7 @@ func (r *reader) take(peer uint64, maxRecords, maxBytes int) (taken load, skippe
 		if next.Run.BatchId != 0 && next.Run != batch {
 			taken.batches, batch = taken.batches+1, next.Run
 		}
+		rewrittenBytes += int(record.ValueBytes)
 		taken.records, taken.bytes = append(taken.records, next.Encoded), taken.bytes+len(next.Encoded)
 	}
 	if n > 0 {
@@ -65,10 +79,7 @@ func (r *reader) take(peer uint64, maxRecords, maxBytes int) (taken load, skippe
 	return taken, skippedBytes
 }
 
-func timeOf(encoded []byte) uint64 { return decode(encoded).Time }
-
-// decode is for the few records that a shipper must look inside.
-func decode(encoded []byte) *messages.Record {
-	record := new(messages.Record)
-	return must(record, codec.DecodeRecord(encoded, record))
+func timeOf(encoded []byte) uint64 {
+	var record messages.Record
+	return must(&record, codec.DecodeRecord(encoded, &record)).Time
 }

@@ -58,7 +58,7 @@ func (s *Shipper) ship() {
 // shipFeed sends the next records of the feed, with a mark if they are its last.
 func (s *Shipper) shipFeed(tree *messages.TreeState, maxRecords int) {
 	st := s.stream
-	taken, skipped := st.take(st.own.Pairing.PeerIncarnation, maxRecords, frameBytes)
+	taken, skipped := st.take(peer{st.own.Pairing.PeerIncarnation, s.peerLevel}, maxRecords, frameBytes)
 	st.feedFrames, st.skippedBytes = st.feedFrames+1, st.skippedBytes+skipped
 	next := &shipment{load: taken}
 	due := len(taken.records) > 0 || st.skippedBytes >= lazyBytes

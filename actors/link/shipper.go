@@ -14,7 +14,8 @@ import (
 // Shipper sends one tree to one site.
 type Shipper struct {
 	child
-	elide bool
+	elide     bool
+	peerLevel uint32
 
 	// attempts numbers the hellos, and stage says how far the latest has come.
 	attempts uint64
@@ -63,9 +64,9 @@ type undecided struct {
 
 // newShipper is told why its predecessor failed, if it did. The status goes on
 // saying so until a shipment is acknowledged.
-func newShipper(c child, elide bool, failure string, now time.Time) *Shipper {
+func newShipper(c child, elide bool, peerLevel uint32, failure string, now time.Time) *Shipper {
 	return &Shipper{
-		child: c, elide: elide, helloAt: now, pauses: newBackoff(), counts: new(messages.ShippingCounts),
+		child: c, elide: elide, peerLevel: peerLevel, helloAt: now, pauses: newBackoff(), counts: new(messages.ShippingCounts),
 		blocked: failure, stuck: failure != "",
 		// The receiver must not take an attempt of this shipper for one of its predecessor's.
 		attempts: c.calls,

@@ -38,7 +38,7 @@ func (r *Receiver) unpack(m *messages.LinkMessage) (*messages.Delivery, error) {
 		if bytes += len(encoded); bytes > maxDeliveryBytes {
 			return nil, fmt.Errorf("%w: the records are over %d bytes", codec.ErrTooLarge, maxDeliveryBytes)
 		}
-		latest = max(latest, record.Time)
+		latest = max(latest, record.Time, record.Touched)
 	}
 	// Taking it would drag this site's clock along for good.
 	if at := time.Unix(0, int64(latest)); at.Sub(r.now) > r.ClockBound {

@@ -14,7 +14,7 @@ const (
 	recheckWallClock = time.Second
 )
 
-// chores is when the primary has the applier expire keys and collect tombstones.
+// chores is when the primary has the applier expire keys, end leases and collect tombstones.
 // Going through the log makes every node do it at the same point.
 type chores struct {
 	meta *messages.StateMeta

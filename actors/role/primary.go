@@ -28,6 +28,7 @@ type primary struct {
 	pendingBytes int
 
 	chores    chores
+	leaseTime leaseTime
 	proposals uint64
 	// pacedUntil is when the next entry may go, while writes are slowed.
 	pacedUntil time.Time
@@ -36,6 +37,7 @@ type primary struct {
 type proposal struct {
 	id    uint64
 	calls []waiting
+	since time.Time
 }
 
 // applied is a call whose reply is known, but may not be sent yet.
@@ -80,11 +82,12 @@ func (p *primary) hasRoom() bool { return len(p.inFlight) < maxEntriesInFlight &
 func (p *primary) writesAreDue() bool { return len(p.queue) > 0 && !p.now.Before(p.pacedUntil) }
 
 func (p *primary) choresAreDue() bool {
-	at := p.chores.next(p.cfg.TombstoneAge)
+	at := rules.Earliest(p.chores.next(p.cfg.TombstoneAge), p.leasesDue())
 	return !at.IsZero() && !p.now.Before(at)
 }
 
 func (p *primary) flush() {
+	p.countLeaseTime()
 	if p.news.BytesPerSecond == 0 {
 		p.pacedUntil = time.Time{}
 	}
@@ -104,9 +107,12 @@ func (p *primary) deadline() time.Time {
 		if deadline = p.chores.next(p.cfg.TombstoneAge); !deadline.IsZero() {
 			deadline = p.now.Add(min(deadline.Sub(p.now), recheckWallClock))
 		}
-		if len(p.queue) > 0 {
+		if deadline = rules.Earliest(deadline, p.leasesDue()); len(p.queue) > 0 {
 			deadline = rules.Earliest(deadline, p.pacedUntil)
 		}
+	}
+	if p.chores.meta.GetLeases() != nil {
+		deadline = rules.Earliest(deadline, p.leaseTime.countedAt.Add(leaseTick))
 	}
 	if len(p.awaitCopies) > 0 {
 		deadline = rules.Earliest(deadline, p.awaitCopies[0].since.Add(p.cfg.Patience))
@@ -121,8 +127,9 @@ func (p *primary) propose() {
 	entry := &messages.Proposal{
 		Id: p.proposals, Stamp: uint64(max(0, p.now.UnixNano())), Level: messages.LevelField(p.news.Level),
 		FeedBytes: p.cfg.FeedBytes, TombstoneAge: uint64(p.cfg.TombstoneAge), Chores: p.choresAreDue(),
+		Elapsed: uint64(p.leaseTime.unlogged),
 	}
-	if entry.Chores {
+	if p.leaseTime.unlogged = 0; entry.Chores {
 		p.chores.inFlight, p.chores.last, p.chores.dropped = entry.Id, p.now, false
 	}
 	var n, bytes int
@@ -136,7 +143,7 @@ func (p *primary) propose() {
 	if err != nil {
 		panic(fmt.Errorf("encode a log entry: %w", err))
 	}
-	p.inFlight = append(p.inFlight, proposal{entry.Id, slices.Clone(p.queue[:n])})
+	p.inFlight = append(p.inFlight, proposal{entry.Id, slices.Clone(p.queue[:n]), p.now})
 	p.queue = slices.Delete(p.queue, 0, n)
 	if pace := p.news.BytesPerSecond; pace != 0 && n > 0 {
 		p.pacedUntil = p.now.Add(time.Duration(bytes) * time.Second / time.Duration(pace))

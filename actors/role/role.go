@@ -109,7 +109,7 @@ func (r *Rules) assume(news *messages.Announcement) {
 	}
 	r.news = news
 	if news.Serving && r.primary == nil {
-		r.primary = &primary{Rules: r, chores: chores{meta: news.Meta}}
+		r.primary = &primary{Rules: r, chores: chores{meta: news.Meta}, leaseTime: leaseTime{countedAt: r.now}}
 	}
 	if news.Primary != nil && r.follower == nil {
 		r.follower = &follower{Rules: r, primary: news.Primary, pending: map[uint64]waiting{}}

@@ -100,6 +100,14 @@ func (r Row) Cut() Row {
 	return cut
 }
 
+// Share returns a writer's cell alone, or nothing.
+func (r Row) Share(writer uint64) Row {
+	if i, found := r.find(writer); found {
+		return r[i : i+1]
+	}
+	return nil
+}
+
 // Put makes a writer's cell live, with amount more in it and with a value. now
 // must be later than every time in the row but the writer's own put.
 func (r Row) Put(writer, now uint64, amount int64, value []byte) Row {
@@ -118,11 +126,7 @@ func (r Row) Put(writer, now uint64, amount int64, value []byte) Row {
 // Add is Put for a counter. It refuses an amount that would take the counter, or
 // the writer's share of it, beyond 64 bits.
 func (r Row) Add(writer, now uint64, amount int64) (_ Row, ok bool) {
-	var share Row
-	if i, found := r.find(writer); found {
-		share = r[i : i+1]
-	}
-	if !share.sum(amount).IsInt64() || !r.sum(amount).IsInt64() {
+	if !r.Share(writer).sum(amount).IsInt64() || !r.sum(amount).IsInt64() {
 		return r, false
 	}
 	return r.Put(writer, now, amount, nil), true

@@ -1,8 +1,9 @@
 package kv
 
 import (
-	"bytes"
+	"cmp"
 	"slices"
+	"time"
 
 	"github.com/heliograph-kv/heliograph/messages"
 )
@@ -16,7 +17,7 @@ import (
 type Batch struct {
 	opList
 	// locks are those whose conditions the batch has.
-	locks []*Lock
+	locks []guard
 	// err is from a bad option, and is reported by Apply.
 	err error
 }
@@ -45,11 +46,21 @@ func (b *Batch) Check(key string, conditions ...Condition) {
 	}
 }
 
+// Touch adds an operation that moves a key's expiry, as [Tree.Touch] does. The batch must
+// not also put or delete that key.
+func (b *Batch) Touch(key string, ttl time.Duration, conditions ...Condition) {
+	op := b.add(messages.Op_TOUCH, key, nil)
+	b.set(op, TTL(ttl))
+	for _, condition := range conditions {
+		b.set(op, condition)
+	}
+}
+
 // Reset empties the batch.
 func (b *Batch) Reset() { *b = Batch{} }
 
 func (b *Batch) set(op *messages.Op, option BatchPutOption) {
-	if c, ok := option.(Condition); ok && c.lock != nil {
+	if c, ok := option.(Condition); ok && c.lock.isSet {
 		b.require(op, c.lock)
 	} else if err := option.applyToOp(op); err != nil {
 		b.err = err
@@ -57,17 +68,17 @@ func (b *Batch) set(op *messages.Op, option BatchPutOption) {
 }
 
 // require makes the batch depend on a lock, with one check however often it is asked.
-func (b *Batch) require(op *messages.Op, lock *Lock) {
-	switch {
-	case op.Kind == messages.Op_CHECK && bytes.Equal(op.Key, lock.held.Key) && op.IfValue == nil:
-		op.IfValue = lock.held.Token
+func (b *Batch) require(op *messages.Op, lock guard) {
+	switch check := lock.check(); {
+	case op.Kind == messages.Op_CHECK && string(op.Key) == lock.key && op.IfValue == nil && (op.IfVersion == nil || check.IfVersion == nil):
+		op.IfValue, op.IfVersion = check.IfValue, cmp.Or(op.IfVersion, check.IfVersion)
 	case slices.Contains(b.locks, lock):
 		return
 	default:
-		b.ops = append(b.ops, lock.check())
-		b.size += len(lock.held.Key)
+		b.ops = append(b.ops, check)
+		b.size += len(lock.key)
 	}
-	b.size += len(lock.held.Token)
+	b.size += len(lock.token)
 	b.locks = append(b.locks, lock)
 }
 

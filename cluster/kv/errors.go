@@ -51,8 +51,11 @@ var (
 	ErrTrimmed = model.ErrTrimmed
 	// ErrLocked means that another holder has the lock.
 	ErrLocked = model.ErrLocked
-	// ErrLockLost means that a [Lock] has ended without being unlocked.
+	// ErrLockLost means that a [Lock] has ended without being unlocked, or that a [Fence]
+	// is no longer the holder's.
 	ErrLockLost = model.ErrLockLost
+	// ErrNoSuchLease is a lease that has ended, or that this site never granted.
+	ErrNoSuchLease = model.ErrNoSuchLease
 
 	// ErrUnauthorized is a missing or unknown token.
 	ErrUnauthorized = model.ErrUnauthorized
@@ -72,14 +75,20 @@ var (
 	ErrClosed = model.ErrClosed
 )
 
-// ConditionError is a write that changed nothing because a [Condition] did not hold.
+// ConditionError is a write that changed nothing because a [Condition] or a [Bound]
+// did not hold, or a key to be touched was absent.
 type ConditionError struct {
 	// Key is the key whose condition failed; in a batch, the first such.
 	Key string
+	// Tree is the key's, if the write was a [Txn].
+	Tree string
 }
 
 // Error names the key.
 func (e *ConditionError) Error() string {
+	if e.Tree != "" {
+		return fmt.Sprintf("%v for key %q in tree %q", ErrConditionFailed, e.Key, e.Tree)
+	}
 	return fmt.Sprintf("%v for key %q", ErrConditionFailed, e.Key)
 }
 

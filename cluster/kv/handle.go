@@ -129,3 +129,14 @@ func (h *handle) wrap(verb string, err error) error {
 func newResult(result model.Result) Result {
 	return Result{Version: Version{result.Time, result.Writer}, Copies: result.Copies}
 }
+
+// send makes a write that belongs to no one tree.
+func send(ctx context.Context, site binding.Site[Status], w *write, options []WriteOption) (model.Result, error) {
+	for _, option := range options {
+		option.applyToWrite(w)
+	}
+	if w.err != nil {
+		return model.Result{}, w.err
+	}
+	return site.Write(ctx, &w.message, w.minCopies)
+}

@@ -27,4 +27,12 @@ const (
 	MaxTTL = model.MaxTTL
 	// MinLockTTL is the shortest TTL of a [Lock], 100 ms.
 	MinLockTTL = model.MinLockTTL
+	// MinLeaseTTL is the shortest TTL of a lease, 100 ms.
+	MinLeaseTTL = model.MinLeaseTTL
+	// MaxLeases is the most leases in a site, 200,000.
+	MaxLeases = model.MaxLeases
+	// MaxHolderBytes is the longest name of a lock's holder, 256 bytes.
+	MaxHolderBytes = model.MaxHolderBytes
+	// MaxReadKeys is the most keys in a [Client.Read], 1,000.
+	MaxReadKeys = model.MaxReadKeys
 )

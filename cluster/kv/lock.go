@@ -2,11 +2,9 @@ package kv
 
 import (
 	"context"
-	"fmt"
 	"time"
 
 	"github.com/heliograph-kv/heliograph/cluster/internal/session"
-	"github.com/heliograph-kv/heliograph/messages"
 )
 
 // Lock is a key that one holder in a site has at a time. It renews itself until
@@ -24,8 +22,8 @@ type Lock struct {
 	held *session.Lock
 }
 
-// Lock waits until it has taken the lock named key. Waiters are woken by a watch,
-// and served in no set order. If ctx ends while another holds the lock, the error
+// Lock waits until it has taken the lock named key. Waiters are served in order of
+// arrival, or at level 1 in no set order. If ctx ends while another holds the lock, the error
 // matches [ErrLocked] and ctx's. ctx covers taking the lock, not holding it.
 //
 // ttl, at least [MinLockTTL], is how long a dead holder keeps the lock. A live one
@@ -63,21 +61,12 @@ func (l *Lock) Version() Version { return newResult(l.held.Acquired).Version }
 
 // Condition holds for as long as the site counts this holder as the lock's. Give
 // it to a put or a delete of any key in the lock's tree, or to [Batch.Check] with
-// [Lock.Key].
-func (l *Lock) Condition() Condition { return Condition{lock: l} }
+// [Lock.Key]. In a [Txn] it works in any tree.
+func (l *Lock) Condition() Condition {
+	return Condition{lock: guard{tree: l.held.Tree, key: l.Key(), token: string(l.held.Token), isSet: true}}
+}
 
 // Unlock closes [Lock.Done] and frees the lock. It returns [ErrLockLost] if the
 // lock was no longer this holder's. After any other error the lock is freed when
 // its TTL ends. Unlock may be called more than once.
 func (l *Lock) Unlock(ctx context.Context) error { return l.tree.wrap("unlock", l.held.Unlock(ctx)) }
-
-func (l *Lock) check() *messages.Op {
-	return &messages.Op{Kind: messages.Op_CHECK, Key: l.held.Key, IfValue: l.held.Token}
-}
-
-func (l *Lock) checkTree(name string) error {
-	if name != l.held.Tree {
-		return fmt.Errorf("%w: a lock's condition works only in its own tree, %q", ErrInvalid, l.held.Tree)
-	}
-	return nil
-}

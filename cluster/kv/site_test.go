@@ -29,6 +29,10 @@ type store interface {
 	Sets(string) *kv.Sets
 	Registers(string) *kv.Registers
 	Trees(context.Context) ([]kv.TreeInfo, error)
+	Commit(context.Context, *kv.Txn, ...kv.WriteOption) (kv.TxnResult, error)
+	Read(context.Context, []kv.Ref, ...kv.GetOption) ([]kv.Found, error)
+	Leases() *kv.Leases
+	Locks(string) *kv.Locks
 	DropTree(context.Context, string) error
 }
 

@@ -21,6 +21,8 @@ type Entry struct {
 	Version Version
 	// Expires is when the key's [TTL] ends, by the site's clock; zero if it has none.
 	Expires time.Time
+	// Lease is the one that it goes with, if any. A watch does not say.
+	Lease LeaseID
 }
 
 // Result describes a write that took effect.
@@ -48,6 +50,20 @@ func (t *Tree) Delete(ctx context.Context, key string, options ...DeleteOption) 
 		option.applyToDelete(w)
 	}
 	return t.commit(ctx, "delete", &w.write)
+}
+
+// Touch has a key expire once ttl has passed from now. It keeps the key's version, ships no
+// value and wakes no watch. An absent key is a [*ConditionError].
+//
+// Between linked sites the later touch wins, but no touch beats a delete or an expiry. In a
+// tree that is shipped to a site at level 1 it is [ErrNeedsUpgrade].
+func (t *Tree) Touch(ctx context.Context, key string, ttl time.Duration, options ...DeleteOption) (Result, error) {
+	w := t.newSingleWrite(messages.Op_TOUCH, key, nil)
+	TTL(ttl).applyToPut(w)
+	for _, option := range options {
+		option.applyToDelete(w)
+	}
+	return t.commit(ctx, "touch", &w.write)
 }
 
 // Apply makes all of a batch's changes at one moment, or none of them. An empty
@@ -95,7 +111,7 @@ func (t *Tree) newSingleWrite(kind messages.Op_Kind, key string, value []byte) *
 }
 
 func newEntry(key string, found *messages.KeyValue) Entry {
-	return Entry{Key: key, Value: ownValue(found.Value), Version: Version{found.Time, found.Writer}, Expires: expiryOf(found.Deadline)}
+	return Entry{Key: key, Value: ownValue(found.Value), Version: Version{found.Time, found.Writer}, Expires: expiryOf(found.Deadline), Lease: LeaseID{found.Lease}}
 }
 
 // ownValue is never nil, and is clipped so that appending to one value cannot

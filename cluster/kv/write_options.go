@@ -9,16 +9,16 @@ import (
 	"github.com/heliograph-kv/heliograph/messages"
 )
 
-// PutOption is an option of [Tree.Put]: a [Condition], a [TTL] or a [WriteOption].
+// PutOption is an option of [Tree.Put]: a [Condition], a [TTL], [WithLease] or a [WriteOption].
 type PutOption interface{ applyToPut(*singleWrite) }
 
-// DeleteOption is an option of [Tree.Delete]: a [Condition] or a [WriteOption].
+// DeleteOption is an option of [Tree.Delete] and [Tree.Touch]: a [Condition] or a [WriteOption].
 type DeleteOption interface{ applyToDelete(*singleWrite) }
 
 // ApplyOption is an option of [Tree.Apply]: a [WriteOption].
 type ApplyOption interface{ applyToWrite(*write) }
 
-// BatchPutOption is an option of [Batch.Put]: a [Condition] or a [TTL].
+// BatchPutOption is an option of [Batch.Put]: a [Condition], a [TTL] or [WithLease].
 type BatchPutOption interface{ applyToOp(*messages.Op) error }
 
 // write is a call's message and settings, as its options leave them.
@@ -42,7 +42,29 @@ type Condition struct {
 	absent, present bool
 	version         Version
 	// lock makes it a condition on the lock's key, not on the write's.
-	lock *Lock
+	lock guard
+}
+
+// guard is what a lock's key has while one holder has it: a token, or else a version.
+type guard struct {
+	tree, key, token string
+	version          Version
+	isSet            bool
+}
+
+func (g guard) check() *messages.Op {
+	op := &messages.Op{Kind: messages.Op_CHECK, Key: []byte(g.key), IfValue: []byte(g.token)}
+	if g.token == "" {
+		op.IfValue, op.IfVersion = nil, &messages.Version{Time: g.version.time, Writer: g.version.writer}
+	}
+	return op
+}
+
+func (g guard) checkTree(name string) error {
+	if name != g.tree {
+		return fmt.Errorf("%w: a lock's condition works only in its own tree, %q, or in a transaction", ErrInvalid, g.tree)
+	}
+	return nil
 }
 
 // IfVersion requires the key to have the given version. The zero Version is
@@ -70,7 +92,7 @@ func (c Condition) applyToOp(op *messages.Op) error {
 }
 
 func (c Condition) applyToPut(w *singleWrite) {
-	if c.lock != nil {
+	if c.lock.isSet {
 		w.message.Ops = append(w.message.Ops, c.lock.check())
 		w.err = cmp.Or(w.err, c.lock.checkTree(w.message.Tree))
 	} else if err := c.applyToOp(&w.op); err != nil {
@@ -85,6 +107,8 @@ type Expiry struct{ ttl time.Duration }
 
 // TTL has the key removed once ttl has passed, from [MinTTL] to [MaxTTL]: never
 // early, and normally within 200 ms. It stays readable until it is removed.
+//
+// With an add, it removes this site's share of the counter, that long after its first such add.
 func TTL(ttl time.Duration) Expiry { return Expiry{ttl} }
 
 func (e Expiry) applyToOp(op *messages.Op) error {
@@ -93,6 +117,36 @@ func (e Expiry) applyToOp(op *messages.Op) error {
 }
 
 func (e Expiry) applyToPut(w *singleWrite) { w.err = cmp.Or(w.err, e.applyToOp(&w.op)) }
+
+func (e Expiry) applyToAdd(op *messages.Op) error { return e.applyToOp(op) }
+
+// AddOption is an option of [TxnCounters.Add]: a [Bound] or a [TTL].
+type AddOption interface{ applyToAdd(*messages.Op) error }
+
+// Bound is what a counter must be after an add. Otherwise the write returns a
+// [*ConditionError] and changes nothing. It holds within a site: linked sites can pass it together.
+type Bound struct {
+	limit int64
+	upper bool
+}
+
+// AtLeast requires the counter to end at limit or above.
+func AtLeast(limit int64) Bound { return Bound{limit, false} }
+
+// AtMost requires the counter to end at limit or below.
+func AtMost(limit int64) Bound { return Bound{limit, true} }
+
+func (b Bound) applyToAdd(op *messages.Op) error {
+	field := &op.AtLeast
+	if b.upper {
+		field = &op.AtMost
+	}
+	if *field != nil {
+		return fmt.Errorf("%w: an add has at most one bound of each kind", ErrInvalid)
+	}
+	*field = &b.limit
+	return nil
+}
 
 // WriteOption is an option of any write.
 type WriteOption struct {

@@ -45,6 +45,8 @@ func adviceFor(err error) string {
 		return "Use a token of a higher level: read, write or admin."
 	case errors.Is(err, kv.ErrNoSuchMember):
 		return `"heliograph member list" shows the names.`
+	case errors.Is(err, kv.ErrLocked):
+		return `"heliograph holder" shows who has it.`
 	case errors.Is(err, kv.ErrNoSuchLink):
 		return `"heliograph link list" shows the links.`
 	case errors.Is(err, kv.ErrWrongMode):

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/heliograph-kv/heliograph/cluster/kv"
 	"github.com/heliograph-kv/heliograph/cmd/heliograph/internal/jsonl"
@@ -22,9 +23,13 @@ type countersCommand struct {
 
 type countersAddCommand struct {
 	keyArguments
-	Amount         amount     `arg:"" optional:"" default:"1" help:"A whole number, which may be negative. Default: 1."`
-	IdempotencyKey string     `placeholder:"TEXT" help:"Count this add once, however often it is repeated within 10 minutes."`
-	Site           connection `embed:""`
+	Amount  amount  `arg:"" optional:"" default:"1" help:"A whole number, which may be negative. Default: 1."`
+	AtLeast *amount `placeholder:"N" help:"Only if the counter ends at N or above. Write a negative one as --at-least=-5."`
+	AtMost  *amount `placeholder:"N" help:"Only if the counter ends at N or below."`
+	// TTL has no variable, since a script that sets that for its puts must not lose its counters.
+	TTL            *time.Duration `env:"-" placeholder:"DURATION" help:"Remove this site's share that long after its first such add."`
+	IdempotencyKey string         `placeholder:"TEXT" help:"Count this add once, however often it is repeated within 10 minutes."`
+	Site           connection     `embed:""`
 }
 
 // amount is always decimal, where kong would read 010 as 8.
@@ -57,10 +62,22 @@ func (c *countersAddCommand) Run(ctx context.Context) error {
 	if c.IdempotencyKey != "" {
 		options = append(options, kv.IdempotencyKey(c.IdempotencyKey))
 	}
+	var limits []kv.AddOption
+	if c.AtLeast != nil {
+		limits = append(limits, kv.AtLeast(int64(*c.AtLeast)))
+	}
+	if c.AtMost != nil {
+		limits = append(limits, kv.AtMost(int64(*c.AtMost)))
+	}
+	if c.TTL != nil {
+		limits = append(limits, kv.TTL(*c.TTL))
+	}
+	var txn kv.Txn
+	txn.Counters(c.Tree).Add(c.Key, int64(c.Amount), limits...)
 	return c.Site.call(ctx, briefWait, func(ctx context.Context, client *kv.Client) error {
-		value, err := client.Counters(c.Tree).Add(ctx, c.Key, int64(c.Amount), options...)
+		result, err := client.Commit(ctx, &txn, options...)
 		if err == nil {
-			_, err = fmt.Println(value)
+			_, err = fmt.Println(result.Values[0])
 		}
 		return err
 	})

@@ -42,6 +42,7 @@ type valueArguments struct {
 type putCommand struct {
 	valueArguments
 	TTL       *time.Duration `placeholder:"DURATION" help:"Remove the key after this long, such as 30s or 12h."`
+	Lease     *kv.LeaseID    `placeholder:"ID" help:"Remove the key when this lease ends."`
 	IfAbsent  bool           `xor:"condition" help:"Only if the key does not exist."`
 	IfVersion *kv.Version    `xor:"condition" placeholder:"VERSION" help:"Only if the key has this version."`
 	Site      connection     `embed:""`
@@ -55,6 +56,9 @@ func (c *putCommand) Run(ctx context.Context) error {
 	var options []kv.PutOption
 	if c.TTL != nil {
 		options = append(options, kv.TTL(*c.TTL))
+	}
+	if c.Lease != nil {
+		options = append(options, kv.WithLease(*c.Lease))
 	}
 	if c.IfAbsent {
 		options = append(options, kv.IfAbsent())
@@ -75,14 +79,34 @@ func (c *valueArguments) value(ctx context.Context) ([]byte, error) {
 	if c.Value != "-" {
 		return []byte(c.Value), nil
 	}
+	return readInput(ctx, "value", kv.MaxValueBytes)
+}
+
+func readInput(ctx context.Context, what string, limit int) ([]byte, error) {
 	if isTerminal(os.Stdin) {
-		fmt.Fprintln(os.Stderr, "Type the value, then Ctrl-D.")
+		fmt.Fprintf(os.Stderr, "Type the %s, then Ctrl-D.\n", what)
 	}
-	value, err := interruptibly(ctx, func() ([]byte, error) { return io.ReadAll(io.LimitReader(os.Stdin, kv.MaxValueBytes+1)) })
-	if len(value) > kv.MaxValueBytes {
-		return nil, fmt.Errorf("the value on standard input is too large; the limit is %d bytes", kv.MaxValueBytes)
+	input, err := interruptibly(ctx, func() ([]byte, error) { return io.ReadAll(io.LimitReader(os.Stdin, int64(limit)+1)) })
+	if len(input) > limit {
+		return nil, fmt.Errorf("the %s on standard input is too large; the limit is %d bytes", what, limit)
 	}
-	return value, err
+	return input, err
+}
+
+type touchCommand struct {
+	keyArguments
+	TTL  time.Duration `arg:"" help:"How long the key is to stay from now, such as 30m."`
+	Site connection    `embed:""`
+}
+
+func (c *touchCommand) Run(ctx context.Context) error {
+	return c.Site.call(ctx, briefWait, func(ctx context.Context, client *kv.Client) error {
+		_, err := client.Tree(c.Tree).Touch(ctx, c.Key, c.TTL)
+		if errors.Is(err, kv.ErrConditionFailed) {
+			return fmt.Errorf("%w: %q in tree %q", kv.ErrNotFound, c.Key, c.Tree)
+		}
+		return err
+	})
 }
 
 type getCommand struct {

@@ -29,11 +29,18 @@ type commandLine struct {
 	Put    putCommand    `cmd:"" group:"Read and write" help:"Store a value."`
 	Get    getCommand    `cmd:"" group:"Read and write" help:"Print a value."`
 	Del    delCommand    `cmd:"" aliases:"delete" group:"Read and write" help:"Delete a key, or a range of keys."`
+	Touch  touchCommand  `cmd:"" group:"Read and write" help:"Move a key's expiry, and leave its value and version."`
 	Scan   scanCommand   `cmd:"" group:"Read and write" help:"List keys and values, in order, as of one moment."`
 	Watch  watchCommand  `cmd:"" group:"Read and write" help:"Print a tree's changes as they are made, until Ctrl-C."`
 	Trees  treesCommand  `cmd:"" group:"Read and write" help:"List the trees, or drop one."`
 	Import importCommand `cmd:"" group:"Read and write" help:"Store the lines of a JSON Lines file."`
 	Export exportCommand `cmd:"" group:"Read and write" help:"Print a tree as JSON Lines, as of one moment."`
+
+	Txn    txnCommand    `cmd:"" group:"Coordinate" help:"Change keys of several trees, all or none."`
+	Read   readCommand   `cmd:"" group:"Coordinate" help:"Print keys of several trees, as of one moment."`
+	Lease  leaseCommand  `cmd:"" group:"Coordinate" help:"Use a lease, whose keys go when it is no longer renewed."`
+	Lock   lockCommand   `cmd:"" group:"Coordinate" help:"Run a command while holding a lock."`
+	Holder holderCommand `cmd:"" group:"Coordinate" help:"Print who holds a lock."`
 
 	Counters  countersCommand  `cmd:"" group:"Merge between sites" help:"Use a tree of counters, in which every site's adds count."`
 	Sets      setsCommand      `cmd:"" group:"Merge between sites" help:"Use a tree of sets, in which an add beats a concurrent remove."`
@@ -78,6 +85,9 @@ func run(args []string) int {
 	}
 	command.BindTo(ctx, (*context.Context)(nil))
 	if err := command.Run(); err != nil {
+		if status, ok := errors.AsType[exitStatus](err); ok {
+			return int(status)
+		}
 		fmt.Fprintln(os.Stderr, "heliograph:", explain(err))
 		return exitFailure
 	}

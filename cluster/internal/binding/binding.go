@@ -13,6 +13,7 @@ import (
 // Site is all that a client can ask of a site. Package session explains the methods.
 type Site[Status any] interface {
 	Get(ctx context.Context, key *messages.ReadKey, stale bool) (*messages.KeyValue, error)
+	Lookup(ctx context.Context, request *messages.LookupRequest) (*messages.Lookup, error)
 	Scan(ctx context.Context, request *messages.ScanRequest, page func([]*messages.KeyValue) bool) error
 	Watch(ctx context.Context, request *messages.WatchRequest, page func(*messages.WatchPage) bool) error
 	Trees(ctx context.Context) ([]*messages.TreeInfo, error)
@@ -22,6 +23,7 @@ type Site[Status any] interface {
 	DeleteSet(ctx context.Context, write *messages.Write, minCopies int) (model.Result, error)
 	Lock(ctx context.Context, tree string, key []byte, ttl time.Duration) (*session.Lock, error)
 	TryLock(ctx context.Context, tree string, key []byte, ttl time.Duration) (*session.Lock, error)
+	Acquire(ctx context.Context, tree string, key []byte, lease uint64, holder string, wait time.Duration) (model.Result, error)
 
 	Status(ctx context.Context) (Status, error)
 	Backup(ctx context.Context, w io.Writer, newestFormat uint32) error

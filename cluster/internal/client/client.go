@@ -133,6 +133,9 @@ func (c *Client) Call(ctx context.Context, call *messages.Call) (*messages.Reply
 	if reason, ok := errors.AsType[model.Transient](err); ok {
 		return &messages.Reply{Code: messages.Code_NO_PRIMARY, Reason: string(reason)}, nil
 	}
+	if call.GetBatch().Level() > messages.FirstLevel {
+		err = blameRelease1(err)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -167,6 +170,25 @@ func (c *Client) reader(stale bool) func(context.Context, []*messages.ReadKey) (
 		}
 		return all, readError(answer, err)
 	}
+}
+
+// Lookup implements [session.Backend].
+func (c *Client) Lookup(ctx context.Context, by time.Time, request *messages.LookupRequest) (*messages.Lookup, error) {
+	ctx, cancel := context.WithDeadline(ctx, by)
+	defer cancel()
+	answer, err := c.exchange(ctx, rpcwire.Lookup, request)
+	if err = readError(answer, blameRelease1(err)); err == nil && len(answer.Lookup.GetEntries()) != len(request.Keys) {
+		err = model.Transient("the node's answer lacks some of the keys")
+	}
+	return answer.GetLookup(), err
+}
+
+// blameRelease1 explains why a node has called a request invalid that the session had checked.
+func blameRelease1(err error) error {
+	if errors.Is(err, model.ErrInvalid) {
+		return fmt.Errorf("%w: the node runs a release that does not know this request; upgrade every member of the site", model.ErrNeedsUpgrade)
+	}
+	return err
 }
 
 // Trees implements [session.Backend].

@@ -164,6 +164,10 @@ func (n *node) Watch(ctx context.Context, request *messages.WatchRequest, relay 
 	return nil
 }
 
+func (n *node) Lookup(*messages.LookupRequest) (*messages.Lookup, error) {
+	return new(messages.Lookup), nil
+}
+
 func (n *node) Trees() ([]*messages.TreeInfo, error)          { return nil, nil }
 func (n *node) Scan(*messages.KeyRange) (model.Cursor, error) { return &cursor{node: n}, nil }
 

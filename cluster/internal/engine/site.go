@@ -69,6 +69,15 @@ func (e *Engine) Get(key *messages.ReadKey) (*messages.KeyValue, error) {
 	return state.Get(key)
 }
 
+// Lookup implements service.Node.
+func (e *Engine) Lookup(request *messages.LookupRequest) (*messages.Lookup, error) {
+	state, err := e.life.Load().readableState()
+	if err != nil {
+		return nil, err
+	}
+	return state.Lookup(request)
+}
+
 // Watch implements service.Node.
 func (e *Engine) Watch(ctx context.Context, request *messages.WatchRequest, relay model.Relay, page func(*messages.WatchPage) bool) error {
 	l := e.life.Load()

@@ -15,7 +15,7 @@ import (
 type Request struct {
 	*http.Request
 	Caller service.Caller
-	// Tree, Key and File are the variable parts of the path.
+	// Tree, Key and File are the variable parts of the path. A lease's id is in Key.
 	Tree, Key, File string
 	Query           Query
 

@@ -20,7 +20,8 @@ type Problem struct {
 	Status int    `json:"status"`
 	Code   string `json:"code"`
 	Detail string `json:"detail"`
-	// The key whose condition failed.
+	// The key whose condition failed, and in a batch or a transaction its tree.
+	Tree string `json:"tree,omitzero"`
 	JSONKey
 }
 
@@ -51,7 +52,7 @@ func ProblemOf(err error) Problem {
 		}
 	}
 	if failed, ok := errors.AsType[*kv.ConditionError](err); ok {
-		p.JSONKey = KeyJSON(failed.Key)
+		p.Tree, p.JSONKey = failed.Tree, KeyJSON(failed.Key)
 	}
 	return p.titled()
 }

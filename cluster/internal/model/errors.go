@@ -32,6 +32,7 @@ var (
 	ErrLocked              = errors.New("the lock is held")
 	ErrLockLost            = errors.New("the lock was lost")
 	ErrNeedsUpgrade        = errors.New("needs an upgrade")
+	ErrNoSuchLease         = errors.New("no such lease; it may have ended")
 )
 
 // ErrClosedUnavailable is the answer to a call that a closed backend never sent.
@@ -39,6 +40,9 @@ var ErrClosedUnavailable = fmt.Errorf("%w: %w", ErrUnavailable, ErrClosed)
 
 // ErrLargeSet refuses the delete of a set that is too large for one write.
 var ErrLargeSet = fmt.Errorf("%w: one write can delete sets of %d members or 4 MiB in all; delete this set by itself, with no idempotency key", ErrTooLarge, MaxBatchOps)
+
+// ErrLargeRead refuses a read of many keys.
+var ErrLargeRead = fmt.Errorf("%w: the values that one read finds must be within %d bytes (4 MiB); ask for fewer keys", ErrTooLarge, MaxBatchBytes)
 
 // Transient says why an attempt failed that is worth making again soon.
 type Transient string
@@ -107,18 +111,37 @@ func RefusalOf(write *messages.Write, e *messages.WriteException) error {
 	case messages.Code_CONDITION_FAILED:
 		return FailedOp(op)
 	case messages.Code_WRONG_MODE:
+		if len(write.Trees) > 0 {
+			return inOp(write, op, WrongMode(e.Mode))
+		}
 		return WrongMode(e.Mode)
 	case messages.Code_OVERFLOW:
 		return inOp(write, op, ErrOverflow)
 	case messages.Code_TOO_LARGE:
+		if write.Ops[op].Kind == messages.Op_TOUCH {
+			return inOp(write, op, fmt.Errorf("%w: the values that one write touches must be within %d bytes (4 MiB)", ErrTooLarge, MaxBatchBytes))
+		}
 		return inOp(write, op, ErrLargeSet)
+	case messages.Code_NO_SUCH_LEASE:
+		return inOp(write, op, ErrNoSuchLease)
+	case messages.Code_TOO_MANY_LEASES:
+		return fmt.Errorf("%w: a site holds at most %d leases", ErrTooLarge, MaxLeases)
+	case messages.Code_LEASE_FULL:
+		return inOp(write, op, fmt.Errorf("%w: a lease holds at most %d keys, of %d bytes (4 MiB) in all", ErrTooLarge, MaxBatchOps, MaxBatchBytes))
+	case messages.Code_NEEDS_UPGRADE:
+		return inOp(write, op, fmt.Errorf("%w: the tree is shipped to a site at level 1, which knows no touch; upgrade that site", ErrNeedsUpgrade))
+	case messages.Code_OVERLOADED:
+		return fmt.Errorf("%w: too many large values were touched, or large leases revoked, at once; try again", ErrOverloaded)
 	}
 	return ReplyError(&messages.Reply{Code: e.Code})
 }
 
 // inOp says which op err is about, if the write has several.
 func inOp(write *messages.Write, op int, err error) error {
-	if len(write.Ops) == 1 {
+	switch name, _ := write.TreeOf(write.Ops[op]); {
+	case len(write.Trees) > 0:
+		return fmt.Errorf("operation %d, in tree %.*q: %w", op, MaxTreeNameBytes+1, name, err)
+	case len(write.Ops) == 1:
 		return err
 	}
 	return fmt.Errorf("operation %d: %w", op, err)

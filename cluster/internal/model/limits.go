@@ -20,9 +20,13 @@ const (
 	MinTTL                 = time.Millisecond
 	MaxTTL                 = 100 * 365 * 24 * time.Hour
 	MinLockTTL             = 100 * time.Millisecond
+	MinLeaseTTL            = 100 * time.Millisecond
+	MaxLeases              = 200_000
+	MaxHolderBytes         = 256
+	MaxReadKeys            = 1000
 )
 
-// MaxTreeNames counts dropped trees too. Like MaxTrees, MaxBatchOps and MaxBatchBytes,
+// MaxTreeNames counts dropped trees too. Like MaxTrees, MaxLeases, MaxBatchOps and MaxBatchBytes,
 // it is also a rule of applying the log, and so may change only with a level.
 const MaxTreeNames = 2 * MaxTrees
 

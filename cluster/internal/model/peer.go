@@ -32,7 +32,7 @@ func (PeerChecks) ValidateCursor(cursor *messages.Cursor) error {
 // ValidateRecord checks that every node will be able to apply a record.
 func (PeerChecks) ValidateRecord(r *messages.Record) error {
 	switch {
-	case r.Time == 0 || r.Time > math.MaxInt64 || r.Deadline > math.MaxInt64 || r.Origin == 0:
+	case r.Time == 0 || r.Time > math.MaxInt64 || r.Deadline > math.MaxInt64 || r.Touched > math.MaxInt64 || r.Origin == 0:
 		return errors.New("has no valid timestamp")
 	case (r.Prepared || r.Kind == messages.Record_COMMIT) && (r.BatchId == 0 || r.Prepared == (r.Kind == messages.Record_COMMIT)):
 		return errors.New("is no valid part of a batch")
@@ -40,6 +40,8 @@ func (PeerChecks) ValidateRecord(r *messages.Record) error {
 		return nil
 	case ValidateKey(r.Key) != nil || len(r.Value) > MaxValueBytes:
 		return errors.New("has a key or a value beyond the limits")
+	case r.Kind == messages.Record_TOUCH && (r.Mode != messages.Mode_MODE_LWW || r.Touched == 0 || r.Deadline == 0):
+		return errors.New("is no valid touch")
 	case r.Mode == messages.Mode_MODE_LWW:
 		return nil
 	}

@@ -17,6 +17,7 @@ const (
 	Status   Method = "status"   // none
 	Write    Method = "write"    // Batch
 	Read     Method = "read"     // ReadRequest
+	Lookup   Method = "lookup"   // LookupRequest; release 1 lacks it
 	Scan     Method = "scan"     // ScanRequest
 	Trees    Method = "trees"    // none
 	Backup   Method = "backup"   // BackupRequest

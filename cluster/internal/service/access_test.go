@@ -29,8 +29,8 @@ var (
 // needs has every method of Caller and Once, so that a new one cannot go unchecked.
 var needs = map[string]need{
 	"Status": observing, "Metrics": observing, "Endpoints": observing,
-	"Get": reading, "Read": reading, "Scan": reading, "Watch": reading, "Trees": reading, "Links": reading,
-	"Write": writing, "Sweep": writing, "DeleteSet": writing, "Lock": writing, "TryLock": writing,
+	"Get": reading, "Lookup": reading, "Read": reading, "Scan": reading, "Watch": reading, "Trees": reading, "Links": reading,
+	"Write": writing, "Sweep": writing, "DeleteSet": writing, "Lock": writing, "TryLock": writing, "Acquire": writing,
 	"Backup": administering, "Failover": administering, "ChangeMember": administering,
 	"ChangeLinks": administering, "WaitLink": administering, "Drain": administering,
 }

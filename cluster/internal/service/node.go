@@ -18,6 +18,7 @@ type Node interface {
 	// Get reads the node's own copy, and returns nil for an absent key. An error
 	// from it, Scan or Trees is a [model.WrongMode], or says why the node is not serving.
 	Get(key *messages.ReadKey) (*messages.KeyValue, error)
+	Lookup(request *messages.LookupRequest) (*messages.Lookup, error)
 	Scan(keys *messages.KeyRange) (model.Cursor, error)
 	Trees() ([]*messages.TreeInfo, error)
 	// Watch passes on pages of the node's own feed until ctx ends or page returns

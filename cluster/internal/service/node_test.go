@@ -54,6 +54,11 @@ func (n *node) Get(*messages.ReadKey) (*messages.KeyValue, error) {
 	return nil, nil
 }
 
+func (n *node) Lookup(*messages.LookupRequest) (*messages.Lookup, error) {
+	n.calls.Add(1)
+	return new(messages.Lookup), nil
+}
+
 func (n *node) Scan(*messages.KeyRange) (model.Cursor, error) {
 	n.calls.Add(1)
 	return emptyCursor{}, nil

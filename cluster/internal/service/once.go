@@ -79,6 +79,14 @@ func (o Once) Read(ctx context.Context, request *messages.ReadRequest, found fun
 	return o.caller.service.direct.getEach(o.caller.charged(ctx), attemptDeadline(), request.Keys, request.Stale, found)
 }
 
+// Lookup is one attempt at [Caller.Lookup].
+func (o Once) Lookup(ctx context.Context, request *messages.LookupRequest) (*messages.Lookup, error) {
+	if err := cmp.Or(o.caller.Admit(Read), model.ValidateLookup(request)); err != nil {
+		return nil, err
+	}
+	return o.caller.service.direct.Lookup(o.caller.charged(ctx), attemptDeadline(), request)
+}
+
 // Trees is one attempt at [Caller.Trees].
 func (o Once) Trees(ctx context.Context) ([]*messages.TreeInfo, error) {
 	if err := o.caller.Admit(Read); err != nil {

@@ -27,7 +27,7 @@ func NotServing(cause error) error {
 
 // nodeError makes a node's error [Unserved], unless every node would give it.
 func nodeError(err error) error {
-	if err == nil || errors.Is(err, model.ErrWrongMode) || errors.Is(err, model.ErrTrimmed) || errors.Is(err, model.ErrNeedsUpgrade) {
+	if err == nil || errors.Is(err, model.ErrWrongMode) || errors.Is(err, model.ErrTrimmed) || errors.Is(err, model.ErrTooLarge) || errors.Is(err, model.ErrNeedsUpgrade) {
 		return err
 	}
 	return NotServing(err)
@@ -76,6 +76,17 @@ func (r reader) Get(ctx context.Context, by time.Time, key *messages.ReadKey, st
 		return true
 	})
 	return entry, cmp.Or(err, wrongMode)
+}
+
+func (r reader) Lookup(ctx context.Context, by time.Time, request *messages.LookupRequest) (found *messages.Lookup, err error) {
+	if err := r.await(ctx, by, request.Stale); err != nil {
+		return nil, err
+	}
+	err = buildReply(ctx, r.service.budgets.gets, func() (_ int, err error) {
+		found, err = r.service.config.Node.Lookup(request)
+		return found.SizeVT(), nodeError(err)
+	})
+	return found, err
 }
 
 func (r reader) Trees(ctx context.Context, by time.Time) (trees []*messages.TreeInfo, err error) {

@@ -17,6 +17,15 @@ func (c *Caller) Get(ctx context.Context, key *messages.ReadKey, stale bool) (*m
 	return c.service.session.Get(c.charged(ctx), key, stale)
 }
 
+// Lookup reads keys and a lease as of one moment.
+func (c *Caller) Lookup(ctx context.Context, request *messages.LookupRequest) (*messages.Lookup, error) {
+	if err := c.Admit(Read); err != nil {
+		return nil, err
+	}
+	c.keepOps(0) // A read's JSON was weighed as operations, which a slow reader must not hold.
+	return c.service.session.Lookup(c.charged(ctx), request)
+}
+
 // Scan passes on pages until there are no more, or page returns false.
 func (c *Caller) Scan(ctx context.Context, request *messages.ScanRequest, page func([]*messages.KeyValue) bool) error {
 	if err := c.admitStream(ctx, Read); err != nil {
@@ -77,4 +86,12 @@ func (c *Caller) TryLock(ctx context.Context, tree string, key []byte, ttl time.
 		return nil, err
 	}
 	return c.service.session.TryLock(ctx, tree, key, ttl)
+}
+
+// Acquire takes a lock for as long as a lease lasts, as [session.Session.Acquire] does.
+func (c *Caller) Acquire(ctx context.Context, tree string, key []byte, lease uint64, holder string, wait time.Duration) (model.Result, error) {
+	if err := c.Admit(Write); err != nil {
+		return model.Result{}, err
+	}
+	return c.service.session.Acquire(ctx, tree, key, lease, holder, wait)
 }

@@ -22,6 +22,8 @@ type Backend interface {
 	Clock() uint64
 	// Get returns nil for an absent key.
 	Get(ctx context.Context, by time.Time, key *messages.ReadKey, stale bool) (*messages.KeyValue, error)
+	// Lookup gives an entry for each key.
+	Lookup(ctx context.Context, by time.Time, request *messages.LookupRequest) (*messages.Lookup, error)
 	// Scan passes on pages until there are no more, or page returns false.
 	Scan(ctx context.Context, by time.Time, request *messages.ScanRequest, page func([]*messages.KeyValue) bool) error
 	// Watch passes on pages until page returns false. Unlike other streams it can

@@ -32,5 +32,6 @@
 //
 // Each page of a watch says where it leaves the watch, and any data node can go
 // on from there. So a watch that breaks is simply begun again. A [Lock] is a key
-// with a TTL that its holder renews; those who wait for it watch the key.
+// with a TTL that its holder renews, or with a lease. Those who wait for it join the site's
+// queue for the key (lobby.go), or at level 1 watch the key and race for it (contend.go).
 package session

@@ -1,7 +1,6 @@
 package session
 
 import (
-	"bytes"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -36,7 +35,11 @@ type Lock struct {
 	Acquired model.Result
 
 	session *Session
-	ttl     time.Duration
+	// It has one of these two.
+	ttl   time.Duration
+	lease uint64
+	// sent is the time from which its first TTL certainly runs.
+	sent time.Time
 	// held ends as soon as the holder may no longer count on the lock.
 	held context.Context
 	end  context.CancelCauseFunc
@@ -44,76 +47,110 @@ type Lock struct {
 	released atomic.Bool
 }
 
+// newLock returns a lock that is not held yet. Its token names the session, so that the
+// session can watch for its own waiters' turns alone.
+func (s *Session) newLock(tree string, key []byte, ttl time.Duration) *Lock {
+	return &Lock{Tree: tree, Key: key, Token: []byte(s.lobby.name + rand.Text()), session: s, ttl: ttl}
+}
+
 // TryLock takes a lock, or returns [model.ErrLocked].
 func (s *Session) TryLock(ctx context.Context, tree string, key []byte, ttl time.Duration) (*Lock, error) {
-	if err := model.ValidateTTL(ttl, model.MinLockTTL); err != nil {
-		return nil, err
-	}
-	l := &Lock{Tree: tree, Key: key, Token: []byte(rand.Text()), session: s, ttl: ttl}
-	sent, err := l.acquire(ctx)
-	switch {
-	case conditionFailed(err):
-		return nil, model.ErrLocked
-	case err != nil:
-		if l.Acquired.Time != 0 || errors.Is(err, model.ErrUnknownOutcome) {
-			// If this fails too, the others wait for the TTL.
-			s.spawn(func() { _ = l.release(s.life) })
-		}
-		return nil, err
-	}
-	l.held, l.end = context.WithCancelCause(s.life)
-	s.spawn(func() { l.keep(sent) })
-	return l, nil
+	return s.lock(ctx, s.newLock(tree, key, ttl), false)
 }
 
 // Lock waits until it has taken a lock, or ctx ends. Once it has found the lock
 // held, it also waits out the site's outages.
 func (s *Session) Lock(ctx context.Context, tree string, key []byte, ttl time.Duration) (*Lock, error) {
-	l, err := s.TryLock(ctx, tree, key, ttl)
-	if !errors.Is(err, model.ErrLocked) {
-		return l, err
-	}
-	for {
-		// The holder may have left before the watch began.
-		worthTrying := true
-		ended := s.follow(ctx, &watcher{request: &messages.WatchRequest{Tree: tree, Prefix: key}, page: func(page *messages.WatchPage) bool {
-			for _, change := range page.Changes {
-				if bytes.Equal(change.Record.GetKey(), key) {
-					worthTrying = change.Kind != messages.Change_PUT
-				}
-			}
-			if !worthTrying {
-				return true
-			}
-			l, err = s.TryLock(ctx, tree, key, ttl)
-			// After an outage, the watch's next sign of life is the time to try again.
-			worthTrying = errors.Is(err, model.ErrUnavailable) || errors.Is(err, model.ErrUnknownOutcome)
-			return (worthTrying || errors.Is(err, model.ErrLocked)) && !errors.Is(err, model.ErrDeposed)
-		}})
-		switch {
-		case ended == nil:
-			return l, err
-		case ctx.Err() != nil:
-			return nil, gaveUp(model.ErrLocked, "", endOf(ctx))
-		case !errors.Is(ended, model.ErrTrimmed):
-			return nil, ended
-		}
-	}
+	return s.lock(ctx, s.newLock(tree, key, ttl), true)
 }
 
-// acquire returns the time from which the lock's TTL certainly runs.
-func (l *Lock) acquire(ctx context.Context) (sent time.Time, err error) {
-	sent = time.Now()
-	l.Acquired, err = l.write(ctx, &messages.Op{Key: l.Key, Value: l.Token, Ttl: uint64(l.ttl), IfAbsent: true})
-	// A write that waited for a primary has used up most of what can be counted on.
-	for tries := 0; err == nil && time.Since(sent) > l.ttl/2; tries++ {
-		if tries == lateRenewals {
-			return sent, fmt.Errorf("%w: a write takes over half of the lock's TTL of %v; give it a longer one", model.ErrUnavailable, l.ttl)
+func (s *Session) lock(ctx context.Context, l *Lock, waits bool) (*Lock, error) {
+	if err := model.ValidateTTL(l.ttl, model.MinLockTTL); err != nil {
+		return nil, err
+	}
+	err := model.ErrLocked
+	if !waits || !s.lobby.hasQueue(l) {
+		err = l.try(ctx)
+	}
+	if waits && errors.Is(err, model.ErrLocked) {
+		if err = s.lobby.wait(ctx, l); errors.Is(err, model.ErrNeedsUpgrade) {
+			err = l.contend(ctx)
 		}
-		sent = time.Now()
+	}
+	if err != nil {
+		return nil, err
+	}
+	l.held, l.end = context.WithCancelCause(s.life)
+	s.spawn(func() { l.keep(l.sent) })
+	return l, nil
+}
+
+// Acquire takes a lock for as long as a lease lasts, and returns the write that took it. Its
+// value is a token, a space and the holder. After waiting so long, it returns [model.ErrLocked].
+func (s *Session) Acquire(ctx context.Context, tree string, key []byte, lease uint64, holder string, wait time.Duration) (model.Result, error) {
+	switch {
+	case lease == 0:
+		return model.Result{}, model.ErrZeroLease
+	case len(holder) > model.MaxHolderBytes:
+		return model.Result{}, fmt.Errorf("%w: the holder's name is %d bytes; the limit is %d", model.ErrTooLarge, len(holder), model.MaxHolderBytes)
+	case wait < 0:
+		return model.Result{}, fmt.Errorf("%w: the wait is %v; it cannot be negative", model.ErrInvalid, wait)
+	}
+	l := s.newLock(tree, key, 0)
+	l.Token, l.lease = append(l.Token, " "+holder...), lease
+	err := l.try(ctx)
+	if err = s.unlessEnded(ctx, lease, err); wait > 0 && errors.Is(err, model.ErrLocked) {
+		waiting, cancel := context.WithTimeout(ctx, wait)
+		defer cancel()
+		err = s.unlessEnded(ctx, lease, s.lobby.wait(waiting, l))
+	}
+	return l.Acquired, err
+}
+
+// unlessEnded tells a caller that found a lock held if its own lease has ended, since waiting would be in vain.
+func (s *Session) unlessEnded(ctx context.Context, lease uint64, err error) error {
+	if errors.Is(err, model.ErrLocked) {
+		if found, lookupErr := s.Lookup(ctx, &messages.LookupRequest{Lease: lease}); lookupErr == nil && found.Lease == nil {
+			return model.ErrNoSuchLease
+		}
+	}
+	return err
+}
+
+// try takes the lock if it is free.
+func (l *Lock) try(ctx context.Context) error {
+	op := l.put()
+	op.IfAbsent, op.IfValue = true, nil
+	err := l.acquire(ctx, op)
+	if conditionFailed(err) {
+		return model.ErrLocked
+	}
+	if err != nil && (l.Acquired.Time != 0 || errors.Is(err, model.ErrUnknownOutcome)) {
+		// The next try has a token of its own.
+		failed := &Lock{Tree: l.Tree, Key: l.Key, Token: l.Token, session: l.session}
+		l.session.spawn(func() { failed.insist(failed.removal()) })
+		l.Token = l.session.newLock(l.Tree, l.Key, l.ttl).Token
+	}
+	return err
+}
+
+// put returns the op that renews the lock, or claims a turn at it.
+func (l *Lock) put() *messages.Op {
+	return &messages.Op{Key: l.Key, Value: l.Token, Ttl: uint64(l.ttl), Lease: l.lease, IfValue: l.Token}
+}
+
+func (l *Lock) acquire(ctx context.Context, put *messages.Op) (err error) {
+	l.sent = time.Now()
+	l.Acquired, err = l.write(ctx, put)
+	// A write that waited for a primary has used up most of what can be counted on.
+	for tries := 0; err == nil && l.lease == 0 && time.Since(l.sent) > l.ttl/2; tries++ {
+		if tries == lateRenewals {
+			return fmt.Errorf("%w: a write takes over half of the lock's TTL of %v; give it a longer one", model.ErrUnavailable, l.ttl)
+		}
+		l.sent = time.Now()
 		err = l.renew(ctx)
 	}
-	return sent, err
+	return err
 }
 
 // keep renews the lock for as long as it is held. The site counts a TTL from when
@@ -155,7 +192,7 @@ func (l *Lock) Err() error {
 // Unlock stops the renewals, and deletes the key if it is still this holder's.
 func (l *Lock) Unlock(ctx context.Context) error {
 	l.end(errUnlocked)
-	err := l.release(ctx)
+	_, err := l.write(ctx, l.removal())
 	switch {
 	case err == nil || errors.Is(err, model.ErrUnknownOutcome):
 		l.released.Store(true)
@@ -168,13 +205,21 @@ func (l *Lock) Unlock(ctx context.Context) error {
 }
 
 func (l *Lock) renew(ctx context.Context) error {
-	_, err := l.write(ctx, &messages.Op{Key: l.Key, Value: l.Token, Ttl: uint64(l.ttl), IfValue: l.Token})
+	_, err := l.write(ctx, l.put())
 	return err
 }
 
-func (l *Lock) release(ctx context.Context) error {
-	_, err := l.write(ctx, &messages.Op{Kind: messages.Op_DELETE, Key: l.Key, IfValue: l.Token})
-	return err
+func (l *Lock) removal() *messages.Op {
+	return &messages.Op{Kind: messages.Op_DELETE, Key: l.Key, IfValue: l.Token}
+}
+
+// insist undoes something that nobody wants any more, and that others would wait behind.
+func (l *Lock) insist(op *messages.Op) {
+	for life := l.session.life; ; {
+		if _, err := l.write(life, op); !MayPass(err) || !sleep(life, retryPause) {
+			return
+		}
+	}
 }
 
 func (l *Lock) write(ctx context.Context, op *messages.Op) (model.Result, error) {

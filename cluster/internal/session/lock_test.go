@@ -75,10 +75,11 @@ func TestALockThatMayHaveBeenTakenIsReleased(t *testing.T) {
 	})
 }
 
-func TestAWaiterWritesOnlyWhenTheLockMayBeFree(t *testing.T) {
+func TestAtLevel1AWaiterWritesOnlyWhenTheLockMayBeFree(t *testing.T) {
 	script(t, 0, func(t *testing.T, s *scripted) {
 		done := s.lock(t.Context(), new(*session.Lock))
 		s.next().apply(conditionFailed)
+		s.next().answer(messages.Code_NEEDS_UPGRADE)
 		s.next().answer(messages.Code_OK)
 		s.pages <- pageOf(1, messages.Change_PROGRESS, "")
 		s.next().apply(conditionFailed)

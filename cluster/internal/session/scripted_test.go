@@ -203,6 +203,10 @@ func (v site) Scan(*messages.KeyRange) (model.Cursor, error) { return v.s.cursor
 func (site) Endpoints() []*messages.Endpoint                 { return nil }
 func (site) Trees() ([]*messages.TreeInfo, error)            { return nil, nil }
 
+func (site) Lookup(*messages.LookupRequest) (*messages.Lookup, error) {
+	return new(messages.Lookup), nil
+}
+
 func (site) Backup(w io.Writer, _ uint32, _ model.Relay) error {
 	if _, err := w.Write([]byte("the first half")); err != nil {
 		return err

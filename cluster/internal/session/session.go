@@ -27,10 +27,10 @@ type Session struct {
 	mu     sync.Mutex
 	fenced map[fencedKind]*fencedQueue
 
-	// The primary refuses a batch whole, for too few copies or, unless it stores
-	// nothing, for want of space. So writes that differ in those two ways travel
-	// apart: the indexes are the copies asked for, and whether a value is stored.
-	queues          [model.MaxCopies + 1][2]queue
+	// The primary refuses a batch whole: for too few copies, for its level or, unless it stores
+	// nothing, for want of space. So writes that differ in those ways travel apart.
+	queues          [model.MaxCopies + 1][kindsOfWrite]queue
+	lobby           lobby
 	waiters         sync.Pool
 	pendingBytes    atomic.Int64
 	maxPendingBytes int64
@@ -46,6 +46,7 @@ func New(backend Backend, maxPendingBytes int64) *Session {
 	}
 	s := &Session{backend: backend, maxPendingBytes: maxPendingBytes, fenced: make(map[fencedKind]*fencedQueue)}
 	s.life, s.end = context.WithCancel(context.Background())
+	s.lobby.init(s)
 	s.waiters.New = func() any { return newWaiter() }
 	for i := range s.queues {
 		for j := range s.queues[i] {
@@ -94,6 +95,18 @@ func (s *Session) Get(ctx context.Context, key *messages.ReadKey, stale bool) (e
 		return nil, model.ErrNotFound
 	}
 	return entry, err
+}
+
+// Lookup reads keys and a lease as of one moment.
+func (s *Session) Lookup(ctx context.Context, request *messages.LookupRequest) (found *messages.Lookup, err error) {
+	if err := model.ValidateLookup(request); err != nil {
+		return nil, err
+	}
+	err = s.Poll(ctx, func(by time.Time) (err error) {
+		found, err = s.backend.Lookup(ctx, by, request)
+		return err
+	})
+	return found, err
 }
 
 // Scan passes on pages until there are no more, or page returns false.

@@ -102,9 +102,20 @@ func (s *Session) Write(ctx context.Context, write *messages.Write, minCopies in
 	return o.result, o.err
 }
 
+// A write's kind is a sum of these.
+const (
+	storing = 1 << iota
+	afterRelease1
+	kindsOfWrite
+)
+
 func (s *Session) queueFor(write *messages.Write, minCopies int) *queue {
+	kind := 0
 	if write.Stores() {
-		return &s.queues[minCopies][1]
+		kind += storing
 	}
-	return &s.queues[minCopies][0]
+	if write.IsAfterRelease1() {
+		kind += afterRelease1
+	}
+	return &s.queues[minCopies][kind]
 }

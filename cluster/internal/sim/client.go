@@ -17,6 +17,7 @@ type client struct {
 	lastWrite, lastRead time.Duration
 	// seen is the value that it last saw under each local key.
 	seen map[string]string
+	holding
 }
 
 // reader is a client that writes only in a calm, and so is never stuck behind a
@@ -44,6 +45,8 @@ func (c *client) rest() {
 			c.read()
 		case c.upgrades && c.chance(10):
 			c.tryLevel2()
+		case !c.calm && c.level() > messages.FirstLevel && c.chance(35):
+			c.writeAtLevel2()
 		case len(c.shared) > 0 && c.chance(75):
 			c.write(c.sharedWrite(), func(*messages.BatchResult) {})
 		case !c.calm && c.chance(50):
@@ -61,6 +64,7 @@ func (c *client) write(write *messages.Write, done func(*messages.BatchResult)) 
 	c.sequence++
 	batch, began := &messages.Batch{Lane: c.lane, Sequence: c.sequence, After: c.clock, Writes: []*messages.Write{write}}, c.now
 	c.tell(c.name, "client %d writes %v", c.number, describeWrite{write})
+	c.sentAt[batchID{c.lane, c.sequence}] = began
 	var attempt func()
 	attempt = func() {
 		n := c.anyDataNode()

@@ -30,6 +30,10 @@ type ledger struct {
 	// applications has the time that each batch was given.
 	applications map[batchID]uint64
 	sightings    sightings
+	// liveSessions has the time of each tree's present session, and shownSessions all that readers could have seen.
+	liveSessions  map[string]uint64
+	shownSessions map[session]bool
+	leaseBook
 }
 
 type ballot struct{ voter, term uint64 }
@@ -40,6 +44,7 @@ func newLedger() ledger {
 	return ledger{
 		primaries: map[uint64]*life{}, votes: map[ballot]uint64{}, committed: map[uint64]*messages.Entry{},
 		applications: map[batchID]uint64{}, sightings: sightings{}, claimed: map[entryID]int{},
+		liveSessions: map[string]uint64{}, shownSessions: map[session]bool{}, leaseBook: newLeaseBook(),
 	}
 }
 
@@ -103,7 +108,7 @@ func (n *node) checkReport(now *messages.Report) {
 	} else if n.config.Witness {
 		n.fail("witness %s is primary", n.name)
 	} else if !ok {
-		n.primaries[now.Term] = n.life
+		n.primaries[now.Term], n.electedAt[now.Term] = n.life, n.now
 		n.checkVote(now.Term, n.disk.id())
 	}
 	if now.Health != before.GetHealth() {
@@ -223,7 +228,14 @@ func (n *node) checkApplied(entries []*messages.Entry, results []*messages.Propo
 		}
 	}
 	if n.frontier > frontier {
-		n.checkShared(state.Changed().Trees)
+		changed := state.Changed().Trees
+		n.checkShared(changed)
+		if n.checkLeases(); slices.Contains(changed, stockTree) || slices.Contains(changed, ordersTree) {
+			n.checkShop()
+		}
+		if slices.Contains(changed, locksTree) {
+			n.checkLock()
+		}
 	}
 }
 
@@ -231,15 +243,17 @@ func (n *node) checkApplied(entries []*messages.Entry, results []*messages.Propo
 func (n *node) enter(result *messages.ProposalResult) {
 	var proposal messages.Proposal
 	check(proposal.UnmarshalVT(n.committed[result.Index].Data))
+	n.enterTerm(result.Term)
 	for i, batch := range proposal.Batches {
 		outcome, id := result.Results[i], batchID{batch.Lane, batch.Sequence}
 		switch first, again := n.applications[id]; {
 		case batch.LinkStep != nil:
 			n.enterStep(batch.LinkStep, outcome)
-		case result.Codes[i] != messages.Code_OK, batch.Level() > messages.FirstLevel:
+		case result.Codes[i] != messages.Code_OK:
 		case !again:
 			n.applications[id] = outcome.FirstTime
 			n.truth.enter(batch.Writes[0], outcome)
+			n.enterLeases(id, batch.Writes[0], outcome)
 		case first != outcome.FirstTime:
 			n.fail("%s applies batch %d of lane %d a second time, in entry %d", n.name, id.sequence, id.lane, result.Index)
 		default:

@@ -92,6 +92,9 @@ func (s *site) unsettled() string {
 	if s.level() != messages.MaxLevel {
 		return fmt.Sprintf("%s is still at level %d: %q", s.name, s.level(), report.Warnings)
 	}
+	if p.disk.state.Meta().Leases != nil || len(p.disk.state.rows(locksTree)) > 0 {
+		return s.name + " still has a lease or a lock, whose holder has gone"
+	}
 	if len(s.links) == 0 {
 		return ""
 	}

@@ -98,9 +98,7 @@ func (c *client) valueOps(_ string, mayDelete bool) []*messages.Op {
 }
 
 func (c *client) counterOps(_ string, mayDelete bool) []*messages.Op {
-	add := func(key string) *messages.Op {
-		return &messages.Op{Kind: messages.Op_ADD, Key: []byte(key), Amount: 1 + c.random.Int64N(1000)}
-	}
+	add := func(key string) *messages.Op { return add(key, 1+c.random.Int64N(1000)) }
 	switch choice := c.random.IntN(5); {
 	case choice == 0 && mayDelete:
 		return ops(op(messages.Op_DELETE, c.oneOf(looseKey), ""))

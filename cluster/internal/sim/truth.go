@@ -37,12 +37,13 @@ func isLoose(key []byte) bool { return strings.HasPrefix(string(key), looseKey) 
 
 func (t *truth) enter(write *messages.Write, result *messages.BatchResult) {
 	for _, op := range write.Ops {
-		at := place{tree: write.Tree, key: string(op.Key)}
+		tree, mode := write.TreeOf(op)
+		at := place{tree: tree, key: string(op.Key)}
 		switch {
-		case isLoose(op.Key):
-		case write.Mode == counter:
+		case isLoose(op.Key), isRefused(result):
+		case mode == counter:
 			t.sums[at] += op.Amount
-		case write.Mode == set:
+		case mode == set:
 			at.member = string(op.Value)
 			t.members[at] = op.Kind == messages.Op_INSERT
 		default:
@@ -124,6 +125,11 @@ func (n *node) enterStep(step *messages.LinkStep, outcome *messages.BatchResult)
 		if key := string(r.Key); (key == leftTwin || key == rightTwin) && !r.Prepared && d.After.ScanKey != nil {
 			n.truth.scanned[string(r.Value)] = true
 		}
+		if r.Kind == messages.Record_PUT {
+			delete(n.shownSessions, session{step.Tree, r.Time})
+		} else if r.Kind == messages.Record_TOUCH {
+			n.Counts["touch shipped"]++
+		}
 		if len(r.ValueHash) > 0 {
 			n.Counts["value elided"]++
 		}
@@ -171,6 +177,7 @@ func (n *node) checkShared(changed []string) {
 		}
 		n.sightings[t.name] = now
 		n.checkTwins(now.rows)
+		n.checkSession(t, now.rows)
 	}
 }
 

@@ -12,7 +12,7 @@ import (
 	"github.com/heliograph-kv/heliograph/messages"
 )
 
-// Apply makes the entries that follow Meta().Applied take effect, atomically and
+// Apply makes the entries that follow Meta().Applied take effect, each atomically and
 // without a sync, and returns a result for each that holds a Proposal. If
 // membership is not nil it is the roster after them, and the caller must not
 // change it afterwards. If any entry is of a level above messages.MaxLevel, none is
@@ -26,22 +26,39 @@ func (s *State) Apply(entries []*messages.Entry, membership *messages.Membership
 		return nil, err
 	}
 	a, results := s.applier, make([]*messages.ProposalResult, len(proposals))
-	err = s.store.Write(a.batchOptions(proposals), func(batch store.Batch) (*messages.StateMeta, error) {
-		if membership != nil {
-			a.meta.Membership = membership
+	a.changed = new(messages.Changed)
+	// The roster that is given is true of no entry before its own.
+	var rosterIndex uint64
+	for _, entry := range entries {
+		if entry.ChangesMembership {
+			rosterIndex = entry.Index
 		}
-		if n := len(entries); n > 0 {
-			a.meta.Applied.Index, a.meta.Applied.Term = entries[n-1].Index, entries[n-1].Term
-		}
-		if err := a.apply(batch, proposals, results); err != nil {
+	}
+	for done, more := 0, true; more; more = done < len(proposals) {
+		err = s.store.Write(a.batchOptions(proposals[done:]), func(batch store.Batch) (*messages.StateMeta, error) {
+			if membership != nil {
+				a.meta.Membership = membership
+			}
+			n, err := a.apply(batch, proposals[done:], results[done:], rosterIndex)
+			if done += n; err != nil {
+				return nil, err
+			}
+			if done < len(proposals) {
+				a.noteApplied(proposals[done-1].entry)
+			} else if len(entries) > 0 {
+				a.noteApplied(entries[len(entries)-1])
+			}
+			return a.copyMeta(), nil
+		})
+		if err != nil {
 			return nil, err
 		}
-		return a.copyMeta(), nil
-	})
-	if err != nil {
-		return nil, err
 	}
 	return results, nil
+}
+
+func (a *applier) noteApplied(entry *messages.Entry) {
+	a.meta.Applied.Index, a.meta.Applied.Term = entry.Index, entry.Term
 }
 
 // Changed returns the trees whose feed or pairings the last Apply changed, and
@@ -93,7 +110,7 @@ type applier struct {
 	links []*messages.LinkSettings // By site.
 	lanes laneCache
 
-	// These last for one call of apply.
+	// batch lasts for one call of apply, and changed for one of Apply.
 	batch   store.Batch
 	changed *messages.Changed
 
@@ -101,11 +118,21 @@ type applier struct {
 	entry *messages.Proposal
 	// level says whose rules apply it, and is at least messages.FirstLevel.
 	level uint32
+	term  uint64
 	// touched are the trees whose feed or pairings it has changed.
 	touched []*tree
 	// rangeBudget is what its range deletes may yet do.
 	rangeBudget budget
-	arena       []byte
+	// rewrittenBytes counts toward maxRewrittenBytes.
+	rewrittenBytes int
+	// freed are the keys that it has removed from trees that have queues.
+	freed map[treeKeyPair]bool
+	arena []byte
+
+	// setBudget is what the deletes of sets may yet do in one write.
+	setBudget budget
+	// endingLease has lost its row, while its members go.
+	endingLease uint64
 
 	// Scratch space, which spares a write the allocations.
 	group  group
@@ -114,10 +141,12 @@ type applier struct {
 	value  messages.StoredValue
 	record messages.Record
 	graves []grave
+	// outlived are the rows whose tombstones have beaten a put of the group being merged.
+	outlived [][]byte
 }
 
 func newApplier(rows store.Reader, meta *messages.StateMeta) (*applier, error) {
-	a := &applier{meta: proto.CloneOf(meta), changed: new(messages.Changed), catalogue: catalogue{trees: map[string]*tree{}}}
+	a := &applier{meta: proto.CloneOf(meta), changed: new(messages.Changed), freed: map[treeKeyPair]bool{}, catalogue: catalogue{trees: map[string]*tree{}}}
 	err := readAll(rows, spaceTrees, func(name string, stored *messages.StoredTree) { a.enter(name, stored) })
 	if err == nil {
 		a.links, err = readLinks(rows)
@@ -149,23 +178,28 @@ func (a *applier) batchOptions(proposals []proposal) store.BatchOptions {
 	return store.BatchOptions{Bytes: bytes, Readable: reads}
 }
 
-// apply writes the proposals' effects to a batch, and fills in their results. After
-// an error the caches are ahead of the rows, and the applier is of no use.
-func (a *applier) apply(batch store.Batch, proposals []proposal, results []*messages.ProposalResult) error {
+// apply writes the effects of some of the proposals to a batch, and fills in their results. It
+// stops early if the batch grows large, but not before an index. After an error the caches are
+// ahead of the rows, and the applier is of no use.
+func (a *applier) apply(batch store.Batch, proposals []proposal, results []*messages.ProposalResult, notBefore uint64) (applied int, err error) {
 	a.lanes.makeRoom()
-	a.batch, a.changed = batch, new(messages.Changed)
+	a.batch = batch
 	for i, p := range proposals {
 		results[i] = &messages.ProposalResult{Term: p.entry.Term, Index: p.entry.Index, Id: p.Id}
 		if err := a.applyEntry(p.Proposal, results[i]); err != nil {
-			return err
+			return applied, err
+		}
+		if applied++; batch.Bytes() > maxRewrittenBytes && p.entry.Index > notBefore {
+			break
 		}
 	}
 	a.entry = nil
-	return a.saveTrees()
+	return applied, a.saveTrees()
 }
 
 func (a *applier) applyEntry(entry *messages.Proposal, result *messages.ProposalResult) (err error) {
-	a.entry, a.level, a.rangeBudget = entry, messages.Level(entry.Level), budget{rows: maxRangeRows, bytes: maxRangeBytes}
+	a.entry, a.level, a.rangeBudget, a.rewrittenBytes = entry, messages.Level(entry.Level), budget{rows: maxRangeRows, bytes: maxRangeBytes}, 0
+	a.tickLeases(result.Term)
 	result.Results, result.Codes = make([]*messages.BatchResult, len(entry.Batches)), make([]messages.Code, len(entry.Batches))
 	for i, batch := range entry.Batches {
 		if batch.LinkStep != nil {
@@ -181,9 +215,12 @@ func (a *applier) applyEntry(entry *messages.Proposal, result *messages.Proposal
 		a.raiseFormat(batch)
 	}
 	if entry.Chores {
-		if err := errors.Join(a.expire(), a.collectTombstones()); err != nil {
+		if err := errors.Join(a.expire(), a.endLeases(), a.collectTombstones()); err != nil {
 			return err
 		}
+	}
+	if err := a.handOver(); err != nil {
+		return err
 	}
 	return a.closeEntry()
 }

@@ -79,7 +79,7 @@ func (a *applier) takesMode(t *tree, mode messages.Mode) (bool, error) {
 
 func (a *applier) isEmpty(t *tree) (bool, error) {
 	found, err := a.batch.Any(spanOf(t.name, t.Mode, nil, nil))
-	return !found, err
+	return !found && t.Queues == 0, err
 }
 
 // findOrMake returns a tree, which is unlisted if it is new, or nil if there are too many.
@@ -145,7 +145,7 @@ func (a *applier) forgetDropped() error {
 		return nil
 	}
 	for _, t := range a.sorted() {
-		if !t.Dropped || t.Linked || t.touched {
+		if !t.Dropped || t.Linked || t.touched || t.Queues > 0 {
 			continue
 		}
 		// A later tree of the same name must not use this one's positions again.

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"errors"
 	"slices"
 
 	"github.com/heliograph-kv/heliograph/cluster/crdt"
@@ -12,13 +13,17 @@ import (
 // which package crdt merges.
 type cellRules struct{ mode messages.Mode }
 
+func (cellRules) check(a *applier, write *messages.Write) (*messages.WriteException, error) {
+	e := a.beginEdits(write)
+	defer e.reset()
+	return e.gather()
+}
+
 func (cellRules) apply(a *applier, write *messages.Write) (*messages.WriteException, error) {
 	e := a.beginEdits(write)
 	defer e.reset()
-	for i, op := range write.Ops {
-		if code, err := operationOf(op).onCells(e, op); err != nil || code != messages.Code_OK {
-			return refusal(code, i), err
-		}
+	if refused, err := e.gather(); refused != nil || err != nil {
+		return refused, err
 	}
 	t := a.trees[write.Tree]
 	if write.Stores() {
@@ -70,7 +75,21 @@ func (a *applier) storeCells(g *group, row *edit, r *messages.Record) error {
 	} else if delta.HasDead() {
 		stored.Buried = a.bury(t, row.suffix)
 	}
-	return a.setCells(t, row.suffix, stored)
+	if row.deadline != 0 && row.after.Share(row.expiringWriter).Live() {
+		stored.Deadline, stored.ExpiringWriter = row.deadline, row.expiringWriter
+	}
+	return errors.Join(a.relist(t, row.suffix, row.before.Deadline, stored.Deadline), a.setCells(t, row.suffix, stored))
+}
+
+// relist moves the listing of a counter's expiring share.
+func (a *applier) relist(t *tree, key []byte, before, deadline uint64) error {
+	if before == deadline {
+		return nil
+	}
+	if err := a.unlist(t, key, before); err != nil || deadline == 0 {
+		return err
+	}
+	return a.scheduleExpiry(t, key, deadline, 0)
 }
 
 func (a *applier) setCells(t *tree, suffix []byte, stored *messages.StoredCells) error {
@@ -103,9 +122,12 @@ func (cellRules) merge(a *applier, g *group, r *messages.Record) error {
 	if err != nil {
 		return err
 	}
-	row := &edit{suffix: suffix, before: stored, after: crdt.Row(stored.Cells).Merge(delta.Cells)}
-	if row.after.Since(stored.Cells).Live() {
+	row := newEdit(suffix, stored)
+	if row.after = row.after.Merge(delta.Cells); row.after.Since(stored.Cells).Live() {
 		a.noteLive(g.tree)
+	}
+	if slices.ContainsFunc(delta.Cells, func(c *messages.Cell) bool { return crdt.Live(c) && !row.after.Share(c.Writer).Live() }) {
+		a.noteOutlived(suffix)
 	}
 	return a.storeCells(g, row, r)
 }
@@ -119,12 +141,23 @@ func (cellRules) deleteRow(a *applier, g *group, suffix, row []byte) (bool, erro
 	return len(change.after.Since(change.before.Cells)) > 0, a.storeCells(g, change, a.newRecord(g, suffix))
 }
 
+func (cellRules) restate(a *applier, g *group, suffix []byte) error {
+	stored, err := a.readCells(g.tree.name, g.tree.Mode, suffix)
+	if err != nil {
+		return err
+	}
+	row := newEdit(suffix, stored)
+	stored.Cells = row.after.Living()
+	return a.storeCells(g, row, a.newRecord(g, nil))
+}
+
 func (cellRules) exhume(a *applier, t *tree, suffix []byte, buried uint64) error {
 	stored, err := a.readCells(t.name, t.Mode, suffix)
 	if err != nil || stored.Buried != buried {
 		return err
 	}
-	return a.setCells(t, suffix, &messages.StoredCells{Cells: crdt.Row(stored.Cells).Living()})
+	stored.Cells, stored.Buried = crdt.Row(stored.Cells).Living(), 0
+	return a.setCells(t, suffix, stored)
 }
 
 func (c cellRules) read(suffix, row []byte) (*messages.KeyValue, error) {
@@ -136,7 +169,7 @@ func (c cellRules) read(suffix, row []byte) (*messages.KeyValue, error) {
 	}
 	found := newKeyValue(splitSuffix(c.mode, suffix))
 	found.Time, found.Writer, found.Count = cells[len(cells)-1].PutTime, cells[len(cells)-1].Writer, cells.Count()
-	if c.mode == register {
+	if found.Deadline = stored.Deadline; c.mode == register {
 		for _, cell := range cells {
 			found.Values = append(found.Values, cell.Value)
 		}

@@ -87,7 +87,7 @@ func (a *applier) checkDelivery(t *tree, p *messages.Pairing, d *messages.Delive
 	}
 	for i := range records {
 		r := &records[i]
-		if codec.DecodeRecord(d.Records[i], r) != nil {
+		if codec.DecodeRecord(d.Records[i], r) != nil || (r.Kind == messages.Record_TOUCH && a.level == messages.FirstLevel) {
 			return nil, messages.Code_INVALID, nil //nolint:nilerr // The fault is the peer's, not the disk's.
 		}
 		if r.Kind == messages.Record_PUT && d.Mode == lww && r.Value == nil {
@@ -129,11 +129,16 @@ func (a *applier) mergeRecords(t *tree, p *messages.Pairing, records []messages.
 			return err
 		}
 		for _, member := range members {
+			if a.level > messages.FirstLevel {
+				if err := a.advanceClock(max(a.meta.Clock, member.Touched)); err != nil {
+					return err
+				}
+			}
 			if err := modeOf(t.Mode).merge(a, g, member); err != nil {
 				return err
 			}
 		}
-		if err := a.endGroup(g); err != nil {
+		if err := errors.Join(a.endGroup(g), a.restateTombstones(t)); err != nil {
 			return err
 		}
 	}

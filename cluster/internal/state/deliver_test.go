@@ -232,3 +232,23 @@ func TestABatchCannotBeCommittedInAnotherMode(t *testing.T) {
 		t.Fatalf("the two shipments got %v and %v", prepared, committed)
 	}
 }
+
+func TestAPutThatLosesToATombstoneHasItShippedAgain(t *testing.T) {
+	for mode, ops := range map[messages.Mode][2]*messages.Op{lww: {put("k", "v"), del("k")}, set: {insert("k", "m"), remove("k", "m")}} {
+		east, west := linkedPair(t)
+		east.level, west.level = 2, 2
+		east.write(start, as(mode, ops[0]))
+		old := east.encode(east.feed("t", 0)[0])
+		east.write(start, as(mode, ops[1]))
+		exchange(east, west)
+		east.doChores(start + 2*tombstoneAge)
+
+		// A merge with old data gives east the put again, while west still has its tombstone.
+		revival := west.shipment(east, everything)
+		revival.Records = [][]byte{old}
+		wantEqual(t, east.receive(west, revival), messages.Code_OK)
+		wantEqual(t, east.contents(mode) != "", true)
+		exchange(east, west)
+		wantEqual(t, []string{east.contents(mode), west.contents(mode)}, []string{"", ""})
+	}
+}

@@ -4,15 +4,17 @@
 //
 // # Applying
 //
-// [State.Apply] writes the effects of some entries and the index of the last in
-// one atomic batch, and does not sync. The outcome depends on the entries alone:
+// [State.Apply] writes the effects of whole entries and the index of the last in
+// atomic batches, and does not sync. The outcome depends on the entries alone:
 // not on how they are grouped into calls, on restarts, or on this node's clock.
 //
 // An entry holds batches. A batch is a step of a link (links.go, deliver.go), or
 // independent writes, which take effect once however often they are sent
-// (retries.go). A write is ops on one tree, all or none (operations.go). Each change
+// (retries.go). A write is ops on one tree (operations.go) or on several
+// (transactions.go), all or none. Each change
 // to a tree is published as a record in the tree's feed (feed.go). An entry may
-// also ask for chores: expiring keys, and collecting tombstones (graves.go).
+// also ask for chores: expiring keys, ending leases (leases.go), and collecting
+// tombstones (graves.go). Last, it hands the keys that it has freed to their waiters (queues.go).
 //
 // # Levels
 //
@@ -25,7 +27,7 @@
 //
 // # Rows
 //
-// Each value is a message from package messages. A name is a tree's or a site's,
+// Each value is a message from package messages. A name is a tree's, a site's or a key,
 // after its length as a varint. An id is 4 bytes and other integers 8, big-endian.
 //
 //	02 tree               StoredTree
@@ -36,6 +38,12 @@
 //	07 name name number   an encoded Record of a tree, prepared by a site
 //	08 deadline name key  empty: a key that may expire then
 //	09 name position row  StoredGrave
+//	0a lease              StoredLease
+//	0b lease 00 name key  empty: a key that goes with the lease
+//	0b lease 01 name name value   the ticket of a waiter that does
+//	0c time lease         empty: a lease that may end then
+//	0d name name          StoredQueue, for a tree's key
+//	0d name name ticket   StoredWaiter
 //	10 name key           StoredValue, in an lww tree
 //	11, 12, 13 name row   StoredCells, in a counter, set or register tree
 //	20 generation name position   FeedRow, by its last position

@@ -16,18 +16,27 @@ type edit struct {
 	suffix []byte
 	before *messages.StoredCells
 	after  crdt.Row
+	// deadline is when one writer's share is to be removed, or 0.
+	deadline, expiringWriter uint64
+}
+
+func newEdit(suffix []byte, before *messages.StoredCells) *edit {
+	return &edit{suffix, before, before.Cells, before.Deadline, before.ExpiringWriter}
+}
+
+func (row *edit) cutExpiringShare() {
+	row.after, row.deadline = row.after.Merge(row.after.Share(row.expiringWriter).Cut()), 0
 }
 
 // cut starts again from before the write. All its ops have one timestamp, so a
 // cut of its own put would also kill any put that followed.
-func (row *edit) cut() { row.after = crdt.Row(row.before.Cells).Cut() }
+func (row *edit) cut() { row.after, row.deadline = crdt.Row(row.before.Cells).Cut(), 0 }
 
 // edits are a write's, held back until all of it is known to be possible.
 type edits struct {
 	a           *applier
 	write       *messages.Write
 	writer, now uint64
-	budget      budget
 
 	inOrder  []*edit
 	bySuffix map[string]*edit
@@ -37,11 +46,14 @@ type edits struct {
 	counts []int64
 }
 
+func (a *applier) resetSetBudget() {
+	a.setBudget = budget{rows: maxSetDeleteRows, bytes: maxSetDeleteBytes}
+}
+
 // beginEdits returns empty edits, which the caller must reset when it is done.
 func (a *applier) beginEdits(write *messages.Write) *edits {
 	e := &a.edits
 	e.a, e.write, e.writer, e.now = a, write, a.meta.Incarnation(), a.meta.Clock
-	e.budget = budget{rows: maxSetDeleteRows, bytes: maxSetDeleteBytes}
 	if t := a.trees[write.Tree]; t != nil {
 		e.writer ^= t.WriterSalt
 	}
@@ -49,6 +61,16 @@ func (a *applier) beginEdits(write *messages.Write) *edits {
 		e.bySuffix, e.bySet = map[string]*edit{}, map[string][]*edit{}
 	}
 	return e
+}
+
+// gather adds each of the write's ops, or says why the write is refused.
+func (e *edits) gather() (*messages.WriteException, error) {
+	for i, op := range e.write.Ops {
+		if code, err := operationOf(op).onCells(e, op); err != nil || code != messages.Code_OK {
+			return refusal(code, i), err
+		}
+	}
+	return nil, nil
 }
 
 func (e *edits) reset() {
@@ -69,7 +91,7 @@ func (e *edits) row(key, member []byte) (*edit, error) {
 		return found, nil
 	}
 	stored, err := e.a.readCells(e.write.Tree, e.write.Mode, suffix)
-	row := &edit{suffix: suffix, before: stored, after: stored.Cells}
+	row := newEdit(suffix, stored)
 	e.bySuffix[string(suffix)], e.inOrder = row, append(e.inOrder, row)
 	if modeOf(e.write.Mode).hasMembers {
 		e.bySet[string(key)] = append(e.bySet[string(key)], row)
@@ -80,11 +102,23 @@ func (e *edits) row(key, member []byte) (*edit, error) {
 // add adds to a counter.
 func (e *edits) add(op *messages.Op) (messages.Code, error) {
 	row, err := e.row(op.Key, nil)
+	// An add that comes after the share's time begins a new one, whether or not that has been removed.
+	now := e.a.entry.Stamp
+	if row.deadline != 0 && row.deadline <= now {
+		row.cutExpiringShare()
+	}
 	var fits bool
 	if row.after, fits = row.after.Add(e.writer, e.now, op.Amount); !fits {
 		return messages.Code_OVERFLOW, err
 	}
-	e.counts = append(e.counts, row.after.Count())
+	count := row.after.Count()
+	if (op.AtLeast != nil && count < *op.AtLeast) || (op.AtMost != nil && count > *op.AtMost) {
+		return messages.Code_CONDITION_FAILED, err
+	}
+	if op.Ttl != 0 && row.deadline == 0 {
+		row.deadline, row.expiringWriter = now+op.Ttl, e.writer
+	}
+	e.counts = append(e.counts, count)
 	return messages.Code_OK, err
 }
 
@@ -117,11 +151,11 @@ func (e *edits) delete(op *messages.Op) (messages.Code, error) {
 	}
 	members := spanOf(e.write.Tree, e.write.Mode, op.Key, append(slices.Clip(op.Key), 0))
 	err := e.a.batch.Each(members, func(suffix, _ []byte) (bool, error) {
-		e.budget.spend(len(suffix))
+		e.a.setBudget.spend(len(suffix))
 		_, err := e.row(splitSuffix(e.write.Mode, bytes.Clone(suffix)))
-		return !e.budget.overdrawn(), err
+		return !e.a.setBudget.overdrawn(), err
 	})
-	if e.budget.overdrawn() {
+	if e.a.setBudget.overdrawn() {
 		return messages.Code_TOO_LARGE, err
 	}
 	for _, row := range e.bySet[string(op.Key)] {

@@ -46,33 +46,25 @@ func (a *applier) eachListing(from, before []byte, visit func(listing) (more boo
 	})
 }
 
-func (a *applier) scheduleExpiry(t *tree, r *messages.Record) error {
-	a.key = appendListing(a.key[:0], r.Deadline, t.name, r.Key)
+func (a *applier) scheduleExpiry(t *tree, key []byte, deadline uint64, valueBytes int) error {
+	a.key = appendListing(a.key[:0], deadline, t.name, key)
 	if a.level == messages.FirstLevel {
 		a.meta.Expiry = nil
 	} else {
-		a.noteListing(t, listing{a.key, r.Deadline, t.name, r.Key}, len(r.Value))
+		a.noteListing(t, listing{a.key, deadline, t.name, key}, valueBytes)
 	}
-	if a.meta.NextExpiry == 0 || r.Deadline < a.meta.NextExpiry {
-		a.meta.NextExpiry = r.Deadline
+	if a.meta.NextExpiry == 0 || deadline < a.meta.NextExpiry {
+		a.meta.NextExpiry = deadline
 	}
 	return a.batch.Set(a.key, nil)
 }
 
-// hasFarDeadlines reports whether writes to a tree, which may be nil, must unlist what they replace.
-func (t *tree) hasFarDeadlines(now uint64) bool { return t != nil && t.FarDeadline > now+nearNanos }
-
-// unlist removes the listing of a key that is about to be written. That takes a read, so
-// a listing that will soon be due is left to go by itself.
-func (a *applier) unlist(t *tree, key []byte) error {
-	if a.level == messages.FirstLevel || !t.hasFarDeadlines(a.entry.Stamp) {
+// unlist removes the listing of a deadline that no longer holds, unless it will soon be due.
+func (a *applier) unlist(t *tree, key []byte, deadline uint64) error {
+	if deadline <= a.entry.Stamp+nearNanos {
 		return nil
 	}
-	stored, err := a.readValue(t.name, key)
-	if err != nil || stored.GetDeadline() <= a.entry.Stamp+nearNanos {
-		return err
-	}
-	return a.batch.Delete(appendListing(nil, stored.Deadline, t.name, key))
+	return a.batch.Delete(appendListing(nil, deadline, t.name, key))
 }
 
 // expire removes some of the keys whose deadline the entry's stamp has passed.
@@ -97,14 +89,33 @@ func (a *applier) expire() error {
 }
 
 func (a *applier) expireListed(l listing) (valueBytes int, err error) {
+	t := a.trees[l.tree]
+	if t != nil && t.Mode == counter {
+		return 0, errors.Join(a.expireShare(t, l), a.batch.Delete(l.row))
+	}
 	stored, err := a.inspectValue(l.tree, l.key, func(value []byte) { valueBytes = len(value) })
 	if err == nil && stored.GetDeadline() == l.deadline {
-		g := a.beginGroup(a.trees[l.tree], false)
+		g := a.beginGroup(t, false)
 		r := a.newRecord(g, l.key)
-		r.Kind, r.Time, r.Origin = messages.Record_EXPIRE, stored.Time, stored.Writer
-		if err = a.storeValue(g, r); err == nil {
+		r.Kind, r.Time, r.Origin, r.Touched = messages.Record_EXPIRE, stored.Time, stored.Writer, stored.Touched
+		// The site that put it may have to store it again, as doomed.
+		if t.Linked && a.level > messages.FirstLevel && stored.Writer != g.origin {
+			r.ValueBytes = uint32(valueBytes)
+		}
+		if err = errors.Join(a.detach(t, l.key, stored.Lease), a.storeValue(g, r, 0)); err == nil {
 			err = a.endGroup(g)
 		}
 	}
 	return valueBytes, errors.Join(err, a.batch.Delete(l.row))
+}
+
+// expireShare removes this site's share of a counter, as a delete.
+func (a *applier) expireShare(t *tree, l listing) error {
+	stored, err := a.readCells(t.name, counter, l.key)
+	if err != nil || stored.Deadline != l.deadline {
+		return err
+	}
+	row, g := newEdit(l.key, stored), a.beginGroup(t, false)
+	row.cutExpiringShare()
+	return errors.Join(a.storeCells(g, row, a.newRecord(g, nil)), a.endGroup(g))
 }

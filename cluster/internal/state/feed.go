@@ -17,6 +17,7 @@ type group struct {
 	// sender is the incarnation that shipped them, or 0.
 	sender    uint64
 	published bool
+	restated  bool
 }
 
 // beginGroup starts a group of this site's own records, at the clock's time. One
@@ -46,8 +47,13 @@ func (a *applier) publish(g *group, r *messages.Record) (err error) {
 	if len(t.runs) == 0 {
 		t.first = t.Head + 1
 	}
-	if n := len(t.runs); n == 0 || t.runs[n-1].Origin != r.Origin || t.runs[n-1].Sender != g.sender || t.runs[n-1].BatchId != g.batchID {
-		t.runs = append(t.runs, &messages.FeedRun{Origin: r.Origin, Sender: g.sender, BatchId: g.batchID})
+	// A touch has its put's origin, which must not split its batch in two.
+	origin := r.Origin
+	if r.Kind == messages.Record_TOUCH {
+		origin = g.origin
+	}
+	if n := len(t.runs); n == 0 || t.runs[n-1].Origin != origin || t.runs[n-1].Sender != g.sender || t.runs[n-1].BatchId != g.batchID || t.runs[n-1].Restated != g.restated {
+		t.runs = append(t.runs, &messages.FeedRun{Origin: origin, Sender: g.sender, BatchId: g.batchID, Restated: g.restated})
 	}
 	run := t.runs[len(t.runs)-1]
 	run.Records = append(run.Records, slices.Clip(a.arena[start:]))

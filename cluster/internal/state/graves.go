@@ -44,6 +44,28 @@ func (a *applier) digGraves(t *tree) error {
 	return nil
 }
 
+// noteOutlived follows a put from another site that has lost to a tombstone here. That site may
+// have collected its own, and then been given the put again by a merge with old data.
+func (a *applier) noteOutlived(suffix []byte) {
+	if a.level > messages.FirstLevel {
+		a.outlived = append(a.outlived, suffix)
+	}
+}
+
+// restateTombstones ships those tombstones again, or else the sites would differ for good.
+func (a *applier) restateTombstones(t *tree) (err error) {
+	if len(a.outlived) == 0 {
+		return nil
+	}
+	g := a.beginGroup(t, false)
+	g.restated = true
+	for _, suffix := range a.outlived {
+		err = errors.Join(err, modeOf(t.Mode).restate(a, g, suffix))
+	}
+	a.outlived = nil
+	return errors.Join(err, a.endGroup(g))
+}
+
 // collectable returns the position that all of a tree's links have marked, and
 // the latest removal of one. A removed link holds tombstones for one more age, so
 // that it can be added again within that time.

@@ -57,6 +57,8 @@ type subject struct {
 	// Its entries carry this bound and this level.
 	feedBytes uint64
 	level     uint32
+	// term is that of its entries, if it is not 0.
+	term uint64
 }
 
 func tryOpen(t testing.TB, fs vfs.FS) (*subject, error) {
@@ -135,7 +137,9 @@ func (s *subject) trySend(stamp uint64, batch *messages.Batch) ([]*messages.Prop
 
 func (s *subject) propose(proposal *messages.Proposal) ([]*messages.ProposalResult, error) {
 	proposal.FeedBytes, proposal.Level = s.feedBytes, s.level
-	return s.Apply([]*messages.Entry{entryOf(s.t, s.Meta().Applied.Index+1, proposal)}, s.roster)
+	entry := entryOf(s.t, s.Meta().Applied.Index+1, proposal)
+	entry.Term = max(entry.Term, s.term)
+	return s.Apply([]*messages.Entry{entry}, s.roster)
 }
 
 func (s *subject) doChores(stamp uint64) {

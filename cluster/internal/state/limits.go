@@ -44,6 +44,18 @@ const (
 	// What one entry may do to collect tombstones.
 	maxCollectRows  = 1024
 	maxCollectBytes = 1 << 20
+	// What one entry may do to end leases.
+	maxLeaseRows = 2048
+	maxLeases    = model.MaxLeases
+	// A lease, or one write's touches, may come to a batch's worth.
+	maxLeaseMembers, maxLeaseBytes, maxTouchedBytes = model.MaxBatchOps, model.MaxBatchBytes, model.MaxBatchBytes
+	// A touch or a revocation is a few bytes that may rewrite megabytes. Once an entry's have
+	// rewritten this much, it refuses the rest.
+	maxRewrittenBytes = 32 << 20
+	// keptTermStarts is how many changes of primary the lease clock remembers.
+	keptTermStarts = 16
+	// A waiter has so long to claim its turn, in case it has died.
+	claimNanos = uint64(2 * time.Second)
 	// readDiscount is how many times cheaper it is to read a byte than to write one.
 	// Removing a key writes little, but reads its value, which may be a megabyte.
 	readDiscount = 16

@@ -48,7 +48,7 @@ func (a *applier) linksCover(tree string) bool {
 }
 
 func (a *applier) applyLinkStep(step *messages.LinkStep) (*messages.BatchResult, error) {
-	if err := a.advanceClock(max(a.entry.Stamp, a.meta.Clock+1)); err != nil {
+	if err := a.tick(); err != nil {
 		return nil, err
 	}
 	code, err := messages.Code_INVALID, error(nil)
@@ -66,6 +66,11 @@ func (a *applier) applyLinkStep(step *messages.LinkStep) (*messages.BatchResult,
 		}
 	case *messages.LinkStep_Dictionary:
 		code, err = a.keepDictionary(s.Dictionary)
+	case *messages.LinkStep_PeerLevel:
+		if a.level > messages.FirstLevel {
+			a.notePeerLevel(step.Site, s.PeerLevel)
+			code = messages.Code_OK
+		}
 	}
 	result := new(messages.BatchResult)
 	if code != messages.Code_OK {
@@ -93,6 +98,7 @@ func (a *applier) changeLinks(change *messages.LinkChange) (messages.Code, error
 			return messages.Code_NO_SUCH_LINK, nil
 		}
 		a.setLink(c.Remove, nil)
+		a.notePeerLevel(c.Remove, 0)
 		return messages.Code_OK, a.batch.Delete(linkKey(c.Remove))
 	case *messages.LinkChange_Resolve:
 		return messages.Code_OK, a.resolve(c.Resolve)
@@ -180,8 +186,8 @@ func (a *applier) discardTree(t *tree) error {
 	rows, graves := spanOf(t.name, t.Mode, nil, nil), store.Prefixed(gravePrefix(t.name))
 	a.setDropped(t, true)
 	t.breakFeed()
-	t.Born, t.Graves, t.WriterSalt = a.meta.Incarnation(), 0, a.meta.Clock
-	return errors.Join(a.batch.DeleteSpan(rows), a.batch.DeleteSpan(graves))
+	t.Born, t.Graves, t.WriterSalt, t.Leased = a.meta.Incarnation(), 0, a.meta.Clock, 0
+	return errors.Join(a.batch.DeleteSpan(rows), a.batch.DeleteSpan(graves), a.noteAllFreed(t))
 }
 
 func (a *applier) keepDictionary(offered *messages.StoredDictionary) (messages.Code, error) {

@@ -48,12 +48,16 @@ func (m *treeMode) isLive(suffix, row []byte) bool {
 
 // rowRules is all that depends on what a tree's rows hold. A row is named by its suffix.
 type rowRules interface {
+	// check says why apply would refuse one of a write's ops, and changes nothing.
+	check(a *applier, write *messages.Write) (*messages.WriteException, error)
 	// apply does a write whose ops the mode takes, in a tree that takes the mode.
 	apply(a *applier, write *messages.Write) (*messages.WriteException, error)
 	// merge takes in another site's record, and publishes it if it changes anything.
 	merge(a *applier, g *group, r *messages.Record) error
 	// deleteRow deletes a row for a range delete, and reports whether it was live.
 	deleteRow(a *applier, g *group, suffix, row []byte) (deleted bool, err error)
+	// restate publishes and buries a row's tombstones afresh, if it has any.
+	restate(a *applier, g *group, suffix []byte) error
 	// exhume removes the tombstones that a row got at a position, unless a later
 	// record has made new ones.
 	exhume(a *applier, t *tree, suffix []byte, buried uint64) error

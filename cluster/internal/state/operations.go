@@ -21,7 +21,7 @@ type operation struct {
 	// onCells adds the op to a write's edits in a counter, set or register tree. Any
 	// code but OK refuses the whole write.
 	onCells func(*edits, *messages.Op) (messages.Code, error)
-	// onTree does an op that is alone in its write, in a tree of any mode.
+	// onTree does an op that is alone in its write, in a tree of any mode or in none.
 	onTree func(a *applier, name string, op *messages.Op) (*messages.WriteException, error)
 }
 
@@ -34,6 +34,12 @@ var operations = [...]operation{
 	messages.Op_REMOVE:       {level: 1, onCells: (*edits).remove},
 	messages.Op_DELETE_RANGE: {level: 1, onTree: (*applier).deleteRange},
 	messages.Op_DROP_TREE:    {level: 1, onTree: (*applier).dropTree},
+	messages.Op_TOUCH:        {level: 2, onValue: (*applier).touchValue},
+	messages.Op_GRANT:        {level: 2, onTree: (*applier).grant},
+	messages.Op_RENEW:        {level: 2, onTree: (*applier).renew},
+	messages.Op_REVOKE:       {level: 2, onTree: (*applier).revoke},
+	messages.Op_WAIT:         {level: 2, onTree: (*applier).wait},
+	messages.Op_LEAVE:        {level: 2, onTree: (*applier).leave},
 }
 
 // unknownOperation is of a level that no entry has.
@@ -49,35 +55,49 @@ func operationOf(op *messages.Op) *operation {
 // readsRows reports whether applying a write may read a row.
 func (a *applier) readsRows(write *messages.Write, stamp uint64) bool {
 	t := a.trees[write.Tree]
-	if !modeOf(write.Mode).blind || len(write.IdempotencyKey) > 0 || (t != nil && t.Mode != write.Mode) || t.hasFarDeadlines(stamp) {
+	if !modeOf(write.Mode).blind || len(write.IdempotencyKey) > 0 || len(write.Trees) > 0 || (t != nil && t.Mode != write.Mode) || t.readsBeforeWriting(stamp) {
 		return true
 	}
-	return slices.ContainsFunc(write.Ops, func(op *messages.Op) bool { return !operationOf(op).blind || op.HasCondition() || op.Ttl > nearNanos })
+	return slices.ContainsFunc(write.Ops, func(op *messages.Op) bool {
+		return !operationOf(op).blind || op.HasCondition() || op.Ttl > nearNanos || op.Lease != 0
+	})
 }
 
 // applyWrite applies all of a write at the clock's time, or says why none of it.
 func (a *applier) applyWrite(write *messages.Write) (*messages.WriteException, error) {
-	if a.meta.Drained {
+	// A renewal changes no key, and without it a drain would delete live holders' keys.
+	isRenewal := len(write.Ops) == 1 && write.Ops[0].Kind == messages.Op_RENEW && a.level > messages.FirstLevel
+	if a.meta.Drained && !isRenewal {
 		return refusal(messages.Code_DRAINED, 0), nil
 	}
-	mode := modeOf(write.Mode)
+	a.resetSetBudget()
 	for i, op := range write.Ops {
+		_, mode := write.TreeOf(op)
 		switch operation := operationOf(op); {
 		case operation.level > a.level:
 			return refusal(messages.Code_INVALID, i), nil
 		case operation.onTree != nil && len(write.Ops) == 1:
 			return operation.onTree(a, write.Tree, op)
-		case mode.level > a.level || !slices.Contains(model.OpsOf(write.Mode), op.Kind):
+		case modeOf(mode).level > a.level || !slices.Contains(model.OpsOf(mode), op.Kind):
 			return refusal(messages.Code_INVALID, i), nil
 		}
 	}
-	t := a.trees[write.Tree]
-	if takes, err := a.takesMode(t, write.Mode); err != nil {
-		return nil, err
-	} else if !takes && (!t.Dropped || write.Stores()) {
-		return &messages.WriteException{Code: messages.Code_WRONG_MODE, Mode: t.Mode}, nil
+	if write.IsAfterRelease1() {
+		return a.applyTransaction(write)
 	}
-	return mode.apply(a, write)
+	if refused, err := a.checkMode(write); refused != nil || err != nil {
+		return refused, err
+	}
+	return modeOf(write.Mode).apply(a, write)
+}
+
+// checkMode refuses a write to a tree of another mode.
+func (a *applier) checkMode(write *messages.Write) (*messages.WriteException, error) {
+	t := a.trees[write.Tree]
+	if takes, err := a.takesMode(t, write.Mode); err != nil || takes || (t.Dropped && !write.Stores()) {
+		return nil, err
+	}
+	return &messages.WriteException{Code: messages.Code_WRONG_MODE, Mode: t.Mode}, nil
 }
 
 func refusal(code messages.Code, op int) *messages.WriteException {

@@ -3,6 +3,7 @@ package state
 import (
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"testing"
 
 	"github.com/heliograph-kv/heliograph/cluster/internal/model"
@@ -75,6 +76,8 @@ func randomWrite(rng *rand.Rand) *messages.Write {
 
 func randomOp(rng *rand.Rand, mode messages.Mode) *messages.Op {
 	op, kinds := put(fmt.Sprint(rng.IntN(4)), fmt.Sprint(rng.IntN(2))), model.OpsOf(mode)
+	// The logs are also applied at level 1.
+	kinds = slices.DeleteFunc(slices.Clone(kinds), func(kind messages.Op_Kind) bool { return operations[kind].level > messages.FirstLevel })
 	switch op.Kind = kinds[rng.IntN(len(kinds)+1)%len(kinds)]; {
 	case op.Kind == messages.Op_ADD:
 		op.Value, op.Amount = nil, rng.Int64N(10)-3

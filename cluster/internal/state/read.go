@@ -20,23 +20,28 @@ const (
 func (s *State) Get(key *messages.ReadKey) (*messages.KeyValue, error) {
 	var result *messages.KeyValue
 	var wrongMode error
-	err := s.store.Read(func(v store.View) error {
-		suffix := suffixOf(key.Mode, key.Key, key.Member)
-		rowKey := appendRowKey(make([]byte, 0, 3+len(key.Tree)+len(suffix)), key.Tree, key.Mode, suffix)
-		_, err := v.Get(rowKey, func(row []byte) (err error) {
-			result, err = modeOf(key.Mode).read(suffix, row)
-			return err
-		})
-		// Each mode has a space of its own, so a read in the wrong mode always misses.
-		if result == nil && err == nil {
-			wrongMode, err = s.checkMode(v, key.Tree, key.Mode)
-		}
+	err := s.store.Read(func(v store.View) (err error) {
+		result, wrongMode, err = s.get(v, key)
 		return err
 	})
 	if err = cmp.Or(err, wrongMode); err != nil {
 		return nil, err
 	}
 	return result, nil
+}
+
+func (s *State) get(v store.View, key *messages.ReadKey) (result *messages.KeyValue, wrongMode, err error) {
+	suffix := suffixOf(key.Mode, key.Key, key.Member)
+	rowKey := appendRowKey(make([]byte, 0, 3+len(key.Tree)+len(suffix)), key.Tree, key.Mode, suffix)
+	_, err = v.Get(rowKey, func(row []byte) (err error) {
+		result, err = modeOf(key.Mode).read(suffix, row)
+		return err
+	})
+	// Each mode has a space of its own, so a read in the wrong mode always misses.
+	if result == nil && err == nil {
+		wrongMode, err = s.checkMode(v, key.Tree, key.Mode)
+	}
+	return result, wrongMode, err
 }
 
 // checkMode returns a model.WrongMode apart from err, which would fail the store.

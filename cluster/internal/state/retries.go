@@ -39,6 +39,9 @@ func (a *applier) advanceClock(now uint64) error {
 	return nil
 }
 
+// tick gives a timestamp to a change that is no client's write.
+func (a *applier) tick() error { return a.advanceClock(max(a.entry.Stamp, a.meta.Clock+1)) }
+
 // applyOnce applies a batch unless its lane shows, or may have shown, that it came before.
 func (a *applier) applyOnce(batch *messages.Batch) (*messages.BatchResult, messages.Code, error) {
 	latest, found, err := a.findLane(batch.Lane)
@@ -91,7 +94,7 @@ func (a *applier) findLane(id uint64) (lane, bool, error) {
 
 // applyIdempotent is applyWrite for a write with an idempotency key.
 func (a *applier) applyIdempotent(write *messages.Write) (*messages.WriteException, error) {
-	ops, err := (&messages.Write{Ops: write.Ops, Mode: write.Mode}).MarshalVT()
+	ops, err := (&messages.Write{Ops: write.Ops, Mode: write.Mode, Trees: write.Trees}).MarshalVT()
 	if err != nil {
 		return nil, err
 	}
@@ -111,8 +114,8 @@ func (a *applier) applyIdempotent(write *messages.Write) (*messages.WriteExcepti
 	}
 
 	exception, err := a.applyWrite(write)
-	// A drain is temporary, so a retry must not be given this refusal again.
-	if err != nil || exception.GetCode() == messages.Code_DRAINED {
+	// These refusals pass, so a retry must not be given them again.
+	if code := exception.GetCode(); err != nil || code == messages.Code_DRAINED || code == messages.Code_OVERLOADED || code == messages.Code_NEEDS_UPGRADE {
 		return exception, err
 	}
 	a.key = appendIdempotencyKey(a.key[:0], a.epoch(), write.Tree, write.IdempotencyKey)

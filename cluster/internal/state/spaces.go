@@ -16,6 +16,10 @@ const (
 	spacePrepared     byte = 0x07
 	spaceExpiry       byte = 0x08
 	spaceGraves       byte = 0x09
+	spaceLeases       byte = 0x0a
+	spaceLeaseMembers byte = 0x0b
+	spaceLeaseEnds    byte = 0x0c
+	spaceQueues       byte = 0x0d
 	// Each mode has a space for its trees' rows, counting from this one.
 	spaceFirstMode = store.FirstValueSpace
 	spaceFeed      = store.FeedSpace
@@ -34,6 +38,10 @@ var spaces = map[byte]func(totals *Totals, row []byte) bool{
 	spacePrepared:     anyRow,
 	spaceExpiry:       anyRow,
 	spaceGraves:       anyRow,
+	spaceLeases:       anyRow,
+	spaceLeaseMembers: anyRow,
+	spaceLeaseEnds:    anyRow,
+	spaceQueues:       anyRow,
 	spaceFeed:         anyRow,
 }
 

@@ -3,6 +3,7 @@ package state
 import (
 	"bytes"
 	"cmp"
+	"errors"
 	"slices"
 
 	"github.com/heliograph-kv/heliograph/cluster/internal/store"
@@ -12,14 +13,21 @@ import (
 // valueRules are those of lww trees. A row is a StoredValue, and the later write wins.
 type valueRules struct{}
 
-func (valueRules) apply(a *applier, write *messages.Write) (*messages.WriteException, error) {
+func (valueRules) check(a *applier, write *messages.Write) (*messages.WriteException, error) {
 	for i, op := range write.Ops {
-		if !op.HasCondition() {
+		if !op.HasCondition() && op.Kind != messages.Op_TOUCH {
 			continue
 		}
 		if holds, err := a.conditionHolds(write.Tree, op); err != nil || !holds {
 			return refusal(messages.Code_CONDITION_FAILED, i), err
 		}
+	}
+	return nil, nil
+}
+
+func (v valueRules) apply(a *applier, write *messages.Write) (*messages.WriteException, error) {
+	if refused, err := v.check(a, write); refused != nil || err != nil {
+		return refused, err
 	}
 	t := a.trees[write.Tree]
 	if write.Stores() {
@@ -53,7 +61,10 @@ func (a *applier) putValue(g *group, op *messages.Op) error {
 	if op.Ttl != 0 {
 		r.Deadline = a.entry.Stamp + op.Ttl
 	}
-	return a.replaceValue(g, r)
+	if err := a.replaceValue(g, r, op.Lease); err != nil || op.Lease == 0 {
+		return err
+	}
+	return a.attach(g.tree, op.Key, op.Lease)
 }
 
 func (a *applier) deleteValue(g *group, op *messages.Op) error {
@@ -69,7 +80,7 @@ func (a *applier) deleteValue(g *group, op *messages.Op) error {
 func (a *applier) storeDelete(g *group, key []byte) error {
 	r := a.newRecord(g, key)
 	r.Kind = messages.Record_DELETE
-	return a.replaceValue(g, r)
+	return a.replaceValue(g, r, 0)
 }
 
 // present turns nil into an empty value. Protobuf decodes both alike, but in a
@@ -121,23 +132,35 @@ func (a *applier) inspectValue(tree string, key []byte, inspect func(value []byt
 func (a *applier) conditionHolds(tree string, op *messages.Op) (bool, error) {
 	var sameValue bool
 	stored, err := a.inspectValue(tree, op.Key, func(value []byte) { sameValue = bytes.Equal(value, op.IfValue) })
-	if stored == nil || stored.Buried != 0 {
-		return !op.IfPresent && op.IfVersion == nil && op.IfValue == nil, err
+	touches := op.Kind == messages.Op_TOUCH
+	if stored == nil || stored.Buried != 0 || (touches && stored.Doomed) {
+		// A key that is waited for is as good as the first waiter's already.
+		queue, queueErr := a.readQueue(a.trees[tree], op.Key)
+		return !touches && !op.IfPresent && op.IfVersion == nil && op.IfValue == nil && queue.Waiters == 0, errors.Join(err, queueErr)
 	}
 	sameVersion := op.IfVersion == nil || (op.IfVersion.Time == stored.Time && op.IfVersion.Writer == stored.Writer)
 	return !op.IfAbsent && sameVersion && (op.IfValue == nil || sameValue), err
 }
 
-// replaceValue is storeValue for a key that may be listed to expire.
-func (a *applier) replaceValue(g *group, r *messages.Record) error {
-	if err := a.unlist(g.tree, r.Key); err != nil {
-		return err
+// readsBeforeWriting reports whether the keys of a tree, which may be nil, may have rows
+// elsewhere that must go with them. A listing that will soon be due is left to go by itself.
+func (t *tree) readsBeforeWriting(now uint64) bool {
+	return t != nil && (t.FarDeadline > now+nearNanos || t.Leased > 0)
+}
+
+// replaceValue is storeValue for a key that may be listed to expire, or have a lease.
+func (a *applier) replaceValue(g *group, r *messages.Record, lease uint64) error {
+	if t := g.tree; a.level > messages.FirstLevel && t.readsBeforeWriting(a.entry.Stamp) {
+		old, err := a.readValue(t.name, r.Key)
+		if err := errors.Join(err, a.unlist(t, r.Key, old.GetDeadline()), a.detach(t, r.Key, old.GetLease())); err != nil {
+			return err
+		}
 	}
-	return a.storeValue(g, r)
+	return a.storeValue(g, r, lease)
 }
 
 // storeValue makes a record take effect, and adds it to the feed.
-func (a *applier) storeValue(g *group, r *messages.Record) error {
+func (a *applier) storeValue(g *group, r *messages.Record, lease uint64) error {
 	t := g.tree
 	if err := a.publish(g, r); err != nil {
 		return err
@@ -145,6 +168,14 @@ func (a *applier) storeValue(g *group, r *messages.Record) error {
 	a.key = appendRowKey(a.key[:0], t.name, lww, r.Key)
 	stored := &a.value
 	stored.Time, stored.Writer, stored.Value, stored.Deadline, stored.Buried, stored.Expired = r.Time, r.Origin, nil, 0, 0, false
+	if stored.Lease, stored.Touched = lease, 0; a.level > messages.FirstLevel {
+		stored.Touched = r.Touched
+	}
+	if r.Kind == messages.Record_PUT {
+		a.noteTaken(t, r.Key)
+	} else {
+		a.noteFreed(t, r.Key)
+	}
 	switch {
 	case r.Kind == messages.Record_PUT:
 		stored.Value, stored.Deadline = r.Value, r.Deadline
@@ -157,7 +188,7 @@ func (a *applier) storeValue(g *group, r *messages.Record) error {
 	if stored.Value = nil; err != nil || stored.Deadline == 0 {
 		return err
 	}
-	return a.scheduleExpiry(t, r)
+	return a.scheduleExpiry(t, r.Key, r.Deadline, len(r.Value))
 }
 
 // merge stores another site's record if it is the later. An expiry has the
@@ -169,14 +200,26 @@ func (valueRules) merge(a *applier, g *group, r *messages.Record) error {
 	}
 	if stored != nil {
 		order := cmp.Or(cmp.Compare(r.Time, stored.Time), cmp.Compare(r.Origin, stored.Writer))
+		if order == 0 && stored.Buried == 0 && a.level > messages.FirstLevel {
+			if settled, err := a.mergeSamePut(g, stored, r); settled {
+				return err
+			}
+		}
 		if order < 0 || (order == 0 && (r.Kind == messages.Record_PUT || stored.Buried != 0)) {
+			if r.Kind == messages.Record_PUT && stored.Buried != 0 {
+				a.noteOutlived(r.Key)
+			}
 			return nil
 		}
+	}
+	// A touch can come ahead of its put only during a seed, whose scan then brings both.
+	if r.Kind == messages.Record_TOUCH {
+		return nil
 	}
 	if r.Kind == messages.Record_PUT {
 		a.noteLive(g.tree)
 	}
-	return a.replaceValue(g, r)
+	return a.replaceValue(g, r, 0)
 }
 
 func (valueRules) deleteRow(a *applier, g *group, key, row []byte) (bool, error) {
@@ -185,6 +228,14 @@ func (valueRules) deleteRow(a *applier, g *group, key, row []byte) (bool, error)
 		return false, store.Malformed(err)
 	}
 	return true, a.storeDelete(g, key)
+}
+
+func (valueRules) restate(a *applier, g *group, key []byte) error {
+	stored, err := a.readValue(g.tree.name, key)
+	if err != nil || stored.GetBuried() == 0 {
+		return err
+	}
+	return a.storeValue(g, recordOf(key, stored), 0)
 }
 
 func (valueRules) exhume(a *applier, t *tree, key []byte, buried uint64) error {
@@ -200,7 +251,7 @@ func (valueRules) read(key, row []byte) (*messages.KeyValue, error) {
 		return nil, err
 	}
 	found := newKeyValue(key, stored.Value)
-	found.Time, found.Writer, found.Deadline = stored.Time, stored.Writer, stored.Deadline
+	found.Time, found.Writer, found.Deadline, found.Lease = stored.Time, stored.Writer, stored.Deadline, stored.Lease
 	return found, nil
 }
 
@@ -209,11 +260,15 @@ func (valueRules) records(key, row []byte, _ uint64, tombstones bool) ([]*messag
 	if err := stored.UnmarshalVTUnsafe(row); err != nil || (stored.Buried != 0 && !tombstones) {
 		return nil, err
 	}
-	r := &messages.Record{Kind: messages.Record_DELETE, Key: key, Time: stored.Time, Origin: stored.Writer}
+	return []*messages.Record{recordOf(key, &stored)}, nil
+}
+
+func recordOf(key []byte, stored *messages.StoredValue) *messages.Record {
+	r := &messages.Record{Kind: messages.Record_DELETE, Key: key, Time: stored.Time, Origin: stored.Writer, Touched: stored.Touched}
 	if stored.Buried == 0 {
 		r.Kind, r.Value, r.Deadline = messages.Record_PUT, present(stored.Value), stored.Deadline
 	} else if stored.Expired {
 		r.Kind = messages.Record_EXPIRE
 	}
-	return []*messages.Record{r}, nil
+	return r
 }

@@ -93,6 +93,9 @@ func (b *Batch) SetMessage(key []byte, row Message) error {
 	return op.Finish()
 }
 
+// Bytes returns the size of the changes so far.
+func (b *Batch) Bytes() int { return b.batch.Len() }
+
 // Set copies a row into the batch.
 func (b *Batch) Set(key, row []byte) error { return b.batch.Set(key, row, nil) }
 

@@ -107,7 +107,7 @@ func metaInFormat(meta *messages.StateMeta, format uint32) (*messages.StateMeta,
 	case format == messages.FirstLevel && meta.Membership != nil:
 		// Release 1 would keep fields that it does not know, and hand them on as its own.
 		meta = proto.CloneOf(meta)
-		meta.Membership.Level, meta.Membership.AsFounded, meta.Expiry = 0, false, nil
+		meta.Membership.Level, meta.Membership.AsFounded, meta.Expiry, meta.OldSites = 0, false, nil, nil
 	}
 	return meta, nil
 }

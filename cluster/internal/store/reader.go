@@ -17,13 +17,17 @@ type Visitor func(suffix, row []byte) (more bool, err error)
 // Reader reads rows. It is valid only during the call that it was passed to.
 type Reader struct {
 	// Exactly one is set. Behind an interface, each call's arguments would move to the heap.
-	db    *pebble.DB
-	batch *pebble.Batch
+	db     *pebble.DB
+	batch  *pebble.Batch
+	frozen *pebble.Snapshot
 }
 
 func (r Reader) get(key []byte) ([]byte, io.Closer, error) {
 	if r.batch != nil {
 		return r.batch.Get(key)
+	}
+	if r.frozen != nil {
+		return r.frozen.Get(key)
 	}
 	return r.db.Get(key)
 }
@@ -31,6 +35,9 @@ func (r Reader) get(key []byte) ([]byte, io.Closer, error) {
 func (r Reader) newIter(options *pebble.IterOptions) (*pebble.Iterator, error) {
 	if r.batch != nil {
 		return r.batch.NewIter(options)
+	}
+	if r.frozen != nil {
+		return r.frozen.NewIter(options)
 	}
 	return r.db.NewIter(options)
 }
@@ -131,6 +138,14 @@ func (v View) Hold(read func(*messages.StateMeta) error) error {
 	v.store.commitMu.RLock()
 	defer v.store.commitMu.RUnlock()
 	return read(v.store.Meta())
+}
+
+// Freeze runs read with the rows and the meta of one moment. Unlike Hold, it lets writes go on.
+func (v View) Freeze(read func(View, *messages.StateMeta) error) error {
+	v.store.commitMu.RLock()
+	frozen, meta := v.db.NewSnapshot(), v.store.Meta()
+	v.store.commitMu.RUnlock()
+	return errors.Join(read(View{Reader{frozen: frozen}, v.store}, meta), frozen.Close())
 }
 
 // Feed captures a span of the feed, which no other method of a Reader can read. It reads

@@ -14,6 +14,10 @@ var changeKinds = map[messages.Record_Kind]messages.Change_Kind{
 	messages.Record_EXPIRE: messages.Change_EXPIRE,
 }
 
+func isChange(record *messages.Record) bool {
+	return record.Kind != messages.Record_COMMIT && record.Kind != messages.Record_TOUCH
+}
+
 // changesIn returns the wanted records of a page in after < position <= through,
 // and the last position that it has looked at.
 func changesIn(page *messages.FeedPage, after, through uint64, wanted func(*messages.Record) bool) (changes []*messages.Change, reached uint64, err error) {
@@ -26,7 +30,7 @@ func changesIn(page *messages.FeedPage, after, through uint64, wanted func(*mess
 		if err := codec.DecodeRecord(item.Encoded, record); err != nil {
 			return nil, 0, err
 		}
-		if reached = item.Position; record.Kind == messages.Record_COMMIT || !wanted(record) {
+		if reached = item.Position; !isChange(record) || item.Run.Restated || !wanted(record) {
 			continue
 		}
 		// A page holds whole rows, and so whole batches.

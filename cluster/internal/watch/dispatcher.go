@@ -91,10 +91,13 @@ func (d *dispatcher) release(w *watcher) {
 	}
 }
 
-func (d *dispatcher) wake(watchers map[*watcher]struct{}) {
+// wake wakes those that want a record, or all if it is nil.
+func (d *dispatcher) wake(watchers map[*watcher]struct{}, record *messages.Record) {
 	for w := range watchers {
-		d.release(w)
-		wake.Signal(w.woken)
+		if record == nil || w.wants(record) {
+			d.release(w)
+			wake.Signal(w.woken)
+		}
 	}
 }
 
@@ -117,7 +120,7 @@ func (d *dispatcher) readOn() {
 		// Each watcher will meet the same trouble in its own read, and report it.
 		for _, byPrefix := range d.parked {
 			for _, watchers := range byPrefix {
-				d.wake(watchers)
+				d.wake(watchers, nil)
 			}
 		}
 	} else if d.through < page.Head {
@@ -135,8 +138,8 @@ func (d *dispatcher) wakeConcerned(page *messages.FeedPage) error {
 			return err
 		}
 		for length, byPrefix := range d.parked {
-			if length <= len(record.Key) {
-				d.wake(byPrefix[string(record.Key[:length])])
+			if length <= len(record.Key) && isChange(&record) {
+				d.wake(byPrefix[string(record.Key[:length])], &record)
 			}
 		}
 		d.through = item.Position

@@ -27,6 +27,7 @@ var (
 type watcher struct {
 	*Hub
 	tree, prefix string
+	valuePrefix  []byte
 	relay        model.Relay
 	deliver      func(*messages.WatchPage) bool
 
@@ -43,7 +44,7 @@ type watcher struct {
 // Watch passes deliver a tree's changes, page by page, until deliver returns false,
 // ctx ends, or the feed cannot go on from the watch's position.
 func (h *Hub) Watch(ctx context.Context, request *messages.WatchRequest, relay model.Relay, deliver func(*messages.WatchPage) bool) error {
-	w := &watcher{Hub: h, tree: request.Tree, prefix: string(request.Prefix), relay: relay, deliver: deliver, woken: make(chan struct{}, 1)}
+	w := &watcher{Hub: h, tree: request.Tree, prefix: string(request.Prefix), valuePrefix: request.ValuePrefix, relay: relay, deliver: deliver, woken: make(chan struct{}, 1)}
 	var err error
 	if from := request.From; from.GetInitial() {
 		err = w.sendInitial(ctx, from)
@@ -145,7 +146,7 @@ func (w *watcher) sendRows(ctx context.Context, snapshot *state.Snapshot) (more 
 
 func (w *watcher) wants(record *messages.Record) bool {
 	matches := len(record.Key) >= len(w.prefix) && string(record.Key[:len(w.prefix)]) == w.prefix
-	return matches && (!w.initial || bytes.Compare(state.RowOf(record), w.through) <= 0)
+	return matches && bytes.HasPrefix(record.Value, w.valuePrefix) && (!w.initial || bytes.Compare(state.RowOf(record), w.through) <= 0)
 }
 
 // sendChanges moves on by a page, but not beyond a position.

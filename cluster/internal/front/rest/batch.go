@@ -5,119 +5,58 @@ import (
 	"net/http"
 
 	"github.com/heliograph-kv/heliograph/cluster/internal/front"
+	"github.com/heliograph-kv/heliograph/cluster/jsonapi"
 	"github.com/heliograph-kv/heliograph/cluster/kv"
 )
 
-// maxBatchBodyBytes has room for the largest batch with every byte escaped.
-const maxBatchBodyBytes = 7 * kv.MaxBatchBytes
-
-type jsonOp struct {
-	Op string `json:"op"`
-	jsonKey
-	jsonValue
-	TTL       *string `json:"ttl"`
-	IfVersion *string `json:"if_version"`
-	IfAbsent  bool    `json:"if_absent"`
-	IfPresent bool    `json:"if_present"`
-}
-
 func applyBatch(w http.ResponseWriter, r *front.Request) error {
-	if hasHeaderConditions(r) {
-		return front.Invalid("a batch takes its conditions in its operations, not in headers")
-	}
-	settings, err := writeOptions(r)
-	if err != nil {
-		return err
-	}
 	var body struct {
 		Mode kv.Mode         `json:"mode"`
 		Ops  json.RawMessage `json:"ops"`
 	}
-	if err := readJSON(w, r, maxBatchBodyBytes, &body); err != nil {
-		return err
-	}
-	switch body.Mode {
-	case "", kv.ModeLWW:
-		return applyValues(w, r, body.Ops, settings)
-	case kv.ModeCounter:
-		return applyCounters(w, r, body.Ops, settings)
-	case kv.ModeSet:
-		return applySets(w, r, body.Ops, settings)
-	case kv.ModeRegister:
-		return applyRegisters(w, r, body.Ops, settings)
-	}
-	return front.Invalid(`"mode" is lww, counter, set or register, not %.40q`, body.Mode)
-}
-
-func applyValues(w http.ResponseWriter, r *front.Request, ops json.RawMessage, settings []kv.WriteOption) error {
-	var batch kv.Batch
-	if err := eachOf("ops", ops, func(op *jsonOp) error { return op.addTo(&batch) }); err != nil {
-		return err
-	}
-	options := make([]kv.ApplyOption, len(settings))
-	for i, setting := range settings {
-		options[i] = setting
-	}
-	result, err := r.Caller.Client().Tree(r.Tree).Apply(r.Context(), &batch, options...)
-	if err != nil {
-		return err
-	}
-	return sendResult(w, result)
-}
-
-func (op *jsonOp) addTo(batch *kv.Batch) error {
-	key, err := eitherForm("key", op.Key, op.KeyBase64)
-	if err != nil {
-		return err
-	}
-	conditions, err := op.conditions()
-	if err != nil {
-		return err
-	}
+	result, err := commit(w, r, &body, func() (*kv.Txn, error) { return jsonapi.Batch(r.Tree, body.Mode, body.Ops) })
 	switch {
-	case op.Op == "put":
-		value, err := eitherForm("value", op.Value, op.ValueBase64)
-		if err != nil {
-			return err
-		}
-		options := make([]kv.BatchPutOption, len(conditions))
-		for i, condition := range conditions {
-			options[i] = condition
-		}
-		if op.TTL != nil {
-			ttl, err := parseDuration("ttl", *op.TTL)
-			if err != nil {
-				return err
-			}
-			options = append(options, kv.TTL(ttl))
-		}
-		batch.Put(string(key), value, options...)
-	case op.Op != "delete" && op.Op != "check":
-		return front.Invalid(`"op" is put, delete or check, not %.40q`, op.Op)
-	case op.Value != nil || op.ValueBase64 != nil || op.TTL != nil:
-		return front.Invalid("only a put has a value or a TTL")
-	case op.Op == "delete":
-		batch.Delete(string(key), conditions...)
-	default:
-		batch.Check(string(key), conditions...)
+	case err != nil:
+		return err
+	case body.Mode == kv.ModeCounter:
+		return sendValues(w, result)
 	}
-	return nil
+	return sendResult(w, result.Result)
 }
 
-func (op *jsonOp) conditions() ([]kv.Condition, error) {
-	var conditions []kv.Condition
-	if op.IfVersion != nil {
-		version, err := kv.ParseVersion(*op.IfVersion)
-		if err != nil {
-			return nil, err
-		}
-		conditions = append(conditions, kv.IfVersion(version))
+func commitTxn(w http.ResponseWriter, r *front.Request) error {
+	var body struct {
+		Ops json.RawMessage `json:"ops"`
 	}
-	if op.IfAbsent {
-		conditions = append(conditions, kv.IfAbsent())
+	result, err := commit(w, r, &body, func() (*kv.Txn, error) { return jsonapi.Txn(body.Ops) })
+	if err != nil {
+		return err
 	}
-	if op.IfPresent {
-		conditions = append(conditions, kv.IfPresent())
+	return sendValues(w, result)
+}
+
+// commit reads the request into body, and commits what decode then makes of that.
+func commit(w http.ResponseWriter, r *front.Request, body any, decode func() (*kv.Txn, error)) (kv.TxnResult, error) {
+	if hasHeaderConditions(r) {
+		return kv.TxnResult{}, front.Invalid("a batch takes its conditions in its operations, not in headers")
 	}
-	return conditions, nil
+	options, err := writeOptions(r)
+	if err == nil {
+		err = readJSON(w, r, jsonapi.MaxBodyBytes, body)
+	}
+	if err != nil {
+		return kv.TxnResult{}, err
+	}
+	txn, err := decode()
+	if err != nil {
+		return kv.TxnResult{}, err
+	}
+	return r.Caller.Client().Commit(r.Context(), txn, options...)
+}
+
+func sendValues(w http.ResponseWriter, result kv.TxnResult) error {
+	return sendOutcome(w, result.Result, struct {
+		jsonResult
+		Values []int64 `json:"values"`
+	}{jsonResult{result.Version, result.Copies}, append([]int64{}, result.Values...)})
 }

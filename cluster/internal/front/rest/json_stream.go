@@ -58,7 +58,7 @@ func (j *jsonWriter) fields(object any) {
 	j.close("")
 }
 
-// valueField adds the field of a [jsonValue].
+// valueField adds a value as text, or in base64 if it is not UTF-8.
 func (j *jsonWriter) valueField(value []byte) {
 	if utf8.Valid(value) {
 		j.open(`"value":`)
@@ -72,7 +72,7 @@ func (j *jsonWriter) valueField(value []byte) {
 	j.close(`"`)
 }
 
-// bytes adds a [jsonBytes].
+// bytes adds a [jsonapi.Bytes].
 func (j *jsonWriter) bytes(value []byte) {
 	if utf8.Valid(value) {
 		j.text(value)

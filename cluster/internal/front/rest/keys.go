@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/heliograph-kv/heliograph/cluster/internal/front"
+	"github.com/heliograph-kv/heliograph/cluster/jsonapi"
 	"github.com/heliograph-kv/heliograph/cluster/kv"
 )
 
@@ -33,6 +34,9 @@ func getKey(w http.ResponseWriter, r *front.Request) error {
 	if !entry.Expires.IsZero() {
 		w.Header().Set("Heliograph-Expires", entry.Expires.Format(time.RFC3339Nano))
 	}
+	if !entry.Lease.IsZero() {
+		w.Header().Set("Heliograph-Lease", entry.Lease.String())
+	}
 	if anyMatches(r.Header.Values("If-None-Match"), entry.Version) {
 		w.WriteHeader(http.StatusNotModified)
 		return nil
@@ -46,11 +50,18 @@ func putKey(w http.ResponseWriter, r *front.Request) error {
 		return err
 	}
 	if r.Query.Has("ttl") {
-		ttl, err := parseDuration("ttl", r.Query.Get("ttl"))
+		ttl, err := jsonapi.ParseDuration("ttl", r.Query.Get("ttl"))
 		if err != nil {
 			return err
 		}
 		options = append(options, kv.TTL(ttl))
+	}
+	if r.Query.Has("lease") {
+		lease, err := kv.ParseLeaseID(r.Query.Get("lease"))
+		if err != nil {
+			return err
+		}
+		options = append(options, kv.WithLease(lease))
 	}
 	value, err := front.ReadBody(w, r, "the value", kv.MaxValueBytes)
 	if err != nil {

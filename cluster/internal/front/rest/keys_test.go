@@ -161,7 +161,7 @@ func TestBatch(t *testing.T) {
 		`{"ops":[{"op":"add","key":"k"}]}`:                                "add",
 		`{"ops":[{"op":"put","key":"k"}]}`:                                "value",
 		`{"ops":[{"op":"check","key":"k"}]}`:                              "condition",
-		`{"ops":[{"op":"delete","key":"k","value":""}]}`:                  "only a put",
+		`{"ops":[{"op":"delete","key":"k","value":""}]}`:                  `takes no \"value`,
 		`{"ops":[{"op":"delete","key":"k","key_base64":"aw=="}]}`:         "either",
 		`{"ops":[{"op":"delete","key_base64":"!"}]}`:                      "base64",
 		`{"ops":[{"op":"delete","key":"text","if_version":""}]}`:          "not a version",

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/heliograph-kv/heliograph/cluster/internal/front"
+	"github.com/heliograph-kv/heliograph/cluster/jsonapi"
 	"github.com/heliograph-kv/heliograph/cluster/kv"
 )
 
@@ -102,7 +103,7 @@ type jsonDrain struct {
 func awaitLinks(w http.ResponseWriter, r *front.Request, wait func(context.Context) error) (err error) {
 	timeout := defaultLinkWait
 	if r.Query.Has("timeout") {
-		if timeout, err = parseDuration("timeout", r.Query.Get("timeout")); err != nil {
+		if timeout, err = jsonapi.ParseDuration("timeout", r.Query.Get("timeout")); err != nil {
 			return err
 		}
 	}

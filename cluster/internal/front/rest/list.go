@@ -23,6 +23,11 @@ const (
 type jsonStamps struct {
 	Version kv.Version `json:"version,omitzero"`
 	Expires time.Time  `json:"expires,omitzero"`
+	Lease   kv.LeaseID `json:"lease,omitzero"`
+}
+
+func stampsOf(entry kv.Entry) jsonStamps {
+	return jsonStamps{entry.Version, entry.Expires, entry.Lease}
 }
 
 // jsonNext is the key to go on after. Both are nil on the last page.
@@ -144,7 +149,7 @@ func listKeys(w http.ResponseWriter, r *front.Request) error {
 	return sendPage(w, r, r.Caller.Client().Tree(r.Tree).Scan, func(entry kv.Entry) string { return entry.Key }, func(l *listing, entry kv.Entry) {
 		l.sizeBytes += len(entry.Value)
 		l.valueField(entry.Value)
-		l.fields(jsonStamps{entry.Version, entry.Expires})
+		l.fields(stampsOf(entry))
 	})
 }
 

@@ -20,6 +20,7 @@ tags:
   - {name: counters, description: Numbers to which every linked site may add.}
   - {name: sets, description: Sets in which an add beats a concurrent remove.}
   - {name: registers, description: Values that keep all concurrent writes.}
+  - {name: leases, description: Keys and locks that go when their holder does.}
   - {name: trees, description: What works on a tree of any mode.}
   - {name: site, description: 'Members, failovers, backups and links.'}
   - {name: node, description: 'What any node answers by itself, a witness too.'}
@@ -44,6 +45,7 @@ paths:
           headers:
             ETag: {$ref: '#/components/headers/ETag'}
             Heliograph-Expires: {description: 'When the key expires, if it does.', schema: {type: string, format: date-time}}
+            Heliograph-Lease: {description: 'The lease that the key goes with, if any.', schema: {type: string}}
           content: {application/octet-stream: {schema: {type: string, format: binary}}}
         '304': {description: The key still has the version in If-None-Match.}
         default: {$ref: '#/components/responses/Problem'}
@@ -54,6 +56,7 @@ paths:
       x-access: write
       parameters:
         - $ref: '#/components/parameters/ttl'
+        - $ref: '#/components/parameters/lease'
         - $ref: '#/components/parameters/min_copies'
         - $ref: '#/components/parameters/Idempotency-Key'
         - $ref: '#/components/parameters/If-Match'
@@ -365,6 +368,140 @@ paths:
         '200': {$ref: '#/components/responses/Written'}
         default: {$ref: '#/components/responses/Problem'}
 
+  /v1/txn:
+    post:
+      operationId: commit
+      tags: [trees]
+      summary: Apply an atomic batch over several trees
+      x-access: write
+      parameters:
+        - $ref: '#/components/parameters/min_copies'
+        - $ref: '#/components/parameters/Idempotency-Key'
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: '#/components/schemas/Transaction'}}}
+      responses:
+        '200': {$ref: '#/components/responses/Written'}
+        default: {$ref: '#/components/responses/Problem'}
+
+  /v1/read:
+    post:
+      operationId: read
+      tags: [trees]
+      summary: Read keys of several trees as of one moment
+      x-access: read
+      parameters:
+        - $ref: '#/components/parameters/stale'
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: '#/components/schemas/Read'}}}
+      responses:
+        '200':
+          description: One entry for each key, in order.
+          content: {application/json: {schema: {$ref: '#/components/schemas/Found'}}}
+        default: {$ref: '#/components/responses/Problem'}
+
+  /v1/leases:
+    post:
+      operationId: grantLease
+      tags: [leases]
+      summary: Grant a lease
+      x-access: write
+      parameters:
+        - $ref: '#/components/parameters/min_copies'
+        - $ref: '#/components/parameters/Idempotency-Key'
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: '#/components/schemas/Grant'}}}
+      responses:
+        '200':
+          description: The new lease.
+          content: {application/json: {schema: {$ref: '#/components/schemas/Lease'}}}
+        default: {$ref: '#/components/responses/Problem'}
+
+  /v1/leases/{id}:
+    parameters:
+      - $ref: '#/components/parameters/id'
+    get:
+      operationId: getLease
+      tags: [leases]
+      summary: Describe a lease
+      x-access: read
+      responses:
+        '200':
+          description: The lease, with `remaining` and `keys`.
+          content: {application/json: {schema: {$ref: '#/components/schemas/Lease'}}}
+        default: {$ref: '#/components/responses/Problem'}
+    delete:
+      operationId: revokeLease
+      tags: [leases]
+      summary: End a lease, and delete its keys
+      x-access: write
+      parameters:
+        - $ref: '#/components/parameters/min_copies'
+        - $ref: '#/components/parameters/Idempotency-Key'
+      responses:
+        '200':
+          description: The lease has ended.
+          content: {application/json: {schema: {$ref: '#/components/schemas/Revoked'}}}
+        default: {$ref: '#/components/responses/Problem'}
+
+  /v1/leases/{id}/renew:
+    parameters:
+      - $ref: '#/components/parameters/id'
+    post:
+      operationId: renewLease
+      tags: [leases]
+      summary: Have a lease last for its TTL from now
+      x-access: write
+      responses:
+        '200':
+          description: The lease.
+          content: {application/json: {schema: {$ref: '#/components/schemas/Lease'}}}
+        default: {$ref: '#/components/responses/Problem'}
+
+  /v1/trees/{tree}/locks/{key}:
+    parameters:
+      - $ref: '#/components/parameters/tree'
+      - $ref: '#/components/parameters/key'
+    get:
+      operationId: getLock
+      tags: [leases]
+      summary: Name a lock's holder
+      x-access: read
+      responses:
+        '200':
+          description: The holder. A free lock is a 404.
+          content: {application/json: {schema: {$ref: '#/components/schemas/Holder'}}}
+        default: {$ref: '#/components/responses/Problem'}
+    post:
+      operationId: acquireLock
+      tags: [leases]
+      summary: Take a lock, in order of arrival
+      x-access: write
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: '#/components/schemas/Acquire'}}}
+      responses:
+        '200':
+          description: The lock is held. After the wait it is a 409, `locked`.
+          content: {application/json: {schema: {$ref: '#/components/schemas/Holder'}}}
+        default: {$ref: '#/components/responses/Problem'}
+    delete:
+      operationId: releaseLock
+      tags: [leases]
+      summary: Free a lock
+      x-access: write
+      parameters:
+        - $ref: '#/components/parameters/fence'
+        - $ref: '#/components/parameters/min_copies'
+        - $ref: '#/components/parameters/Idempotency-Key'
+      responses:
+        '200':
+          description: The lock is free. A fence that is no longer the holder's is a 409, `lock_lost`.
+          content: {application/json: {schema: {$ref: '#/components/schemas/Released'}}}
+        default: {$ref: '#/components/responses/Problem'}
+
   /v1/trees/{tree}/watch:
     parameters:
       - $ref: '#/components/parameters/tree'
@@ -666,6 +803,23 @@ components:
       in: query
       description: Remove the key after this long.
       schema: {$ref: '#/components/schemas/Duration'}
+    lease:
+      name: lease
+      in: query
+      description: Remove the key when this lease ends.
+      schema: {type: string}
+    id:
+      name: id
+      in: path
+      required: true
+      description: The lease's id.
+      schema: {type: string}
+    fence:
+      name: fence
+      in: query
+      required: true
+      description: What taking the lock gave.
+      schema: {type: string}
     min_copies:
       name: min_copies
       in: query
@@ -759,7 +913,7 @@ components:
       properties:
         version: {type: string}
         copies: {type: integer, description: The voting data nodes that held the write when it was acknowledged.}
-        values: {type: array, items: {type: integer, format: int64}, description: 'For a batch of counters, each one after its operation.'}
+        values: {type: array, items: {type: integer, format: int64}, description: 'For a batch of counters or a transaction, the counter after each add.'}
     Entry:
       allOf:
         - $ref: '#/components/schemas/Value'
@@ -767,16 +921,26 @@ components:
           properties:
             version: {type: string}
             expires: {type: string, format: date-time}
+            lease: {type: string, description: A watch does not give it.}
     Counter:
       type: object
       required: [value]
       properties:
         value: {type: integer, format: int64}
     CounterChange:
+      allOf:
+        - $ref: '#/components/schemas/Bounds'
+        - type: object
+          required: [add]
+          properties:
+            add: {type: integer, format: int64}
+            ttl: {$ref: '#/components/schemas/Duration'}
+    Bounds:
       type: object
-      required: [add]
+      description: What a counter must be after an add, or else nothing changes. They hold within a site.
       properties:
-        add: {type: integer, format: int64}
+        at_least: {type: integer, format: int64}
+        at_most: {type: integer, format: int64}
     Set:
       type: object
       properties:
@@ -843,22 +1007,105 @@ components:
         ops: {type: array, maxItems: 10000, items: {$ref: '#/components/schemas/Operation'}}
     Operation:
       description: |
-        By the batch's mode: `lww` (the default) has put, delete and check; `counter` has add and delete;
-        `set` has add, remove and delete; `register` has put and delete. Only `lww` takes conditions, which
-        are tested against the tree as it was before the batch, and a `ttl`.
+        By the mode: `lww` (the default) has put, delete, check and touch; `counter` has add and delete;
+        `set` has add, remove and delete; `register` has put and delete. Only `lww` takes conditions, but for
+        `if_lock`. They are tested against the trees as they were before the write. A `ttl` is for a put in `lww`,
+        a touch, or a counter's add.
       allOf:
         - $ref: '#/components/schemas/Key'
         - $ref: '#/components/schemas/Value'
+        - $ref: '#/components/schemas/Bounds'
         - type: object
           required: [op]
           properties:
-            op: {type: string, enum: [put, delete, check, add, remove]}
+            op: {type: string, enum: [put, delete, check, touch, add, remove]}
+            lease: {type: string, description: For a put in `lww`.}
+            if_lock: {type: string, description: The fence of a lock in any tree.}
             ttl: {$ref: '#/components/schemas/Duration'}
             if_version: {type: string}
             if_absent: {type: boolean}
             if_present: {type: boolean}
             amount: {type: integer, format: int64, description: What to add to a counter.}
             member: {$ref: '#/components/schemas/Bytes'}
+    Place:
+      type: object
+      required: [tree]
+      properties:
+        tree: {type: string}
+        mode: {$ref: '#/components/schemas/Mode'}
+    Transaction:
+      type: object
+      required: [ops]
+      properties:
+        ops:
+          type: array
+          maxItems: 10000
+          items: {allOf: [{$ref: '#/components/schemas/Place'}, {$ref: '#/components/schemas/Operation'}]}
+    Read:
+      type: object
+      required: [keys]
+      properties:
+        keys:
+          type: array
+          maxItems: 1000
+          items:
+            allOf:
+              - $ref: '#/components/schemas/Place'
+              - $ref: '#/components/schemas/Key'
+              - {type: object, properties: {member: {$ref: '#/components/schemas/Bytes'}}}
+    Found:
+      type: object
+      required: [entries]
+      properties:
+        entries:
+          type: array
+          items:
+            allOf:
+              - $ref: '#/components/schemas/Key'
+              - type: object
+                required: [tree, present]
+                properties:
+                  tree: {type: string}
+                  present: {type: boolean, description: 'The key exists, or the set has the member.'}
+              - anyOf: [{$ref: '#/components/schemas/Entry'}, {$ref: '#/components/schemas/Counter'}, {$ref: '#/components/schemas/Register'}]
+    Grant:
+      type: object
+      required: [ttl]
+      properties:
+        ttl: {$ref: '#/components/schemas/Duration'}
+    Lease:
+      type: object
+      required: [id, ttl]
+      properties:
+        id: {type: string}
+        ttl: {$ref: '#/components/schemas/Duration'}
+        remaining: {$ref: '#/components/schemas/Duration'}
+        keys: {type: integer}
+    Revoked:
+      type: object
+      required: [revoked]
+      properties:
+        revoked: {type: string, description: The lease's id.}
+    Acquire:
+      type: object
+      required: [lease]
+      properties:
+        lease: {type: string}
+        holder: {type: string, description: 'A name for people, of up to 256 bytes.'}
+        wait: {$ref: '#/components/schemas/Duration'}
+    Holder:
+      type: object
+      description: A lock that Go's `Tree.Lock` took has no lease or fence.
+      required: [holder]
+      properties:
+        holder: {type: string}
+        lease: {type: string}
+        fence: {type: string, description: 'Of one lock''s fences, the later sorts after.'}
+    Released:
+      type: object
+      required: [released]
+      properties:
+        released: {type: string, description: The fence.}
     Change:
       description: The data of a watch's event. For counters, sets and registers, `delta` takes the value's place.
       allOf:
@@ -1047,7 +1294,7 @@ components:
         drained: {type: boolean}
         unshipped: {type: array, items: {type: string}, description: The trees that no link ships.}
     Problem:
-      description: Go by `code`, which is stable. A failed condition also has its key.
+      description: Go by `code`, which is stable. A failed condition also has its key, and in a batch or a transaction its tree.
       allOf:
         - $ref: '#/components/schemas/Key'
         - type: object
@@ -1058,10 +1305,11 @@ components:
             status: {type: integer}
             code: {$ref: '#/components/schemas/ProblemCode'}
             detail: {type: string}
+            tree: {type: string}
     ProblemCode:
       type: string
       enum: [
         invalid, unauthorized, forbidden, not_found, no_such_member, no_such_link, no_such_route, method_not_allowed,
         timeout, refused, wrong_mode, overflow, trimmed, condition_failed, too_large, unsupported_encoding,
-        idempotency_mismatch, overloaded,
+        idempotency_mismatch, overloaded, no_such_lease, locked, lock_lost,
         internal, unavailable, drained, witness, not_ready, unknown_outcome, no_space, needs_upgrade]

@@ -93,11 +93,12 @@ func TestTheDescriptionHasExactlyTheRoutes(t *testing.T) {
 
 func TestTheDescriptionHasExactlyTheFieldsOfAChange(t *testing.T) {
 	version, _ := kv.ParseVersion(strings.Repeat("1", 32))
+	lease, _ := kv.ParseLeaseID("1")
 	written := map[string][]string{}
 	for _, text := range []string{"text", "\xff"} {
 		var event bytes.Buffer
 		writeChange(&event, kv.Change{
-			Entry: kv.Entry{Key: text, Value: []byte(text), Version: version, Expires: time.Now()}, EndOfBatch: true,
+			Entry: kv.Entry{Key: text, Value: []byte(text), Version: version, Expires: time.Now(), Lease: lease}, EndOfBatch: true,
 			Delta: &kv.Delta{Mode: kv.ModeCounter, Member: text, Cells: []kv.Cell{{Value: []byte(text)}}},
 		})
 		_, object, _ := bytes.Cut(event.Bytes(), []byte("data: "))

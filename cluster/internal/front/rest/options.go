@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/heliograph-kv/heliograph/cluster/internal/front"
 	"github.com/heliograph-kv/heliograph/cluster/internal/model"
@@ -128,12 +127,4 @@ func anyMatches(headers []string, version kv.Version) bool {
 
 func setETag(w http.ResponseWriter, version kv.Version) {
 	w.Header().Set("ETag", `"`+version.String()+`"`)
-}
-
-func parseDuration(name, text string) (time.Duration, error) {
-	duration, err := time.ParseDuration(text)
-	if err != nil {
-		return 0, front.Invalid("%s is a duration with a unit, such as 500ms, 30s or 24h, not %.40q", name, text)
-	}
-	return duration, nil
 }

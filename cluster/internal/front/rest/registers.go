@@ -1,18 +1,11 @@
 package rest
 
 import (
-	"encoding/json"
 	"net/http"
 
 	"github.com/heliograph-kv/heliograph/cluster/internal/front"
 	"github.com/heliograph-kv/heliograph/cluster/kv"
 )
-
-type jsonRegisterOp struct {
-	Op string `json:"op"`
-	jsonKey
-	jsonValue
-}
 
 // valuesField returns the size of the values.
 func (j *jsonWriter) valuesField(values [][]byte) (sizeBytes int) {
@@ -67,32 +60,4 @@ func listRegisters(w http.ResponseWriter, r *front.Request) error {
 	return sendPage(w, r, r.Caller.Client().Registers(r.Tree).Scan, func(register kv.Register) string { return register.Key }, func(l *listing, register kv.Register) {
 		l.sizeBytes += l.valuesField(register.Values)
 	})
-}
-
-func applyRegisters(w http.ResponseWriter, r *front.Request, ops json.RawMessage, options []kv.WriteOption) error {
-	var batch kv.RegisterBatch
-	if err := eachOf("ops", ops, func(op *jsonRegisterOp) error { return op.addTo(&batch) }); err != nil {
-		return err
-	}
-	result, err := r.Caller.Client().Registers(r.Tree).Apply(r.Context(), &batch, options...)
-	if err != nil {
-		return err
-	}
-	return sendResult(w, result)
-}
-
-func (op *jsonRegisterOp) addTo(batch *kv.RegisterBatch) error {
-	key, err := eitherForm("key", op.Key, op.KeyBase64)
-	switch {
-	case err != nil:
-		return err
-	case op.Op == "put":
-		value, err := eitherForm("value", op.Value, op.ValueBase64)
-		batch.Put(string(key), value)
-		return err
-	case op.Op == "delete" && op.Value == nil && op.ValueBase64 == nil:
-		batch.Delete(string(key))
-		return nil
-	}
-	return front.Invalid(`for registers, "op" is put, with a "value", or delete, with none`)
 }

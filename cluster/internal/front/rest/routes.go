@@ -12,6 +12,7 @@ import (
 
 const (
 	treesPrefix     = "/v1/trees/"
+	leasesPrefix    = "/v1/leases/"
 	dashboardPrefix = "/dashboard/"
 
 	get  = http.MethodGet
@@ -32,7 +33,7 @@ var (
 var routes = map[string]front.Methods{
 	"/v1/trees/{tree}/keys/{key}": {
 		get: {Serve: getKey, Operation: service.Read, Parameters: ofReads},
-		put: {Serve: putKey, Operation: service.Write, Parameters: []string{"min_copies", "ttl"}},
+		put: {Serve: putKey, Operation: service.Write, Parameters: []string{"min_copies", "ttl", "lease"}},
 		del: {Serve: deleteKey, Operation: service.Write, Parameters: ofWrites},
 	},
 	"/v1/trees/{tree}/keys": {
@@ -66,10 +67,24 @@ var routes = map[string]front.Methods{
 		get: {Serve: listRegisters, Operation: service.Read, Parameters: ofListings},
 		del: {Serve: deleteRegisters, Operation: service.Write, Parameters: ofRangeDeletes},
 	},
+	"/v1/trees/{tree}/locks/{key}": {
+		get:  {Serve: getLock, Operation: service.Read},
+		post: {Serve: acquireLock, Operation: service.Write},
+		del:  {Serve: releaseLock, Operation: service.Write, Parameters: []string{"fence", "min_copies"}},
+	},
 	"/v1/trees/{tree}/batch": {post: {Serve: applyBatch, Operation: service.Write, Parameters: ofWrites}},
 	"/v1/trees/{tree}/watch": {get: {Serve: watch, Operation: service.Read, Parameters: []string{"prefix", "initial"}}},
 	"/v1/trees/{tree}":       {del: {Serve: dropTree, Operation: service.Write}},
 	"/v1/trees":              {get: {Serve: listTrees, Operation: service.Read}},
+
+	"/v1/txn":    {post: {Serve: commitTxn, Operation: service.Write, Parameters: ofWrites}},
+	"/v1/read":   {post: {Serve: readKeys, Operation: service.Read, Parameters: ofReads}},
+	"/v1/leases": {post: {Serve: grantLease, Operation: service.Write, Parameters: ofWrites}},
+	"/v1/leases/{id}": {
+		get: {Serve: onLease(getLease), Operation: service.Read},
+		del: {Serve: onLease(revokeLease), Operation: service.Write, Parameters: ofWrites},
+	},
+	"/v1/leases/{id}/renew": {post: {Serve: onLease(renewLease), Operation: service.Write}},
 
 	"/healthz":   {get: {Serve: alive, Operation: service.Probe}},
 	"/readyz":    {get: {Serve: ready, Operation: service.Probe, Parameters: []string{"role"}}},
@@ -112,6 +127,10 @@ func Router(path string, r *front.Request) front.Methods {
 		// EscapedPath's result always unescapes.
 		r.Tree, _ = url.PathUnescape(tree)
 		r.Key, _ = url.PathUnescape(key)
+	}
+	if rest, ok := strings.CutPrefix(pattern, leasesPrefix); ok {
+		r.Key, _, _ = strings.Cut(rest, "/")
+		pattern = leasesPrefix + "{id}" + rest[len(r.Key):]
 	}
 	if name, ok := strings.CutPrefix(pattern, dashboardPrefix); ok && dashboard.Has(name) {
 		pattern, r.File = dashboardPrefix+"{file}", name

@@ -7,14 +7,9 @@ import (
 	"net/http"
 
 	"github.com/heliograph-kv/heliograph/cluster/internal/front"
+	"github.com/heliograph-kv/heliograph/cluster/jsonapi"
 	"github.com/heliograph-kv/heliograph/cluster/kv"
 )
-
-type jsonSetOp struct {
-	Op string `json:"op"`
-	jsonKey
-	Member *jsonBytes `json:"member"`
-}
 
 func getSet(w http.ResponseWriter, r *front.Request) error {
 	options, err := readOptions(r)
@@ -73,7 +68,7 @@ func changeSet(w http.ResponseWriter, r *front.Request) error {
 		Add    json.RawMessage `json:"add"`
 		Remove json.RawMessage `json:"remove"`
 	}{[]byte("[]"), []byte("[]")}
-	if err := readJSON(w, r, maxBatchBodyBytes, &body); err != nil {
+	if err := readJSON(w, r, jsonapi.MaxBodyBytes, &body); err != nil {
 		return err
 	}
 	var batch kv.SetBatch
@@ -81,7 +76,7 @@ func changeSet(w http.ResponseWriter, r *front.Request) error {
 		if string(list) == "null" {
 			return nil
 		}
-		return eachOf(name, list, func(member *jsonBytes) error {
+		return jsonapi.Each(name, "operation", list, func(member *jsonapi.Bytes) error {
 			// The batch copies the key for each member.
 			if batch.Size() > kv.MaxBatchBytes {
 				return fmt.Errorf("%w: the members, each with the key, are beyond the limit of %d bytes (4 MiB)", kv.ErrTooLarge, kv.MaxBatchBytes)
@@ -96,42 +91,13 @@ func changeSet(w http.ResponseWriter, r *front.Request) error {
 	if batch.Len() == 0 {
 		return front.Invalid(`the body must be {"add":[...],"remove":[...]}, with at least one member`)
 	}
-	return commitSets(w, r, &batch, options)
-}
-
-func deleteSet(w http.ResponseWriter, r *front.Request) error {
-	return deleteOne(w, r, r.Caller.Client().Sets(r.Tree).Delete)
-}
-
-func applySets(w http.ResponseWriter, r *front.Request, ops json.RawMessage, options []kv.WriteOption) error {
-	var batch kv.SetBatch
-	if err := eachOf("ops", ops, func(op *jsonSetOp) error { return op.addTo(&batch) }); err != nil {
-		return err
-	}
-	return commitSets(w, r, &batch, options)
-}
-
-func commitSets(w http.ResponseWriter, r *front.Request, batch *kv.SetBatch, options []kv.WriteOption) error {
-	result, err := r.Caller.Client().Sets(r.Tree).Apply(r.Context(), batch, options...)
+	result, err := r.Caller.Client().Sets(r.Tree).Apply(r.Context(), &batch, options...)
 	if err != nil {
 		return err
 	}
 	return sendResult(w, result)
 }
 
-func (op *jsonSetOp) addTo(batch *kv.SetBatch) error {
-	key, err := eitherForm("key", op.Key, op.KeyBase64)
-	switch {
-	case err != nil:
-		return err
-	case op.Op == "add" && op.Member != nil:
-		batch.Add(string(key), string(*op.Member))
-	case op.Op == "remove" && op.Member != nil:
-		batch.Remove(string(key), string(*op.Member))
-	case op.Op == "delete" && op.Member == nil:
-		batch.Delete(string(key))
-	default:
-		return front.Invalid(`for sets, "op" is add or remove, with a "member", or delete, with none`)
-	}
-	return nil
+func deleteSet(w http.ResponseWriter, r *front.Request) error {
+	return deleteOne(w, r, r.Caller.Client().Sets(r.Tree).Delete)
 }

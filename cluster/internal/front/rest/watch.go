@@ -101,7 +101,7 @@ func writeChange(events io.Writer, change kv.Change) {
 	if entry.Value != nil {
 		out.valueField(entry.Value)
 	}
-	if stamps := (jsonStamps{entry.Version, entry.Expires}); stamps != (jsonStamps{}) {
+	if stamps := stampsOf(entry); stamps != (jsonStamps{}) {
 		out.fields(stamps)
 	}
 	if change.Delta != nil {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/heliograph-kv/heliograph/cluster/internal/front"
 	"github.com/heliograph-kv/heliograph/cluster/internal/model"
+	"github.com/heliograph-kv/heliograph/cluster/internal/rpcwire"
 	"github.com/heliograph-kv/heliograph/cluster/internal/service"
 	"github.com/heliograph-kv/heliograph/messages"
 )
@@ -21,6 +22,7 @@ const (
 	batchWritesField   protowire.Number = 4
 	batchLinkStepField protowire.Number = 7
 	writeOpsField      protowire.Number = 2
+	writeTreesField    protowire.Number = 5
 	readKeysField      protowire.Number = 1
 )
 
@@ -63,7 +65,7 @@ func decodeBatch(r *front.Request, body []byte) (*messages.Batch, error) {
 	ops := 0
 	for write, wellFormed := range fields(body, batchWritesField) {
 		own, writeWellFormed := countFields(write, writeOpsField)
-		if !wellFormed || !writeWellFormed {
+		if trees, _ := countFields(write, writeTreesField); !wellFormed || !writeWellFormed || trees > own {
 			return nil, errMalformed
 		}
 		if ops += max(own, 1); ops > model.MaxBatchOps {
@@ -81,31 +83,41 @@ func decodeBatch(r *front.Request, body []byte) (*messages.Batch, error) {
 		return nil, errUnknownFields
 	}
 	for _, write := range batch.Writes {
-		if hasUnknownFields(write) || slices.ContainsFunc(write.Ops, opHasUnknownFields) {
+		if hasUnknownFields(write) || slices.ContainsFunc(write.Ops, opHasUnknownFields) ||
+			slices.ContainsFunc(write.Trees, func(tree *messages.TreeRef) bool { return hasUnknownFields(tree) }) {
 			return nil, errUnknownFields
 		}
 	}
 	return batch, nil
 }
 
-func decodeRead(body []byte) (*messages.ReadRequest, error) {
+// keysRequest has its keys in readKeysField.
+type keysRequest interface {
+	decodable
+	GetKeys() []*messages.ReadKey
+}
+
+func readKeys(w http.ResponseWriter, r *front.Request, request keysRequest) error {
+	body, err := front.ReadBody(w, r, "the request", rpcwire.MaxRequestBytes)
+	if err != nil {
+		return err
+	}
 	keys, wellFormed := countFields(body, readKeysField)
 	if !wellFormed {
-		return nil, errMalformed
+		return errMalformed
 	}
 	if keys > model.MaxMergedReads {
-		return nil, fmt.Errorf("%w: the request has more than the limit of %d keys", model.ErrTooLarge, model.MaxMergedReads)
+		return fmt.Errorf("%w: the request has more than the limit of %d keys", model.ErrTooLarge, model.MaxMergedReads)
 	}
-	read := new(messages.ReadRequest)
-	if err := decode(body, read); err != nil {
-		return nil, err
+	if err := decode(body, request); err != nil {
+		return err
 	}
-	for _, key := range read.Keys {
+	for _, key := range request.GetKeys() {
 		if hasUnknownFields(key) {
-			return nil, errUnknownFields
+			return errUnknownFields
 		}
 	}
-	return read, nil
+	return nil
 }
 
 func hasUnknownFields(message proto.Message) bool {

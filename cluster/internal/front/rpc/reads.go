@@ -8,7 +8,6 @@ import (
 
 	"github.com/heliograph-kv/heliograph/cluster/internal/front"
 	"github.com/heliograph-kv/heliograph/cluster/internal/model"
-	"github.com/heliograph-kv/heliograph/cluster/internal/rpcwire"
 	"github.com/heliograph-kv/heliograph/cluster/internal/service"
 	"github.com/heliograph-kv/heliograph/messages"
 )
@@ -37,17 +36,13 @@ func links(w http.ResponseWriter, r *front.Request) error {
 }
 
 func read(w http.ResponseWriter, r *front.Request) error {
-	body, err := front.ReadBody(w, r, "the request", rpcwire.MaxRequestBytes)
-	if err != nil {
-		return err
-	}
-	request, err := decodeRead(body)
-	if err != nil {
+	request := new(messages.ReadRequest)
+	if err := readKeys(w, r, request); err != nil {
 		return err
 	}
 	found, size := &messages.ClientAnswer{Entries: make([]*messages.KeyValue, 0, len(request.Keys))}, 0
 	absent := new(messages.KeyValue)
-	err = r.Caller.Once().Read(r.Context(), request, func(entry *messages.KeyValue, err error) bool {
+	err := r.Caller.Once().Read(r.Context(), request, func(entry *messages.KeyValue, err error) bool {
 		// One caller's mistake must not fail the reads that were merged with it.
 		if mode, wrong := errors.AsType[model.WrongMode](err); wrong {
 			if found.WrongModes == nil {
@@ -65,6 +60,18 @@ func read(w http.ResponseWriter, r *front.Request) error {
 		return err
 	}
 	return answer(w, r, found)
+}
+
+func lookUp(w http.ResponseWriter, r *front.Request) error {
+	request := new(messages.LookupRequest)
+	if err := readKeys(w, r, request); err != nil {
+		return err
+	}
+	found, err := r.Caller.Once().Lookup(r.Context(), request)
+	if err != nil {
+		return err
+	}
+	return answer(w, r, &messages.ClientAnswer{Lookup: found})
 }
 
 func trees(w http.ResponseWriter, r *front.Request) error {

@@ -15,6 +15,7 @@ var routes = map[rpcwire.Method]front.Methods{
 	rpcwire.Hello:    post(hello, service.Observe),
 	rpcwire.Status:   post(status, service.Observe),
 	rpcwire.Read:     post(read, service.Read),
+	rpcwire.Lookup:   post(lookUp, service.Read),
 	rpcwire.Scan:     post(scan, service.Read),
 	rpcwire.Trees:    post(trees, service.Read),
 	rpcwire.Watch:    post(watch, service.Read),

@@ -65,11 +65,14 @@ func (s *site) startLoad(round int, random *rand.Rand) *load {
 	for _, n := range s.dataNodes() {
 		start("keys by the Go client on "+n.name, l.history.client(goKeys{n.client.Tree(historyTree)}))
 		start("keys by HTTP on "+n.name, l.history.client(httpKeys{n}))
+		start("the lock on "+n.name, s.workUnderLock(n.client))
 	}
 	start("the ledger", s.extendLedger)
 	start("waits for the link", s.auditLink)
 	start("adds by the Go client", s.addOnce)
 	start("adds by HTTP", s.addOverHTTP)
+	start("transactions", s.trade)
+	start("leases", s.outliveLease)
 	start("contested writes", s.contest)
 	return l
 }
@@ -142,7 +145,7 @@ func (s *site) contest(random *rand.Rand) (err error) {
 	value := fmt.Append(nil, s.name, random.Uint32())
 	tree, sets, registers := s.client.Tree(contestedTree), s.client.Sets(setTree), s.client.Registers(registerTree)
 	counters := s.client.Counters(counterTree)
-	switch random.IntN(14) {
+	switch random.IntN(15) {
 	case 0:
 		_, err = tree.Put(ctx, key, value)
 	case 1:
@@ -163,6 +166,8 @@ func (s *site) contest(random *rand.Rand) (err error) {
 		_, err = counters.Add(ctx, key, random.Int64N(200)-100)
 	case 12:
 		_, err = counters.Delete(ctx, key)
+	case 14:
+		_, err = tree.Touch(ctx, key, pick(random, 100*time.Millisecond, 24*time.Hour))
 	case 13:
 		var batch kv.Batch
 		batch.Put(key, value)

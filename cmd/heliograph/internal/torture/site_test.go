@@ -11,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -34,6 +35,8 @@ type site struct {
 	// client knows every node.
 	client *kv.Client
 	ledger ledger
+	// lockedWork has each number that a holder of the lock has read, and then replaced.
+	lockedWork sync.Map
 }
 
 func newSite(t *testing.T, r *run, name string, port int) *site {

@@ -25,6 +25,9 @@ const (
 const (
 	linearizableOperations = "operations in linearizable histories"
 	ledgerBatches          = "batches in the ledgers"
+	wholeTransactions      = "transactions read whole"
+	exclusiveHolders       = "writes by a lock's only holder"
+	watchedLeases          = "leases whose keys a watch saw go together"
 	truthfulWaits          = "waits for the link that told the truth"
 	countedAdds            = "acknowledged adds in the counters"
 	equalEntries           = "entries equal on all four data nodes"

@@ -85,7 +85,7 @@ func TestTorture(t *testing.T) {
 		t.Fatalf("round %d of -seed %d: %v", rounds, seed, violation)
 	}
 	t.Run("every check had something to check", func(t *testing.T) {
-		for _, what := range []string{linearizableOperations, ledgerBatches, truthfulWaits, countedAdds, equalEntries, equalLines} {
+		for _, what := range []string{linearizableOperations, ledgerBatches, truthfulWaits, countedAdds, wholeTransactions, exclusiveHolders, watchedLeases, equalEntries, equalLines} {
 			if r.tally.get(checks, what) == 0 {
 				t.Errorf("no %s", what)
 			}

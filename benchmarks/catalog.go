@@ -34,6 +34,10 @@ var catalog = []benchmark{
 	{"churn", "growth", 1, 10 * time.Second, churn, "the disk after overwrites, a drop and stalled readers"},
 	{"queue", "growth", 1, 30 * time.Second, queue, "queues, linked and not, as they age"},
 
+	{"sales", "services", 3, 4 * time.Second, sales, "32 buyers of one item, in transactions"},
+	{"locks", "services", 3, 5 * time.Second, locks, "2,000 waiters for one lock"},
+	{"leases", "services", 1, 15 * time.Second, leases, "10,000 leases that are renewed each second"},
+
 	{"linked", "links", 3, 4 * time.Second, linked, "writes with one link attached"},
 	{"idle-trees", "links", 2, 3 * time.Second, idleTrees, "a thousand idle linked trees"},
 	{"backlog", "links", 3, 3 * time.Second, backlog, "draining over a 50 ms round trip, and on loopback"},
@@ -64,7 +68,7 @@ func describeCatalog() string {
 	var text strings.Builder
 	text.WriteString("Measure Heliograph and its peers. The groups and their benchmarks, with rounds and durations:\n\n")
 	for _, b := range catalog {
-		fmt.Fprintf(&text, "  %-7s %-11s %d × %-6s %s\n", b.group, b.name, b.rounds, b.duration, b.about)
+		fmt.Fprintf(&text, "  %-8s %-11s %d × %-6s %s\n", b.group, b.name, b.rounds, b.duration, b.about)
 	}
 	return text.String()
 }

@@ -45,6 +45,7 @@ type value struct {
 // value_base64 if it is not UTF-8.
 type Bytes []byte
 
+// UnmarshalJSON takes either form.
 func (b *Bytes) UnmarshalJSON(text []byte) error {
 	var either struct {
 		Base64 []byte `json:"value_base64"`

@@ -125,9 +125,10 @@ func (n *node) enterStep(step *messages.LinkStep, outcome *messages.BatchResult)
 		if key := string(r.Key); (key == leftTwin || key == rightTwin) && !r.Prepared && d.After.ScanKey != nil {
 			n.truth.scanned[string(r.Value)] = true
 		}
-		if r.Kind == messages.Record_PUT {
+		switch r.Kind {
+		case messages.Record_PUT:
 			delete(n.shownSessions, session{step.Tree, r.Time})
-		} else if r.Kind == messages.Record_TOUCH {
+		case messages.Record_TOUCH:
 			n.Counts["touch shipped"]++
 		}
 		if len(r.ValueHash) > 0 {

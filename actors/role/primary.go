@@ -146,7 +146,7 @@ func (p *primary) propose() {
 	p.inFlight = append(p.inFlight, proposal{entry.Id, slices.Clone(p.queue[:n]), p.now})
 	p.queue = slices.Delete(p.queue, 0, n)
 	if pace := p.news.BytesPerSecond; pace != 0 && n > 0 {
-		p.pacedUntil = p.now.Add(time.Duration(bytes) * time.Second / time.Duration(pace))
+		p.pacedUntil = p.now.Add(time.Duration(len(data)) * time.Second / time.Duration(pace))
 	}
 	p.out.Tell(rules.Election, &messages.Propose{Term: p.news.Term, Id: entry.Id, Data: data, Writes: writes})
 }

@@ -106,11 +106,12 @@ func TestADeadProcesssWaitersDoNotKeepALock(t *testing.T) {
 	// Were each to have its turn, they would outlast the test.
 	const waiters = 200
 	var waiting sync.WaitGroup
-	for range waiters {
+	for i := range uint64(waiters) {
 		waiting.Go(func() { _, _ = dying.Tree("locks").Lock(ctx, "job", time.Hour) })
-	}
-	for must(node.Status(ctx)).Writes < writes+2*waiters {
-		check(t, ctx.Err())
+		// The first also tries the lock, and gets the lease.
+		for must(node.Status(ctx)).Writes < writes+i+3 {
+			check(t, ctx.Err())
+		}
 	}
 	dying.Close()
 	waiting.Wait()

@@ -197,20 +197,38 @@ type SecurityConfig struct {
 	LinkSecretFile string
 	// LinkSecrets is used in place of LinkSecretFile.
 	LinkSecrets [][]byte
-	// TokenFile holds the API's bearer tokens, one on each line after "read",
-	// "write" or "admin".
+	// TokenFile holds the API's bearer tokens, one on each line after its [Access], such as
+	// "write TOKEN name=billing trees=orders,stock-*". The fields are a [Grant]'s, and optional.
+	// "cert COMMON-NAME" may stand in place of a token.
 	TokenFile string
-	// Tokens is used in place of TokenFile.
+	// Tokens and Grants are used, together, in place of TokenFile.
 	Tokens map[string]Access
+	Grants []Grant
 	// TLSCertFile and TLSKeyFile, both PEM, put the API behind TLS.
 	TLSCertFile, TLSKeyFile string
 	// TLS is used in place of the two files.
 	TLS *tls.Config
+	// TLSClientCAFile holds, in PEM, the authorities whose client certificates stand in for
+	// tokens. If no token or grant is given, each such certificate is an admin.
+	TLSClientCAFile string
+	// AuditTrees are globs. The log gets a line with the key of each write to those trees.
+	AuditTrees []string
 	// Insecure lets a node with no secret, or no tokens, listen beyond loopback.
 	Insecure bool
 }
 
-// Access is what a token allows. Each level includes those before it.
+// Grant gives rights to a token, or to the client certificates with a common name.
+type Grant struct {
+	Token, CommonName string
+	Access            Access
+	// Name is the holder's in the audit, and owns its leases. The default is the CommonName.
+	Name string
+	// Trees are globs as in [path.Match], for read or write access. The holder then sees no
+	// other tree, cannot drop one, and cannot use another name's lease.
+	Trees []string
+}
+
+// Access is what a token allows. Each of the first three includes those before it.
 type Access string
 
 const (
@@ -220,4 +238,6 @@ const (
 	AccessWrite Access = "write"
 	// AccessAdmin allows failovers, backups, and changes to members and links too.
 	AccessAdmin Access = "admin"
+	// AccessBackup allows backups, and nothing else.
+	AccessBackup Access = "backup"
 )

@@ -51,7 +51,7 @@ func (c *Config) openPorts(ctx context.Context, name string, trusted credentials
 	if trusted.secrets == nil && !c.Security.Insecure {
 		peer.remedy = "--secret-file"
 	}
-	if trusted.tokens == nil && !c.Security.Insecure {
+	if trusted.tokens == nil && trusted.authority == nil && !c.Security.Insecure {
 		api.remedy = "--token-file"
 	}
 	n := &c.Network

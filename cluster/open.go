@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/prometheus/client_golang/prometheus"
@@ -65,7 +66,8 @@ func open(ctx context.Context, config *Config) (_ *Node, err error) {
 	}
 	served := service.New(service.Config{
 		Node: n.engine, Status: n.Status, Probe: n.statusWithoutLinks,
-		Metrics: gatherer(settings.Metrics), Tokens: trusted.tokens, PendingBytes: settings.PendingBytes,
+		Metrics: gatherer(settings.Metrics), Tokens: trusted.tokens, Authority: trusted.authority, PendingBytes: settings.PendingBytes,
+		Logger: n.engine.Logger, AuditTrees: slices.Clone(config.Security.AuditTrees),
 	})
 	n.client = served.Host().Client()
 	n.handler = front.NewHandler(served, n.engine.Logger, rpc.Router, rest.Router)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 
+	"github.com/heliograph-kv/heliograph/cluster/internal/model"
 	"github.com/heliograph-kv/heliograph/cluster/internal/trust"
 )
 
@@ -17,6 +18,7 @@ type credentials struct {
 	secrets, linkSecrets *trust.Secrets
 	tokens               *trust.Tokens
 	tls                  *tls.Config
+	authority            *trust.Authority
 }
 
 func (c *SecurityConfig) load(logger *slog.Logger) (credentials, error) {
@@ -24,18 +26,7 @@ func (c *SecurityConfig) load(logger *slog.Logger) (credentials, error) {
 	var secretsErr, linkSecretsErr, tokensErr, tlsErr error
 	loaded.secrets, secretsErr = loadSecrets("secret", c.SecretFile, c.Secrets, logger)
 	loaded.linkSecrets, linkSecretsErr = loadSecrets("link secret", c.LinkSecretFile, c.LinkSecrets, logger)
-	switch {
-	case c.TokenFile != "" && c.Tokens != nil:
-		tokensErr = errors.New("give a token file or tokens, not both")
-	case c.TokenFile != "":
-		loaded.tokens, tokensErr = trust.TokensFromFile(c.TokenFile, logger)
-	case c.Tokens != nil:
-		levels := map[string]string{}
-		for token, access := range c.Tokens {
-			levels[token] = string(access)
-		}
-		loaded.tokens, tokensErr = trust.TokensFromMap(levels)
-	}
+	loaded.tokens, tokensErr = c.loadTokens(logger)
 	switch {
 	case (c.TLSCertFile == "") != (c.TLSKeyFile == ""):
 		tlsErr = errors.New("TLS needs both a certificate file and a key file")
@@ -44,7 +35,46 @@ func (c *SecurityConfig) load(logger *slog.Logger) (credentials, error) {
 	case c.TLSCertFile != "":
 		loaded.tls, tlsErr = trust.TLSFromFiles(c.TLSCertFile, c.TLSKeyFile, logger)
 	}
-	return loaded, errors.Join(secretsErr, linkSecretsErr, tokensErr, tlsErr)
+	if err := errors.Join(secretsErr, linkSecretsErr, tokensErr, tlsErr); err != nil {
+		return loaded, err
+	}
+	if err := model.ValidateGlobs(c.AuditTrees); err != nil {
+		return loaded, fmt.Errorf("the trees to audit: %w", err)
+	}
+	return loaded, loaded.trustClients(c.TLSClientCAFile, logger)
+}
+
+func (c *credentials) trustClients(caFile string, logger *slog.Logger) (err error) {
+	switch {
+	case caFile == "":
+		return nil
+	case c.tls == nil:
+		return errors.New("client certificates need TLS: give --tls-cert and --tls-key too")
+	}
+	if c.authority, err = trust.AuthorityFromFile(caFile, logger); err == nil {
+		c.tls = c.authority.Asking(c.tls)
+	}
+	return err
+}
+
+func (c *SecurityConfig) loadTokens(logger *slog.Logger) (*trust.Tokens, error) {
+	given, hasAuthority := c.Tokens != nil || c.Grants != nil, c.TLSClientCAFile != ""
+	switch {
+	case c.TokenFile != "" && given:
+		return nil, errors.New("give a token file or tokens, not both")
+	case c.TokenFile != "":
+		return trust.TokensFromFile(c.TokenFile, hasAuthority, logger)
+	case !given:
+		return nil, nil
+	}
+	var listings []trust.Listing
+	for token, access := range c.Tokens {
+		listings = append(listings, trust.Listing{Token: token, Access: string(access)})
+	}
+	for _, g := range c.Grants {
+		listings = append(listings, trust.Listing{Token: g.Token, CommonName: g.CommonName, Access: string(g.Access), Name: g.Name, Trees: g.Trees})
+	}
+	return trust.TokensFrom(listings, hasAuthority)
 }
 
 func loadSecrets(what, file string, given [][]byte, logger *slog.Logger) (*trust.Secrets, error) {

@@ -61,6 +61,7 @@ const (
 	Code_TOO_MANY_LEASES Code = 24
 	// The lease would hold more than a batch's worth.
 	Code_LEASE_FULL Code = 25
+	Code_FORBIDDEN  Code = 26
 )
 
 // Enum value maps for Code.
@@ -92,6 +93,7 @@ var (
 		23: "NO_SUCH_LEASE",
 		24: "TOO_MANY_LEASES",
 		25: "LEASE_FULL",
+		26: "FORBIDDEN",
 	}
 	Code_value = map[string]int32{
 		"OK":                   0,
@@ -120,6 +122,7 @@ var (
 		"NO_SUCH_LEASE":        23,
 		"TOO_MANY_LEASES":      24,
 		"LEASE_FULL":           25,
+		"FORBIDDEN":            26,
 	}
 )
 
@@ -520,7 +523,11 @@ type Write struct {
 	IdempotencyKey []byte                 `protobuf:"bytes,3,opt,name=idempotency_key,json=idempotencyKey,proto3" json:"idempotency_key,omitempty"`
 	Mode           Mode                   `protobuf:"varint,4,opt,name=mode,proto3,enum=heliograph.Mode" json:"mode,omitempty"`
 	// A transaction has these in place of a tree and a mode. No two have one name.
-	Trees         []*TreeRef `protobuf:"bytes,5,rep,name=trees,proto3" json:"trees,omitempty"`
+	Trees []*TreeRef `protobuf:"bytes,5,rep,name=trees,proto3" json:"trees,omitempty"`
+	// The serving layer sets these two in writes of level 2, whatever the client sent. A
+	// grant's lease is the owner's, and a confined write may use no other's.
+	Owner         string `protobuf:"bytes,6,opt,name=owner,proto3" json:"owner,omitempty"`
+	Confined      bool   `protobuf:"varint,7,opt,name=confined,proto3" json:"confined,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -588,6 +595,20 @@ func (x *Write) GetTrees() []*TreeRef {
 		return x.Trees
 	}
 	return nil
+}
+
+func (x *Write) GetOwner() string {
+	if x != nil {
+		return x.Owner
+	}
+	return ""
+}
+
+func (x *Write) GetConfined() bool {
+	if x != nil {
+		return x.Confined
+	}
+	return false
 }
 
 // TreeRef is one of a transaction's trees.
@@ -875,7 +896,9 @@ type WriteException struct {
 	// With WRONG_MODE, the tree's.
 	Mode Mode `protobuf:"varint,8,opt,name=mode,proto3,enum=heliograph.Mode" json:"mode,omitempty"`
 	// For RENEW, the lease's.
-	Ttl           uint64 `protobuf:"varint,9,opt,name=ttl,proto3" json:"ttl,omitempty"`
+	Ttl uint64 `protobuf:"varint,9,opt,name=ttl,proto3" json:"ttl,omitempty"`
+	// Why, in words for a person, if the code cannot say.
+	Reason        string `protobuf:"bytes,10,opt,name=reason,proto3" json:"reason,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -971,6 +994,13 @@ func (x *WriteException) GetTtl() uint64 {
 		return x.Ttl
 	}
 	return 0
+}
+
+func (x *WriteException) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
 }
 
 // Call is a request to a node's role actor. A follower passes all but a barrier
@@ -1508,13 +1538,15 @@ const file_heliograph_call_proto_rawDesc = "" +
 	"\t_if_valueB\v\n" +
 	"\t_at_leastB\n" +
 	"\n" +
-	"\b_at_most\"\xb7\x01\n" +
+	"\b_at_most\"\xe9\x01\n" +
 	"\x05Write\x12\x12\n" +
 	"\x04tree\x18\x01 \x01(\tR\x04tree\x12 \n" +
 	"\x03ops\x18\x02 \x03(\v2\x0e.heliograph.OpR\x03ops\x12'\n" +
 	"\x0fidempotency_key\x18\x03 \x01(\fR\x0eidempotencyKey\x12$\n" +
 	"\x04mode\x18\x04 \x01(\x0e2\x10.heliograph.ModeR\x04mode\x12)\n" +
-	"\x05trees\x18\x05 \x03(\v2\x13.heliograph.TreeRefR\x05trees\"C\n" +
+	"\x05trees\x18\x05 \x03(\v2\x13.heliograph.TreeRefR\x05trees\x12\x14\n" +
+	"\x05owner\x18\x06 \x01(\tR\x05owner\x12\x1a\n" +
+	"\bconfined\x18\a \x01(\bR\bconfined\"C\n" +
 	"\aTreeRef\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12$\n" +
 	"\x04mode\x18\x02 \x01(\x0e2\x10.heliograph.ModeR\x04mode\"\xf3\x01\n" +
@@ -1536,7 +1568,7 @@ const file_heliograph_call_proto_rawDesc = "" +
 	"\x06writer\x18\x02 \x01(\x06R\x06writer\x12:\n" +
 	"\n" +
 	"exceptions\x18\x03 \x03(\v2\x1a.heliograph.WriteExceptionR\n" +
-	"exceptions\"\x8d\x02\n" +
+	"exceptions\"\xa5\x02\n" +
 	"\x0eWriteException\x12\x14\n" +
 	"\x05write\x18\x01 \x01(\rR\x05write\x12$\n" +
 	"\x04code\x18\x02 \x01(\x0e2\x10.heliograph.CodeR\x04code\x12\x0e\n" +
@@ -1546,7 +1578,9 @@ const file_heliograph_call_proto_rawDesc = "" +
 	"\adeleted\x18\x06 \x01(\x04R\adeleted\x12\x16\n" +
 	"\x06resume\x18\a \x01(\fR\x06resume\x12$\n" +
 	"\x04mode\x18\b \x01(\x0e2\x10.heliograph.ModeR\x04mode\x12\x10\n" +
-	"\x03ttl\x18\t \x01(\x04R\x03ttl\"\xc9\x03\n" +
+	"\x03ttl\x18\t \x01(\x04R\x03ttl\x12\x16\n" +
+	"\x06reason\x18\n" +
+	" \x01(\tR\x06reason\"\xc9\x03\n" +
 	"\x04Call\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12(\n" +
 	"\x06origin\x18\x02 \x01(\v2\x10.heliograph.PeerR\x06origin\x12)\n" +
@@ -1586,7 +1620,7 @@ const file_heliograph_call_proto_rawDesc = "" +
 	"\x06copies\x18\x06 \x01(\rR\x06copies\x12\x14\n" +
 	"\x05clock\x18\a \x01(\x06R\x05clock\x12\x16\n" +
 	"\x06target\x18\b \x01(\tR\x06target\x12,\n" +
-	"\x05links\x18\t \x01(\v2\x16.heliograph.LinkReportR\x05links*\xc0\x03\n" +
+	"\x05links\x18\t \x01(\v2\x16.heliograph.LinkReportR\x05links*\xcf\x03\n" +
 	"\x04Code\x12\x06\n" +
 	"\x02OK\x10\x00\x12\x0e\n" +
 	"\n" +
@@ -1618,7 +1652,8 @@ const file_heliograph_call_proto_rawDesc = "" +
 	"\rNO_SUCH_LEASE\x10\x17\x12\x13\n" +
 	"\x0fTOO_MANY_LEASES\x10\x18\x12\x0e\n" +
 	"\n" +
-	"LEASE_FULL\x10\x19B.Z,github.com/heliograph-kv/heliograph/messagesb\x06proto3"
+	"LEASE_FULL\x10\x19\x12\r\n" +
+	"\tFORBIDDEN\x10\x1aB.Z,github.com/heliograph-kv/heliograph/messagesb\x06proto3"
 
 var (
 	file_heliograph_call_proto_rawDescOnce sync.Once

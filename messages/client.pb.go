@@ -507,8 +507,10 @@ type ClientAnswer struct {
 	// the key asked for. Those keys' entries are empty.
 	WrongModes map[uint32]Mode `protobuf:"bytes,6,rep,name=wrong_modes,json=wrongModes,proto3" json:"wrong_modes,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"varint,2,opt,name=value,enum=heliograph.Mode"`
 	// For a hello that asked: the site's live data nodes that advertise an address.
-	Endpoints     []*Endpoint `protobuf:"bytes,7,rep,name=endpoints,proto3" json:"endpoints,omitempty"`
-	Lookup        *Lookup     `protobuf:"bytes,8,opt,name=lookup,proto3" json:"lookup,omitempty"`
+	Endpoints []*Endpoint `protobuf:"bytes,7,rep,name=endpoints,proto3" json:"endpoints,omitempty"`
+	Lookup    *Lookup     `protobuf:"bytes,8,opt,name=lookup,proto3" json:"lookup,omitempty"`
+	// For a read: the indexes of the keys whose trees the token does not cover. Their entries are empty.
+	Forbidden     []uint32 `protobuf:"varint,9,rep,packed,name=forbidden,proto3" json:"forbidden,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -595,6 +597,13 @@ func (x *ClientAnswer) GetEndpoints() []*Endpoint {
 func (x *ClientAnswer) GetLookup() *Lookup {
 	if x != nil {
 		return x.Lookup
+	}
+	return nil
+}
+
+func (x *ClientAnswer) GetForbidden() []uint32 {
+	if x != nil {
+		return x.Forbidden
 	}
 	return nil
 }
@@ -712,7 +721,7 @@ const file_heliograph_client_proto_rawDesc = "" +
 	"\x05range\x18\x01 \x01(\v2\x14.heliograph.KeyRangeR\x05range\x12\x14\n" +
 	"\x05stale\x18\x02 \x01(\bR\x05stale\"4\n" +
 	"\rBackupRequest\x12#\n" +
-	"\rnewest_format\x18\x01 \x01(\rR\fnewestFormat\"\xdd\x03\n" +
+	"\rnewest_format\x18\x01 \x01(\rR\fnewestFormat\"\xfb\x03\n" +
 	"\fClientAnswer\x12+\n" +
 	"\x05route\x18\x01 \x01(\v2\x15.heliograph.NodeRouteR\x05route\x12'\n" +
 	"\x05reply\x18\x02 \x01(\v2\x11.heliograph.ReplyR\x05reply\x12.\n" +
@@ -723,7 +732,8 @@ const file_heliograph_client_proto_rawDesc = "" +
 	"\vwrong_modes\x18\x06 \x03(\v2(.heliograph.ClientAnswer.WrongModesEntryR\n" +
 	"wrongModes\x122\n" +
 	"\tendpoints\x18\a \x03(\v2\x14.heliograph.EndpointR\tendpoints\x12*\n" +
-	"\x06lookup\x18\b \x01(\v2\x12.heliograph.LookupR\x06lookup\x1aO\n" +
+	"\x06lookup\x18\b \x01(\v2\x12.heliograph.LookupR\x06lookup\x12\x1c\n" +
+	"\tforbidden\x18\t \x03(\rR\tforbidden\x1aO\n" +
 	"\x0fWrongModesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\rR\x03key\x12&\n" +
 	"\x05value\x18\x02 \x01(\x0e2\x10.heliograph.ModeR\x05value:\x028\x01\"\xab\x01\n" +

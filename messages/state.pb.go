@@ -309,8 +309,10 @@ type StoredLease struct {
 	// When it is listed to be looked at, which is no later than its end.
 	Listed uint64 `protobuf:"varint,4,opt,name=listed,proto3" json:"listed,omitempty"`
 	// Its keys and waiters, and the bytes of those.
-	Members       uint64 `protobuf:"varint,5,opt,name=members,proto3" json:"members,omitempty"`
-	Bytes         uint64 `protobuf:"varint,6,opt,name=bytes,proto3" json:"bytes,omitempty"`
+	Members uint64 `protobuf:"varint,5,opt,name=members,proto3" json:"members,omitempty"`
+	Bytes   uint64 `protobuf:"varint,6,opt,name=bytes,proto3" json:"bytes,omitempty"`
+	// The name of the token that asked for it, if that had one.
+	Owner         string `protobuf:"bytes,7,opt,name=owner,proto3" json:"owner,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -387,12 +389,21 @@ func (x *StoredLease) GetBytes() uint64 {
 	return 0
 }
 
+func (x *StoredLease) GetOwner() string {
+	if x != nil {
+		return x.Owner
+	}
+	return ""
+}
+
 // LeaseInfo is a lease as a reader sees it.
 type LeaseInfo struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Ttl           uint64                 `protobuf:"varint,1,opt,name=ttl,proto3" json:"ttl,omitempty"`
-	Remaining     uint64                 `protobuf:"varint,2,opt,name=remaining,proto3" json:"remaining,omitempty"`
-	Keys          uint64                 `protobuf:"varint,3,opt,name=keys,proto3" json:"keys,omitempty"`
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Ttl       uint64                 `protobuf:"varint,1,opt,name=ttl,proto3" json:"ttl,omitempty"`
+	Remaining uint64                 `protobuf:"varint,2,opt,name=remaining,proto3" json:"remaining,omitempty"`
+	Keys      uint64                 `protobuf:"varint,3,opt,name=keys,proto3" json:"keys,omitempty"`
+	// It is not sent to clients.
+	Owner         string `protobuf:"bytes,4,opt,name=owner,proto3" json:"owner,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -446,6 +457,13 @@ func (x *LeaseInfo) GetKeys() uint64 {
 		return x.Keys
 	}
 	return 0
+}
+
+func (x *LeaseInfo) GetOwner() string {
+	if x != nil {
+		return x.Owner
+	}
+	return ""
 }
 
 // StoredQueue heads the waiters for one key.
@@ -1825,18 +1843,20 @@ const file_heliograph_state_proto_rawDesc = "" +
 	"\x04term\x18\x03 \x01(\x04R\x04term\x12\x1f\n" +
 	"\vterm_starts\x18\x04 \x03(\x04R\n" +
 	"termStarts\x12\x14\n" +
-	"\x05count\x18\x05 \x01(\x04R\x05count\"\x9d\x01\n" +
+	"\x05count\x18\x05 \x01(\x04R\x05count\"\xb3\x01\n" +
 	"\vStoredLease\x12\x10\n" +
 	"\x03ttl\x18\x01 \x01(\x04R\x03ttl\x12\x18\n" +
 	"\arenewed\x18\x02 \x01(\x04R\arenewed\x12\x1a\n" +
 	"\brestored\x18\x03 \x01(\bR\brestored\x12\x16\n" +
 	"\x06listed\x18\x04 \x01(\x04R\x06listed\x12\x18\n" +
 	"\amembers\x18\x05 \x01(\x04R\amembers\x12\x14\n" +
-	"\x05bytes\x18\x06 \x01(\x04R\x05bytes\"O\n" +
+	"\x05bytes\x18\x06 \x01(\x04R\x05bytes\x12\x14\n" +
+	"\x05owner\x18\a \x01(\tR\x05owner\"e\n" +
 	"\tLeaseInfo\x12\x10\n" +
 	"\x03ttl\x18\x01 \x01(\x04R\x03ttl\x12\x1c\n" +
 	"\tremaining\x18\x02 \x01(\x04R\tremaining\x12\x12\n" +
-	"\x04keys\x18\x03 \x01(\x04R\x04keys\"=\n" +
+	"\x04keys\x18\x03 \x01(\x04R\x04keys\x12\x14\n" +
+	"\x05owner\x18\x04 \x01(\tR\x05owner\"=\n" +
 	"\vStoredQueue\x12\x14\n" +
 	"\x05first\x18\x01 \x01(\x06R\x05first\x12\x18\n" +
 	"\awaiters\x18\x02 \x01(\x04R\awaiters\"L\n" +

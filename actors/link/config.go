@@ -35,6 +35,7 @@ type Config struct {
 type Checks interface {
 	ValidateSite(name string) error
 	ValidateTree(name string) error
+	ValidateGlobs(globs []string) error
 	ValidateCursor(*messages.Cursor) error
 	ValidateRecord(*messages.Record) error
 	// MaxTrees counts dropped trees too, and so bounds a connection's receivers.

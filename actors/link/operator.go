@@ -4,20 +4,12 @@ import (
 	"cmp"
 	"fmt"
 	"net"
-	"path"
 	"strconv"
-	"strings"
 
 	"github.com/heliograph-kv/heliograph/messages"
 )
 
-const (
-	maxAddresses = 32
-	maxGlobs     = 256
-)
-
-// wildcards turns a glob into a name of the same length, to be checked as a tree's.
-var wildcards = strings.NewReplacer("*", "x", "?", "x", "^", "x", "[", "x", "]", "x")
+const maxAddresses = 32
 
 func refuse(code messages.Code, format string, args ...any) *messages.Reply {
 	return &messages.Reply{Code: code, Reason: fmt.Sprintf(format, args...)}
@@ -98,13 +90,8 @@ func (m *Manager) vetLink(link *messages.LinkSettings) *messages.Reply {
 }
 
 func (m *Manager) vetGlobs(globs []string) *messages.Reply {
-	if len(globs) > maxGlobs {
-		return refuse(messages.Code_INVALID, "there are %d globs, and the limit is %d", len(globs), maxGlobs)
-	}
-	for _, glob := range globs {
-		if _, err := path.Match(glob, ""); err != nil || m.cfg.Checks.ValidateTree(wildcards.Replace(glob)) != nil {
-			return refuse(messages.Code_INVALID, "%q is neither a tree's name nor a glob such as users-*", glob)
-		}
+	if err := m.cfg.Checks.ValidateGlobs(globs); err != nil {
+		return refuse(messages.Code_INVALID, "%v", err)
 	}
 	return nil
 }

@@ -59,7 +59,7 @@ var (
 
 	// ErrUnauthorized is a missing or unknown token.
 	ErrUnauthorized = model.ErrUnauthorized
-	// ErrForbidden is a token that does not allow the call.
+	// ErrForbidden is a token that does not allow the call, the tree or the lease.
 	ErrForbidden = model.ErrForbidden
 
 	// ErrRefused is a failover, or a change of members or links, that the site will

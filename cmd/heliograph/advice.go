@@ -40,9 +40,9 @@ func adviceFor(err error) string {
 	case errors.Is(err, kv.ErrUnavailable):
 		return `Check that the nodes run, and what "heliograph status" says. To wait longer, raise --timeout.`
 	case errors.Is(err, kv.ErrUnauthorized):
-		return "Give a token from the node's token file with HELIOGRAPH_TOKEN or --token."
+		return "Give a token from the node's token file with HELIOGRAPH_TOKEN or --token, or a certificate with --tls-client-cert."
 	case errors.Is(err, kv.ErrForbidden):
-		return "Use a token of a higher level: read, write or admin."
+		return "The token's line in the node's token file says what it may do, and in which trees."
 	case errors.Is(err, kv.ErrNoSuchMember):
 		return `"heliograph member list" shows the names.`
 	case errors.Is(err, kv.ErrLocked):

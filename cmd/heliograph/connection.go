@@ -25,12 +25,14 @@ const (
 
 // connection is the flags of every command that talks to a site.
 type connection struct {
-	Endpoints []string      `group:"Connection" short:"e" default:"${api}" placeholder:"HOST:PORT" help:"API addresses of the site's nodes. Default: ${default}."`
-	Discover  bool          `group:"Connection" help:"Also use the addresses that the site's data nodes advertise."`
-	Token     string        `group:"Connection" help:"The bearer token. Other users can see a flag, so prefer the variable."`
-	TLS       bool          `group:"Connection" help:"Use TLS, and trust the system's certificate authorities."`
-	TLSCA     string        `group:"Connection" name:"tls-ca" placeholder:"FILE" help:"Use TLS, and trust the certificates in this PEM file."`
-	Timeout   time.Duration `group:"Connection" placeholder:"DURATION" help:"How long each step waits for the site. Default: 5s; 1m for an import's writes, a change of members or primary, and any wait; 1h to delete a range."`
+	Endpoints     []string      `group:"Connection" short:"e" default:"${api}" placeholder:"HOST:PORT" help:"API addresses of the site's nodes. Default: ${default}."`
+	Discover      bool          `group:"Connection" help:"Also use the addresses that the site's data nodes advertise."`
+	Token         string        `group:"Connection" help:"The bearer token. Other users can see a flag, so prefer the variable."`
+	TLS           bool          `group:"Connection" help:"Use TLS, and trust the system's certificate authorities."`
+	TLSCA         string        `group:"Connection" name:"tls-ca" placeholder:"FILE" help:"Use TLS, and trust the certificates in this PEM file."`
+	TLSClientCert string        `group:"Connection" placeholder:"FILE" and:"client-tls" help:"Use TLS, and show this certificate, in PEM, in place of a token."`
+	TLSClientKey  string        `group:"Connection" placeholder:"FILE" and:"client-tls" help:"That certificate's key, in PEM."`
+	Timeout       time.Duration `group:"Connection" placeholder:"DURATION" help:"How long each step waits for the site. Default: 5s; 1m for an import's writes, a change of members or primary, and any wait; 1h to delete a range."`
 }
 
 func (c *connection) Validate() error {
@@ -61,21 +63,28 @@ func (c *connection) dial(ctx context.Context, wait time.Duration) (*kv.Client, 
 }
 
 func (c *connection) tlsConfig() (*tls.Config, error) {
-	if c.TLSCA == "" {
-		if c.TLS {
-			return &tls.Config{}, nil
-		}
+	if !c.TLS && c.TLSCA == "" && c.TLSClientCert == "" {
 		return nil, nil
 	}
-	pem, err := os.ReadFile(c.TLSCA)
-	if err != nil {
-		return nil, fmt.Errorf("--tls-ca: %w", err)
+	config := new(tls.Config)
+	if c.TLSClientCert != "" {
+		pair, err := tls.LoadX509KeyPair(c.TLSClientCert, c.TLSClientKey)
+		if err != nil {
+			return nil, fmt.Errorf("--tls-client-cert with --tls-client-key: %w", err)
+		}
+		// Unlike Certificates, this shows it even to a node that trusts another authority, which then says so.
+		config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return &pair, nil }
 	}
-	roots := x509.NewCertPool()
-	if !roots.AppendCertsFromPEM(pem) {
-		return nil, fmt.Errorf("--tls-ca: %s holds no certificate in PEM", c.TLSCA)
+	if c.TLSCA != "" {
+		pem, err := os.ReadFile(c.TLSCA)
+		if err != nil {
+			return nil, fmt.Errorf("--tls-ca: %w", err)
+		}
+		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(pem) {
+			return nil, fmt.Errorf("--tls-ca: %s holds no certificate in PEM", c.TLSCA)
+		}
 	}
-	return &tls.Config{RootCAs: roots}, nil
+	return config, nil
 }
 
 // call dials the site, and runs request as one step.
@@ -95,7 +104,8 @@ func (c *connection) call(ctx context.Context, wait time.Duration, request func(
 func (c *connection) stream(ctx context.Context, stale bool, transfer func(*kv.Client) error) error {
 	return c.call(ctx, briefWait, func(waiting context.Context, client *kv.Client) error {
 		if c.Timeout != 0 && !stale {
-			if _, err := client.Trees(waiting); err != nil {
+			// A backup token may make no other read.
+			if _, err := client.Trees(waiting); err != nil && !errors.Is(err, kv.ErrForbidden) {
 				return err
 			}
 		}

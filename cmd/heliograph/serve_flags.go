@@ -47,12 +47,14 @@ type nodeFlags struct {
 	ReserveSize size `group:"Storage" placeholder:"SIZE" help:"The free disk space below which only deletes are taken. Default: 512MiB, or a quarter of a small disk."`
 	PinSize     size `group:"Storage" placeholder:"SIZE" help:"The bound on old data that slow scans and backups keep on disk. Default: a quarter more than the data, and at least 256MiB."`
 
-	SecretFile     string `group:"Security" placeholder:"FILE" help:"The site's secrets, one on each line. \"heliograph secret\" makes one."`
-	LinkSecretFile string `group:"Security" placeholder:"FILE" help:"The secrets shared with linked sites, one on each line. They must differ from the site's."`
-	TokenFile      string `group:"Security" placeholder:"FILE" help:"The API's tokens, one on each line after read, write or admin."`
-	TLSCert        string `group:"Security" placeholder:"FILE" and:"tls" help:"The API's certificate, in PEM."`
-	TLSKey         string `group:"Security" placeholder:"FILE" and:"tls" help:"The certificate's key, in PEM."`
-	Insecure       bool   `group:"Security" help:"Listen beyond loopback with no secret, or no tokens."`
+	SecretFile     string   `group:"Security" placeholder:"FILE" help:"The site's secrets, one on each line. \"heliograph secret\" makes one."`
+	LinkSecretFile string   `group:"Security" placeholder:"FILE" help:"The secrets shared with linked sites, one on each line. They must differ from the site's."`
+	TokenFile      string   `group:"Security" placeholder:"FILE" help:"The API's tokens, one on each line after read, write, admin or backup. A line may go on with name=NAME and trees=GLOB,GLOB."`
+	TLSCert        string   `group:"Security" placeholder:"FILE" and:"tls" help:"The API's certificate, in PEM."`
+	TLSKey         string   `group:"Security" placeholder:"FILE" and:"tls" help:"The certificate's key, in PEM."`
+	TLSClientCA    string   `group:"Security" name:"tls-client-ca" placeholder:"FILE" help:"Take client certificates that these authorities signed, as the token file's \"cert COMMON-NAME\" lines say. With no token file, each is an admin."`
+	AuditTrees     []string `group:"Security" placeholder:"GLOB" help:"Log the key of each write to the trees that match, and who made it."`
+	Insecure       bool     `group:"Security" help:"Listen beyond loopback with no secret, or no tokens."`
 
 	Links linkFlags `embed:""`
 }
@@ -76,7 +78,7 @@ func (f *nodeFlags) config() (cluster.Config, error) {
 		},
 		Security: cluster.SecurityConfig{
 			SecretFile: f.SecretFile, LinkSecretFile: f.LinkSecretFile, TokenFile: f.TokenFile,
-			TLSCertFile: f.TLSCert, TLSKeyFile: f.TLSKey, Insecure: f.Insecure,
+			TLSCertFile: f.TLSCert, TLSKeyFile: f.TLSKey, TLSClientCAFile: f.TLSClientCA, AuditTrees: trimmed(f.AuditTrees), Insecure: f.Insecure,
 		},
 		Links: links,
 	}, err

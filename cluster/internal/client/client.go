@@ -166,6 +166,8 @@ func (c *Client) reader(stale bool) func(context.Context, []*messages.ReadKey) (
 			all[i].entry = entry
 			if mode, wrong := answer.WrongModes[uint32(i)]; wrong {
 				all[i].err = model.WrongMode(mode)
+			} else if i < len(keys) && slices.Contains(answer.Forbidden, uint32(i)) {
+				all[i].err = fmt.Errorf("%w: %s", model.ErrForbidden, model.Uncovered(keys[i].Tree))
 			}
 		}
 		return all, readError(answer, err)

@@ -56,11 +56,14 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, raw *http.Request) {
 }
 
 func credentialsOf(r *http.Request) service.Credentials {
-	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	if !strings.EqualFold(scheme, "Bearer") {
-		return service.Credentials{}
+	credentials := service.Credentials{Address: r.RemoteAddr}
+	if r.TLS != nil {
+		credentials.Chains = r.TLS.VerifiedChains
 	}
-	return service.Credentials{Token: strings.TrimSpace(token), HasToken: true}
+	if scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
+		credentials.Token, credentials.HasToken = strings.TrimSpace(token), true
+	}
+	return credentials
 }
 
 // serve returns an error only if it has written nothing.
@@ -83,7 +86,7 @@ func (h *handler) serve(w http.ResponseWriter, r *Request) error {
 }
 
 func (h *handler) admit(r *Request, operation service.Operation) error {
-	if r.Caller.Anonymous() && operation.Access() != trust.None {
+	if (r.Caller.Anonymous() || r.Caller.Certified()) && operation.Access() != trust.None {
 		if err := h.checkOrigin(r); err != nil {
 			return err
 		}

@@ -14,16 +14,17 @@ import (
 // onLoopback is a key in the context of requests to a loopback listener of the node's.
 type onLoopback struct{}
 
-// checkOrigin keeps a web page from using an open API through its reader's browser.
+// checkOrigin keeps a web page from using the API through its reader's browser, which needs
+// no token for an open one, and shows a client certificate unasked.
 func (h *handler) checkOrigin(r *Request) error {
 	if h.origins.Check(r.Request) != nil {
-		return fmt.Errorf("%w: a page on another origin may not use an API that has no tokens", model.ErrForbidden)
+		return fmt.Errorf("%w: a page on another origin may not use this API without a token", model.ErrForbidden)
 	}
 	// A page whose own name now resolves to 127.0.0.1 is not on another origin; only
 	// the Host gives it away. The Go client may use any name, since a browser never
 	// posts without an Origin.
 	fromGoClient := r.Method == http.MethodPost && r.Header.Get("Content-Type") == rpcwire.ContentType && r.Header.Get("Origin") == ""
-	if r.Context().Value(onLoopback{}) != nil && !fromGoClient && !beyondDNS(r.Host) {
+	if r.Caller.Anonymous() && r.Context().Value(onLoopback{}) != nil && !fromGoClient && !beyondDNS(r.Host) {
 		return fmt.Errorf("%w: with no tokens, this API answers only to localhost or an IP address as its Host", model.ErrForbidden)
 	}
 	return nil

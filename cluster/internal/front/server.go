@@ -51,9 +51,7 @@ func serveAtMost(limit int, listener net.Listener, handler http.Handler, tlsConf
 		base = context.WithValue(base, onLoopback{}, true)
 	}
 	if tlsConfig != nil {
-		tlsConfig = tlsConfig.Clone()
-		tlsConfig.NextProtos = slices.DeleteFunc(slices.Clone(tlsConfig.NextProtos), func(protocol string) bool { return protocol == "h2" })
-		listener = tls.NewListener(listener, tlsConfig)
+		listener = tls.NewListener(listener, withoutHTTP2(tlsConfig))
 	}
 	s := &Server{connections: newConnections(limit, logger), endWatches: endWatches}
 	s.http = &http.Server{
@@ -76,6 +74,21 @@ func serveAtMost(limit int, listener net.Listener, handler http.Handler, tlsConf
 		}
 	})
 	return s
+}
+
+func withoutHTTP2(config *tls.Config) *tls.Config {
+	if config == nil {
+		return nil
+	}
+	config = config.Clone()
+	config.NextProtos = slices.DeleteFunc(slices.Clone(config.NextProtos), func(protocol string) bool { return protocol == "h2" })
+	if choose := config.GetConfigForClient; choose != nil {
+		config.GetConfigForClient = func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
+			chosen, err := choose(hello)
+			return withoutHTTP2(chosen), err
+		}
+	}
+	return config
 }
 
 func (s *Server) track(conn net.Conn, state http.ConnState) {

@@ -44,6 +44,14 @@ var ErrLargeSet = fmt.Errorf("%w: one write can delete sets of %d members or 4 M
 // ErrLargeRead refuses a read of many keys.
 var ErrLargeRead = fmt.Errorf("%w: the values that one read finds must be within %d bytes (4 MiB); ask for fewer keys", ErrTooLarge, MaxBatchBytes)
 
+// ForeignLease is why a token that is held to some trees may not use a lease.
+const ForeignLease = "the lease was granted to another name than the token's"
+
+// Uncovered is why such a token may not use a tree. It is the same whether or not the tree exists.
+func Uncovered(tree string) string {
+	return fmt.Sprintf("the token does not cover tree %.*q", MaxTreeNameBytes+1, tree)
+}
+
 // Transient says why an attempt failed that is worth making again soon.
 type Transient string
 
@@ -122,6 +130,8 @@ func RefusalOf(write *messages.Write, e *messages.WriteException) error {
 			return inOp(write, op, fmt.Errorf("%w: the values that one write touches must be within %d bytes (4 MiB)", ErrTooLarge, MaxBatchBytes))
 		}
 		return inOp(write, op, ErrLargeSet)
+	case messages.Code_FORBIDDEN:
+		return inOp(write, op, fmt.Errorf("%w: %s", ErrForbidden, e.Reason))
 	case messages.Code_NO_SUCH_LEASE:
 		return inOp(write, op, ErrNoSuchLease)
 	case messages.Code_TOO_MANY_LEASES:

@@ -30,6 +30,9 @@ const (
 // it is also a rule of applying the log, and so may change only with a level.
 const MaxTreeNames = 2 * MaxTrees
 
+// MaxGlobs bounds each list of patterns for trees' names.
+const MaxGlobs = 256
+
 // MaxMergedReads bounds the reads that travel together, or share a barrier.
 const MaxMergedReads = 1024
 

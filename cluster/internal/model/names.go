@@ -1,6 +1,10 @@
 package model
 
-import "fmt"
+import (
+	"fmt"
+	"path"
+	"strings"
+)
 
 // maxNameBytes is the longest name of a node or a site.
 const maxNameBytes = 64
@@ -29,4 +33,20 @@ func isName(name string, maxBytes int) bool {
 		}
 	}
 	return name != "" && len(name) <= maxBytes
+}
+
+// wildcards turns a glob into a name of the same length, to be checked as a tree's.
+var wildcards = strings.NewReplacer("*", "x", "?", "x", "^", "x", "[", "x", "]", "x")
+
+// ValidateGlobs checks a list of patterns for trees' names.
+func ValidateGlobs(globs []string) error {
+	if len(globs) > MaxGlobs {
+		return fmt.Errorf("there are %d globs, and the limit is %d", len(globs), MaxGlobs)
+	}
+	for _, glob := range globs {
+		if _, err := path.Match(glob, ""); err != nil || ValidateTree(wildcards.Replace(glob)) != nil {
+			return fmt.Errorf("%.*q is neither a tree's name nor a glob such as users-*", MaxTreeNameBytes+1, glob)
+		}
+	}
+	return nil
 }

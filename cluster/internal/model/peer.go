@@ -15,6 +15,9 @@ type PeerChecks struct{}
 // ValidateTree checks a tree's name.
 func (PeerChecks) ValidateTree(name string) error { return ValidateTree(name) }
 
+// ValidateGlobs checks patterns for trees' names.
+func (PeerChecks) ValidateGlobs(globs []string) error { return ValidateGlobs(globs) }
+
 // MaxTrees returns the most trees that a site has, dropped ones included.
 func (PeerChecks) MaxTrees() int { return MaxTreeNames }
 

@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/heliograph-kv/heliograph/cluster/internal/model"
@@ -14,7 +15,9 @@ type Operation int
 const (
 	// Probe asks which node this is, and whether it is up.
 	Probe Operation = iota + 1
-	// Observe asks for the status, the metrics or the endpoints.
+	// Greet asks for the route and the endpoints, which a client with any token needs.
+	Greet
+	// Observe asks for the status or the metrics.
 	Observe
 	// Read reads trees, or the site's settings.
 	Read
@@ -28,15 +31,17 @@ const (
 
 // requirements says what each operation needs.
 var requirements = [...]struct {
+	word      string
 	access    trust.Access
 	onWitness bool
 }{
-	Probe:      {trust.None, true},
-	Observe:    {trust.Read, true},
-	Read:       {trust.Read, false},
-	Write:      {trust.Write, false},
-	Backup:     {trust.Admin, false},
-	Administer: {trust.Admin, false},
+	Probe:      {"probe", trust.None, true},
+	Greet:      {"greet", trust.Read, true},
+	Observe:    {"observe", trust.Read, true},
+	Read:       {"read", trust.Read, false},
+	Write:      {"write", trust.Write, false},
+	Backup:     {"backup", trust.Backup, false},
+	Administer: {"administer", trust.Admin, false},
 }
 
 // Access returns the least access that the operation needs.
@@ -58,39 +63,78 @@ func deny(kind error, format string, args ...any) error {
 
 // The refusals that a protocol may have its own words for.
 var (
-	ErrNoToken      = deny(model.ErrUnauthorized, "this API needs a bearer token")
-	ErrUnknownToken = deny(model.ErrUnauthorized, "the token is not one of this node's")
-	ErrWitness      = fmt.Errorf("%w: this node is a witness, which holds no data; use a data node", model.ErrUnavailable)
+	ErrNoToken       = deny(model.ErrUnauthorized, "this API needs a bearer token")
+	ErrUnknownToken  = deny(model.ErrUnauthorized, "the token is not one of this node's")
+	errUnlisted      = deny(model.ErrUnauthorized, "the client's certificate is no longer trusted, or its common name is not in the token file")
+	errNoCertificate = deny(model.ErrUnauthorized, "this API needs a client certificate")
+	ErrWitness       = fmt.Errorf("%w: this node is a witness, which holds no data; use a data node", model.ErrUnavailable)
 )
 
-// Anonymous reports whether the node asks for no token, and so lets anyone do anything.
-func (c *Caller) Anonymous() bool { return c.service.config.Tokens == nil }
+// These stand for callers that no token file lists.
+var (
+	nobody   = &trust.Grant{Label: "unknown"}
+	anybody  = &trust.Grant{Access: trust.Admin, Label: "anonymous"}
+	embedder = &trust.Grant{Access: trust.Admin, Label: "the host program"}
+)
 
-func (c *Caller) lookUpAccess() {
-	switch {
+// Anonymous reports whether the node asks for no credentials, and so lets anyone do anything.
+func (c *Caller) Anonymous() bool {
+	return c.service.config.Tokens == nil && c.service.config.Authority == nil
+}
+
+// Certified reports whether the caller goes by its certificate. A token counts first.
+func (c *Caller) Certified() bool {
+	config := &c.service.config
+	return config.Authority != nil && len(c.credentials.Chains) > 0 && (!c.credentials.HasToken || config.Tokens == nil)
+}
+
+func (c *Caller) lookUpGrant() *trust.Grant {
+	switch tokens := c.service.config.Tokens; {
 	case c.Anonymous():
-		c.access = trust.Admin
-	case c.credentials.HasToken:
-		c.access = c.service.config.Tokens.Access(c.credentials.Token)
+		return anybody
+	case c.Certified():
+		name, trusted := c.service.config.Authority.CommonName(c.credentials.Chains)
+		if trusted && tokens == nil {
+			return &trust.Grant{Access: trust.Admin, Label: name, Owner: name}
+		} else if trusted {
+			return cmp.Or(tokens.ForCommonName(name), nobody)
+		}
+	case c.credentials.HasToken && tokens != nil:
+		return cmp.Or(tokens.ForToken(c.credentials.Token), nobody)
 	}
+	return nobody
 }
 
 // Admit returns an error unless the caller may ask this node for the operation.
 func (c *Caller) Admit(operation Operation) error {
-	switch needed := operation.Access(); {
-	case c.host:
-		// The backend refuses for a witness: once for a batch, not for each write in it.
+	// The backend refuses the host for a witness: once for a batch, not for each write in it.
+	if c.host {
 		return nil
-	case c.access >= needed:
-	case !c.credentials.HasToken:
-		return ErrNoToken
-	case c.access == trust.None:
-		return ErrUnknownToken
-	default:
-		return deny(model.ErrForbidden, "this needs %s access, and the token gives %s access", needed, c.access)
+	}
+	if err := c.lacks(operation); err != nil {
+		return c.refuse(operation, err)
 	}
 	if !operation.OnWitness() && c.Route().Witness {
 		return ErrWitness
 	}
 	return nil
+}
+
+// lacks says why the caller's credentials are not enough for an operation.
+func (c *Caller) lacks(operation Operation) error {
+	switch held, needed := c.grant.Access, operation.Access(); {
+	case held.Includes(needed), operation == Greet && held == trust.Backup:
+		return nil
+	case held != trust.None && needed == trust.Backup:
+		return deny(model.ErrForbidden, "this needs backup or admin access, and the token gives %s access", held)
+	case held != trust.None:
+		return deny(model.ErrForbidden, "this needs %s access, and the token gives %s access", needed, held)
+	case c.Certified():
+		return errUnlisted
+	case c.service.config.Tokens == nil:
+		return errNoCertificate
+	case c.credentials.HasToken:
+		return ErrUnknownToken
+	}
+	return ErrNoToken
 }

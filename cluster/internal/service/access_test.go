@@ -5,38 +5,40 @@ import (
 	"errors"
 	"reflect"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/heliograph-kv/heliograph/cluster/internal/model"
 	"github.com/heliograph-kv/heliograph/cluster/internal/service"
-	"github.com/heliograph-kv/heliograph/cluster/internal/trust"
 	"github.com/heliograph-kv/heliograph/messages"
 )
 
 // need is what a method must ask of its caller and its node.
 type need struct {
-	access    trust.Access
+	tokens    string
 	onWitness bool
 }
 
 var (
-	observing     = need{trust.Read, true}
-	reading       = need{trust.Read, false}
-	writing       = need{trust.Write, false}
-	administering = need{trust.Admin, false}
+	greeting      = need{"read write backup admin", true}
+	observing     = need{"read write admin", true}
+	reading       = need{"read write admin", false}
+	writing       = need{"write admin", false}
+	copying       = need{"backup admin", false}
+	administering = need{"admin", false}
 )
 
 // needs has every method of Caller and Once, so that a new one cannot go unchecked.
 var needs = map[string]need{
-	"Status": observing, "Metrics": observing, "Endpoints": observing,
+	"Status": observing, "Metrics": observing, "Endpoints": greeting,
 	"Get": reading, "Lookup": reading, "Read": reading, "Scan": reading, "Watch": reading, "Trees": reading, "Links": reading,
 	"Write": writing, "Sweep": writing, "DeleteSet": writing, "Lock": writing, "TryLock": writing, "Acquire": writing,
-	"Backup": administering, "Failover": administering, "ChangeMember": administering,
+	"Backup": copying, "Failover": administering, "ChangeMember": administering,
 	"ChangeLinks": administering, "WaitLink": administering, "Drain": administering,
 }
 
 // notOperations need no access, or have a test of their own.
-var notOperations = []string{"Admit", "Anonymous", "Call", "Client", "Close", "AwaitOps", "HoldReply", "HoldRequest", "Once", "Ready", "Route", "StreamTo"}
+var notOperations = []string{"Admit", "Anonymous", "Call", "Certified", "Client", "Close", "AwaitOps", "HoldReply", "HoldRequest", "Once", "Ready", "Route", "StreamTo"}
 
 // invoke calls a method with empty arguments, and returns its error.
 func invoke(t *testing.T, method reflect.Value) error {
@@ -62,12 +64,12 @@ func invoke(t *testing.T, method reflect.Value) error {
 func checkAccess(t *testing.T, name string, needed need, call func(*service.Caller) error) {
 	t.Helper()
 	for _, witness := range []bool{false, true} {
-		for token, held := range map[string]trust.Access{"": trust.None, "wrong": trust.None, "read": trust.Read, "write": trust.Write, "admin": trust.Admin} {
+		for _, token := range []string{"", "wrong", "read", "write", "backup", "admin"} {
 			var want error
 			switch {
-			case held == trust.None:
+			case token == "" || token == "wrong":
 				want = model.ErrUnauthorized
-			case held < needed.access:
+			case !strings.Contains(needed.tokens, token):
 				want = model.ErrForbidden
 			case witness && !needed.onWitness:
 				want = service.ErrWitness

@@ -12,7 +12,7 @@ func (c *Caller) Backup(ctx context.Context, w io.Writer, newestFormat uint32) e
 	if err := c.admitStream(ctx, Backup); err != nil {
 		return err
 	}
-	return c.service.session.Backup(c.charged(ctx), w, newestFormat)
+	return c.record("backup", c.service.session.Backup(c.charged(ctx), w, newestFormat))
 }
 
 // Failover makes the named member, or else the best mirror, the primary.
@@ -20,7 +20,8 @@ func (c *Caller) Failover(ctx context.Context, to string) (newPrimary string, er
 	if err := c.Admit(Administer); err != nil {
 		return "", err
 	}
-	return c.service.session.Failover(ctx, to)
+	newPrimary, err = c.service.session.Failover(ctx, to)
+	return newPrimary, c.recordFailover(to, err)
 }
 
 // ChangeMember returns once the change is committed.
@@ -28,7 +29,7 @@ func (c *Caller) ChangeMember(ctx context.Context, action messages.MemberChange_
 	if err := c.Admit(Administer); err != nil {
 		return err
 	}
-	return c.service.session.ChangeMember(ctx, action, name)
+	return c.recordMemberChange(action, name, c.service.session.ChangeMember(ctx, action, name))
 }
 
 // Links returns the primary's report on the site's links.
@@ -36,7 +37,8 @@ func (c *Caller) Links(ctx context.Context) (*messages.LinkReport, error) {
 	if err := c.Admit(Read); err != nil {
 		return nil, err
 	}
-	return c.service.session.Links(ctx)
+	report, err := c.service.session.Links(ctx)
+	return c.visibleLinks(report), err
 }
 
 // ChangeLinks returns once the change is committed.
@@ -44,7 +46,7 @@ func (c *Caller) ChangeLinks(ctx context.Context, change *messages.LinkChange) e
 	if err := c.Admit(Administer); err != nil {
 		return err
 	}
-	return c.service.session.ChangeLinks(ctx, change)
+	return c.recordLinkChange(change, c.service.session.ChangeLinks(ctx, change))
 }
 
 // WaitLink returns once a linked site has all that was written here before the call.
@@ -60,5 +62,6 @@ func (c *Caller) Drain(ctx context.Context) (unshipped []string, err error) {
 	if err := c.Admit(Administer); err != nil {
 		return nil, err
 	}
-	return c.service.session.Drain(ctx)
+	unshipped, err = c.service.session.Drain(ctx)
+	return unshipped, c.record("drain", err)
 }

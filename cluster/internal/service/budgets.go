@@ -225,7 +225,7 @@ func (c *Caller) watch(ctx context.Context, run watchFunc, request *messages.Wat
 	if c.host {
 		return run(ctx, request, page)
 	}
-	if err := c.Admit(Read); err != nil {
+	if err := c.admitTo(Read, request.Tree); err != nil {
 		return err
 	}
 	select {
@@ -236,8 +236,8 @@ func (c *Caller) watch(ctx context.Context, run watchFunc, request *messages.Wat
 	}
 	var revoked error
 	err := run(c.charged(ctx), request, func(next *messages.WatchPage) bool {
-		c.lookUpAccess()
-		revoked = c.Admit(Read)
+		c.grant = c.lookUpGrant()
+		revoked = c.admitTo(Read, request.Tree)
 		return revoked == nil && page(next)
 	})
 	return cmp.Or(revoked, err)

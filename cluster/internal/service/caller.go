@@ -1,6 +1,8 @@
 package service
 
 import (
+	"crypto/x509"
+
 	"github.com/heliograph-kv/heliograph/cluster/internal/binding"
 	"github.com/heliograph-kv/heliograph/cluster/internal/trust"
 	"github.com/heliograph-kv/heliograph/cluster/kv"
@@ -11,6 +13,10 @@ type Credentials struct {
 	Token string
 	// HasToken tells an empty token from none.
 	HasToken bool
+	// Chains are those of the client's certificate, if TLS has verified one.
+	Chains [][]*x509.Certificate
+	// Address is for the audit.
+	Address string
 }
 
 // Caller is the sender of one request, with the budget that the request holds. Only
@@ -20,9 +26,9 @@ type Caller struct {
 	service     *Service
 	host        bool
 	credentials Credentials
-	// access is what the credentials gave when they were last looked up.
-	access trust.Access
-	held   holdings
+	// grant is what the credentials gave when they were last looked up.
+	grant *trust.Grant
+	held  holdings
 	// stream is where the pages of a scan or a watch go, if the front has said.
 	stream *Stream
 	client kv.Client
@@ -32,12 +38,12 @@ type Caller struct {
 // its methods say so.
 func (s *Service) Identify(credentials Credentials) Caller {
 	c := Caller{service: s, credentials: credentials}
-	c.lookUpAccess()
+	c.grant = c.lookUpGrant()
 	return c
 }
 
 // Host returns the caller that stands for the program in which the node runs.
-func (s *Service) Host() *Caller { return &Caller{service: s, host: true} }
+func (s *Service) Host() *Caller { return &Caller{service: s, host: true, grant: embedder} }
 
 // Client returns the caller's methods in the terms of package kv. It is not safe for
 // concurrent use, but the host's client is.

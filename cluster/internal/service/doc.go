@@ -14,7 +14,8 @@
 //
 // Each method of a caller names its [Operation], and one table says what access that
 // needs and whether a witness serves it. So a front cannot forget a check. It may also
-// call [Caller.Admit] itself, to refuse a request before it reads the body.
+// call [Caller.Admit] itself, to refuse a request before it reads the body. The methods
+// also hold a caller to its token's trees (scope.go), and write the audit (audit.go).
 //
 // # Two ways to call
 //

@@ -28,7 +28,9 @@ type node struct {
 
 // serve returns a service of n, whose tokens are the names of their access.
 func serve(t *testing.T, n *node) *service.Service {
-	tokens, err := trust.TokensFromMap(map[string]string{"read": "read", "write": "write", "admin": "admin"})
+	tokens, err := trust.TokensFrom([]trust.Listing{
+		{Token: "read", Access: "read"}, {Token: "write", Access: "write"}, {Token: "admin", Access: "admin"}, {Token: "backup", Access: "backup"},
+	}, false)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -2,6 +2,7 @@ package service
 
 import (
 	"context"
+	"slices"
 
 	"github.com/prometheus/client_golang/prometheus"
 
@@ -18,7 +19,7 @@ func (c *Caller) Route() model.Route { return c.service.config.Node.Route() }
 // access. The site's reason names members, so only a caller that may observe gets it.
 func (c *Caller) Ready(ctx context.Context) (ready bool, reason string, err error) {
 	status, err := c.service.config.Probe(ctx)
-	if c.Admit(Observe) != nil {
+	if c.lacks(Observe) != nil {
 		return status.Ready, "", err
 	}
 	return status.Ready, status.Reason, err
@@ -29,7 +30,9 @@ func (c *Caller) Status(ctx context.Context) (kv.Status, error) {
 	if err := c.Admit(Observe); err != nil {
 		return kv.Status{}, err
 	}
-	return c.service.config.Status(ctx)
+	status, err := c.service.config.Status(ctx)
+	status.Links = slices.DeleteFunc(status.Links, func(row kv.LinkStatus) bool { return c.hides(row.Tree) })
+	return status, err
 }
 
 // Metrics returns the source of the node's metrics.
@@ -37,12 +40,12 @@ func (c *Caller) Metrics() (prometheus.Gatherer, error) {
 	if err := c.Admit(Observe); err != nil {
 		return nil, err
 	}
-	return c.service.config.Metrics, nil
+	return c.visibleMetrics(c.service.config.Metrics), nil
 }
 
 // Endpoints lists the addresses at which the site's data nodes take clients.
 func (c *Caller) Endpoints() ([]*messages.Endpoint, error) {
-	if err := c.Admit(Observe); err != nil {
+	if err := c.Admit(Greet); err != nil {
 		return nil, err
 	}
 	return c.service.config.Node.Endpoints(), nil

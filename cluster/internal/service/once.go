@@ -40,13 +40,25 @@ func (o Once) Call(ctx context.Context, call *messages.Call) (*messages.Reply, e
 	if err := o.check(call); err != nil {
 		return nil, err
 	}
+	var refusals map[uint32]*messages.WriteException
+	if batch := call.GetBatch(); batch != nil {
+		var err error
+		if batch, refusals, err = o.caller.screen(batch); err != nil {
+			return nil, err
+		}
+		call = &messages.Call{Request: &messages.Call_Batch{Batch: batch}}
+	}
 	// The site keeps a write whose client has gone, so its budget must be kept too.
 	if o.caller.held.ops > 0 {
 		ctx = context.WithoutCancel(ctx)
 	}
 	ctx, cancel := context.WithTimeout(ctx, attemptTimeout)
 	defer cancel()
-	return o.caller.service.config.Node.Call(ctx, call), nil
+	reply := o.caller.service.config.Node.Call(ctx, call)
+	if o.caller.recordCall(call, reply); reply.Links != nil {
+		return &messages.Reply{Links: o.caller.visibleLinks(reply.Links)}, nil
+	}
+	return withRefusals(reply, refusals), nil
 }
 
 func (o Once) check(call *messages.Call) error {
@@ -66,7 +78,7 @@ func (o Once) check(call *messages.Call) error {
 }
 
 // Read passes on each key's entry in order, or nil for an absent key, until found
-// returns false. A key's own error is a [model.WrongMode].
+// returns false. A key's own error is a [model.WrongMode] or [model.ErrForbidden].
 func (o Once) Read(ctx context.Context, request *messages.ReadRequest, found func(*messages.KeyValue, error) bool) error {
 	if err := o.caller.Admit(Read); err != nil {
 		return err
@@ -76,15 +88,23 @@ func (o Once) Read(ctx context.Context, request *messages.ReadRequest, found fun
 			return err
 		}
 	}
-	return o.caller.service.direct.getEach(o.caller.charged(ctx), attemptDeadline(), request.Keys, request.Stale, found)
+	// Release 1's client would take a key's own refusal for its absence, so a lone key's is the request's.
+	if len(request.Keys) == 1 {
+		if err := o.caller.checkTree(Read, request.Keys[0].Tree); err != nil {
+			return err
+		}
+	}
+	return o.caller.service.direct.getEach(o.caller.charged(ctx), attemptDeadline(), request.Keys, request.Stale, o.caller.checkKey, found)
 }
 
 // Lookup is one attempt at [Caller.Lookup].
 func (o Once) Lookup(ctx context.Context, request *messages.LookupRequest) (*messages.Lookup, error) {
-	if err := cmp.Or(o.caller.Admit(Read), model.ValidateLookup(request)); err != nil {
-		return nil, err
-	}
-	return o.caller.service.direct.Lookup(o.caller.charged(ctx), attemptDeadline(), request)
+	return o.caller.lookUp(request, func() (*messages.Lookup, error) {
+		if err := model.ValidateLookup(request); err != nil {
+			return nil, err
+		}
+		return o.caller.service.direct.Lookup(o.caller.charged(ctx), attemptDeadline(), request)
+	})
 }
 
 // Trees is one attempt at [Caller.Trees].
@@ -92,12 +112,12 @@ func (o Once) Trees(ctx context.Context) ([]*messages.TreeInfo, error) {
 	if err := o.caller.Admit(Read); err != nil {
 		return nil, err
 	}
-	return o.caller.service.direct.Trees(o.caller.charged(ctx), attemptDeadline())
+	return o.caller.visibleTrees(o.caller.service.direct.Trees(o.caller.charged(ctx), attemptDeadline()))
 }
 
 // Scan is one attempt at [Caller.Scan].
 func (o Once) Scan(ctx context.Context, request *messages.ScanRequest, page func([]*messages.KeyValue) bool) error {
-	if err := cmp.Or(o.caller.Admit(Read), model.ValidateRange(request.Range)); err != nil {
+	if err := cmp.Or(o.caller.admitTo(Read, request.Range.GetTree()), model.ValidateRange(request.Range)); err != nil {
 		return err
 	}
 	if err := o.caller.admitStream(ctx, Read); err != nil {
@@ -123,5 +143,9 @@ func (o Once) Backup(ctx context.Context, w io.Writer, newestFormat uint32) erro
 	if err := o.caller.admitStream(ctx, Backup); err != nil {
 		return err
 	}
-	return o.caller.service.direct.Backup(o.caller.charged(ctx), attemptDeadline(), w, newestFormat)
+	err := o.caller.service.direct.Backup(o.caller.charged(ctx), attemptDeadline(), w, newestFormat)
+	if _, again := err.(Unserved); again { //nolint:errorlint // A stream that was cut short wraps one too.
+		return err
+	}
+	return o.caller.record("backup", err)
 }

@@ -50,16 +50,19 @@ type reader struct {
 }
 
 // getEach reads keys after one barrier, until found returns false. A key's own error is
-// a [model.WrongMode], which does not fail the others.
-func (r reader) getEach(ctx context.Context, by time.Time, keys []*messages.ReadKey, stale bool, found func(*messages.KeyValue, error) bool) error {
+// a [model.WrongMode], or what check says of it, and does not fail the others.
+func (r reader) getEach(ctx context.Context, by time.Time, keys []*messages.ReadKey, stale bool, check func(*messages.ReadKey) error, found func(*messages.KeyValue, error) bool) error {
 	if err := r.await(ctx, by, stale); err != nil {
 		return err
 	}
 	return buildReply(ctx, r.service.budgets.gets, func() (foundBytes int, _ error) {
 		for _, key := range keys {
-			entry, err := r.service.config.Node.Get(key)
-			if err != nil && !errors.Is(err, model.ErrWrongMode) {
-				return 0, nodeError(err)
+			var entry *messages.KeyValue
+			err := check(key)
+			if err == nil {
+				if entry, err = r.service.config.Node.Get(key); err != nil && !errors.Is(err, model.ErrWrongMode) {
+					return 0, nodeError(err)
+				}
 			}
 			if foundBytes += entry.SizeVT(); !found(entry, err) {
 				break
@@ -69,9 +72,12 @@ func (r reader) getEach(ctx context.Context, by time.Time, keys []*messages.Read
 	})
 }
 
+// checked is for a key that has been let through already.
+func checked(*messages.ReadKey) error { return nil }
+
 func (r reader) Get(ctx context.Context, by time.Time, key *messages.ReadKey, stale bool) (entry *messages.KeyValue, err error) {
 	var wrongMode error
-	err = r.getEach(ctx, by, []*messages.ReadKey{key}, stale, func(found *messages.KeyValue, err error) bool {
+	err = r.getEach(ctx, by, []*messages.ReadKey{key}, stale, checked, func(found *messages.KeyValue, err error) bool {
 		entry, wrongMode = found, err
 		return true
 	})

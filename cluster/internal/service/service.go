@@ -2,6 +2,7 @@ package service
 
 import (
 	"context"
+	"log/slog"
 	"sync/atomic"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -20,6 +21,11 @@ type Config struct {
 	Metrics prometheus.Gatherer
 	// Tokens is nil if the node asks for none.
 	Tokens *trust.Tokens
+	// Authority is nil unless clients may show a certificate.
+	Authority *trust.Authority
+	// Logger, which may be nil, gets the audit. That has each write to the AuditTrees, which are globs.
+	Logger     *slog.Logger
+	AuditTrees []string
 	// PendingBytes caps the writes that wait in the node's session; 0 for the default.
 	PendingBytes int64
 }
@@ -31,12 +37,13 @@ type Service struct {
 	// direct reads for callers that have merged their reads already.
 	direct  reader
 	budgets *budgets
+	audit   *audit
 	closed  atomic.Bool
 }
 
 // New returns a service, which must be closed.
 func New(config Config) *Service {
-	s := &Service{config: config, budgets: newBudgets()}
+	s := &Service{config: config, budgets: newBudgets(), audit: newAudit(config.Logger, config.AuditTrees)}
 	s.direct = reader{s, s.awaitOwnBarrier}
 	s.session = session.New(newBackend(s), config.PendingBytes)
 	return s

@@ -11,7 +11,7 @@ import (
 
 // Get returns a key's entry, or [model.ErrNotFound].
 func (c *Caller) Get(ctx context.Context, key *messages.ReadKey, stale bool) (*messages.KeyValue, error) {
-	if err := c.Admit(Read); err != nil {
+	if err := c.admitTo(Read, key.Tree); err != nil {
 		return nil, err
 	}
 	return c.service.session.Get(c.charged(ctx), key, stale)
@@ -19,15 +19,15 @@ func (c *Caller) Get(ctx context.Context, key *messages.ReadKey, stale bool) (*m
 
 // Lookup reads keys and a lease as of one moment.
 func (c *Caller) Lookup(ctx context.Context, request *messages.LookupRequest) (*messages.Lookup, error) {
-	if err := c.Admit(Read); err != nil {
-		return nil, err
-	}
 	c.keepOps(0) // A read's JSON was weighed as operations, which a slow reader must not hold.
-	return c.service.session.Lookup(c.charged(ctx), request)
+	return c.lookUp(request, func() (*messages.Lookup, error) { return c.service.session.Lookup(c.charged(ctx), request) })
 }
 
 // Scan passes on pages until there are no more, or page returns false.
 func (c *Caller) Scan(ctx context.Context, request *messages.ScanRequest, page func([]*messages.KeyValue) bool) error {
+	if err := c.admitTo(Read, request.Range.GetTree()); err != nil {
+		return err
+	}
 	if err := c.admitStream(ctx, Read); err != nil {
 		return err
 	}
@@ -44,54 +44,70 @@ func (c *Caller) Trees(ctx context.Context) ([]*messages.TreeInfo, error) {
 	if err := c.Admit(Read); err != nil {
 		return nil, err
 	}
-	return c.service.session.Trees(c.charged(ctx))
+	return c.visibleTrees(c.service.session.Trees(c.charged(ctx)))
 }
 
 // Write applies a write at most once, as [session.Session.Write] does.
-func (c *Caller) Write(ctx context.Context, write *messages.Write, minCopies int) (model.Result, error) {
-	if err := c.Admit(Write); err != nil {
-		return model.Result{}, err
+func (c *Caller) Write(ctx context.Context, write *messages.Write, minCopies int) (result model.Result, err error) {
+	if write, err = c.admitWrite(write); err != nil {
+		return result, err
 	}
 	c.keepOps(len(write.Ops))
-	return c.service.session.Write(ctx, write, minCopies)
+	result, err = c.service.session.Write(ctx, write, minCopies)
+	c.recordWrite(write, err)
+	return result, err
 }
 
 // Sweep deletes a range or drops a tree, in as many writes as it takes.
 func (c *Caller) Sweep(ctx context.Context, write *messages.Write, minCopies int) (last model.Result, deleted int, err error) {
-	if err := c.Admit(Write); err != nil {
-		return model.Result{}, 0, err
+	if write, err = c.admitWrite(write); err != nil {
+		return last, 0, err
 	}
-	return c.service.session.Sweep(ctx, write, minCopies)
+	last, deleted, err = c.service.session.Sweep(ctx, write, minCopies)
+	c.recordWrite(write, err)
+	return last, deleted, err
 }
 
 // DeleteSet deletes a set of any size.
-func (c *Caller) DeleteSet(ctx context.Context, write *messages.Write, minCopies int) (model.Result, error) {
-	if err := c.Admit(Write); err != nil {
-		return model.Result{}, err
+func (c *Caller) DeleteSet(ctx context.Context, write *messages.Write, minCopies int) (result model.Result, err error) {
+	if write, err = c.admitWrite(write); err != nil {
+		return result, err
 	}
-	return c.service.session.DeleteSet(ctx, write, minCopies)
+	result, err = c.service.session.DeleteSet(ctx, write, minCopies)
+	c.recordWrite(write, err)
+	return result, err
 }
 
 // Lock waits until it has taken a lock, or ctx ends.
 func (c *Caller) Lock(ctx context.Context, tree string, key []byte, ttl time.Duration) (*session.Lock, error) {
-	if err := c.Admit(Write); err != nil {
+	if err := c.admitTo(Write, tree); err != nil {
 		return nil, err
 	}
-	return c.service.session.Lock(ctx, tree, key, ttl)
+	lock, err := c.service.session.Lock(ctx, tree, key, ttl)
+	c.recordLock(tree, key, err)
+	return lock, err
 }
 
 // TryLock takes a lock, or returns [model.ErrLocked].
 func (c *Caller) TryLock(ctx context.Context, tree string, key []byte, ttl time.Duration) (*session.Lock, error) {
-	if err := c.Admit(Write); err != nil {
+	if err := c.admitTo(Write, tree); err != nil {
 		return nil, err
 	}
-	return c.service.session.TryLock(ctx, tree, key, ttl)
+	lock, err := c.service.session.TryLock(ctx, tree, key, ttl)
+	c.recordLock(tree, key, err)
+	return lock, err
 }
 
 // Acquire takes a lock for as long as a lease lasts, as [session.Session.Acquire] does.
-func (c *Caller) Acquire(ctx context.Context, tree string, key []byte, lease uint64, holder string, wait time.Duration) (model.Result, error) {
-	if err := c.Admit(Write); err != nil {
-		return model.Result{}, err
+func (c *Caller) Acquire(ctx context.Context, tree string, key []byte, lease uint64, holder string, wait time.Duration) (result model.Result, err error) {
+	// The session makes the writes, and names no owner in them.
+	if err = c.admitTo(Write, tree); err == nil && c.grant.Confined() {
+		_, err = c.Lookup(ctx, &messages.LookupRequest{Lease: lease})
 	}
-	return c.service.session.Acquire(ctx, tree, key, lease, holder, wait)
+	if err != nil {
+		return result, err
+	}
+	result, err = c.service.session.Acquire(ctx, tree, key, lease, holder, wait)
+	c.recordLock(tree, key, err)
+	return result, err
 }

@@ -131,6 +131,8 @@ type applier struct {
 
 	// setBudget is what the deletes of sets may yet do in one write.
 	setBudget budget
+	// owner is that write's.
+	owner string
 	// endingLease has lost its row, while its members go.
 	endingLease uint64
 

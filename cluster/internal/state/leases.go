@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/heliograph-kv/heliograph/cluster/internal/model"
 	"github.com/heliograph-kv/heliograph/cluster/internal/store"
 	"github.com/heliograph-kv/heliograph/messages"
 )
@@ -51,6 +52,24 @@ func (a *applier) tickLeases(term uint64) {
 	clock.Now += a.entry.Elapsed
 }
 
+// checkOwner keeps a confined write from others' leases, and notes whose a new lease would be.
+func (a *applier) checkOwner(write *messages.Write) (*messages.WriteException, error) {
+	if a.owner = write.Owner; !write.Confined || a.level == messages.FirstLevel {
+		return nil, nil
+	}
+	var checked uint64
+	for i, op := range write.Ops {
+		if op.Lease == 0 || op.Lease == checked {
+			continue
+		}
+		checked = op.Lease
+		if lease, err := readLease(a.batch.Reader, op.Lease); err != nil || (lease != nil && lease.Owner != write.Owner) {
+			return &messages.WriteException{Code: messages.Code_FORBIDDEN, Op: uint32(i), Reason: model.ForeignLease}, err
+		}
+	}
+	return nil, nil
+}
+
 func (a *applier) grant(_ string, op *messages.Op) (*messages.WriteException, error) {
 	id := messages.LeaseID(a.meta.Clock, a.meta.Incarnation())
 	if taken, err := readLease(a.batch.Reader, id); err != nil || taken != nil || a.meta.Leases.GetCount() >= maxLeases {
@@ -62,7 +81,7 @@ func (a *applier) grant(_ string, op *messages.Op) (*messages.WriteException, er
 	}
 	clock := a.meta.Leases
 	clock.Count++
-	return nil, a.listLease(id, &messages.StoredLease{Ttl: op.Ttl, Renewed: clock.Now}, clock.Now+op.Ttl)
+	return nil, a.listLease(id, &messages.StoredLease{Ttl: op.Ttl, Renewed: clock.Now, Owner: a.owner}, clock.Now+op.Ttl)
 }
 
 func (a *applier) listLease(id uint64, lease *messages.StoredLease, end uint64) error {

@@ -51,5 +51,5 @@ func describeLease(v store.View, clock *messages.LeaseClock, id uint64) (*messag
 		return nil, err
 	}
 	end := restore(lease, clock)
-	return &messages.LeaseInfo{Ttl: lease.Ttl, Remaining: end - min(end, clock.Now), Keys: lease.Members}, nil
+	return &messages.LeaseInfo{Ttl: lease.Ttl, Remaining: end - min(end, clock.Now), Keys: lease.Members, Owner: lease.Owner}, nil
 }

@@ -3,6 +3,7 @@ package state
 import (
 	"bytes"
 	"crypto/sha256"
+	"slices"
 
 	"github.com/heliograph-kv/heliograph/cluster/internal/store"
 	"github.com/heliograph-kv/heliograph/messages"
@@ -92,6 +93,17 @@ func (a *applier) findLane(id uint64) (lane, bool, error) {
 	return lane{}, false, nil
 }
 
+// passingRefusals are those that a retry must not be given again.
+var passingRefusals = []messages.Code{messages.Code_DRAINED, messages.Code_OVERLOADED, messages.Code_NEEDS_UPGRADE, messages.Code_FORBIDDEN}
+
+// idempotencyScope keeps the keys of a confined owner's transactions and grants apart from others'.
+func idempotencyScope(write *messages.Write) string {
+	if write.Tree == "" && write.Confined {
+		return "@" + write.Owner // No tree has such a name.
+	}
+	return write.Tree
+}
+
 // applyIdempotent is applyWrite for a write with an idempotency key.
 func (a *applier) applyIdempotent(write *messages.Write) (*messages.WriteException, error) {
 	ops, err := (&messages.Write{Ops: write.Ops, Mode: write.Mode, Trees: write.Trees}).MarshalVT()
@@ -114,11 +126,10 @@ func (a *applier) applyIdempotent(write *messages.Write) (*messages.WriteExcepti
 	}
 
 	exception, err := a.applyWrite(write)
-	// These refusals pass, so a retry must not be given them again.
-	if code := exception.GetCode(); err != nil || code == messages.Code_DRAINED || code == messages.Code_OVERLOADED || code == messages.Code_NEEDS_UPGRADE {
+	if err != nil || slices.Contains(passingRefusals, exception.GetCode()) {
 		return exception, err
 	}
-	a.key = appendIdempotencyKey(a.key[:0], a.epoch(), write.Tree, write.IdempotencyKey)
+	a.key = appendIdempotencyKey(a.key[:0], a.epoch(), idempotencyScope(write), write.IdempotencyKey)
 	return exception, a.batch.SetMessage(a.key, &messages.StoredIdempotency{
 		Fingerprint: fingerprint[:],
 		Version:     &messages.Version{Time: a.meta.Clock, Writer: a.meta.Incarnation()},
@@ -132,7 +143,7 @@ func (a *applier) applyIdempotent(write *messages.Write) (*messages.WriteExcepti
 // findIdempotent returns the record of the write's key, or nil if none counts any more.
 func (a *applier) findIdempotent(write *messages.Write) (*messages.StoredIdempotency, error) {
 	for age := range min(a.epoch()+1, 2) {
-		a.key = appendIdempotencyKey(a.key[:0], a.epoch()-age, write.Tree, write.IdempotencyKey)
+		a.key = appendIdempotencyKey(a.key[:0], a.epoch()-age, idempotencyScope(write), write.IdempotencyKey)
 		first := new(messages.StoredIdempotency)
 		found, err := a.batch.Get(a.key, first.UnmarshalVT)
 		if err != nil {

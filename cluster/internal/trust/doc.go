@@ -1,5 +1,6 @@
 // Package trust holds what a node checks others against: the site's and the
-// links' secrets for the peer port, and the API's bearer tokens and certificate.
+// links' secrets for the peer port, and the API's bearer tokens, its certificate,
+// and the authority that signs its clients'.
 //
 // # Secrets
 //

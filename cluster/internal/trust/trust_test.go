@@ -2,6 +2,7 @@ package trust
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/ed25519"
 	"crypto/rand"
 	"crypto/tls"
@@ -14,6 +15,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"reflect"
 	"strings"
 	"testing"
 	"time"
@@ -124,9 +126,9 @@ func TestUntidyFilesReadLikeCleanOnes(t *testing.T) {
 	if secrets.Own() != secretsOf(a).Own() || !secrets.Accepts(secretsOf(b).Own()) {
 		t.Error("the secrets differ from the file's")
 	}
-	tokens := must(TokensFromFile(newFile(t, "\uFEFF# staff\r\nread r\r\n\r\n write\tw \r\nadmin a"), nil))
+	tokens := must(TokensFromFile(newFile(t, "\uFEFF# staff\r\nread r\r\n\r\n write\tw \r\nadmin a"), false, nil))
 	for token, want := range map[string]Access{"r": Read, "w": Write, "a": Admin, "": None, "admin": None, "staff": None} {
-		if got := tokens.Access(token); got != want {
+		if got := accessOf(tokens.ForToken(token)); got != want {
 			t.Errorf("token %q allows %v, want %v", token, got, want)
 		}
 	}
@@ -146,14 +148,26 @@ func TestBadInputIsExplainedAndNeverQuoted(t *testing.T) {
 		{"larger than 1 MiB", errorOf(SecretsFromFile(newFile(t, strings.Repeat(private, 1<<18)), nil))},
 		{"no secret was given", errorOf(SecretsFromBytes(nil))},
 		{"secret 1: a secret needs", errorOf(SecretsFromBytes([][]byte{[]byte(private)}))},
-		{"holds no token", errorOf(TokensFromFile(newFile(t, ""), nil))},
-		{"line 1: want", errorOf(TokensFromFile(newFile(t, private), nil))},
-		{"line 1: the level must be", errorOf(TokensFromFile(newFile(t, private+" admin"), nil))},
-		{`line 2: the token is already listed as "read"`, errorOf(TokensFromFile(newFile(t, "read "+private+"\nadmin "+private), nil))},
-		{"no token was given", errorOf(TokensFromMap(nil))},
-		{"the level must be", errorOf(TokensFromMap(map[string]string{"admin": private}))},
-		{"printable ASCII", errorOf(TokensFromMap(map[string]string{"": "admin"}))},
-		{"printable ASCII", errorOf(TokensFromMap(map[string]string{private + "\n": "admin"}))},
+		{"holds no token", errorOf(TokensFromFile(newFile(t, ""), false, nil))},
+		{"line 1: want", errorOf(TokensFromFile(newFile(t, private), false, nil))},
+		{"line 1: the level must be", errorOf(TokensFromFile(newFile(t, private+" admin"), false, nil))},
+		{`line 2: the token is already listed as "read"`, errorOf(TokensFromFile(newFile(t, "read "+private+"\nadmin "+private), false, nil))},
+		{"line 1: word 3: want name=", errorOf(TokensFromFile(newFile(t, "read a "+private), false, nil))},
+		{"word 4: want name=", errorOf(TokensFromFile(newFile(t, "read a trees=b, "+private), false, nil))},
+		{"word 4: want name=", errorOf(TokensFromFile(newFile(t, "read a trees=b trees=c"), false, nil))},
+		{"word 3: want name=", errorOf(TokensFromFile(newFile(t, "write a trees="), false, nil))},
+		{"the trees are up to 256", errorOf(TokensFromFile(newFile(t, "write a trees=b,,c"), false, nil))},
+		{"the trees are up to 256", errorOf(TokensFromFile(newFile(t, "write a trees=b"+strings.Repeat(",b", 256)), false, nil))},
+		{"a name is", errorOf(TokensFromFile(newFile(t, "write a name=/"+private), false, nil))},
+		{"can be held to some trees", errorOf(TokensFromFile(newFile(t, "admin a trees=b"), false, nil))},
+		{"can be held to some trees", errorOf(TokensFromFile(newFile(t, "backup a trees=b"), false, nil))},
+		{"another name or other trees", errorOf(TokensFromFile(newFile(t, "read a trees=b\nread a"), false, nil))},
+		{"give --tls-client-ca", errorOf(TokensFromFile(newFile(t, "read cert web"), false, nil))},
+		{"followed by the certificate's", errorOf(TokensFromFile(newFile(t, "read cert trees=b"), true, nil))},
+		{"no token was given", errorOf(TokensFrom(nil, false))},
+		{"the level must be", errorOf(TokensFrom([]Listing{{Token: "admin", Access: private}}, false))},
+		{"printable ASCII", errorOf(TokensFrom([]Listing{{Token: "", Access: "admin"}}, false))},
+		{"printable ASCII", errorOf(TokensFrom([]Listing{{Token: private + "\n", Access: "admin"}}, false))},
 		{"TLS certificate", errorOf(TLSFromFiles(newFile(t, private), newFile(t, private), nil))},
 	} {
 		if test.err == nil || !strings.Contains(test.err.Error(), test.want) || strings.Contains(test.err.Error(), private) {
@@ -165,13 +179,13 @@ func TestBadInputIsExplainedAndNeverQuoted(t *testing.T) {
 func TestTokensFollowTheirFileAndOutlastABrokenOne(t *testing.T) {
 	var log bytes.Buffer
 	path := newFile(t, "admin token-one")
-	tokens := must(TokensFromFile(path, slog.New(slog.NewTextHandler(&log, nil))))
+	tokens := must(TokensFromFile(path, false, slog.New(slog.NewTextHandler(&log, nil))))
 
 	write(t, path, "token-two admin")
 	for range 3 {
 		readAt := tokens.source.readAt
 		eventually.Holds(t, "the file is read again", func() bool {
-			if tokens.Access("token-one") != Admin {
+			if accessOf(tokens.ForToken("token-one")) != Admin {
 				t.Fatal("a broken file displaced the good one")
 			}
 			return tokens.source.readAt.After(readAt)
@@ -182,8 +196,8 @@ func TestTokensFollowTheirFileAndOutlastABrokenOne(t *testing.T) {
 	}
 
 	write(t, path, "admin token-two")
-	eventually.Holds(t, "the new token works", func() bool { return tokens.Access("token-two") == Admin })
-	if tokens.Access("token-one") != None {
+	eventually.Holds(t, "the new token works", func() bool { return accessOf(tokens.ForToken("token-two")) == Admin })
+	if accessOf(tokens.ForToken("token-one")) != None {
 		t.Error("the old token still works")
 	}
 	if strings.Contains(log.String(), "token-") {
@@ -235,4 +249,22 @@ func TestTheCertificateRotatesOneFileAtATime(t *testing.T) {
 	eventually.Holds(t, "the mismatch is logged while the old pair serves", func() bool { return served() == 1 && log.Len() > 0 })
 	write(t, keyPath, key)
 	eventually.Holds(t, "the new pair serves", func() bool { return served() == 2 })
+}
+
+func accessOf(grant *Grant) Access { return cmp.Or(grant, new(Grant)).Access }
+
+func TestALineMayNameItsHolderAndItsTrees(t *testing.T) {
+	tokens := must(TokensFromFile(newFile(t, "write a trees=orders,stock-* name=billing\nread cert\nbackup cert night:1\nwrite b trees=x\nwrite c trees=x"), true, nil))
+	for got, want := range map[*Grant]Grant{
+		tokens.ForToken("a"):            {Write, []string{"orders", "stock-*"}, "billing", "billing"},
+		tokens.ForToken("cert"):         {Read, nil, "line 2", ""},
+		tokens.ForCommonName("night:1"): {Backup, nil, "night:1", "night:1"},
+	} {
+		if !reflect.DeepEqual(got, &want) {
+			t.Errorf("got %+v, want %+v", got, want)
+		}
+	}
+	if tokens.ForToken("night:1") != nil || tokens.ForToken("b").Owner == tokens.ForToken("c").Owner {
+		t.Error("a common name works as a token, or two unnamed tokens share their leases")
+	}
 }

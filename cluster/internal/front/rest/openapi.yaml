@@ -7,7 +7,8 @@ info:
     what it must. A witness answers only the operations tagged `node`.
 
     An unknown query parameter or JSON field is a 400. Only after a 504, or no reply at all, may
-    a failed write have taken effect. `x-access` is the least token that an operation needs.
+    a failed write have taken effect. `x-access` is the least token that an operation needs;
+    `admin` may do everything. A token with `trees=` gets a 403 for any other tree.
   license: {name: Apache-2.0}
 servers:
   - url: ..
@@ -594,7 +595,7 @@ paths:
       tags: [site]
       summary: Take a backup
       description: If the data does not fit a format that the caller reads, the answer is 409 `needs_upgrade`.
-      x-access: admin
+      x-access: backup
       requestBody:
         content: {application/json: {schema: {$ref: '#/components/schemas/BackupRequest'}}}
       responses:

@@ -50,6 +50,9 @@ func read(w http.ResponseWriter, r *front.Request) error {
 			}
 			found.WrongModes[uint32(len(found.Entries))] = messages.Mode(mode)
 		}
+		if errors.Is(err, model.ErrForbidden) {
+			found.Forbidden = append(found.Forbidden, uint32(len(found.Entries)))
+		}
 		entry = cmp.Or(entry, absent)
 		entry.Key = nil
 		found.Entries = append(found.Entries, entry)

@@ -12,7 +12,7 @@ import (
 
 var routes = map[rpcwire.Method]front.Methods{
 	rpcwire.Identify: post(identify, service.Probe),
-	rpcwire.Hello:    post(hello, service.Observe),
+	rpcwire.Hello:    post(hello, service.Greet),
 	rpcwire.Status:   post(status, service.Observe),
 	rpcwire.Read:     post(read, service.Read),
 	rpcwire.Lookup:   post(lookUp, service.Read),

@@ -194,9 +194,11 @@ type SecurityConfig struct {
 	Secrets [][]byte
 	// LinkSecretFile is the same for linked sites, which it lets do nothing but
 	// ship their trees. A node with a site secret makes no link without one.
+	// A line that ends with "site=NAME" is for that site alone, which can then use no other.
 	LinkSecretFile string
-	// LinkSecrets is used in place of LinkSecretFile.
-	LinkSecrets [][]byte
+	// LinkSecrets, and BoundLinkSecrets by the other site's name, are used in place of LinkSecretFile.
+	LinkSecrets      [][]byte
+	BoundLinkSecrets map[string][][]byte
 	// TokenFile holds the API's bearer tokens, one on each line after its [Access], such as
 	// "write TOKEN name=billing trees=orders,stock-*". The fields are a [Grant]'s, and optional.
 	// "cert COMMON-NAME" may stand in place of a token.

@@ -24,8 +24,8 @@ type credentials struct {
 func (c *SecurityConfig) load(logger *slog.Logger) (credentials, error) {
 	loaded := credentials{tls: c.TLS}
 	var secretsErr, linkSecretsErr, tokensErr, tlsErr error
-	loaded.secrets, secretsErr = loadSecrets("secret", c.SecretFile, c.Secrets, logger)
-	loaded.linkSecrets, linkSecretsErr = loadSecrets("link secret", c.LinkSecretFile, c.LinkSecrets, logger)
+	loaded.secrets, secretsErr = loadSecrets("secret", trust.SecretsFromFile, c.SecretFile, c.Secrets, nil, logger)
+	loaded.linkSecrets, linkSecretsErr = loadSecrets("link secret", trust.LinkSecretsFromFile, c.LinkSecretFile, c.LinkSecrets, c.BoundLinkSecrets, logger)
 	loaded.tokens, tokensErr = c.loadTokens(logger)
 	switch {
 	case (c.TLSCertFile == "") != (c.TLSKeyFile == ""):
@@ -77,14 +77,14 @@ func (c *SecurityConfig) loadTokens(logger *slog.Logger) (*trust.Tokens, error) 
 	return trust.TokensFrom(listings, hasAuthority)
 }
 
-func loadSecrets(what, file string, given [][]byte, logger *slog.Logger) (*trust.Secrets, error) {
-	switch {
-	case file != "" && given != nil:
+func loadSecrets(what string, follow func(string, *slog.Logger) (*trust.Secrets, error), file string, shared [][]byte, bySite map[string][][]byte, logger *slog.Logger) (*trust.Secrets, error) {
+	switch given := shared != nil || bySite != nil; {
+	case file != "" && given:
 		return nil, fmt.Errorf("give a %s file or %[1]ss, not both", what)
 	case file != "":
-		return trust.SecretsFromFile(file, logger)
-	case given != nil:
-		return trust.SecretsFromBytes(given)
+		return follow(file, logger)
+	case given:
+		return trust.SecretsFromBytes(shared, bySite)
 	}
 	return nil, nil
 }

@@ -18,6 +18,7 @@ func (n *Node) Status(ctx context.Context) (kv.Status, error) {
 	}
 	links := n.engine.LinkReport(ctx)
 	status.Links, status.Drained = linkStatuses(links), links.GetDrained()
+	status.Warnings = append(status.Warnings, links.GetWarnings()...)
 	return status, nil
 }
 

@@ -1350,7 +1350,9 @@ type LinkReport struct {
 	Trees   []*Shipping `protobuf:"bytes,2,rep,name=trees,proto3" json:"trees,omitempty"`
 	Drained bool        `protobuf:"varint,3,opt,name=drained,proto3" json:"drained,omitempty"`
 	// The listed trees that no link covers.
-	Unshipped     []string `protobuf:"bytes,4,rep,name=unshipped,proto3" json:"unshipped,omitempty"`
+	Unshipped []string `protobuf:"bytes,4,rep,name=unshipped,proto3" json:"unshipped,omitempty"`
+	// They name no tree.
+	Warnings      []string `protobuf:"bytes,5,rep,name=warnings,proto3" json:"warnings,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1409,6 +1411,13 @@ func (x *LinkReport) GetDrained() bool {
 func (x *LinkReport) GetUnshipped() []string {
 	if x != nil {
 		return x.Unshipped
+	}
+	return nil
+}
+
+func (x *LinkReport) GetWarnings() []string {
+	if x != nil {
+		return x.Warnings
 	}
 	return nil
 }
@@ -1712,7 +1721,9 @@ type LinkMessage struct {
 	NotPrimary     bool   `protobuf:"varint,14,opt,name=not_primary,json=notPrimary,proto3" json:"not_primary,omitempty"`
 	PrimaryAddress string `protobuf:"bytes,15,opt,name=primary_address,json=primaryAddress,proto3" json:"primary_address,omitempty"`
 	// With the link's hello and its answer, the site's level; 0 stands for 1.
-	Level         uint32 `protobuf:"varint,16,opt,name=level,proto3" json:"level,omitempty"`
+	Level uint32 `protobuf:"varint,16,opt,name=level,proto3" json:"level,omitempty"`
+	// Alone, to the site that dialled: another process has called under its name.
+	HasRival      bool `protobuf:"varint,17,opt,name=has_rival,json=hasRival,proto3" json:"has_rival,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1880,6 +1891,13 @@ func (x *LinkMessage) GetLevel() uint32 {
 	return 0
 }
 
+func (x *LinkMessage) GetHasRival() bool {
+	if x != nil {
+		return x.HasRival
+	}
+	return false
+}
+
 type isLinkMessage_Body interface {
 	isLinkMessage_Body()
 }
@@ -1928,10 +1946,15 @@ func (*LinkMessage_Offer) isLinkMessage_Body() {}
 
 // LinkHello opens a link. It names no tree, since a witness may hear it.
 type LinkHello struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	FromSite      string                 `protobuf:"bytes,1,opt,name=from_site,json=fromSite,proto3" json:"from_site,omitempty"`
-	ToSite        string                 `protobuf:"bytes,2,opt,name=to_site,json=toSite,proto3" json:"to_site,omitempty"`
-	ContentType   string                 `protobuf:"bytes,3,opt,name=content_type,json=contentType,proto3" json:"content_type,omitempty"`
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	FromSite    string                 `protobuf:"bytes,1,opt,name=from_site,json=fromSite,proto3" json:"from_site,omitempty"`
+	ToSite      string                 `protobuf:"bytes,2,opt,name=to_site,json=toSite,proto3" json:"to_site,omitempty"`
+	ContentType string                 `protobuf:"bytes,3,opt,name=content_type,json=contentType,proto3" json:"content_type,omitempty"`
+	// These tell apart processes that give one name. Release 1 sets none.
+	SiteId uint64 `protobuf:"fixed64,4,opt,name=site_id,json=siteId,proto3" json:"site_id,omitempty"`
+	Term   uint64 `protobuf:"varint,5,opt,name=term,proto3" json:"term,omitempty"`
+	// When this process began to serve in the term.
+	Since         uint64 `protobuf:"fixed64,6,opt,name=since,proto3" json:"since,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1985,6 +2008,27 @@ func (x *LinkHello) GetContentType() string {
 		return x.ContentType
 	}
 	return ""
+}
+
+func (x *LinkHello) GetSiteId() uint64 {
+	if x != nil {
+		return x.SiteId
+	}
+	return 0
+}
+
+func (x *LinkHello) GetTerm() uint64 {
+	if x != nil {
+		return x.Term
+	}
+	return 0
+}
+
+func (x *LinkHello) GetSince() uint64 {
+	if x != nil {
+		return x.Since
+	}
+	return 0
 }
 
 var File_heliograph_link_proto protoreflect.FileDescriptor
@@ -2088,13 +2132,14 @@ const file_heliograph_link_proto_rawDesc = "" +
 	"\x02id\x18\x01 \x01(\rR\x02id\x12\x12\n" +
 	"\x04data\x18\x02 \x01(\fR\x04data\x12\x12\n" +
 	"\x04tree\x18\x03 \x01(\tR\x04tree\"\v\n" +
-	"\tLinkQuery\"\xa0\x01\n" +
+	"\tLinkQuery\"\xbc\x01\n" +
 	"\n" +
 	"LinkReport\x12.\n" +
 	"\x05links\x18\x01 \x03(\v2\x18.heliograph.LinkSettingsR\x05links\x12*\n" +
 	"\x05trees\x18\x02 \x03(\v2\x14.heliograph.ShippingR\x05trees\x12\x18\n" +
 	"\adrained\x18\x03 \x01(\bR\adrained\x12\x1c\n" +
-	"\tunshipped\x18\x04 \x03(\tR\tunshipped\"\xaf\x04\n" +
+	"\tunshipped\x18\x04 \x03(\tR\tunshipped\x12\x1a\n" +
+	"\bwarnings\x18\x05 \x03(\tR\bwarnings\"\xaf\x04\n" +
 	"\bShipping\x12\x12\n" +
 	"\x04site\x18\x01 \x01(\tR\x04site\x12\x12\n" +
 	"\x04tree\x18\x02 \x01(\tR\x04tree\x12+\n" +
@@ -2137,7 +2182,7 @@ const file_heliograph_link_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\x1aE\n" +
 	"\x17DictionaryOutcomesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\"\x90\x05\n" +
+	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\"\xad\x05\n" +
 	"\vLinkMessage\x12\x12\n" +
 	"\x04tree\x18\x01 \x01(\tR\x04tree\x12\x18\n" +
 	"\aattempt\x18\x02 \x01(\x04R\aattempt\x12\x1a\n" +
@@ -2158,12 +2203,16 @@ const file_heliograph_link_proto_rawDesc = "" +
 	"\vnot_primary\x18\x0e \x01(\bR\n" +
 	"notPrimary\x12'\n" +
 	"\x0fprimary_address\x18\x0f \x01(\tR\x0eprimaryAddress\x12\x14\n" +
-	"\x05level\x18\x10 \x01(\rR\x05levelB\x06\n" +
-	"\x04body\"d\n" +
+	"\x05level\x18\x10 \x01(\rR\x05level\x12\x1b\n" +
+	"\thas_rival\x18\x11 \x01(\bR\bhasRivalB\x06\n" +
+	"\x04body\"\xa7\x01\n" +
 	"\tLinkHello\x12\x1b\n" +
 	"\tfrom_site\x18\x01 \x01(\tR\bfromSite\x12\x17\n" +
 	"\ato_site\x18\x02 \x01(\tR\x06toSite\x12!\n" +
-	"\fcontent_type\x18\x03 \x01(\tR\vcontentType*X\n" +
+	"\fcontent_type\x18\x03 \x01(\tR\vcontentType\x12\x17\n" +
+	"\asite_id\x18\x04 \x01(\x06R\x06siteId\x12\x12\n" +
+	"\x04term\x18\x05 \x01(\x04R\x04term\x12\x14\n" +
+	"\x05since\x18\x06 \x01(\x06R\x05since*X\n" +
 	"\tLinkState\x12\x13\n" +
 	"\x0fLINK_CONNECTING\x10\x00\x12\x10\n" +
 	"\fLINK_SEEDING\x10\x01\x12\x12\n" +

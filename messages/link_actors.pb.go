@@ -27,6 +27,8 @@ type DialLink struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Connection    uint64                 `protobuf:"varint,1,opt,name=connection,proto3" json:"connection,omitempty"`
 	Address       string                 `protobuf:"bytes,2,opt,name=address,proto3" json:"address,omitempty"`
+	FromSite      string                 `protobuf:"bytes,3,opt,name=from_site,json=fromSite,proto3" json:"from_site,omitempty"`
+	ToSite        string                 `protobuf:"bytes,4,opt,name=to_site,json=toSite,proto3" json:"to_site,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -71,6 +73,20 @@ func (x *DialLink) GetConnection() uint64 {
 func (x *DialLink) GetAddress() string {
 	if x != nil {
 		return x.Address
+	}
+	return ""
+}
+
+func (x *DialLink) GetFromSite() string {
+	if x != nil {
+		return x.FromSite
+	}
+	return ""
+}
+
+func (x *DialLink) GetToSite() string {
+	if x != nil {
+		return x.ToSite
 	}
 	return ""
 }
@@ -617,12 +633,14 @@ var File_heliograph_link_actors_proto protoreflect.FileDescriptor
 const file_heliograph_link_actors_proto_rawDesc = "" +
 	"\n" +
 	"\x1cheliograph/link_actors.proto\x12\n" +
-	"heliograph\x1a\x15heliograph/link.proto\"D\n" +
+	"heliograph\x1a\x15heliograph/link.proto\"z\n" +
 	"\bDialLink\x12\x1e\n" +
 	"\n" +
 	"connection\x18\x01 \x01(\x04R\n" +
 	"connection\x12\x18\n" +
-	"\aaddress\x18\x02 \x01(\tR\aaddress\"`\n" +
+	"\aaddress\x18\x02 \x01(\tR\aaddress\x12\x1b\n" +
+	"\tfrom_site\x18\x03 \x01(\tR\bfromSite\x12\x17\n" +
+	"\ato_site\x18\x04 \x01(\tR\x06toSite\"`\n" +
 	"\vLinkTraffic\x12\x1e\n" +
 	"\n" +
 	"connection\x18\x01 \x01(\x04R\n" +

@@ -18,6 +18,7 @@ const FirstInbound = 1 << 63
 // inbound is the other site's half of a link.
 type inbound struct {
 	site    string
+	hello   *messages.LinkHello
 	encoder codec.Encoder
 }
 
@@ -39,6 +40,8 @@ func (m *Manager) welcome(connection uint64, message *messages.LinkMessage) {
 		refusal = fmt.Errorf("it is site %q, not %q", m.cfg.Site, hello.ToSite)
 	case link == nil:
 		refusal = fmt.Errorf("site %s has no link to %q: run 'link add' there too", m.cfg.Site, hello.FromSite)
+	case refusal == nil:
+		refusal = link.refuseRival(hello)
 	}
 	answer := verdict(m.cfg.Codec, message, refusal)
 	answer.NotPrimary, answer.PrimaryAddress, answer.Level = !m.news.Serving, m.news.Primary.GetAddress(), m.levelField()
@@ -48,7 +51,7 @@ func (m *Manager) welcome(connection uint64, message *messages.LinkMessage) {
 	}
 	// Any earlier connection is from a primary that has been replaced.
 	m.hangUpOn(link.Site)
-	m.inbound[connection] = &inbound{site: link.Site, encoder: encoder}
+	m.inbound[connection] = &inbound{site: link.Site, hello: hello, encoder: encoder}
 	m.router.openAccepted(connection, link.LinkSettings)
 	if link.welcomed && link.peerLevel != messages.Level(message.Level) {
 		link.hangUp()

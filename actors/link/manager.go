@@ -19,6 +19,8 @@ type Manager struct {
 	out  rules.Outbox
 	now  time.Time
 	news *messages.Announcement
+	// since is when the node last began or ceased to serve.
+	since time.Time
 
 	router   *router
 	children supervisor
@@ -61,6 +63,7 @@ func (m *Manager) Step(now time.Time, message proto.Message) {
 		if m.news = message; raised && !changed {
 			m.closeAll() // The hellos tell the other sites.
 		} else if changed {
+			m.since = now
 			m.closeAll()
 			m.setLinks(nil)
 			m.loadLinks()
@@ -100,6 +103,8 @@ func (m *Manager) receive(traffic *messages.LinkTraffic) {
 	switch link := m.dialled(traffic.Connection); {
 	case m.router.route(traffic, m.out.Add):
 		// The connection was welcomed while the message waited here.
+	case link != nil && traffic.Message.HasRival:
+		link.hearOfRival()
 	case link != nil:
 		link.answered(traffic.Message)
 	case traffic.Connection >= FirstInbound:

@@ -34,6 +34,8 @@ type outbound struct {
 	reason  string
 	refused bool
 	logged  string
+
+	peersRival, ownRival alarm
 }
 
 func newOutbound(m *Manager, settings *messages.LinkSettings) *outbound {
@@ -49,11 +51,14 @@ func (o *outbound) dialIfDue() {
 	}
 	o.m.dials++
 	o.connection, o.dialAt = o.m.dials, time.Time{}
-	hello := &messages.LinkHello{FromSite: o.m.cfg.Site, ToSite: o.Site, ContentType: codec.ContentTypeProtobuf}
+	hello := &messages.LinkHello{
+		FromSite: o.m.cfg.Site, ToSite: o.Site, ContentType: codec.ContentTypeProtobuf,
+		SiteId: o.m.cfg.SiteID, Term: o.m.news.Term, Since: uint64(o.m.since.UnixNano()),
+	}
 	if encoder := o.m.cfg.Encoder; encoder != nil {
 		hello.ContentType = encoder.ContentType()
 	}
-	o.m.out.Tell(rules.Host, &messages.DialLink{Connection: o.connection, Address: o.address})
+	o.m.out.Tell(rules.Host, &messages.DialLink{Connection: o.connection, Address: o.address, FromSite: hello.FromSite, ToSite: o.Site})
 	o.m.out.Add(transmission(o.connection, &messages.LinkMessage{Level: o.m.levelField(), Body: &messages.LinkMessage_Hello{Hello: hello}}))
 }
 

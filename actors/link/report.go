@@ -22,6 +22,7 @@ func (m *Manager) report() *messages.LinkReport {
 	}
 	for _, link := range m.links {
 		report.Links = append(report.Links, link.LinkSettings)
+		report.Warnings = append(report.Warnings, link.warnings()...)
 		standings := m.router.standings(link.window)
 		if len(standings) == 0 {
 			report.Trees = append(report.Trees, link.idleRow())
@@ -31,6 +32,16 @@ func (m *Manager) report() *messages.LinkReport {
 		}
 	}
 	return report
+}
+
+func (o *outbound) warnings() (all []string) {
+	if o.peersRival.sounds(o.m.now) {
+		all = append(all, o.peersRivalWarning())
+	}
+	if o.ownRival.sounds(o.m.now) {
+		all = append(all, o.ownRivalWarning())
+	}
+	return all
 }
 
 // idleRow is the state of the connection alone.

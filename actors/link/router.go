@@ -41,7 +41,7 @@ func (r *router) route(message proto.Message, deliver func(rules.Effect)) (done 
 		}
 		return done
 	case *messages.LinkTraffic:
-		if w := r.dialled[m.Connection]; w != nil {
+		if w := r.dialled[m.Connection]; w != nil && !m.Message.HasRival {
 			w.receive(m, deliver)
 		} else if in := r.accepted[m.Connection]; in != nil {
 			in.receive(m, deliver)

@@ -48,7 +48,7 @@ type nodeFlags struct {
 	PinSize     size `group:"Storage" placeholder:"SIZE" help:"The bound on old data that slow scans and backups keep on disk. Default: a quarter more than the data, and at least 256MiB."`
 
 	SecretFile     string   `group:"Security" placeholder:"FILE" help:"The site's secrets, one on each line. \"heliograph secret\" makes one."`
-	LinkSecretFile string   `group:"Security" placeholder:"FILE" help:"The secrets shared with linked sites, one on each line. They must differ from the site's."`
+	LinkSecretFile string   `group:"Security" placeholder:"FILE" help:"The secrets shared with linked sites, one on each line. They must differ from the site's. One that is followed by site=NAME is for that site alone."`
 	TokenFile      string   `group:"Security" placeholder:"FILE" help:"The API's tokens, one on each line after read, write, admin or backup. A line may go on with name=NAME and trees=GLOB,GLOB."`
 	TLSCert        string   `group:"Security" placeholder:"FILE" and:"tls" help:"The API's certificate, in PEM."`
 	TLSKey         string   `group:"Security" placeholder:"FILE" and:"tls" help:"The certificate's key, in PEM."`

@@ -70,7 +70,7 @@ func (l *life) pipeEnded(connection uint64, untrusted bool, cause error) {
 func (l *life) dialLink(order *messages.DialLink) {
 	if connection, pipe := l.pipes.add(l.ctx, order.Connection); pipe != nil {
 		go func() {
-			untrusted, err := l.transport.DialPipe(pipe, order.Address, l.deliverFrom(connection))
+			untrusted, err := l.transport.DialPipe(pipe, order.Address, transport.Sites{From: order.FromSite, To: order.ToSite}, l.deliverFrom(connection))
 			l.pipeEnded(connection, untrusted, err)
 		}()
 	}

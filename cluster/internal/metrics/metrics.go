@@ -155,7 +155,7 @@ func (m *Metrics) Collect(out chan<- prometheus.Metric) {
 	s.flag(m.ready, report.GetReady())
 	s.flag(m.gateOpen, report.GetGateOpen())
 	s.gauge(m.pace, float64(report.GetBytesPerSecond()))
-	s.gauge(m.warnings, float64(len(report.GetWarnings())))
+	warnings := len(report.GetWarnings())
 	s.gauge(m.logBytes, float64(report.GetLogBytes()))
 	if node := m.node.Load(); node != nil {
 		s.gauge(m.expiryLateness, (*node).ExpiryLateness().Seconds())
@@ -168,10 +168,13 @@ func (m *Metrics) Collect(out chan<- prometheus.Metric) {
 			s.gauge(m.freeBytes, float64(disk.FreeBytes))
 			s.gauge(m.reserveBytes, float64(disk.ReserveBytes))
 		}
-		for _, row := range (*node).OwnLinkReport().GetTrees() {
+		links := (*node).OwnLinkReport()
+		for _, row := range links.GetTrees() {
 			m.links.collect(s, row)
 		}
+		warnings += len(links.GetWarnings())
 	}
+	s.gauge(m.warnings, float64(warnings))
 
 	named := map[string]bool{}
 	for _, row := range report.GetMembers() {

@@ -86,6 +86,7 @@ func (t *Transport) hearPlaintext(c *conn) (*messages.Hello, error) {
 func (t *Transport) hearTLS(c *conn) (*messages.Hello, error) {
 	choose := func(offer *tls.ClientHelloInfo) (*tls.Config, error) {
 		c.link = slices.Contains(offer.SupportedProtos, linkProtocol)
+		c.site.Store(new(callerOf(offer)))
 		if t.secretsFor(c) == nil {
 			// In plaintext, which the dialler can tell from a rejected key.
 			return nil, errors.Join(errSecretNeeded, writeHello(c, &messages.Hello{}))

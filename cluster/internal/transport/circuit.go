@@ -108,7 +108,7 @@ func (ci *circuit) dial() (*conn, error) {
 		Circuit:           ci.id,
 		Attempt:           ci.attempts,
 		ReceiptIntervalMs: uint32(t.checkInterval().Milliseconds()),
-	})
+	}, Sites{})
 	lookup, ok := errors.AsType[*net.DNSError](err)
 	ci.slowResolver = ok && lookup.IsTimeout
 	return c, err

@@ -1,6 +1,7 @@
 package transport
 
 import (
+	"cmp"
 	"net"
 	"slices"
 	"sync/atomic"
@@ -9,7 +10,7 @@ import (
 )
 
 // conn is a connection to a peer. Its handshake fills in the fields, and after
-// that they never change.
+// that they never change, but for the atomic ones.
 type conn struct {
 	// Conn is the socket, or TLS on top of it.
 	net.Conn
@@ -17,13 +18,17 @@ type conn struct {
 	registry *registry
 
 	// link is set if the other end is in another site.
-	link            bool
+	link bool
+	// site is that one's name, as far as is known. Its hello may change it.
+	site            atomic.Pointer[string]
 	peerID          uint64
 	ownKey, peerKey trust.Key
 	// peerLevel is the highest that the other end supports; 0 until it has said, and
 	// on a link, since sites have their own levels.
 	peerLevel atomic.Uint32
 }
+
+func (c *conn) siteName() string { return *cmp.Or(c.site.Load(), new(string)) }
 
 // Close skips TLS's own farewell, which could block on a peer that hangs.
 func (c *conn) Close() error {

@@ -16,7 +16,7 @@ import (
 )
 
 // dial connects to an address and shakes hands.
-func (t *Transport) dial(ctx context.Context, address string, hello *messages.Hello) (*conn, error) {
+func (t *Transport) dial(ctx context.Context, address string, hello *messages.Hello, sites Sites) (*conn, error) {
 	link := Kind(hello.Kind) == KindLink
 	if link && t.config.Secrets != nil && t.config.LinkSecrets == nil {
 		return nil, errNoLinkSecret
@@ -30,8 +30,9 @@ func (t *Transport) dial(ctx context.Context, address string, hello *messages.He
 		return nil, err
 	}
 	c.link = link
+	c.site.Store(&sites.To)
 	spare := context.AfterFunc(ctx, func() { c.Close() })
-	err = t.greet(c, hello)
+	err = t.greet(c, hello, sites.From)
 	if !spare() {
 		err = fmt.Errorf("no answer to the handshake: %w", ctx.Err())
 	}
@@ -44,9 +45,13 @@ func (t *Transport) dial(ctx context.Context, address string, hello *messages.He
 }
 
 // greet is the dialler's half of the handshake.
-func (t *Transport) greet(c *conn, hello *messages.Hello) error {
+func (t *Transport) greet(c *conn, hello *messages.Hello, ownSite string) error {
 	if t.secretsFor(c) != nil {
-		if err := c.secure(tls.Client(c.socket, t.tlsFor(c))); err != nil {
+		config := t.tlsFor(c)
+		if c.link {
+			config.NextProtos = append(config.NextProtos, callerPrefix+ownSite)
+		}
+		if err := c.secure(tls.Client(c.socket, config)); err != nil {
 			return err
 		}
 	}
@@ -77,7 +82,7 @@ func (t *Transport) greet(c *conn, hello *messages.Hello) error {
 // secretsFor returns the secrets that a connection rests on, or nil for none.
 func (t *Transport) secretsFor(c *conn) *trust.Secrets {
 	if c.link {
-		return t.config.LinkSecrets
+		return t.config.LinkSecrets.With(c.siteName())
 	}
 	return t.config.Secrets
 }

@@ -38,7 +38,7 @@ func secretsOf(texts ...string) *trust.Secrets {
 	for _, text := range texts {
 		secrets = append(secrets, []byte(text))
 	}
-	return must(trust.SecretsFromBytes(secrets))
+	return must(trust.SecretsFromBytes(secrets, nil))
 }
 
 func withAndWithoutTLS(t *testing.T, test func(*testing.T, *trust.Secrets)) {

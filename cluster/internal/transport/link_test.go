@@ -73,7 +73,7 @@ func TestEachSecretOpensOnlyItsOwnKinds(t *testing.T) {
 	// Even with one secret in both files, the keys differ.
 	site := secretsOf(trust.NewSecret())
 	b := start(t, Config{ID: 2, Secrets: site, LinkSecrets: site})
-	for _, keys := range []*trust.Secrets{site, site.ForLinks()} {
+	for _, keys := range []*trust.Secrets{site, site.With("")} {
 		for _, offersLink := range []bool{false, true} {
 			for kind := kindControl; kind <= KindLink; kind++ {
 				config, _ := keys.PeerTLS()

@@ -71,11 +71,11 @@ func (p *Pipe) HangUp() {
 
 // DialPipe is [Transport.ServePipe] on a new stream. untrusted is set if the
 // trouble is one of secrets or protocols, which waiting will not mend.
-func (t *Transport) DialPipe(p *Pipe, address string, deliver func(*messages.LinkMessage)) (untrusted bool, err error) {
+func (t *Transport) DialPipe(p *Pipe, address string, sites Sites, deliver func(*messages.LinkMessage)) (untrusted bool, err error) {
 	// The other addresses wait their turn behind one that is silent.
 	ctx, cancel := context.WithTimeout(p.ctx, t.pipeSilence())
 	defer cancel()
-	stream, err := t.Open(ctx, address, 0, KindLink)
+	stream, err := t.open(ctx, address, 0, KindLink, sites)
 	if err != nil {
 		p.end(err)
 		return isUntrusted(err) || isAboutLinkSecrets(err), err
@@ -86,11 +86,11 @@ func (t *Transport) DialPipe(p *Pipe, address string, deliver func(*messages.Lin
 // pipeSilence is how long another site may say nothing.
 func (t *Transport) pipeSilence() time.Duration { return 3 * max(keepAliveEvery, t.config.Timeout) }
 
-// ServePipe runs a pipe on a stream, which it closes, and returns why it ended.
+// ServePipe runs a pipe on one of this transport's streams, which it closes, and returns why it ended.
 func (t *Transport) ServePipe(p *Pipe, stream net.Conn, deliver func(*messages.LinkMessage)) error {
 	var halves sync.WaitGroup
 	halves.Go(func() { p.end(p.write(stream)) })
-	halves.Go(func() { p.end(read(stream, t.pipeSilence(), deliver)) })
+	halves.Go(func() { p.end(read(stream, t.pipeSilence(), t.vouched(p, stream.(*conn), deliver))) })
 	<-p.ctx.Done()
 	stream.Close()
 	halves.Wait()

@@ -81,7 +81,6 @@ func newTransport(config Config, limits limits) *Transport {
 			return new(net.Dialer).DialContext(ctx, "tcp", address)
 		}
 	}
-	config.LinkSecrets = config.LinkSecrets.ForLinks()
 	t := &Transport{
 		config:   config,
 		limits:   limits,
@@ -171,10 +170,14 @@ func (t *Transport) hurryCircuits() {
 // unless that is 0. The context covers only the opening; deadlines on the
 // stream are the caller's business.
 func (t *Transport) Open(ctx context.Context, address string, to uint64, kind Kind) (net.Conn, error) {
+	return t.open(ctx, address, to, kind, Sites{})
+}
+
+func (t *Transport) open(ctx context.Context, address string, to uint64, kind Kind, sites Sites) (net.Conn, error) {
 	ctx, cancel := context.WithTimeout(ctx, t.generousPatience())
 	defer cancel()
 	defer context.AfterFunc(t.ctx, cancel)()
-	c, err := t.dial(ctx, address, &messages.Hello{Kind: uint32(kind), To: to})
+	c, err := t.dial(ctx, address, &messages.Hello{Kind: uint32(kind), To: to}, sites)
 	if err != nil && kind == KindLink {
 		return nil, fmt.Errorf("open a link to %q: %w", address, inLinkTerms(err))
 	}

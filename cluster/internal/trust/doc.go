@@ -10,8 +10,9 @@
 // the public key and test guesses against it at leisure, so a secret should
 // come from [NewSecret].
 //
-// Links derive their keys under another label ([Secrets.ForLinks]), so a key that
-// was proven for one purpose counts for nothing in the other.
+// Links derive their keys under another label ([Secrets.With]), so a key that
+// was proven for one purpose counts for nothing in the other. A link secret may be
+// bound to one site, which then uses no other.
 //
 // Rotation takes three edits, each made on every node some seconds before the
 // next: add the new secret below the old, move it to the top, remove the old.

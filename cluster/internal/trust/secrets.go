@@ -1,6 +1,7 @@
 package trust
 
 import (
+	"cmp"
 	"crypto/ed25519"
 	"crypto/hkdf"
 	"crypto/rand"
@@ -11,7 +12,10 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"regexp"
 	"slices"
+
+	"github.com/heliograph-kv/heliograph/cluster/internal/model"
 )
 
 const (
@@ -45,12 +49,18 @@ func NewSecret() string {
 type Secrets struct {
 	source  *source[keyrings]
 	purpose purpose
+	// site is the other end of a link, if that is known.
+	site string
 }
 
 // Key is the public key that stands for one secret.
 type Key [ed25519.PublicKeySize]byte
 
-type keyrings [purposes]keyring
+type keyrings struct {
+	shared [purposes]keyring
+	// bound has the link secrets that are for one site. That site can use no other.
+	bound map[string]*keyring
+}
 
 type keyring struct {
 	keys []Key
@@ -60,14 +70,35 @@ type keyring struct {
 
 // SecretsFromFile follows a file that has one secret on each line.
 func SecretsFromFile(path string, logger *slog.Logger) (*Secrets, error) {
-	source, err := follow("secret file", []string{path}, logger, func(contents [][]byte) (*keyrings, error) {
-		rings := &keyrings{}
+	return followSecrets(path, logger, func(line string) (secret, site string, bound bool) { return line, "", false })
+}
+
+var boundLine = regexp.MustCompile(`^(.*\S)\s+site=(.*)$`)
+
+// LinkSecretsFromFile is SecretsFromFile for a file whose lines may end with "site=NAME".
+func LinkSecretsFromFile(path string, logger *slog.Logger) (*Secrets, error) {
+	return followSecrets(path, logger, func(line string) (secret, site string, bound bool) {
+		if parts := boundLine.FindStringSubmatch(line); parts != nil {
+			return parts[1], parts[2], true
+		}
+		return line, "", false
+	})
+}
+
+func followSecrets(path string, logger *slog.Logger, split func(line string) (secret, site string, bound bool)) (*Secrets, error) {
+	source, err := follow("secret file", []string{path}, logger, func(contents [][]byte) (_ *keyrings, err error) {
+		rings := &keyrings{bound: map[string]*keyring{}}
 		for number, line := range lines(contents[0]) {
-			if err := rings.add([]byte(line)); err != nil {
+			if secret, site, bound := split(line); bound {
+				err = rings.bind([]byte(secret), site)
+			} else {
+				err = rings.add([]byte(secret))
+			}
+			if err != nil {
 				return nil, fmt.Errorf("secret file %q, line %d: %w", path, number, err)
 			}
 		}
-		if len(rings[forSite].keys) == 0 {
+		if !rings.seal() {
 			return nil, fmt.Errorf("secret file %q holds no secret: %s", path, secretAdvice)
 		}
 		return rings, nil
@@ -78,28 +109,51 @@ func SecretsFromFile(path string, logger *slog.Logger) (*Secrets, error) {
 	return &Secrets{source: source}, nil
 }
 
-// SecretsFromBytes returns secrets that never change. It keeps none of the slices.
-func SecretsFromBytes(secrets [][]byte) (*Secrets, error) {
-	if len(secrets) == 0 {
-		return nil, errors.New("no secret was given: " + secretAdvice)
-	}
-	rings := &keyrings{}
+// SecretsFromBytes returns secrets that never change, of which some may be for one linked
+// site each. It keeps none of the slices.
+func SecretsFromBytes(secrets [][]byte, bySite map[string][][]byte) (*Secrets, error) {
+	rings := &keyrings{bound: map[string]*keyring{}}
 	for i, secret := range secrets {
 		if err := rings.add(secret); err != nil {
 			return nil, fmt.Errorf("secret %d: %w", i+1, err)
 		}
 	}
+	for site, own := range bySite {
+		for i, secret := range own {
+			if err := rings.bind(secret, site); err != nil {
+				return nil, fmt.Errorf("secret %d of a linked site: %w", i+1, err)
+			}
+		}
+	}
+	if !rings.seal() {
+		return nil, errors.New("no secret was given: " + secretAdvice)
+	}
 	return &Secrets{source: fixed(rings)}, nil
 }
 
 func (r *keyrings) add(secret []byte) error {
-	if len(secret) < minSecretBytes {
-		return fmt.Errorf("a secret needs at least %d bytes: %s", minSecretBytes, secretAdvice)
+	return cmp.Or(r.shared[forSite].add(secret, forSite), r.shared[forLinks].add(secret, forLinks))
+}
+
+func (r *keyrings) bind(secret []byte, site string) error {
+	if model.ValidateName("", site) != nil {
+		return errors.New("a site's name is 1 to 64 of A-Za-z0-9._-, and ends the line")
 	}
-	return errors.Join(r[forSite].add(secret, forSite), r[forLinks].add(secret, forLinks))
+	if r.bound[site] == nil {
+		r.bound[site] = new(keyring)
+	}
+	return r.bound[site].add(secret, forLinks)
+}
+
+// seal reports whether there is any secret. If none is shared, any other site meets one that nobody has.
+func (r *keyrings) seal() bool {
+	return len(r.shared[forSite].keys) > 0 || (len(r.bound) > 0 && r.add([]byte(NewSecret())) == nil)
 }
 
 func (r *keyring) add(secret []byte, p purpose) error {
+	if len(secret) < minSecretBytes {
+		return fmt.Errorf("a secret needs at least %d bytes: %s", minSecretBytes, secretAdvice)
+	}
 	seed, err := hkdf.Key(sha256.New, secret, nil, keyLabels[p], ed25519.SeedSize)
 	if err != nil {
 		return fmt.Errorf("derive a key: %w", err)
@@ -118,16 +172,19 @@ func (r *keyring) add(secret []byte, p purpose) error {
 	return nil
 }
 
-// ForLinks returns the same secrets with the keys that links prove, which no
-// site accepts from a member. It returns nil for nil.
-func (s *Secrets) ForLinks() *Secrets {
+// With returns the secrets of a link with one site, whose keys no site accepts from a member.
+// It returns nil for nil.
+func (s *Secrets) With(site string) *Secrets {
 	if s == nil {
 		return nil
 	}
-	return &Secrets{source: s.source, purpose: forLinks}
+	return &Secrets{source: s.source, purpose: forLinks, site: site}
 }
 
-func (s *Secrets) ring() *keyring { return &s.source.current()[s.purpose] }
+func (s *Secrets) ring() *keyring {
+	rings := s.source.current()
+	return cmp.Or(rings.bound[s.site], &rings.shared[s.purpose])
+}
 
 // Own returns the key of the first secret, which new connections prove.
 func (s *Secrets) Own() Key { return s.ring().keys[0] }

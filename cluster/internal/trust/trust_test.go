@@ -52,7 +52,7 @@ func secretsOf(texts ...string) *Secrets {
 	for _, text := range texts {
 		secrets = append(secrets, []byte(text))
 	}
-	return must(SecretsFromBytes(secrets))
+	return must(SecretsFromBytes(secrets, nil))
 }
 
 // shake runs a TLS handshake over loopback, and returns what the client saw.
@@ -146,8 +146,8 @@ func TestBadInputIsExplainedAndNeverQuoted(t *testing.T) {
 		{"holds no secret", errorOf(SecretsFromFile(newFile(t, "# none\n"), nil))},
 		{"line 2: a secret needs at least 16 bytes", errorOf(SecretsFromFile(newFile(t, "\n"+private), nil))},
 		{"larger than 1 MiB", errorOf(SecretsFromFile(newFile(t, strings.Repeat(private, 1<<18)), nil))},
-		{"no secret was given", errorOf(SecretsFromBytes(nil))},
-		{"secret 1: a secret needs", errorOf(SecretsFromBytes([][]byte{[]byte(private)}))},
+		{"no secret was given", errorOf(SecretsFromBytes(nil, nil))},
+		{"secret 1: a secret needs", errorOf(SecretsFromBytes([][]byte{[]byte(private)}, nil))},
 		{"holds no token", errorOf(TokensFromFile(newFile(t, ""), false, nil))},
 		{"line 1: want", errorOf(TokensFromFile(newFile(t, private), false, nil))},
 		{"line 1: the level must be", errorOf(TokensFromFile(newFile(t, private+" admin"), false, nil))},

@@ -25,6 +25,16 @@ func (n *Node) ResolveLink(ctx context.Context, site string, how kv.Resolution, 
 	return n.client.ResolveLink(ctx, site, how, trees...)
 }
 
+// ReverseLink hands one-way trees to the other site, as [kv.Client.ReverseLink] does.
+func (n *Node) ReverseLink(ctx context.Context, site string, trees ...string) error {
+	return n.client.ReverseLink(ctx, site, trees...)
+}
+
+// ForceReverseLink takes one-way trees from a site that is gone, as [kv.Client.ForceReverseLink] does.
+func (n *Node) ForceReverseLink(ctx context.Context, site string, trees ...string) error {
+	return n.client.ForceReverseLink(ctx, site, trees...)
+}
+
 // Drain makes the site refuse writes and waits for its links, as [kv.Client.Drain] does.
 func (n *Node) Drain(ctx context.Context) (unshipped []string, err error) { return n.client.Drain(ctx) }
 

@@ -72,7 +72,7 @@ func linkStatuses(report *messages.LinkReport) []kv.LinkStatus {
 	rows := make([]kv.LinkStatus, len(report.GetTrees()))
 	for i, row := range report.GetTrees() {
 		rows[i] = kv.LinkStatus{
-			Site: row.Site, Tree: row.Tree, State: kv.LinkState(messages.Word(row.State)), Reason: row.Reason,
+			Site: row.Site, Tree: row.Tree, State: kv.LinkState(messages.Word(row.State)), Reason: row.Reason, Writer: row.Writer,
 			LagWrites: row.LagWrites, LagMillis: row.LagMs, WireVersion: row.WireVersion, Dictionary: row.Dictionary,
 			WaitingTombstones: row.WaitingTombstones, RawBytes: row.Counts.GetRawBytes(), WireBytes: row.Counts.GetWireBytes(),
 		}

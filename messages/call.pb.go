@@ -62,6 +62,7 @@ const (
 	// The lease would hold more than a batch's worth.
 	Code_LEASE_FULL Code = 25
 	Code_FORBIDDEN  Code = 26
+	Code_READ_ONLY  Code = 27
 )
 
 // Enum value maps for Code.
@@ -94,6 +95,7 @@ var (
 		24: "TOO_MANY_LEASES",
 		25: "LEASE_FULL",
 		26: "FORBIDDEN",
+		27: "READ_ONLY",
 	}
 	Code_value = map[string]int32{
 		"OK":                   0,
@@ -123,6 +125,7 @@ var (
 		"TOO_MANY_LEASES":      24,
 		"LEASE_FULL":           25,
 		"FORBIDDEN":            26,
+		"READ_ONLY":            27,
 	}
 )
 
@@ -1620,7 +1623,7 @@ const file_heliograph_call_proto_rawDesc = "" +
 	"\x06copies\x18\x06 \x01(\rR\x06copies\x12\x14\n" +
 	"\x05clock\x18\a \x01(\x06R\x05clock\x12\x16\n" +
 	"\x06target\x18\b \x01(\tR\x06target\x12,\n" +
-	"\x05links\x18\t \x01(\v2\x16.heliograph.LinkReportR\x05links*\xcf\x03\n" +
+	"\x05links\x18\t \x01(\v2\x16.heliograph.LinkReportR\x05links*\xde\x03\n" +
 	"\x04Code\x12\x06\n" +
 	"\x02OK\x10\x00\x12\x0e\n" +
 	"\n" +
@@ -1653,7 +1656,8 @@ const file_heliograph_call_proto_rawDesc = "" +
 	"\x0fTOO_MANY_LEASES\x10\x18\x12\x0e\n" +
 	"\n" +
 	"LEASE_FULL\x10\x19\x12\r\n" +
-	"\tFORBIDDEN\x10\x1aB.Z,github.com/heliograph-kv/heliograph/messagesb\x06proto3"
+	"\tFORBIDDEN\x10\x1a\x12\r\n" +
+	"\tREAD_ONLY\x10\x1bB.Z,github.com/heliograph-kv/heliograph/messagesb\x06proto3"
 
 var (
 	file_heliograph_call_proto_rawDescOnce sync.Once

@@ -28,6 +28,16 @@ func (b *Batch) Level() uint32 {
 	if slices.ContainsFunc(b.GetWrites(), (*Write).IsAfterRelease1) {
 		return 2
 	}
+	return b.GetLinkStep().GetChange().level()
+}
+
+// Level is [Batch.Level] for any call.
+func (c *Call) Level() uint32 { return max(c.GetBatch().Level(), c.GetLinkChange().level()) }
+
+func (c *LinkChange) level() uint32 {
+	if c.GetAdd().HasOneWayTrees() || c.GetReverse() != nil {
+		return 2
+	}
 	return FirstLevel
 }
 

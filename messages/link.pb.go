@@ -21,6 +21,60 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+// Flow is a site's part in one tree on one link.
+type Flow int32
+
+const (
+	Flow_FLOW_TWO_WAY  Flow = 0
+	Flow_FLOW_SENDS    Flow = 1
+	Flow_FLOW_RECEIVES Flow = 2
+	// Two of its links bring the tree, which only a forced reversal can cause.
+	Flow_FLOW_CLASHES Flow = 3
+)
+
+// Enum value maps for Flow.
+var (
+	Flow_name = map[int32]string{
+		0: "FLOW_TWO_WAY",
+		1: "FLOW_SENDS",
+		2: "FLOW_RECEIVES",
+		3: "FLOW_CLASHES",
+	}
+	Flow_value = map[string]int32{
+		"FLOW_TWO_WAY":  0,
+		"FLOW_SENDS":    1,
+		"FLOW_RECEIVES": 2,
+		"FLOW_CLASHES":  3,
+	}
+)
+
+func (x Flow) Enum() *Flow {
+	p := new(Flow)
+	*p = x
+	return p
+}
+
+func (x Flow) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Flow) Descriptor() protoreflect.EnumDescriptor {
+	return file_heliograph_link_proto_enumTypes[0].Descriptor()
+}
+
+func (Flow) Type() protoreflect.EnumType {
+	return &file_heliograph_link_proto_enumTypes[0]
+}
+
+func (x Flow) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Flow.Descriptor instead.
+func (Flow) EnumDescriptor() ([]byte, []int) {
+	return file_heliograph_link_proto_rawDescGZIP(), []int{0}
+}
+
 // LinkState is how one tree's shipping to one site stands.
 type LinkState int32
 
@@ -58,11 +112,11 @@ func (x LinkState) String() string {
 }
 
 func (LinkState) Descriptor() protoreflect.EnumDescriptor {
-	return file_heliograph_link_proto_enumTypes[0].Descriptor()
+	return file_heliograph_link_proto_enumTypes[1].Descriptor()
 }
 
 func (LinkState) Type() protoreflect.EnumType {
-	return &file_heliograph_link_proto_enumTypes[0]
+	return &file_heliograph_link_proto_enumTypes[1]
 }
 
 func (x LinkState) Number() protoreflect.EnumNumber {
@@ -71,7 +125,7 @@ func (x LinkState) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use LinkState.Descriptor instead.
 func (LinkState) EnumDescriptor() ([]byte, []int) {
-	return file_heliograph_link_proto_rawDescGZIP(), []int{0}
+	return file_heliograph_link_proto_rawDescGZIP(), []int{1}
 }
 
 // FeedRow is the records that one log entry added to one tree's feed.
@@ -365,8 +419,13 @@ type LinkSettings struct {
 	// The other site's peer addresses.
 	Addresses []string `protobuf:"bytes,2,rep,name=addresses,proto3" json:"addresses,omitempty"`
 	// Globs, in the syntax of Go's path.Match.
-	Trees         []string `protobuf:"bytes,3,rep,name=trees,proto3" json:"trees,omitempty"`
-	Elide         bool     `protobuf:"varint,4,opt,name=elide,proto3" json:"elide,omitempty"`
+	Trees []string `protobuf:"bytes,3,rep,name=trees,proto3" json:"trees,omitempty"`
+	Elide bool     `protobuf:"varint,4,opt,name=elide,proto3" json:"elide,omitempty"`
+	// From level 2: globs of the trees that this site alone writes, and that the other alone does.
+	Send    []string `protobuf:"bytes,5,rep,name=send,proto3" json:"send,omitempty"`
+	Receive []string `protobuf:"bytes,6,rep,name=receive,proto3" json:"receive,omitempty"`
+	// These override the two above, newest first. No operator sets them, and adding the link again keeps them.
+	Turns         []*Turn `protobuf:"bytes,7,rep,name=turns,proto3" json:"turns,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -429,6 +488,213 @@ func (x *LinkSettings) GetElide() bool {
 	return false
 }
 
+func (x *LinkSettings) GetSend() []string {
+	if x != nil {
+		return x.Send
+	}
+	return nil
+}
+
+func (x *LinkSettings) GetReceive() []string {
+	if x != nil {
+		return x.Receive
+	}
+	return nil
+}
+
+func (x *LinkSettings) GetTurns() []*Turn {
+	if x != nil {
+		return x.Turns
+	}
+	return nil
+}
+
+// Turn says which site writes the one-way trees that match a glob.
+type Turn struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Glob  string                 `protobuf:"bytes,1,opt,name=glob,proto3" json:"glob,omitempty"`
+	// Above that of every turn that its maker knew.
+	Epoch  uint64 `protobuf:"fixed64,2,opt,name=epoch,proto3" json:"epoch,omitempty"`
+	Writer string `protobuf:"bytes,3,opt,name=writer,proto3" json:"writer,omitempty"`
+	// The other site may be told, since it has all that was written here before.
+	Released bool `protobuf:"varint,4,opt,name=released,proto3" json:"released,omitempty"`
+	// Only in a report: the other site has it.
+	Taken         bool `protobuf:"varint,5,opt,name=taken,proto3" json:"taken,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Turn) Reset() {
+	*x = Turn{}
+	mi := &file_heliograph_link_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Turn) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Turn) ProtoMessage() {}
+
+func (x *Turn) ProtoReflect() protoreflect.Message {
+	mi := &file_heliograph_link_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Turn.ProtoReflect.Descriptor instead.
+func (*Turn) Descriptor() ([]byte, []int) {
+	return file_heliograph_link_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Turn) GetGlob() string {
+	if x != nil {
+		return x.Glob
+	}
+	return ""
+}
+
+func (x *Turn) GetEpoch() uint64 {
+	if x != nil {
+		return x.Epoch
+	}
+	return 0
+}
+
+func (x *Turn) GetWriter() string {
+	if x != nil {
+		return x.Writer
+	}
+	return ""
+}
+
+func (x *Turn) GetReleased() bool {
+	if x != nil {
+		return x.Released
+	}
+	return false
+}
+
+func (x *Turn) GetTaken() bool {
+	if x != nil {
+		return x.Taken
+	}
+	return false
+}
+
+// Turns are merged into those of a link.
+type Turns struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Turns         []*Turn                `protobuf:"bytes,1,rep,name=turns,proto3" json:"turns,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Turns) Reset() {
+	*x = Turns{}
+	mi := &file_heliograph_link_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Turns) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Turns) ProtoMessage() {}
+
+func (x *Turns) ProtoReflect() protoreflect.Message {
+	mi := &file_heliograph_link_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Turns.ProtoReflect.Descriptor instead.
+func (*Turns) Descriptor() ([]byte, []int) {
+	return file_heliograph_link_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *Turns) GetTurns() []*Turn {
+	if x != nil {
+		return x.Turns
+	}
+	return nil
+}
+
+// Reversal gives a link's one-way trees to the other site to write, or takes them by force.
+type Reversal struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Site          string                 `protobuf:"bytes,1,opt,name=site,proto3" json:"site,omitempty"`
+	Trees         []string               `protobuf:"bytes,2,rep,name=trees,proto3" json:"trees,omitempty"`
+	Force         bool                   `protobuf:"varint,3,opt,name=force,proto3" json:"force,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Reversal) Reset() {
+	*x = Reversal{}
+	mi := &file_heliograph_link_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Reversal) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Reversal) ProtoMessage() {}
+
+func (x *Reversal) ProtoReflect() protoreflect.Message {
+	mi := &file_heliograph_link_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Reversal.ProtoReflect.Descriptor instead.
+func (*Reversal) Descriptor() ([]byte, []int) {
+	return file_heliograph_link_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *Reversal) GetSite() string {
+	if x != nil {
+		return x.Site
+	}
+	return ""
+}
+
+func (x *Reversal) GetTrees() []string {
+	if x != nil {
+		return x.Trees
+	}
+	return nil
+}
+
+func (x *Reversal) GetForce() bool {
+	if x != nil {
+		return x.Force
+	}
+	return false
+}
+
 // Pairing is one site's record of sharing one tree with one other site.
 type Pairing struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -450,13 +716,18 @@ type Pairing struct {
 	Prepared      uint64 `protobuf:"varint,9,opt,name=prepared,proto3" json:"prepared,omitempty"`
 	PreparedBytes uint64 `protobuf:"varint,10,opt,name=prepared_bytes,json=preparedBytes,proto3" json:"prepared_bytes,omitempty"`
 	PreparedMode  Mode   `protobuf:"varint,11,opt,name=prepared_mode,json=preparedMode,proto3,enum=heliograph.Mode" json:"prepared_mode,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	// The rest is from level 2. The site that receives this one-way tree may hold writes of its own.
+	Disputed bool `protobuf:"varint,12,opt,name=disputed,proto3" json:"disputed,omitempty"`
+	// This site's head just before the peer's latest unbroken run of records, and after it.
+	ApartThrough     uint64 `protobuf:"varint,13,opt,name=apart_through,json=apartThrough,proto3" json:"apart_through,omitempty"`
+	DeliveredThrough uint64 `protobuf:"varint,14,opt,name=delivered_through,json=deliveredThrough,proto3" json:"delivered_through,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *Pairing) Reset() {
 	*x = Pairing{}
-	mi := &file_heliograph_link_proto_msgTypes[5]
+	mi := &file_heliograph_link_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -468,7 +739,7 @@ func (x *Pairing) String() string {
 func (*Pairing) ProtoMessage() {}
 
 func (x *Pairing) ProtoReflect() protoreflect.Message {
-	mi := &file_heliograph_link_proto_msgTypes[5]
+	mi := &file_heliograph_link_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -481,7 +752,7 @@ func (x *Pairing) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Pairing.ProtoReflect.Descriptor instead.
 func (*Pairing) Descriptor() ([]byte, []int) {
-	return file_heliograph_link_proto_rawDescGZIP(), []int{5}
+	return file_heliograph_link_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Pairing) GetSite() string {
@@ -561,6 +832,27 @@ func (x *Pairing) GetPreparedMode() Mode {
 	return Mode_MODE_LWW
 }
 
+func (x *Pairing) GetDisputed() bool {
+	if x != nil {
+		return x.Disputed
+	}
+	return false
+}
+
+func (x *Pairing) GetApartThrough() uint64 {
+	if x != nil {
+		return x.ApartThrough
+	}
+	return 0
+}
+
+func (x *Pairing) GetDeliveredThrough() uint64 {
+	if x != nil {
+		return x.DeliveredThrough
+	}
+	return 0
+}
+
 // TreeState is what one side of a link knows of a tree, and tells the other.
 type TreeState struct {
 	state       protoimpl.MessageState `protogen:"open.v1"`
@@ -575,13 +867,16 @@ type TreeState struct {
 	HeadTime  uint64   `protobuf:"fixed64,7,opt,name=head_time,json=headTime,proto3" json:"head_time,omitempty"`
 	// The tree's tombstones, if the oldest waits for this peer.
 	WaitingTombstones uint64 `protobuf:"varint,8,opt,name=waiting_tombstones,json=waitingTombstones,proto3" json:"waiting_tombstones,omitempty"`
-	unknownFields     protoimpl.UnknownFields
-	sizeCache         protoimpl.SizeCache
+	// Set where `empty` is. A turn, and not the link's own globs, has decided the flow.
+	Flow          Flow `protobuf:"varint,9,opt,name=flow,proto3,enum=heliograph.Flow" json:"flow,omitempty"`
+	Turned        bool `protobuf:"varint,10,opt,name=turned,proto3" json:"turned,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *TreeState) Reset() {
 	*x = TreeState{}
-	mi := &file_heliograph_link_proto_msgTypes[6]
+	mi := &file_heliograph_link_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -593,7 +888,7 @@ func (x *TreeState) String() string {
 func (*TreeState) ProtoMessage() {}
 
 func (x *TreeState) ProtoReflect() protoreflect.Message {
-	mi := &file_heliograph_link_proto_msgTypes[6]
+	mi := &file_heliograph_link_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -606,7 +901,7 @@ func (x *TreeState) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TreeState.ProtoReflect.Descriptor instead.
 func (*TreeState) Descriptor() ([]byte, []int) {
-	return file_heliograph_link_proto_rawDescGZIP(), []int{6}
+	return file_heliograph_link_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *TreeState) GetIncarnation() uint64 {
@@ -665,6 +960,20 @@ func (x *TreeState) GetWaitingTombstones() uint64 {
 	return 0
 }
 
+func (x *TreeState) GetFlow() Flow {
+	if x != nil {
+		return x.Flow
+	}
+	return Flow_FLOW_TWO_WAY
+}
+
+func (x *TreeState) GetTurned() bool {
+	if x != nil {
+		return x.Turned
+	}
+	return false
+}
+
 // LinkChange is an operator's order, answered once it is committed.
 type LinkChange struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -674,6 +983,7 @@ type LinkChange struct {
 	//	*LinkChange_Remove
 	//	*LinkChange_Resolve
 	//	*LinkChange_Drain
+	//	*LinkChange_Reverse
 	Change        isLinkChange_Change `protobuf_oneof:"change"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -681,7 +991,7 @@ type LinkChange struct {
 
 func (x *LinkChange) Reset() {
 	*x = LinkChange{}
-	mi := &file_heliograph_link_proto_msgTypes[7]
+	mi := &file_heliograph_link_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -693,7 +1003,7 @@ func (x *LinkChange) String() string {
 func (*LinkChange) ProtoMessage() {}
 
 func (x *LinkChange) ProtoReflect() protoreflect.Message {
-	mi := &file_heliograph_link_proto_msgTypes[7]
+	mi := &file_heliograph_link_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -706,7 +1016,7 @@ func (x *LinkChange) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LinkChange.ProtoReflect.Descriptor instead.
 func (*LinkChange) Descriptor() ([]byte, []int) {
-	return file_heliograph_link_proto_rawDescGZIP(), []int{7}
+	return file_heliograph_link_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *LinkChange) GetChange() isLinkChange_Change {
@@ -752,6 +1062,15 @@ func (x *LinkChange) GetDrain() bool {
 	return false
 }
 
+func (x *LinkChange) GetReverse() *Reversal {
+	if x != nil {
+		if x, ok := x.Change.(*LinkChange_Reverse); ok {
+			return x.Reverse
+		}
+	}
+	return nil
+}
+
 type isLinkChange_Change interface {
 	isLinkChange_Change()
 }
@@ -773,6 +1092,10 @@ type LinkChange_Drain struct {
 	Drain bool `protobuf:"varint,4,opt,name=drain,proto3,oneof"`
 }
 
+type LinkChange_Reverse struct {
+	Reverse *Reversal `protobuf:"bytes,5,opt,name=reverse,proto3,oneof"`
+}
+
 func (*LinkChange_Add) isLinkChange_Change() {}
 
 func (*LinkChange_Remove) isLinkChange_Change() {}
@@ -780,6 +1103,8 @@ func (*LinkChange_Remove) isLinkChange_Change() {}
 func (*LinkChange_Resolve) isLinkChange_Change() {}
 
 func (*LinkChange_Drain) isLinkChange_Change() {}
+
+func (*LinkChange_Reverse) isLinkChange_Change() {}
 
 // Resolution decides for the blocked trees of one link.
 type Resolution struct {
@@ -799,7 +1124,7 @@ type Resolution struct {
 
 func (x *Resolution) Reset() {
 	*x = Resolution{}
-	mi := &file_heliograph_link_proto_msgTypes[8]
+	mi := &file_heliograph_link_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -811,7 +1136,7 @@ func (x *Resolution) String() string {
 func (*Resolution) ProtoMessage() {}
 
 func (x *Resolution) ProtoReflect() protoreflect.Message {
-	mi := &file_heliograph_link_proto_msgTypes[8]
+	mi := &file_heliograph_link_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -824,7 +1149,7 @@ func (x *Resolution) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Resolution.ProtoReflect.Descriptor instead.
 func (*Resolution) Descriptor() ([]byte, []int) {
-	return file_heliograph_link_proto_rawDescGZIP(), []int{8}
+	return file_heliograph_link_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Resolution) GetSite() string {
@@ -875,6 +1200,7 @@ type LinkStep struct {
 	//	*LinkStep_Renewal
 	//	*LinkStep_Dictionary
 	//	*LinkStep_PeerLevel
+	//	*LinkStep_Turns
 	Step          isLinkStep_Step `protobuf_oneof:"step"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -882,7 +1208,7 @@ type LinkStep struct {
 
 func (x *LinkStep) Reset() {
 	*x = LinkStep{}
-	mi := &file_heliograph_link_proto_msgTypes[9]
+	mi := &file_heliograph_link_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -894,7 +1220,7 @@ func (x *LinkStep) String() string {
 func (*LinkStep) ProtoMessage() {}
 
 func (x *LinkStep) ProtoReflect() protoreflect.Message {
-	mi := &file_heliograph_link_proto_msgTypes[9]
+	mi := &file_heliograph_link_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -907,7 +1233,7 @@ func (x *LinkStep) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LinkStep.ProtoReflect.Descriptor instead.
 func (*LinkStep) Descriptor() ([]byte, []int) {
-	return file_heliograph_link_proto_rawDescGZIP(), []int{9}
+	return file_heliograph_link_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *LinkStep) GetSite() string {
@@ -985,6 +1311,15 @@ func (x *LinkStep) GetPeerLevel() uint32 {
 	return 0
 }
 
+func (x *LinkStep) GetTurns() *Turns {
+	if x != nil {
+		if x, ok := x.Step.(*LinkStep_Turns); ok {
+			return x.Turns
+		}
+	}
+	return nil
+}
+
 type isLinkStep_Step interface {
 	isLinkStep_Step()
 }
@@ -1014,6 +1349,10 @@ type LinkStep_PeerLevel struct {
 	PeerLevel uint32 `protobuf:"varint,8,opt,name=peer_level,json=peerLevel,proto3,oneof"`
 }
 
+type LinkStep_Turns struct {
+	Turns *Turns `protobuf:"bytes,9,opt,name=turns,proto3,oneof"`
+}
+
 func (*LinkStep_Change) isLinkStep_Step() {}
 
 func (*LinkStep_Pair) isLinkStep_Step() {}
@@ -1025,6 +1364,8 @@ func (*LinkStep_Renewal) isLinkStep_Step() {}
 func (*LinkStep_Dictionary) isLinkStep_Step() {}
 
 func (*LinkStep_PeerLevel) isLinkStep_Step() {}
+
+func (*LinkStep_Turns) isLinkStep_Step() {}
 
 // Pair starts a pairing afresh, with no cursor.
 type Pair struct {
@@ -1041,7 +1382,7 @@ type Pair struct {
 
 func (x *Pair) Reset() {
 	*x = Pair{}
-	mi := &file_heliograph_link_proto_msgTypes[10]
+	mi := &file_heliograph_link_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1053,7 +1394,7 @@ func (x *Pair) String() string {
 func (*Pair) ProtoMessage() {}
 
 func (x *Pair) ProtoReflect() protoreflect.Message {
-	mi := &file_heliograph_link_proto_msgTypes[10]
+	mi := &file_heliograph_link_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1066,7 +1407,7 @@ func (x *Pair) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Pair.ProtoReflect.Descriptor instead.
 func (*Pair) Descriptor() ([]byte, []int) {
-	return file_heliograph_link_proto_rawDescGZIP(), []int{10}
+	return file_heliograph_link_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Pair) GetPeerIncarnation() uint64 {
@@ -1113,7 +1454,7 @@ type Delivery struct {
 
 func (x *Delivery) Reset() {
 	*x = Delivery{}
-	mi := &file_heliograph_link_proto_msgTypes[11]
+	mi := &file_heliograph_link_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1125,7 +1466,7 @@ func (x *Delivery) String() string {
 func (*Delivery) ProtoMessage() {}
 
 func (x *Delivery) ProtoReflect() protoreflect.Message {
-	mi := &file_heliograph_link_proto_msgTypes[11]
+	mi := &file_heliograph_link_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1138,7 +1479,7 @@ func (x *Delivery) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Delivery.ProtoReflect.Descriptor instead.
 func (*Delivery) Descriptor() ([]byte, []int) {
-	return file_heliograph_link_proto_rawDescGZIP(), []int{11}
+	return file_heliograph_link_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Delivery) GetRound() uint64 {
@@ -1201,7 +1542,7 @@ type Renewal struct {
 
 func (x *Renewal) Reset() {
 	*x = Renewal{}
-	mi := &file_heliograph_link_proto_msgTypes[12]
+	mi := &file_heliograph_link_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1213,7 +1554,7 @@ func (x *Renewal) String() string {
 func (*Renewal) ProtoMessage() {}
 
 func (x *Renewal) ProtoReflect() protoreflect.Message {
-	mi := &file_heliograph_link_proto_msgTypes[12]
+	mi := &file_heliograph_link_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1226,7 +1567,7 @@ func (x *Renewal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Renewal.ProtoReflect.Descriptor instead.
 func (*Renewal) Descriptor() ([]byte, []int) {
-	return file_heliograph_link_proto_rawDescGZIP(), []int{12}
+	return file_heliograph_link_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Renewal) GetFrom() uint64 {
@@ -1256,7 +1597,7 @@ type StoredDictionary struct {
 
 func (x *StoredDictionary) Reset() {
 	*x = StoredDictionary{}
-	mi := &file_heliograph_link_proto_msgTypes[13]
+	mi := &file_heliograph_link_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1268,7 +1609,7 @@ func (x *StoredDictionary) String() string {
 func (*StoredDictionary) ProtoMessage() {}
 
 func (x *StoredDictionary) ProtoReflect() protoreflect.Message {
-	mi := &file_heliograph_link_proto_msgTypes[13]
+	mi := &file_heliograph_link_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1281,7 +1622,7 @@ func (x *StoredDictionary) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoredDictionary.ProtoReflect.Descriptor instead.
 func (*StoredDictionary) Descriptor() ([]byte, []int) {
-	return file_heliograph_link_proto_rawDescGZIP(), []int{13}
+	return file_heliograph_link_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *StoredDictionary) GetId() uint32 {
@@ -1314,7 +1655,7 @@ type LinkQuery struct {
 
 func (x *LinkQuery) Reset() {
 	*x = LinkQuery{}
-	mi := &file_heliograph_link_proto_msgTypes[14]
+	mi := &file_heliograph_link_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1326,7 +1667,7 @@ func (x *LinkQuery) String() string {
 func (*LinkQuery) ProtoMessage() {}
 
 func (x *LinkQuery) ProtoReflect() protoreflect.Message {
-	mi := &file_heliograph_link_proto_msgTypes[14]
+	mi := &file_heliograph_link_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1339,7 +1680,7 @@ func (x *LinkQuery) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LinkQuery.ProtoReflect.Descriptor instead.
 func (*LinkQuery) Descriptor() ([]byte, []int) {
-	return file_heliograph_link_proto_rawDescGZIP(), []int{14}
+	return file_heliograph_link_proto_rawDescGZIP(), []int{17}
 }
 
 // LinkReport is the state of a site's links, as of the query.
@@ -1359,7 +1700,7 @@ type LinkReport struct {
 
 func (x *LinkReport) Reset() {
 	*x = LinkReport{}
-	mi := &file_heliograph_link_proto_msgTypes[15]
+	mi := &file_heliograph_link_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1371,7 +1712,7 @@ func (x *LinkReport) String() string {
 func (*LinkReport) ProtoMessage() {}
 
 func (x *LinkReport) ProtoReflect() protoreflect.Message {
-	mi := &file_heliograph_link_proto_msgTypes[15]
+	mi := &file_heliograph_link_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1384,7 +1725,7 @@ func (x *LinkReport) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LinkReport.ProtoReflect.Descriptor instead.
 func (*LinkReport) Descriptor() ([]byte, []int) {
-	return file_heliograph_link_proto_rawDescGZIP(), []int{15}
+	return file_heliograph_link_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *LinkReport) GetLinks() []*LinkSettings {
@@ -1440,18 +1781,20 @@ type Shipping struct {
 	Acknowledged      uint64 `protobuf:"varint,10,opt,name=acknowledged,proto3" json:"acknowledged,omitempty"`
 	WaitingTombstones uint64 `protobuf:"varint,11,opt,name=waiting_tombstones,json=waitingTombstones,proto3" json:"waiting_tombstones,omitempty"`
 	// Set while an operator must decide: the other site's incarnation.
-	Undecided     uint64          `protobuf:"fixed64,12,opt,name=undecided,proto3" json:"undecided,omitempty"`
-	ModesDiffer   bool            `protobuf:"varint,13,opt,name=modes_differ,json=modesDiffer,proto3" json:"modes_differ,omitempty"`
-	Counts        *ShippingCounts `protobuf:"bytes,14,opt,name=counts,proto3" json:"counts,omitempty"`
-	Downgraded    bool            `protobuf:"varint,15,opt,name=downgraded,proto3" json:"downgraded,omitempty"`
-	PeerRound     uint64          `protobuf:"fixed64,16,opt,name=peer_round,json=peerRound,proto3" json:"peer_round,omitempty"`
+	Undecided   uint64          `protobuf:"fixed64,12,opt,name=undecided,proto3" json:"undecided,omitempty"`
+	ModesDiffer bool            `protobuf:"varint,13,opt,name=modes_differ,json=modesDiffer,proto3" json:"modes_differ,omitempty"`
+	Counts      *ShippingCounts `protobuf:"bytes,14,opt,name=counts,proto3" json:"counts,omitempty"`
+	Downgraded  bool            `protobuf:"varint,15,opt,name=downgraded,proto3" json:"downgraded,omitempty"`
+	PeerRound   uint64          `protobuf:"fixed64,16,opt,name=peer_round,json=peerRound,proto3" json:"peer_round,omitempty"`
+	// The site that writes a one-way tree.
+	Writer        string `protobuf:"bytes,17,opt,name=writer,proto3" json:"writer,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Shipping) Reset() {
 	*x = Shipping{}
-	mi := &file_heliograph_link_proto_msgTypes[16]
+	mi := &file_heliograph_link_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1463,7 +1806,7 @@ func (x *Shipping) String() string {
 func (*Shipping) ProtoMessage() {}
 
 func (x *Shipping) ProtoReflect() protoreflect.Message {
-	mi := &file_heliograph_link_proto_msgTypes[16]
+	mi := &file_heliograph_link_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1476,7 +1819,7 @@ func (x *Shipping) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Shipping.ProtoReflect.Descriptor instead.
 func (*Shipping) Descriptor() ([]byte, []int) {
-	return file_heliograph_link_proto_rawDescGZIP(), []int{16}
+	return file_heliograph_link_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Shipping) GetSite() string {
@@ -1591,6 +1934,13 @@ func (x *Shipping) GetPeerRound() uint64 {
 	return 0
 }
 
+func (x *Shipping) GetWriter() string {
+	if x != nil {
+		return x.Writer
+	}
+	return ""
+}
+
 // ShippingCounts are totals since this node became primary.
 type ShippingCounts struct {
 	state              protoimpl.MessageState `protogen:"open.v1"`
@@ -1608,7 +1958,7 @@ type ShippingCounts struct {
 
 func (x *ShippingCounts) Reset() {
 	*x = ShippingCounts{}
-	mi := &file_heliograph_link_proto_msgTypes[17]
+	mi := &file_heliograph_link_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1620,7 +1970,7 @@ func (x *ShippingCounts) String() string {
 func (*ShippingCounts) ProtoMessage() {}
 
 func (x *ShippingCounts) ProtoReflect() protoreflect.Message {
-	mi := &file_heliograph_link_proto_msgTypes[17]
+	mi := &file_heliograph_link_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1633,7 +1983,7 @@ func (x *ShippingCounts) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ShippingCounts.ProtoReflect.Descriptor instead.
 func (*ShippingCounts) Descriptor() ([]byte, []int) {
-	return file_heliograph_link_proto_rawDescGZIP(), []int{17}
+	return file_heliograph_link_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *ShippingCounts) GetRecords() uint64 {
@@ -1723,14 +2073,16 @@ type LinkMessage struct {
 	// With the link's hello and its answer, the site's level; 0 stands for 1.
 	Level uint32 `protobuf:"varint,16,opt,name=level,proto3" json:"level,omitempty"`
 	// Alone, to the site that dialled: another process has called under its name.
-	HasRival      bool `protobuf:"varint,17,opt,name=has_rival,json=hasRival,proto3" json:"has_rival,omitempty"`
+	HasRival bool `protobuf:"varint,17,opt,name=has_rival,json=hasRival,proto3" json:"has_rival,omitempty"`
+	// With the acceptance of the link's hello: the turns that have been released.
+	Turns         []*Turn `protobuf:"bytes,18,rep,name=turns,proto3" json:"turns,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *LinkMessage) Reset() {
 	*x = LinkMessage{}
-	mi := &file_heliograph_link_proto_msgTypes[18]
+	mi := &file_heliograph_link_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1742,7 +2094,7 @@ func (x *LinkMessage) String() string {
 func (*LinkMessage) ProtoMessage() {}
 
 func (x *LinkMessage) ProtoReflect() protoreflect.Message {
-	mi := &file_heliograph_link_proto_msgTypes[18]
+	mi := &file_heliograph_link_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1755,7 +2107,7 @@ func (x *LinkMessage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LinkMessage.ProtoReflect.Descriptor instead.
 func (*LinkMessage) Descriptor() ([]byte, []int) {
-	return file_heliograph_link_proto_rawDescGZIP(), []int{18}
+	return file_heliograph_link_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *LinkMessage) GetTree() string {
@@ -1898,6 +2250,13 @@ func (x *LinkMessage) GetHasRival() bool {
 	return false
 }
 
+func (x *LinkMessage) GetTurns() []*Turn {
+	if x != nil {
+		return x.Turns
+	}
+	return nil
+}
+
 type isLinkMessage_Body interface {
 	isLinkMessage_Body()
 }
@@ -1961,7 +2320,7 @@ type LinkHello struct {
 
 func (x *LinkHello) Reset() {
 	*x = LinkHello{}
-	mi := &file_heliograph_link_proto_msgTypes[19]
+	mi := &file_heliograph_link_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1973,7 +2332,7 @@ func (x *LinkHello) String() string {
 func (*LinkHello) ProtoMessage() {}
 
 func (x *LinkHello) ProtoReflect() protoreflect.Message {
-	mi := &file_heliograph_link_proto_msgTypes[19]
+	mi := &file_heliograph_link_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1986,7 +2345,7 @@ func (x *LinkHello) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LinkHello.ProtoReflect.Descriptor instead.
 func (*LinkHello) Descriptor() ([]byte, []int) {
-	return file_heliograph_link_proto_rawDescGZIP(), []int{19}
+	return file_heliograph_link_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *LinkHello) GetFromSite() string {
@@ -2056,12 +2415,27 @@ const file_heliograph_link_proto_rawDesc = "" +
 	"\aChanged\x12\x14\n" +
 	"\x05trees\x18\x01 \x03(\tR\x05trees\x12\x14\n" +
 	"\x05links\x18\x02 \x01(\bR\x05links\x12\"\n" +
-	"\fdictionaries\x18\x03 \x01(\bR\fdictionaries\"l\n" +
+	"\fdictionaries\x18\x03 \x01(\bR\fdictionaries\"\xc2\x01\n" +
 	"\fLinkSettings\x12\x12\n" +
 	"\x04site\x18\x01 \x01(\tR\x04site\x12\x1c\n" +
 	"\taddresses\x18\x02 \x03(\tR\taddresses\x12\x14\n" +
 	"\x05trees\x18\x03 \x03(\tR\x05trees\x12\x14\n" +
-	"\x05elide\x18\x04 \x01(\bR\x05elide\"\xf9\x02\n" +
+	"\x05elide\x18\x04 \x01(\bR\x05elide\x12\x12\n" +
+	"\x04send\x18\x05 \x03(\tR\x04send\x12\x18\n" +
+	"\areceive\x18\x06 \x03(\tR\areceive\x12&\n" +
+	"\x05turns\x18\a \x03(\v2\x10.heliograph.TurnR\x05turns\"z\n" +
+	"\x04Turn\x12\x12\n" +
+	"\x04glob\x18\x01 \x01(\tR\x04glob\x12\x14\n" +
+	"\x05epoch\x18\x02 \x01(\x06R\x05epoch\x12\x16\n" +
+	"\x06writer\x18\x03 \x01(\tR\x06writer\x12\x1a\n" +
+	"\breleased\x18\x04 \x01(\bR\breleased\x12\x14\n" +
+	"\x05taken\x18\x05 \x01(\bR\x05taken\"/\n" +
+	"\x05Turns\x12&\n" +
+	"\x05turns\x18\x01 \x03(\v2\x10.heliograph.TurnR\x05turns\"J\n" +
+	"\bReversal\x12\x12\n" +
+	"\x04site\x18\x01 \x01(\tR\x04site\x12\x14\n" +
+	"\x05trees\x18\x02 \x03(\tR\x05trees\x12\x14\n" +
+	"\x05force\x18\x03 \x01(\bR\x05force\"\xe7\x03\n" +
 	"\aPairing\x12\x12\n" +
 	"\x04site\x18\x01 \x01(\tR\x04site\x12)\n" +
 	"\x10peer_incarnation\x18\x02 \x01(\x06R\x0fpeerIncarnation\x12'\n" +
@@ -2074,7 +2448,10 @@ const file_heliograph_link_proto_rawDesc = "" +
 	"\bprepared\x18\t \x01(\x04R\bprepared\x12%\n" +
 	"\x0eprepared_bytes\x18\n" +
 	" \x01(\x04R\rpreparedBytes\x125\n" +
-	"\rprepared_mode\x18\v \x01(\x0e2\x10.heliograph.ModeR\fpreparedMode\"\x96\x02\n" +
+	"\rprepared_mode\x18\v \x01(\x0e2\x10.heliograph.ModeR\fpreparedMode\x12\x1a\n" +
+	"\bdisputed\x18\f \x01(\bR\bdisputed\x12#\n" +
+	"\rapart_through\x18\r \x01(\x04R\fapartThrough\x12+\n" +
+	"\x11delivered_through\x18\x0e \x01(\x04R\x10deliveredThrough\"\xd4\x02\n" +
 	"\tTreeState\x12 \n" +
 	"\vincarnation\x18\x01 \x01(\x06R\vincarnation\x12$\n" +
 	"\x04mode\x18\x02 \x01(\x0e2\x10.heliograph.ModeR\x04mode\x12\x14\n" +
@@ -2083,13 +2460,17 @@ const file_heliograph_link_proto_rawDesc = "" +
 	"\apairing\x18\x05 \x01(\v2\x13.heliograph.PairingR\apairing\x12\x12\n" +
 	"\x04head\x18\x06 \x01(\x04R\x04head\x12\x1b\n" +
 	"\thead_time\x18\a \x01(\x06R\bheadTime\x12-\n" +
-	"\x12waiting_tombstones\x18\b \x01(\x04R\x11waitingTombstones\"\xaa\x01\n" +
+	"\x12waiting_tombstones\x18\b \x01(\x04R\x11waitingTombstones\x12$\n" +
+	"\x04flow\x18\t \x01(\x0e2\x10.heliograph.FlowR\x04flow\x12\x16\n" +
+	"\x06turned\x18\n" +
+	" \x01(\bR\x06turned\"\xdc\x01\n" +
 	"\n" +
 	"LinkChange\x12,\n" +
 	"\x03add\x18\x01 \x01(\v2\x18.heliograph.LinkSettingsH\x00R\x03add\x12\x18\n" +
 	"\x06remove\x18\x02 \x01(\tH\x00R\x06remove\x122\n" +
 	"\aresolve\x18\x03 \x01(\v2\x16.heliograph.ResolutionH\x00R\aresolve\x12\x16\n" +
-	"\x05drain\x18\x04 \x01(\bH\x00R\x05drainB\b\n" +
+	"\x05drain\x18\x04 \x01(\bH\x00R\x05drain\x120\n" +
+	"\areverse\x18\x05 \x01(\v2\x14.heliograph.ReversalH\x00R\areverseB\b\n" +
 	"\x06change\"\x91\x01\n" +
 	"\n" +
 	"Resolution\x12\x12\n" +
@@ -2097,7 +2478,7 @@ const file_heliograph_link_proto_rawDesc = "" +
 	"\adiscard\x18\x02 \x01(\bR\adiscard\x12\x14\n" +
 	"\x05trees\x18\x03 \x03(\tR\x05trees\x12)\n" +
 	"\x10peer_incarnation\x18\x04 \x01(\x06R\x0fpeerIncarnation\x12\x14\n" +
-	"\x05round\x18\x05 \x01(\x06R\x05round\"\xda\x02\n" +
+	"\x05round\x18\x05 \x01(\x06R\x05round\"\x85\x03\n" +
 	"\bLinkStep\x12\x12\n" +
 	"\x04site\x18\x01 \x01(\tR\x04site\x12\x12\n" +
 	"\x04tree\x18\x02 \x01(\tR\x04tree\x120\n" +
@@ -2109,7 +2490,8 @@ const file_heliograph_link_proto_rawDesc = "" +
 	"dictionary\x18\a \x01(\v2\x1c.heliograph.StoredDictionaryH\x00R\n" +
 	"dictionary\x12\x1f\n" +
 	"\n" +
-	"peer_level\x18\b \x01(\rH\x00R\tpeerLevelB\x06\n" +
+	"peer_level\x18\b \x01(\rH\x00R\tpeerLevel\x12)\n" +
+	"\x05turns\x18\t \x01(\v2\x11.heliograph.TurnsH\x00R\x05turnsB\x06\n" +
 	"\x04step\"\x8d\x01\n" +
 	"\x04Pair\x12)\n" +
 	"\x10peer_incarnation\x18\x01 \x01(\x06R\x0fpeerIncarnation\x12\x14\n" +
@@ -2139,7 +2521,7 @@ const file_heliograph_link_proto_rawDesc = "" +
 	"\x05trees\x18\x02 \x03(\v2\x14.heliograph.ShippingR\x05trees\x12\x18\n" +
 	"\adrained\x18\x03 \x01(\bR\adrained\x12\x1c\n" +
 	"\tunshipped\x18\x04 \x03(\tR\tunshipped\x12\x1a\n" +
-	"\bwarnings\x18\x05 \x03(\tR\bwarnings\"\xaf\x04\n" +
+	"\bwarnings\x18\x05 \x03(\tR\bwarnings\"\xc7\x04\n" +
 	"\bShipping\x12\x12\n" +
 	"\x04site\x18\x01 \x01(\tR\x04site\x12\x12\n" +
 	"\x04tree\x18\x02 \x01(\tR\x04tree\x12+\n" +
@@ -2163,7 +2545,8 @@ const file_heliograph_link_proto_rawDesc = "" +
 	"downgraded\x18\x0f \x01(\bR\n" +
 	"downgraded\x12\x1d\n" +
 	"\n" +
-	"peer_round\x18\x10 \x01(\x06R\tpeerRoundB\r\n" +
+	"peer_round\x18\x10 \x01(\x06R\tpeerRound\x12\x16\n" +
+	"\x06writer\x18\x11 \x01(\tR\x06writerB\r\n" +
 	"\v_lag_writesB\t\n" +
 	"\a_lag_ms\"\x99\x04\n" +
 	"\x0eShippingCounts\x12\x18\n" +
@@ -2182,7 +2565,7 @@ const file_heliograph_link_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\x1aE\n" +
 	"\x17DictionaryOutcomesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\"\xad\x05\n" +
+	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\"\xd5\x05\n" +
 	"\vLinkMessage\x12\x12\n" +
 	"\x04tree\x18\x01 \x01(\tR\x04tree\x12\x18\n" +
 	"\aattempt\x18\x02 \x01(\x04R\aattempt\x12\x1a\n" +
@@ -2204,7 +2587,8 @@ const file_heliograph_link_proto_rawDesc = "" +
 	"notPrimary\x12'\n" +
 	"\x0fprimary_address\x18\x0f \x01(\tR\x0eprimaryAddress\x12\x14\n" +
 	"\x05level\x18\x10 \x01(\rR\x05level\x12\x1b\n" +
-	"\thas_rival\x18\x11 \x01(\bR\bhasRivalB\x06\n" +
+	"\thas_rival\x18\x11 \x01(\bR\bhasRival\x12&\n" +
+	"\x05turns\x18\x12 \x03(\v2\x10.heliograph.TurnR\x05turnsB\x06\n" +
 	"\x04body\"\xa7\x01\n" +
 	"\tLinkHello\x12\x1b\n" +
 	"\tfrom_site\x18\x01 \x01(\tR\bfromSite\x12\x17\n" +
@@ -2212,7 +2596,13 @@ const file_heliograph_link_proto_rawDesc = "" +
 	"\fcontent_type\x18\x03 \x01(\tR\vcontentType\x12\x17\n" +
 	"\asite_id\x18\x04 \x01(\x06R\x06siteId\x12\x12\n" +
 	"\x04term\x18\x05 \x01(\x04R\x04term\x12\x14\n" +
-	"\x05since\x18\x06 \x01(\x06R\x05since*X\n" +
+	"\x05since\x18\x06 \x01(\x06R\x05since*M\n" +
+	"\x04Flow\x12\x10\n" +
+	"\fFLOW_TWO_WAY\x10\x00\x12\x0e\n" +
+	"\n" +
+	"FLOW_SENDS\x10\x01\x12\x11\n" +
+	"\rFLOW_RECEIVES\x10\x02\x12\x10\n" +
+	"\fFLOW_CLASHES\x10\x03*X\n" +
 	"\tLinkState\x12\x13\n" +
 	"\x0fLINK_CONNECTING\x10\x00\x12\x10\n" +
 	"\fLINK_SEEDING\x10\x01\x12\x12\n" +
@@ -2231,79 +2621,89 @@ func file_heliograph_link_proto_rawDescGZIP() []byte {
 	return file_heliograph_link_proto_rawDescData
 }
 
-var file_heliograph_link_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_heliograph_link_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
+var file_heliograph_link_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
+var file_heliograph_link_proto_msgTypes = make([]protoimpl.MessageInfo, 25)
 var file_heliograph_link_proto_goTypes = []any{
-	(LinkState)(0),           // 0: heliograph.LinkState
-	(*FeedRow)(nil),          // 1: heliograph.FeedRow
-	(*FeedRun)(nil),          // 2: heliograph.FeedRun
-	(*FeedPage)(nil),         // 3: heliograph.FeedPage
-	(*Changed)(nil),          // 4: heliograph.Changed
-	(*LinkSettings)(nil),     // 5: heliograph.LinkSettings
-	(*Pairing)(nil),          // 6: heliograph.Pairing
-	(*TreeState)(nil),        // 7: heliograph.TreeState
-	(*LinkChange)(nil),       // 8: heliograph.LinkChange
-	(*Resolution)(nil),       // 9: heliograph.Resolution
-	(*LinkStep)(nil),         // 10: heliograph.LinkStep
-	(*Pair)(nil),             // 11: heliograph.Pair
-	(*Delivery)(nil),         // 12: heliograph.Delivery
-	(*Renewal)(nil),          // 13: heliograph.Renewal
-	(*StoredDictionary)(nil), // 14: heliograph.StoredDictionary
-	(*LinkQuery)(nil),        // 15: heliograph.LinkQuery
-	(*LinkReport)(nil),       // 16: heliograph.LinkReport
-	(*Shipping)(nil),         // 17: heliograph.Shipping
-	(*ShippingCounts)(nil),   // 18: heliograph.ShippingCounts
-	(*LinkMessage)(nil),      // 19: heliograph.LinkMessage
-	(*LinkHello)(nil),        // 20: heliograph.LinkHello
-	nil,                      // 21: heliograph.ShippingCounts.DownStampsEntry
-	nil,                      // 22: heliograph.ShippingCounts.DictionaryOutcomesEntry
-	(Mode)(0),                // 23: heliograph.Mode
-	(*Cursor)(nil),           // 24: heliograph.Cursor
-	(*Mark)(nil),             // 25: heliograph.Mark
-	(*Shipment)(nil),         // 26: heliograph.Shipment
-	(*Ack)(nil),              // 27: heliograph.Ack
-	(*Manifest)(nil),         // 28: heliograph.Manifest
-	(*ManifestReply)(nil),    // 29: heliograph.ManifestReply
-	(*DictionaryOffer)(nil),  // 30: heliograph.DictionaryOffer
+	(Flow)(0),                // 0: heliograph.Flow
+	(LinkState)(0),           // 1: heliograph.LinkState
+	(*FeedRow)(nil),          // 2: heliograph.FeedRow
+	(*FeedRun)(nil),          // 3: heliograph.FeedRun
+	(*FeedPage)(nil),         // 4: heliograph.FeedPage
+	(*Changed)(nil),          // 5: heliograph.Changed
+	(*LinkSettings)(nil),     // 6: heliograph.LinkSettings
+	(*Turn)(nil),             // 7: heliograph.Turn
+	(*Turns)(nil),            // 8: heliograph.Turns
+	(*Reversal)(nil),         // 9: heliograph.Reversal
+	(*Pairing)(nil),          // 10: heliograph.Pairing
+	(*TreeState)(nil),        // 11: heliograph.TreeState
+	(*LinkChange)(nil),       // 12: heliograph.LinkChange
+	(*Resolution)(nil),       // 13: heliograph.Resolution
+	(*LinkStep)(nil),         // 14: heliograph.LinkStep
+	(*Pair)(nil),             // 15: heliograph.Pair
+	(*Delivery)(nil),         // 16: heliograph.Delivery
+	(*Renewal)(nil),          // 17: heliograph.Renewal
+	(*StoredDictionary)(nil), // 18: heliograph.StoredDictionary
+	(*LinkQuery)(nil),        // 19: heliograph.LinkQuery
+	(*LinkReport)(nil),       // 20: heliograph.LinkReport
+	(*Shipping)(nil),         // 21: heliograph.Shipping
+	(*ShippingCounts)(nil),   // 22: heliograph.ShippingCounts
+	(*LinkMessage)(nil),      // 23: heliograph.LinkMessage
+	(*LinkHello)(nil),        // 24: heliograph.LinkHello
+	nil,                      // 25: heliograph.ShippingCounts.DownStampsEntry
+	nil,                      // 26: heliograph.ShippingCounts.DictionaryOutcomesEntry
+	(Mode)(0),                // 27: heliograph.Mode
+	(*Cursor)(nil),           // 28: heliograph.Cursor
+	(*Mark)(nil),             // 29: heliograph.Mark
+	(*Shipment)(nil),         // 30: heliograph.Shipment
+	(*Ack)(nil),              // 31: heliograph.Ack
+	(*Manifest)(nil),         // 32: heliograph.Manifest
+	(*ManifestReply)(nil),    // 33: heliograph.ManifestReply
+	(*DictionaryOffer)(nil),  // 34: heliograph.DictionaryOffer
 }
 var file_heliograph_link_proto_depIdxs = []int32{
-	2,  // 0: heliograph.FeedRow.runs:type_name -> heliograph.FeedRun
-	23, // 1: heliograph.FeedPage.mode:type_name -> heliograph.Mode
-	1,  // 2: heliograph.FeedPage.rows:type_name -> heliograph.FeedRow
-	24, // 3: heliograph.Pairing.cursor:type_name -> heliograph.Cursor
-	23, // 4: heliograph.Pairing.prepared_mode:type_name -> heliograph.Mode
-	23, // 5: heliograph.TreeState.mode:type_name -> heliograph.Mode
-	6,  // 6: heliograph.TreeState.pairing:type_name -> heliograph.Pairing
-	5,  // 7: heliograph.LinkChange.add:type_name -> heliograph.LinkSettings
-	9,  // 8: heliograph.LinkChange.resolve:type_name -> heliograph.Resolution
-	8,  // 9: heliograph.LinkStep.change:type_name -> heliograph.LinkChange
-	11, // 10: heliograph.LinkStep.pair:type_name -> heliograph.Pair
-	12, // 11: heliograph.LinkStep.delivery:type_name -> heliograph.Delivery
-	13, // 12: heliograph.LinkStep.renewal:type_name -> heliograph.Renewal
-	14, // 13: heliograph.LinkStep.dictionary:type_name -> heliograph.StoredDictionary
-	24, // 14: heliograph.Delivery.before:type_name -> heliograph.Cursor
-	24, // 15: heliograph.Delivery.after:type_name -> heliograph.Cursor
-	25, // 16: heliograph.Delivery.mark:type_name -> heliograph.Mark
-	23, // 17: heliograph.Delivery.mode:type_name -> heliograph.Mode
-	5,  // 18: heliograph.LinkReport.links:type_name -> heliograph.LinkSettings
-	17, // 19: heliograph.LinkReport.trees:type_name -> heliograph.Shipping
-	0,  // 20: heliograph.Shipping.state:type_name -> heliograph.LinkState
-	18, // 21: heliograph.Shipping.counts:type_name -> heliograph.ShippingCounts
-	21, // 22: heliograph.ShippingCounts.down_stamps:type_name -> heliograph.ShippingCounts.DownStampsEntry
-	22, // 23: heliograph.ShippingCounts.dictionary_outcomes:type_name -> heliograph.ShippingCounts.DictionaryOutcomesEntry
-	20, // 24: heliograph.LinkMessage.hello:type_name -> heliograph.LinkHello
-	7,  // 25: heliograph.LinkMessage.tree_hello:type_name -> heliograph.TreeState
-	26, // 26: heliograph.LinkMessage.shipment:type_name -> heliograph.Shipment
-	27, // 27: heliograph.LinkMessage.ack:type_name -> heliograph.Ack
-	28, // 28: heliograph.LinkMessage.manifest:type_name -> heliograph.Manifest
-	29, // 29: heliograph.LinkMessage.manifest_reply:type_name -> heliograph.ManifestReply
-	30, // 30: heliograph.LinkMessage.offer:type_name -> heliograph.DictionaryOffer
-	7,  // 31: heliograph.LinkMessage.state:type_name -> heliograph.TreeState
-	32, // [32:32] is the sub-list for method output_type
-	32, // [32:32] is the sub-list for method input_type
-	32, // [32:32] is the sub-list for extension type_name
-	32, // [32:32] is the sub-list for extension extendee
-	0,  // [0:32] is the sub-list for field type_name
+	3,  // 0: heliograph.FeedRow.runs:type_name -> heliograph.FeedRun
+	27, // 1: heliograph.FeedPage.mode:type_name -> heliograph.Mode
+	2,  // 2: heliograph.FeedPage.rows:type_name -> heliograph.FeedRow
+	7,  // 3: heliograph.LinkSettings.turns:type_name -> heliograph.Turn
+	7,  // 4: heliograph.Turns.turns:type_name -> heliograph.Turn
+	28, // 5: heliograph.Pairing.cursor:type_name -> heliograph.Cursor
+	27, // 6: heliograph.Pairing.prepared_mode:type_name -> heliograph.Mode
+	27, // 7: heliograph.TreeState.mode:type_name -> heliograph.Mode
+	10, // 8: heliograph.TreeState.pairing:type_name -> heliograph.Pairing
+	0,  // 9: heliograph.TreeState.flow:type_name -> heliograph.Flow
+	6,  // 10: heliograph.LinkChange.add:type_name -> heliograph.LinkSettings
+	13, // 11: heliograph.LinkChange.resolve:type_name -> heliograph.Resolution
+	9,  // 12: heliograph.LinkChange.reverse:type_name -> heliograph.Reversal
+	12, // 13: heliograph.LinkStep.change:type_name -> heliograph.LinkChange
+	15, // 14: heliograph.LinkStep.pair:type_name -> heliograph.Pair
+	16, // 15: heliograph.LinkStep.delivery:type_name -> heliograph.Delivery
+	17, // 16: heliograph.LinkStep.renewal:type_name -> heliograph.Renewal
+	18, // 17: heliograph.LinkStep.dictionary:type_name -> heliograph.StoredDictionary
+	8,  // 18: heliograph.LinkStep.turns:type_name -> heliograph.Turns
+	28, // 19: heliograph.Delivery.before:type_name -> heliograph.Cursor
+	28, // 20: heliograph.Delivery.after:type_name -> heliograph.Cursor
+	29, // 21: heliograph.Delivery.mark:type_name -> heliograph.Mark
+	27, // 22: heliograph.Delivery.mode:type_name -> heliograph.Mode
+	6,  // 23: heliograph.LinkReport.links:type_name -> heliograph.LinkSettings
+	21, // 24: heliograph.LinkReport.trees:type_name -> heliograph.Shipping
+	1,  // 25: heliograph.Shipping.state:type_name -> heliograph.LinkState
+	22, // 26: heliograph.Shipping.counts:type_name -> heliograph.ShippingCounts
+	25, // 27: heliograph.ShippingCounts.down_stamps:type_name -> heliograph.ShippingCounts.DownStampsEntry
+	26, // 28: heliograph.ShippingCounts.dictionary_outcomes:type_name -> heliograph.ShippingCounts.DictionaryOutcomesEntry
+	24, // 29: heliograph.LinkMessage.hello:type_name -> heliograph.LinkHello
+	11, // 30: heliograph.LinkMessage.tree_hello:type_name -> heliograph.TreeState
+	30, // 31: heliograph.LinkMessage.shipment:type_name -> heliograph.Shipment
+	31, // 32: heliograph.LinkMessage.ack:type_name -> heliograph.Ack
+	32, // 33: heliograph.LinkMessage.manifest:type_name -> heliograph.Manifest
+	33, // 34: heliograph.LinkMessage.manifest_reply:type_name -> heliograph.ManifestReply
+	34, // 35: heliograph.LinkMessage.offer:type_name -> heliograph.DictionaryOffer
+	11, // 36: heliograph.LinkMessage.state:type_name -> heliograph.TreeState
+	7,  // 37: heliograph.LinkMessage.turns:type_name -> heliograph.Turn
+	38, // [38:38] is the sub-list for method output_type
+	38, // [38:38] is the sub-list for method input_type
+	38, // [38:38] is the sub-list for extension type_name
+	38, // [38:38] is the sub-list for extension extendee
+	0,  // [0:38] is the sub-list for field type_name
 }
 
 func init() { file_heliograph_link_proto_init() }
@@ -2312,22 +2712,24 @@ func file_heliograph_link_proto_init() {
 		return
 	}
 	file_heliograph_wire_proto_init()
-	file_heliograph_link_proto_msgTypes[7].OneofWrappers = []any{
+	file_heliograph_link_proto_msgTypes[10].OneofWrappers = []any{
 		(*LinkChange_Add)(nil),
 		(*LinkChange_Remove)(nil),
 		(*LinkChange_Resolve)(nil),
 		(*LinkChange_Drain)(nil),
+		(*LinkChange_Reverse)(nil),
 	}
-	file_heliograph_link_proto_msgTypes[9].OneofWrappers = []any{
+	file_heliograph_link_proto_msgTypes[12].OneofWrappers = []any{
 		(*LinkStep_Change)(nil),
 		(*LinkStep_Pair)(nil),
 		(*LinkStep_Delivery)(nil),
 		(*LinkStep_Renewal)(nil),
 		(*LinkStep_Dictionary)(nil),
 		(*LinkStep_PeerLevel)(nil),
+		(*LinkStep_Turns)(nil),
 	}
-	file_heliograph_link_proto_msgTypes[16].OneofWrappers = []any{}
-	file_heliograph_link_proto_msgTypes[18].OneofWrappers = []any{
+	file_heliograph_link_proto_msgTypes[19].OneofWrappers = []any{}
+	file_heliograph_link_proto_msgTypes[21].OneofWrappers = []any{
 		(*LinkMessage_Hello)(nil),
 		(*LinkMessage_TreeHello)(nil),
 		(*LinkMessage_Shipment)(nil),
@@ -2341,8 +2743,8 @@ func file_heliograph_link_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_heliograph_link_proto_rawDesc), len(file_heliograph_link_proto_rawDesc)),
-			NumEnums:      1,
-			NumMessages:   22,
+			NumEnums:      2,
+			NumMessages:   25,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

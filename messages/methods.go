@@ -41,7 +41,17 @@ func (b *Batch) Weight() uint64 {
 }
 
 // Covers reports whether a link, which may be nil, ships a tree.
-func (l *LinkSettings) Covers(tree string) bool { return MatchesAny(l.GetTrees(), tree) }
+func (l *LinkSettings) Covers(tree string) bool {
+	return MatchesAny(l.GetTrees(), tree) || l.CoversOneWay(tree)
+}
+
+// CoversOneWay reports whether it does so in one direction only.
+func (l *LinkSettings) CoversOneWay(tree string) bool {
+	return MatchesAny(l.GetSend(), tree) || MatchesAny(l.GetReceive(), tree)
+}
+
+// HasOneWayTrees reports whether a link, which may be nil, could do so for any tree.
+func (l *LinkSettings) HasOneWayTrees() bool { return len(l.GetSend())+len(l.GetReceive()) > 0 }
 
 // MatchesAny reports whether a tree's name fits one of the globs.
 func MatchesAny(globs []string, tree string) bool {

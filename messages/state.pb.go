@@ -226,9 +226,11 @@ type LeaseClock struct {
 	// No lease ends before this.
 	Next uint64 `protobuf:"varint,2,opt,name=next,proto3" json:"next,omitempty"`
 	// The latest entry's term, and when the last few terms began, oldest first.
-	Term          uint64   `protobuf:"varint,3,opt,name=term,proto3" json:"term,omitempty"`
-	TermStarts    []uint64 `protobuf:"varint,4,rep,packed,name=term_starts,json=termStarts,proto3" json:"term_starts,omitempty"`
-	Count         uint64   `protobuf:"varint,5,opt,name=count,proto3" json:"count,omitempty"`
+	Term       uint64   `protobuf:"varint,3,opt,name=term,proto3" json:"term,omitempty"`
+	TermStarts []uint64 `protobuf:"varint,4,rep,packed,name=term_starts,json=termStarts,proto3" json:"term_starts,omitempty"`
+	Count      uint64   `protobuf:"varint,5,opt,name=count,proto3" json:"count,omitempty"`
+	// Unless 0: leases from this id on may hold something in a tree that another site now writes.
+	EvictFrom     uint64 `protobuf:"fixed64,6,opt,name=evict_from,json=evictFrom,proto3" json:"evict_from,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -294,6 +296,13 @@ func (x *LeaseClock) GetTermStarts() []uint64 {
 func (x *LeaseClock) GetCount() uint64 {
 	if x != nil {
 		return x.Count
+	}
+	return 0
+}
+
+func (x *LeaseClock) GetEvictFrom() uint64 {
+	if x != nil {
+		return x.EvictFrom
 	}
 	return 0
 }
@@ -1835,7 +1844,7 @@ const file_heliograph_state_proto_rawDesc = "" +
 	"\x06format\x18\x0f \x01(\rR\x06format\x122\n" +
 	"\x06expiry\x18\x10 \x01(\v2\x1a.heliograph.ExpiryProgressR\x06expiry\x12.\n" +
 	"\x06leases\x18\x11 \x01(\v2\x16.heliograph.LeaseClockR\x06leases\x12\x1b\n" +
-	"\told_sites\x18\x12 \x03(\tR\boldSites\"}\n" +
+	"\told_sites\x18\x12 \x03(\tR\boldSites\"\x9c\x01\n" +
 	"\n" +
 	"LeaseClock\x12\x10\n" +
 	"\x03now\x18\x01 \x01(\x04R\x03now\x12\x12\n" +
@@ -1843,7 +1852,9 @@ const file_heliograph_state_proto_rawDesc = "" +
 	"\x04term\x18\x03 \x01(\x04R\x04term\x12\x1f\n" +
 	"\vterm_starts\x18\x04 \x03(\x04R\n" +
 	"termStarts\x12\x14\n" +
-	"\x05count\x18\x05 \x01(\x04R\x05count\"\xb3\x01\n" +
+	"\x05count\x18\x05 \x01(\x04R\x05count\x12\x1d\n" +
+	"\n" +
+	"evict_from\x18\x06 \x01(\x06R\tevictFrom\"\xb3\x01\n" +
 	"\vStoredLease\x12\x10\n" +
 	"\x03ttl\x18\x01 \x01(\x04R\x03ttl\x12\x18\n" +
 	"\arenewed\x18\x02 \x01(\x04R\arenewed\x12\x1a\n" +

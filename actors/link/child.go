@@ -1,6 +1,7 @@
 package link
 
 import (
+	"cmp"
 	"fmt"
 	"strconv"
 	"strings"
@@ -60,13 +61,13 @@ func (c *child) reconcile(own, peer *messages.TreeState) accord {
 // outcomeOf returns how a step ended, whether it was refused or applied.
 func outcomeOf(reply *messages.Reply) (messages.Code, string) {
 	if failed := reply.GetResult().GetExceptions(); reply.Code == messages.Code_OK && len(failed) > 0 {
-		return failed[0].Code, map[messages.Code]string{
+		return failed[0].Code, cmp.Or(failed[0].Reason, map[messages.Code]string{
 			messages.Code_WRONG_MODE:     "the tree has another mode there",
 			messages.Code_TOO_MANY_TREES: "it has too many trees",
-			messages.Code_TOO_LARGE:      "a limit on links, dictionaries or batches has been reached",
+			messages.Code_TOO_LARGE:      "a limit on links, reversals, dictionaries or batches has been reached",
 			messages.Code_INVALID:        "a record is malformed",
 			messages.Code_REFUSED:        "another dictionary has that id",
-		}[failed[0].Code]
+		}[failed[0].Code])
 	}
 	return reply.Code, reply.Reason
 }

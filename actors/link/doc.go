@@ -21,6 +21,9 @@
 // has room, bounds what waits for receivers, and keeps each shipper's latest report
 // for the status.
 //
+// The manager also hands one-way trees over (handover.go), and keeps out a second process
+// that calls under a linked site's name (rivals.go).
+//
 // Nothing here is remembered. A receiver commits each shipment together with its
 // cursor, and that cursor is the only truth about progress: after a failover, a
 // refusal, a panic or any other doubt, a shipper says hello and is told where to go

@@ -45,6 +45,9 @@ func (m *Manager) welcome(connection uint64, message *messages.LinkMessage) {
 	}
 	answer := verdict(m.cfg.Codec, message, refusal)
 	answer.NotPrimary, answer.PrimaryAddress, answer.Level = !m.news.Serving, m.news.Primary.GetAddress(), m.levelField()
+	if refusal == nil {
+		answer.Turns = link.releasedTurns()
+	}
 	if m.out.Add(transmission(connection, answer)); refusal != nil {
 		m.out.Tell(rules.Host, &messages.HangUp{Connection: connection})
 		return

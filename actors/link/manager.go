@@ -117,6 +117,7 @@ func (m *Manager) Flush(now time.Time) []rules.Effect {
 	m.now = now
 	for _, link := range m.links {
 		link.dialIfDue()
+		link.releaseIfDue()
 	}
 	m.children.restartDue(now)
 	return m.out.Take()
@@ -126,7 +127,7 @@ func (m *Manager) Flush(now time.Time) []rules.Effect {
 func (m *Manager) Deadline() time.Time {
 	deadline := m.children.deadline()
 	for _, link := range m.links {
-		deadline = rules.Earliest(deadline, link.dialAt)
+		deadline = rules.Earliest(deadline, rules.Earliest(link.dialAt, link.handover.checkAt))
 	}
 	return deadline
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"net"
+	"slices"
 	"strconv"
 
 	"github.com/heliograph-kv/heliograph/messages"
@@ -54,6 +55,11 @@ func (m *Manager) vet(change *messages.LinkChange) (*messages.LinkChange, *messa
 		}
 		decision, refusal := m.link(c.Resolve.Site).decide(c.Resolve)
 		return &messages.LinkChange{Change: &messages.LinkChange_Resolve{Resolve: decision}}, refusal
+	case *messages.LinkChange_Reverse:
+		if refusal := cmp.Or(m.vetKnown(c.Reverse.Site), m.vetGlobs(c.Reverse.Trees)); refusal != nil {
+			return nil, refusal
+		}
+		return change, m.link(c.Reverse.Site).vetReversal(c.Reverse)
 	case *messages.LinkChange_Drain:
 		return change, nil
 	}
@@ -75,8 +81,10 @@ func (m *Manager) vetLink(link *messages.LinkSettings) *messages.Reply {
 		return refuse(messages.Code_INVALID, "this site is itself named %s: linked sites need different names (--site, when they are founded)", link.Site)
 	case len(link.Addresses) == 0 || len(link.Addresses) > maxAddresses:
 		return refuse(messages.Code_INVALID, "a link needs 1 to %d of the other site's peer addresses", maxAddresses)
-	case len(link.Trees) == 0:
+	case len(link.Trees) == 0 && !link.HasOneWayTrees():
 		return refuse(messages.Code_INVALID, "a link needs at least one glob of trees; * is all")
+	case link.HasOneWayTrees() && slices.Contains(m.cfg.Source.Meta().OldSites, link.Site):
+		return refuse(messages.Code_NEEDS_UPGRADE, "site %s was at level 1 when last heard from, and knows no one-way tree", link.Site)
 	case !m.cfg.Listens:
 		return refuse(messages.Code_REFUSED, "the primary has no peer port for %s to call on: start it with --listen", link.Site)
 	}
@@ -86,7 +94,7 @@ func (m *Manager) vetLink(link *messages.LinkSettings) *messages.Reply {
 			return refuse(messages.Code_INVALID, "the address %q must be HOST:PORT", address)
 		}
 	}
-	return m.vetGlobs(link.Trees)
+	return cmp.Or(m.vetGlobs(link.Trees), m.vetGlobs(link.Send), m.vetGlobs(link.Receive))
 }
 
 func (m *Manager) vetGlobs(globs []string) *messages.Reply {

@@ -31,15 +31,24 @@ type outbound struct {
 	hint   string
 	pauses rules.Backoff
 	// reason says why there is no connection, and refused that waiting will not help.
-	reason  string
-	refused bool
-	logged  string
+	reason    string
+	refused   bool
+	logged    string
+	downSince time.Time
+
+	handover handover
+	// peersTurns are the other site's, as of the latest welcome.
+	peersTurns []*messages.Turn
 
 	peersRival, ownRival alarm
 }
 
 func newOutbound(m *Manager, settings *messages.LinkSettings) *outbound {
-	return &outbound{LinkSettings: settings, m: m, window: newWindow(settings), dialAt: m.now, pauses: newBackoff(), reason: "dialling " + settings.Site}
+	o := &outbound{LinkSettings: settings, m: m, window: newWindow(settings), dialAt: m.now, downSince: m.now, pauses: newBackoff(), reason: "dialling " + settings.Site}
+	if slices.ContainsFunc(settings.Turns, isHeldBack) {
+		o.handover.checkAt = m.now
+	}
+	return o
 }
 
 func (o *outbound) dialIfDue() {
@@ -67,7 +76,9 @@ func (o *outbound) hangUp() {
 		return
 	}
 	o.m.out.Tell(rules.Host, &messages.HangUp{Connection: o.connection})
-	o.m.release(o.connection)
+	if o.m.release(o.connection); o.welcomed {
+		o.downSince = o.m.now
+	}
 	o.connection, o.welcomed = 0, false
 }
 
@@ -107,6 +118,7 @@ func (o *outbound) answered(m *messages.LinkMessage) {
 		for _, tree := range o.m.router.openDialled(o.connection, o.window) {
 			o.startShipper(tree)
 		}
+		o.takeTurns(m.Turns)
 	case m.NotPrimary:
 		// A hint is followed once, and only from an address that the operator gave.
 		if slices.Contains(o.Addresses, o.address) && !slices.Contains(o.Addresses, m.PrimaryAddress) {

@@ -12,6 +12,8 @@ type accord struct {
 	// conflict says what an operator must decide, if anything.
 	conflict    string
 	modesDiffer bool
+	// mismatch says why the two links' settings do not fit, which no decision mends.
+	mismatch string
 	// pair is set if this site must first start its pairing afresh.
 	pair *messages.Pair
 }
@@ -25,7 +27,7 @@ type side struct {
 // pairedWith reports whether the side's pairing is between the present incarnations.
 func (s side) pairedWith(other side) bool {
 	p := s.Pairing
-	return p.GetOwnIncarnation() == s.Incarnation && p.GetPeerIncarnation() == other.Incarnation && !p.GetLapsed()
+	return p.GetOwnIncarnation() == s.Incarnation && p.GetPeerIncarnation() == other.Incarnation && !p.GetLapsed() && !p.GetDisputed()
 }
 
 // decided reports whether an operator at this side has decided since the other last did.
@@ -39,7 +41,13 @@ func (s side) doubt(other side) string {
 	p := s.Pairing
 	known := p.GetPeerIncarnation() != 0
 	otherReturned, returned := known && p.PeerIncarnation != other.Incarnation, known && p.OwnIncarnation != s.Incarnation
+	receiver, sender := s, other
+	if s.Flow == messages.Flow_FLOW_SENDS {
+		receiver, sender = other, s
+	}
 	switch {
+	case p.GetDisputed() && !receiver.Empty:
+		return fmt.Sprintf("%s receives this tree from %s, but may hold writes of its own", receiver.site, sender.site)
 	// A site that has lost everything has nothing old to bring back, and knows of
 	// no delete that old data could undo. One that was emptied by deletes does.
 	case otherReturned && (other.Empty || !other.Inherited), returned && s.Empty:
@@ -54,7 +62,29 @@ func (s side) doubt(other side) string {
 	return ""
 }
 
+// mismatch says why two sites' parts in a tree do not go together, or "".
+func mismatch(own, peer side) string {
+	const twoWay, sends, receives = messages.Flow_FLOW_TWO_WAY, messages.Flow_FLOW_SENDS, messages.Flow_FLOW_RECEIVES
+	if peer.Flow > own.Flow {
+		own, peer = peer, own
+	}
+	switch {
+	case own.Flow > receives:
+		return fmt.Sprintf("%s receives this tree from two sites, since one took it by force: take it off one of those links", own.site)
+	case own.Flow != twoWay && peer.Flow == twoWay:
+		return fmt.Sprintf("the tree is one-way at %s but two-way at %s: both need level 2, and one must --send it and the other --receive it", own.site, peer.site)
+	case own.Flow == sends && peer.Flow == sends:
+		return "both sites have this tree as theirs to write: one must --receive it"
+	case own.Flow == receives && peer.Flow == receives && !own.Turned && !peer.Turned:
+		return "both sites receive this tree, so neither writes it: one must --send it"
+	}
+	return ""
+}
+
 func reconcile(own, peer side) accord {
+	if reason := mismatch(own, peer); reason != "" {
+		return accord{mismatch: reason}
+	}
 	if !own.Empty && !peer.Empty && own.Mode != peer.Mode {
 		return accord{modesDiffer: true, conflict: fmt.Sprintf(
 			"the tree is %s at %s but %s at %s: run 'link resolve --discard-local' at the site whose copy is to go",

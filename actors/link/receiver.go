@@ -132,6 +132,10 @@ func (r *Receiver) greet(hello *messages.LinkMessage, mayPair bool) {
 	own := r.state(true)
 	var refusal error
 	switch accord := r.reconcile(own, hello.GetTreeHello()); {
+	case accord.mismatch != "":
+		// With no state beside it, even release 1 shows the reason.
+		r.reply(hello, r.acknowledge(nil, errors.New(accord.mismatch)))
+		return
 	case accord.conflict != "":
 		refusal = errors.New(accord.conflict)
 	case accord.pair != nil && mayPair:

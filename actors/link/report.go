@@ -1,6 +1,7 @@
 package link
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -21,7 +22,7 @@ func (m *Manager) report() *messages.LinkReport {
 		}
 	}
 	for _, link := range m.links {
-		report.Links = append(report.Links, link.LinkSettings)
+		report.Links = append(report.Links, link.reported())
 		report.Warnings = append(report.Warnings, link.warnings()...)
 		standings := m.router.standings(link.window)
 		if len(standings) == 0 {
@@ -40,6 +41,9 @@ func (o *outbound) warnings() (all []string) {
 	}
 	if o.ownRival.sounds(o.m.now) {
 		all = append(all, o.ownRivalWarning())
+	}
+	if slices.ContainsFunc(o.Turns, isHeldBack) {
+		all = append(all, fmt.Sprintf("trees are being reversed, and nobody writes them until %s has caught up; if it is gone, take them back with 'link reverse --force'", o.Site))
 	}
 	return all
 }
@@ -63,7 +67,7 @@ func (o *outbound) row(s standing) *messages.Shipping {
 		row = proto.CloneOf(s.latest.Shipping)
 	}
 	state := must(o.m.cfg.Source.TreeState(s.tree, o.Site, false))
-	row.Site, row.Tree, row.Counts = o.Site, s.tree, s.counts
+	row.Site, row.Tree, row.Counts, row.Writer = o.Site, s.tree, s.counts, o.writerOf(s.tree)
 	row.Head, row.WaitingTombstones = state.Head, state.WaitingTombstones
 
 	streaming := row.State == messages.LinkState_LINK_STREAMING

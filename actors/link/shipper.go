@@ -195,6 +195,8 @@ func (s *Shipper) welcomed(ack *messages.Ack, peer *messages.TreeState) {
 	}
 	own := s.state(true)
 	switch accord := s.reconcile(own, peer); {
+	case accord.mismatch != "":
+		s.retry(accord.mismatch)
 	case accord.conflict != "":
 		s.undecided = undecided{peer.Incarnation, peer.Pairing.GetRound(), accord.modesDiffer}
 		s.retry(accord.conflict)

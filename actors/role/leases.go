@@ -40,6 +40,9 @@ func (p *primary) leasesDue() time.Time {
 	if wait > 0 {
 		wait = max(wait, leaseChoresEvery) // The count may be standing still.
 	}
+	if clock.EvictFrom != 0 {
+		wait = 0
+	}
 	if pause := p.chores.last.Add(leaseChoresEvery); pause.After(t.countedAt.Add(wait)) {
 		return pause
 	}

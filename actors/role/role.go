@@ -131,7 +131,7 @@ func (r *Rules) call(call *messages.Call) {
 	switch fence := call.GetBatch().GetFence(); {
 	case fence != nil && fence.SiteId == r.cfg.SiteID && (r.primary == nil || fence.Term != r.news.Term):
 		r.refuse(call, messages.Code_DEPOSED, fmt.Sprintf("%s is not the primary of term %d", r.cfg.Name, fence.Term))
-	case r.news.Level < messages.MaxLevel && call.GetBatch().Level() > messages.Level(r.news.Level):
+	case r.news.Level < messages.MaxLevel && call.Level() > messages.Level(r.news.Level):
 		// A follower refuses it too, since its primary may run a release that would not.
 		r.refuseForLevel(call)
 	case r.primary != nil && call.GetBatch() != nil:

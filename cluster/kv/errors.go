@@ -39,6 +39,9 @@ var (
 	ErrOverflow = model.ErrOverflow
 	// ErrDrained is a write to a site that [Client.Drain] has closed to writes.
 	ErrDrained = model.ErrDrained
+	// ErrReadOnly is a write to a one-way tree at a site that receives it. The message names
+	// the site that it comes from.
+	ErrReadOnly = model.ErrReadOnly
 	// ErrNeedsUpgrade is a request that the site's level is too low for, or a backup
 	// in a format too old for the data. The message says what to upgrade.
 	ErrNeedsUpgrade = model.ErrNeedsUpgrade

@@ -8,18 +8,36 @@ import (
 	"github.com/heliograph-kv/heliograph/messages"
 )
 
-// Link says which trees this site shares with another. It carries writes both
-// ways, once each site has added the other.
+// Link says which trees this site shares with another. It works once each site has
+// added the other.
 type Link struct {
 	// Site is the other site's name.
 	Site string `json:"site"`
 	// Addresses are the HOST:PORT peer addresses of its nodes.
 	Addresses []string `json:"addresses"`
-	// Trees are globs as in [path.Match]; {"*"} is every tree.
+	// Trees are the two-way trees, which both sites write. They are globs as in
+	// [path.Match]; {"*"} is every tree.
 	Trees []string `json:"trees"`
+	// Send are one-way trees that only this site writes, and Receive those that only the other
+	// does. A link is refused if a tree could fit two of the three lists, be one-way on one link
+	// and two-way on another, or be received on two.
+	Send    []string `json:"send,omitempty"`
+	Receive []string `json:"receive,omitempty"`
+	// Reversals override Send and Receive, newest first. [Client.AddLink] ignores these, and keeps
+	// the link's own.
+	Reversals []Reversal `json:"reversals,omitempty"`
 	// Elide asks before it sends a large value whether the other site has it,
 	// which saves bytes and costs a round trip.
 	Elide bool `json:"elide"`
+}
+
+// Reversal says which site writes some one-way trees since they were reversed.
+type Reversal struct {
+	// Trees is a glob.
+	Trees  string `json:"trees"`
+	Writer string `json:"writer"`
+	// Done is set while the other site is known to have the reversal too.
+	Done bool `json:"done"`
 }
 
 // Resolution is an operator's decision for trees that a link has blocked.
@@ -35,7 +53,10 @@ const (
 // AddLink adds a link, or replaces the one to that site. It succeeds before the
 // other site has added this one.
 func (c *Client) AddLink(ctx context.Context, link Link) error {
-	settings := &messages.LinkSettings{Site: link.Site, Addresses: slices.Clone(link.Addresses), Trees: slices.Clone(link.Trees), Elide: link.Elide}
+	settings := &messages.LinkSettings{
+		Site: link.Site, Addresses: slices.Clone(link.Addresses), Elide: link.Elide,
+		Trees: slices.Clone(link.Trees), Send: slices.Clone(link.Send), Receive: slices.Clone(link.Receive),
+	}
 	return wrapLink("add", link.Site, c.site().ChangeLinks(ctx, &messages.LinkChange{Change: &messages.LinkChange_Add{Add: settings}}))
 }
 
@@ -52,7 +73,13 @@ func (c *Client) Links(ctx context.Context) ([]Link, error) {
 	}
 	links := make([]Link, len(report.GetLinks()))
 	for i, link := range report.GetLinks() {
-		links[i] = Link{Site: link.Site, Addresses: slices.Clone(link.Addresses), Trees: slices.Clone(link.Trees), Elide: link.Elide}
+		links[i] = Link{
+			Site: link.Site, Addresses: slices.Clone(link.Addresses), Elide: link.Elide,
+			Trees: append([]string{}, link.Trees...), Send: slices.Clone(link.Send), Receive: slices.Clone(link.Receive),
+		}
+		for _, turn := range link.Turns {
+			links[i].Reversals = append(links[i].Reversals, Reversal{Trees: turn.Glob, Writer: turn.Writer, Done: turn.Taken})
+		}
 	}
 	return links, nil
 }
@@ -72,6 +99,24 @@ func (c *Client) ResolveLink(ctx context.Context, site string, how Resolution, t
 	}
 	resolution := &messages.Resolution{Site: site, Discard: how == DiscardLocal, Trees: slices.Clone(trees)}
 	return wrapLink("resolve", site, c.site().ChangeLinks(ctx, &messages.LinkChange{Change: &messages.LinkChange_Resolve{Resolve: resolution}}))
+}
+
+// ReverseLink hands the one-way trees that match the globs to the other site, and returns once
+// that writes them. Nothing is lost but their leased keys, and at no moment do both sites write.
+// It is refused while the link is down. After [ErrUnknownOutcome] it may be going on by itself,
+// and can be repeated.
+func (c *Client) ReverseLink(ctx context.Context, site string, trees ...string) error {
+	return c.reverseLink(ctx, &messages.Reversal{Site: site, Trees: slices.Clone(trees)})
+}
+
+// ForceReverseLink takes one-way trees from a site that is gone, without what that had yet to ship.
+// If it returns, the trees wait for [Client.ResolveLink].
+func (c *Client) ForceReverseLink(ctx context.Context, site string, trees ...string) error {
+	return c.reverseLink(ctx, &messages.Reversal{Site: site, Trees: slices.Clone(trees), Force: true})
+}
+
+func (c *Client) reverseLink(ctx context.Context, order *messages.Reversal) error {
+	return wrapLink("reverse", order.Site, c.site().ChangeLinks(ctx, &messages.LinkChange{Change: &messages.LinkChange_Reverse{Reverse: order}}))
 }
 
 // Drain makes the site refuse its clients' writes with [ErrDrained], and then waits

@@ -104,6 +104,8 @@ type LinkStatus struct {
 	// Tree is empty in the one row of a link that covers no tree yet.
 	Tree  string    `json:"tree"`
 	State LinkState `json:"state"`
+	// Writer is the one of the two sites that writes a one-way tree; empty if both do.
+	Writer string `json:"writer"`
 	// Reason says why State is not LinkStreaming.
 	Reason string `json:"reason"`
 	// LagWrites counts the records that the other site lacks. It is nil if unknown.

@@ -51,6 +51,8 @@ func adviceFor(err error) string {
 		return `"heliograph link list" shows the links.`
 	case errors.Is(err, kv.ErrWrongMode):
 		return `"heliograph trees --long" shows each tree's mode. Use that mode's commands, or another tree.`
+	case errors.Is(err, kv.ErrReadOnly):
+		return `Write at that site, or run "heliograph link reverse" there.`
 	case errors.Is(err, kv.ErrDrained):
 		return `Write to a linked site, or run "heliograph undrain".`
 	case errors.Is(err, kv.ErrNeedsUpgrade):

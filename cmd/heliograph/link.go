@@ -14,6 +14,7 @@ type linkCommand struct {
 	List    linkListCommand    `cmd:"" help:"List the links, and how each tree's shipping stands."`
 	Remove  linkRemoveCommand  `cmd:"" help:"Stop sharing with a site. Both keep the data that they have."`
 	Wait    linkWaitCommand    `cmd:"" help:"Wait until a site has all that has been written here."`
+	Reverse linkReverseCommand `cmd:"" help:"Hand one-way trees to the other site to write."`
 	Resolve linkResolveCommand `cmd:"" help:"Decide for the trees that a link has blocked."`
 }
 
@@ -23,22 +24,24 @@ type peerArgument struct {
 
 type linkAddCommand struct {
 	peerArgument
-	Addr  []string   `required:"" placeholder:"HOST:PORT" help:"The peer addresses, not the API addresses, of that site's data nodes."`
-	Trees []string   `placeholder:"GLOB" help:"Share the trees that match, such as users or logs-*."`
-	All   bool       `help:"Share every tree."`
-	Elide bool       `help:"Ask before sending a large value whether the other site has it."`
-	Site  connection `embed:""`
+	Addr    []string   `required:"" placeholder:"HOST:PORT" help:"The peer addresses, not the API addresses, of that site's data nodes."`
+	Trees   []string   `placeholder:"GLOB" help:"Two-way trees, which both sites write, such as users or logs-*."`
+	Send    []string   `placeholder:"GLOB" help:"One-way trees that only this site writes. The other must receive them."`
+	Receive []string   `placeholder:"GLOB" help:"One-way trees that only the other site writes."`
+	All     bool       `help:"Share every tree, two-way."`
+	Elide   bool       `help:"Ask before sending a large value whether the other site has it."`
+	Site    connection `embed:""`
 }
 
 func (c *linkAddCommand) Validate() error {
-	if c.All == (len(c.Trees) > 0) {
-		return errors.New("give either --trees or --all")
+	if c.All == (len(c.Trees)+len(c.Send)+len(c.Receive) > 0) {
+		return errors.New("give either --trees or --all; --send and --receive may go with --trees, or in its place")
 	}
 	return nil
 }
 
 func (c *linkAddCommand) Run(ctx context.Context) error {
-	link := kv.Link{Site: c.Peer, Addresses: trimmed(c.Addr), Trees: trimmed(c.Trees), Elide: c.Elide}
+	link := kv.Link{Site: c.Peer, Addresses: trimmed(c.Addr), Trees: trimmed(c.Trees), Send: trimmed(c.Send), Receive: trimmed(c.Receive), Elide: c.Elide}
 	if c.All {
 		link.Trees = []string{"*"}
 	}
@@ -77,12 +80,24 @@ func (c *linkListCommand) Run(ctx context.Context) error {
 		case len(links) == 0:
 			return nil
 		}
-		table := newTable("SITE", "ADDRESSES", "TREES", "ELIDE")
+		table := newTable("SITE", "ADDRESSES", "TREES", "ELIDE", "SEND", "RECEIVE", "REVERSED")
 		for _, link := range links {
-			table.row(link.Site, strings.Join(link.Addresses, ","), strings.Join(link.Trees, ","), fmt.Sprint(link.Elide))
+			table.row(link.Site, strings.Join(link.Addresses, ","), strings.Join(link.Trees, ","), fmt.Sprint(link.Elide),
+				strings.Join(link.Send, ","), strings.Join(link.Receive, ","), describeReversals(link.Reversals))
 		}
 		return errors.Join(table.Flush(), printLinks(status.Links))
 	})
+}
+
+func describeReversals(reversals []kv.Reversal) string {
+	var all []string
+	for _, r := range reversals {
+		all = append(all, fmt.Sprintf("%s to %s", r.Trees, r.Writer))
+		if !r.Done {
+			all[len(all)-1] += " (not confirmed)"
+		}
+	}
+	return strings.Join(all, ", ")
 }
 
 type linkRemoveCommand struct {
@@ -147,6 +162,33 @@ func (c *linkResolveCommand) Run(ctx context.Context) error {
 		err := client.ResolveLink(ctx, c.Peer, how, trimmed(c.Trees)...)
 		if err == nil {
 			fmt.Printf("resolved the link to %s: %s\n", c.Peer, how)
+		}
+		return err
+	})
+}
+
+type linkReverseCommand struct {
+	peerArgument
+	Trees []string `required:"" placeholder:"GLOB" help:"The one-way trees to turn round."`
+	Force bool     `help:"At the site that receives them, take them from a site that is gone, without what it had yet to ship."`
+	consent
+	Site connection `embed:""`
+}
+
+func (c *linkReverseCommand) Run(ctx context.Context) error {
+	reverse, writer := (*kv.Client).ReverseLink, c.Peer
+	if c.Force {
+		reverse, writer = (*kv.Client).ForceReverseLink, "this site"
+		if err := c.ask(ctx, fmt.Sprintf("Write these trees here, though %s may still be writing them?", c.Peer)); err != nil {
+			return err
+		}
+	}
+	return c.Site.call(ctx, longWait, func(ctx context.Context, client *kv.Client) error {
+		err := reverse(client, ctx, c.Peer, trimmed(c.Trees)...)
+		if err == nil {
+			fmt.Printf("reversed: %s writes %s\n", writer, strings.Join(trimmed(c.Trees), ", "))
+		} else if errors.Is(err, kv.ErrUnknownOutcome) {
+			return advised{err, "It is safe to run this again. " + lagAdvice}
 		}
 		return err
 	})

@@ -133,7 +133,7 @@ func (c *Client) Call(ctx context.Context, call *messages.Call) (*messages.Reply
 	if reason, ok := errors.AsType[model.Transient](err); ok {
 		return &messages.Reply{Code: messages.Code_NO_PRIMARY, Reason: string(reason)}, nil
 	}
-	if call.GetBatch().Level() > messages.FirstLevel {
+	if call.Level() > messages.FirstLevel {
 		err = blameRelease1(err)
 	}
 	if err != nil {

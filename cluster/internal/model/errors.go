@@ -32,6 +32,7 @@ var (
 	ErrLocked              = errors.New("the lock is held")
 	ErrLockLost            = errors.New("the lock was lost")
 	ErrNeedsUpgrade        = errors.New("needs an upgrade")
+	ErrReadOnly            = errors.New("read-only")
 	ErrNoSuchLease         = errors.New("no such lease; it may have ended")
 )
 
@@ -130,6 +131,8 @@ func RefusalOf(write *messages.Write, e *messages.WriteException) error {
 			return inOp(write, op, fmt.Errorf("%w: the values that one write touches must be within %d bytes (4 MiB)", ErrTooLarge, MaxBatchBytes))
 		}
 		return inOp(write, op, ErrLargeSet)
+	case messages.Code_READ_ONLY:
+		return inOp(write, op, fmt.Errorf("%w: %s", ErrReadOnly, e.Reason))
 	case messages.Code_FORBIDDEN:
 		return inOp(write, op, fmt.Errorf("%w: %s", ErrForbidden, e.Reason))
 	case messages.Code_NO_SUCH_LEASE:

@@ -43,6 +43,8 @@ func ValidateLinkChange(change *messages.LinkChange) error {
 	switch resolve := change.GetResolve(); {
 	case change.Change == nil:
 		return fmt.Errorf("%w: the request holds no change of links", ErrInvalid)
+	case len(change.GetAdd().GetTurns()) > 0:
+		return fmt.Errorf("%w: only a reversal gives a link its turns", ErrInvalid)
 	case resolve.GetPeerIncarnation() != 0 || resolve.GetRound() != 0:
 		return fmt.Errorf("%w: only the primary says which incarnation and round a resolution is for", ErrInvalid)
 	}

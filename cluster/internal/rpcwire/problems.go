@@ -33,6 +33,7 @@ var ProblemKinds = []struct {
 	{model.ErrNoSuchLease, http.StatusNotFound, "no_such_lease"},
 	{model.ErrLocked, http.StatusConflict, "locked"},
 	{model.ErrLockLost, http.StatusConflict, "lock_lost"},
+	{model.ErrReadOnly, http.StatusConflict, "read_only"},
 	{model.ErrWrongMode, http.StatusConflict, "wrong_mode"},
 	{model.ErrOverflow, http.StatusConflict, "overflow"},
 	{model.ErrNeedsUpgrade, http.StatusConflict, "needs_upgrade"},

@@ -207,7 +207,11 @@ func (c *Caller) recordLinkChange(change *messages.LinkChange, err error) error 
 	switch order := change.Change.(type) {
 	case *messages.LinkChange_Add:
 		link := order.Add
-		return c.record("add link", err, slog.String("site", link.Site), list("addresses", link.Addresses), list("trees", link.Trees))
+		return c.record("add link", err, slog.String("site", link.Site), list("addresses", link.Addresses),
+			list("trees", link.Trees), list("send", link.Send), list("receive", link.Receive))
+	case *messages.LinkChange_Reverse:
+		turn := order.Reverse
+		return c.record("reverse link", err, slog.String("site", turn.Site), list("trees", turn.Trees), slog.Bool("force", turn.Force))
 	case *messages.LinkChange_Remove:
 		return c.record("remove link", err, slog.String("site", order.Remove))
 	case *messages.LinkChange_Resolve:

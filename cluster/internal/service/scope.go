@@ -168,7 +168,8 @@ func (c *Caller) visibleLinks(report *messages.LinkReport) *messages.LinkReport 
 	report.Trees = slices.DeleteFunc(report.Trees, func(row *messages.Shipping) bool { return c.hides(row.Tree) })
 	report.Unshipped = slices.DeleteFunc(report.Unshipped, c.hides)
 	for _, link := range report.Links {
-		link.Trees = slices.DeleteFunc(link.Trees, c.hidesGlob)
+		link.Trees, link.Send, link.Receive = slices.DeleteFunc(link.Trees, c.hidesGlob), slices.DeleteFunc(link.Send, c.hidesGlob), slices.DeleteFunc(link.Receive, c.hidesGlob)
+		link.Turns = slices.DeleteFunc(link.Turns, func(turn *messages.Turn) bool { return c.hidesGlob(turn.Glob) })
 	}
 	return report
 }

@@ -15,16 +15,36 @@ import (
 // A report has a row for every tree, so a long wait asks for few of them.
 const firstReportPause, longestReportPause = 2 * time.Millisecond, 100 * time.Millisecond
 
-// ChangeLinks returns once the change is committed.
+// ChangeLinks returns once the change is committed. A reversal that is not forced also
+// waits for the other site to take the trees.
 func (s *Session) ChangeLinks(ctx context.Context, change *messages.LinkChange) error {
 	var a asking
-	return a.conclude(s.Poll(ctx, func(by time.Time) error {
+	err := a.conclude(s.Poll(ctx, func(by time.Time) error {
 		_, err := s.ask(ctx, by, &a, &messages.Call{Request: &messages.Call_LinkChange{LinkChange: change}})
 		if a.unknown && change.GetRemove() != "" && errors.Is(err, model.ErrNoSuchLink) {
 			return nil
 		}
 		return err
 	}))
+	if order := change.GetReverse(); err == nil && order != nil && !order.Force {
+		return s.awaitTaken(ctx, order.Site)
+	}
+	return err
+}
+
+// awaitTaken waits until a site has every turn that gives it trees.
+func (s *Session) awaitTaken(ctx context.Context, site string) error {
+	for pauses := (rules.Backoff{First: firstReportPause, Longest: longestReportPause}); ; sleep(ctx, pauses.Next()) {
+		report, err := s.Links(ctx)
+		if err != nil {
+			return fmt.Errorf("%w: this site has stopped writing the trees, and %s begins by itself once it has caught up: %s", model.ErrUnknownOutcome, site, err.Error())
+		}
+		if !slices.ContainsFunc(report.Links, func(link *messages.LinkSettings) bool {
+			return link.Site == site && slices.ContainsFunc(link.Turns, func(turn *messages.Turn) bool { return turn.Writer == site && !turn.Taken })
+		}) {
+			return nil
+		}
+	}
 }
 
 // Links returns the primary's report on the site's links.

@@ -108,7 +108,9 @@ type applier struct {
 	meta *messages.StateMeta
 	catalogue
 	links []*messages.LinkSettings // By site.
-	lanes laneCache
+	// sources caches the sites that trees are received from. It is nil if no link is one-way.
+	sources map[string][]string
+	lanes   laneCache
 
 	// batch lasts for one call of apply, and changed for one of Apply.
 	batch   store.Batch
@@ -152,6 +154,7 @@ func newApplier(rows store.Reader, meta *messages.StateMeta) (*applier, error) {
 	err := readAll(rows, spaceTrees, func(name string, stored *messages.StoredTree) { a.enter(name, stored) })
 	if err == nil {
 		a.links, err = readLinks(rows)
+		a.forgetSources()
 	}
 	return a, err
 }
@@ -217,7 +220,7 @@ func (a *applier) applyEntry(entry *messages.Proposal, result *messages.Proposal
 		a.raiseFormat(batch)
 	}
 	if entry.Chores {
-		if err := errors.Join(a.expire(), a.endLeases(), a.collectTombstones()); err != nil {
+		if err := errors.Join(a.expire(), a.evict(), a.endLeases(), a.collectTombstones()); err != nil {
 			return err
 		}
 	}

@@ -21,7 +21,7 @@ func (a *applier) deliver(site, name string, d *messages.Delivery) (messages.Cod
 		return messages.Code_WRONG_CURSOR, nil
 	}
 	p := pairingOf(t.StoredTree, site)
-	if p == nil || p.Lapsed || p.Round != d.Round || p.OwnIncarnation != own || p.PeerIncarnation != d.After.GetIncarnation() || !a.startsAt(d, p.Cursor) {
+	if p == nil || p.Lapsed || p.Disputed || len(a.sourcesOf(name)) > 1 || p.Round != d.Round || p.OwnIncarnation != own || p.PeerIncarnation != d.After.GetIncarnation() || !a.startsAt(d, p.Cursor) {
 		return messages.Code_WRONG_CURSOR, nil
 	}
 	records, code, err := a.checkDelivery(t, p, d)
@@ -30,6 +30,7 @@ func (a *applier) deliver(site, name string, d *messages.Delivery) (messages.Cod
 	}
 
 	a.touch(t)
+	headBefore := t.Head
 	if d.BeginsSeed {
 		if err := a.discardPrepared(t, p); err != nil {
 			return 0, err
@@ -41,6 +42,7 @@ func (a *applier) deliver(site, name string, d *messages.Delivery) (messages.Cod
 	if err := a.mergeRecords(t, p, records); err != nil {
 		return 0, err
 	}
+	a.noteDelivered(t, p, headBefore)
 	p.Cursor = proto.CloneOf(d.After)
 	if marked := d.Mark.GetCursor(); marked != nil && marked.Incarnation == own && marked.ScanKey == nil && marked.Position <= t.Head {
 		p.Marked = max(p.Marked, marked.Position)

@@ -8,7 +8,7 @@
 // atomic batches, and does not sync. The outcome depends on the entries alone:
 // not on how they are grouped into calls, on restarts, or on this node's clock.
 //
-// An entry holds batches. A batch is a step of a link (links.go, deliver.go), or
+// An entry holds batches. A batch is a step of a link (links.go, deliver.go, oneway.go), or
 // independent writes, which take effect once however often they are sent
 // (retries.go). A write is ops on one tree (operations.go) or on several
 // (transactions.go), all or none. Each change

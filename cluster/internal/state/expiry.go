@@ -94,7 +94,12 @@ func (a *applier) expireListed(l listing) (valueBytes int, err error) {
 		return 0, errors.Join(a.expireShare(t, l), a.batch.Delete(l.row))
 	}
 	stored, err := a.inspectValue(l.tree, l.key, func(value []byte) { valueBytes = len(value) })
-	if err == nil && stored.GetDeadline() == l.deadline {
+	deadline := stored.GetDeadline()
+	switch due := deadline == l.deadline || (a.level > messages.FirstLevel && deadline != 0 && deadline < l.deadline); {
+	case err != nil || !due:
+	case a.isReceived(l.tree) && !stored.Doomed:
+		err = a.awaitExpiry(l, deadline)
+	default:
 		g := a.beginGroup(t, false)
 		r := a.newRecord(g, l.key)
 		r.Kind, r.Time, r.Origin, r.Touched = messages.Record_EXPIRE, stored.Time, stored.Writer, stored.Touched

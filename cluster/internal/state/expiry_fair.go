@@ -98,7 +98,10 @@ func (a *applier) advanceFront(progress *messages.ExpiryProgress, share int) err
 	spent, passed := map[string]int{}, 0
 	err := a.eachListing(from, limit, func(l listing) (bool, error) {
 		if passed++; l.deadline > now || share <= 0 || passed > maxPassedListings {
-			progress.Front = l.row
+			// The round may have listed an earlier one.
+			if progress.Front == nil || bytes.Compare(l.row, progress.Front) < 0 {
+				progress.Front = l.row
+			}
 			return false, nil
 		}
 		if addToBacklog(progress, l) {

@@ -76,8 +76,8 @@ func (a *applier) detach(t *tree, key []byte, lease uint64) error {
 	return errors.Join(a.batch.Delete(memberKey(lease, keyMember, t.name, key)), a.countMember(lease, -1, len(key)))
 }
 
-// removeMembers deletes a lease's keys, as one batch in each tree, and its waiters.
-func (a *applier) removeMembers(lease uint64) error {
+// removeMembers deletes a lease's keys, as one batch in each tree, and its waiters, in the trees that are chosen.
+func (a *applier) removeMembers(lease uint64, chosen func(tree string) bool) error {
 	var t *tree
 	var keys [][]byte
 	prefix := appendNumberedPrefix(nil, spaceLeaseMembers, lease)
@@ -85,6 +85,9 @@ func (a *applier) removeMembers(lease uint64) error {
 		name, rest, ok := cutName(bytes.Clone(member[min(1, len(member)):]))
 		if !ok {
 			return false, store.Malformed(errors.New("a lease's member has no tree"))
+		}
+		if !chosen(name) {
+			return true, nil
 		}
 		if member[0] == waiterMember {
 			key, value, ok := cutName(rest)

@@ -121,7 +121,7 @@ func (a *applier) endLease(id uint64, lease *messages.StoredLease) error {
 	}
 	a.endingLease = id
 	defer func() { a.endingLease = 0 }()
-	return a.removeMembers(id)
+	return a.removeMembers(id, func(string) bool { return true })
 }
 
 // endLeases ends some of the leases whose time has come.

@@ -41,6 +41,8 @@ const (
 	nearNanos = uint64(time.Minute)
 	// A round seeks the next deadline so far ahead, and only now and then further.
 	lookAheadNanos, lookFarEveryNanos = uint64(time.Second), uint64(10 * time.Second)
+	// An overdue key of a received tree is looked at this often, at the least.
+	maxExpiryPauseNanos = uint64(5 * time.Minute)
 	// What one entry may do to collect tombstones.
 	maxCollectRows  = 1024
 	maxCollectBytes = 1 << 20

@@ -7,6 +7,9 @@ import (
 	"slices"
 	"strings"
 
+	"google.golang.org/protobuf/proto"
+
+	"github.com/heliograph-kv/heliograph/actors/oneway"
 	"github.com/heliograph-kv/heliograph/cluster/internal/store"
 	"github.com/heliograph-kv/heliograph/messages"
 )
@@ -38,10 +41,15 @@ func (a *applier) findLink(site string) (int, bool) {
 	return slices.BinarySearchFunc(a.links, site, func(link *messages.LinkSettings, site string) int { return cmp.Compare(link.Site, site) })
 }
 
-func (a *applier) covers(site, tree string) bool {
-	i, found := a.findLink(site)
-	return found && a.links[i].Covers(tree)
+// link returns nil if there is none to the site.
+func (a *applier) link(site string) *messages.LinkSettings {
+	if i, found := a.findLink(site); found {
+		return a.links[i]
+	}
+	return nil
 }
+
+func (a *applier) covers(site, tree string) bool { return a.link(site).Covers(tree) }
 
 func (a *applier) linksCover(tree string) bool {
 	return slices.ContainsFunc(a.links, func(link *messages.LinkSettings) bool { return link.Covers(tree) })
@@ -52,9 +60,12 @@ func (a *applier) applyLinkStep(step *messages.LinkStep) (*messages.BatchResult,
 		return nil, err
 	}
 	code, err := messages.Code_INVALID, error(nil)
+	var reason string
 	switch s := step.Step.(type) {
 	case *messages.LinkStep_Change:
 		code, err = a.changeLinks(s.Change)
+	case *messages.LinkStep_Turns:
+		code, err = a.mergeTurns(step.Site, s.Turns.Turns)
 	case *messages.LinkStep_Pair:
 		code, err = a.pair(step.Site, step.Tree, s.Pair)
 	case *messages.LinkStep_Delivery:
@@ -72,12 +83,18 @@ func (a *applier) applyLinkStep(step *messages.LinkStep) (*messages.BatchResult,
 			code = messages.Code_OK
 		}
 	}
+	if refused, ok := errors.AsType[refusedChange](err); ok {
+		code, reason, err = messages.Code_REFUSED, refused.Error(), nil
+	}
 	result := new(messages.BatchResult)
 	if code != messages.Code_OK {
-		result.Exceptions = []*messages.WriteException{{Code: code}}
+		result.Exceptions = []*messages.WriteException{{Code: code, Reason: reason}}
 	}
 	return result, err
 }
+
+// refusedChange is an operator's fault, and not the disk's.
+type refusedChange struct{ error }
 
 func (a *applier) changeLinks(change *messages.LinkChange) (messages.Code, error) {
 	switch c := change.Change.(type) {
@@ -85,19 +102,19 @@ func (a *applier) changeLinks(change *messages.LinkChange) (messages.Code, error
 		if _, found := a.findLink(c.Add.Site); !found && len(a.links) >= maxLinks {
 			return messages.Code_TOO_LARGE, nil
 		}
-		// The settings are decoded afresh, because their strings would keep the whole entry in memory.
-		link := new(messages.LinkSettings)
-		row, err := c.Add.MarshalVT()
-		if err = cmp.Or(err, link.UnmarshalVT(row)); err != nil {
-			return 0, err
+		link := proto.CloneOf(c.Add)
+		link.Turns = a.link(link.Site).GetTurns()
+		if err := oneway.Check(link, a.links); err != nil {
+			return 0, refusedChange{err}
 		}
-		a.setLink(link.Site, link)
-		return messages.Code_OK, a.batch.Set(linkKey(link.Site), row)
+		return messages.Code_OK, a.storeLink(link, byOperator)
+	case *messages.LinkChange_Reverse:
+		return a.reverse(c.Reverse)
 	case *messages.LinkChange_Remove:
 		if _, found := a.findLink(c.Remove); !found {
 			return messages.Code_NO_SUCH_LINK, nil
 		}
-		a.setLink(c.Remove, nil)
+		a.setLink(c.Remove, nil, byOperator)
 		a.notePeerLevel(c.Remove, 0)
 		return messages.Code_OK, a.batch.Delete(linkKey(c.Remove))
 	case *messages.LinkChange_Resolve:
@@ -109,9 +126,21 @@ func (a *applier) changeLinks(change *messages.LinkChange) (messages.Code, error
 	return messages.Code_INVALID, nil
 }
 
+func (a *applier) storeLink(settings *messages.LinkSettings, why cause) error {
+	// The settings are decoded afresh, because their strings would keep the whole entry in memory.
+	link := new(messages.LinkSettings)
+	row, err := settings.MarshalVT()
+	if err = cmp.Or(err, link.UnmarshalVT(row)); err != nil {
+		return err
+	}
+	a.setLink(link.Site, link, why)
+	return a.batch.Set(linkKey(link.Site), row)
+}
+
 // setLink adds, changes or, given nil, removes a link.
-func (a *applier) setLink(site string, link *messages.LinkSettings) {
+func (a *applier) setLink(site string, link *messages.LinkSettings, why cause) {
 	for _, t := range a.sorted() {
+		a.redirect(t, site, link, why)
 		switch before, now := a.covers(site, t.name), link.Covers(t.name); {
 		case before && !now:
 			a.pairing(t, site).Unlinked = a.entry.Stamp
@@ -128,6 +157,7 @@ func (a *applier) setLink(site string, link *messages.LinkSettings) {
 		a.links = slices.Insert(a.links, i, link)
 	}
 	a.changed.Links = true
+	a.forgetSources()
 }
 
 func (a *applier) pair(site, name string, step *messages.Pair) (messages.Code, error) {
@@ -140,13 +170,13 @@ func (a *applier) pair(site, name string, step *messages.Pair) (messages.Code, e
 	}
 	p := a.pairing(t, site)
 	switch {
-	case p.PeerIncarnation == step.PeerIncarnation && p.OwnIncarnation == step.OwnIncarnation && p.Round == step.Round && !p.Lapsed:
+	case p.PeerIncarnation == step.PeerIncarnation && p.OwnIncarnation == step.OwnIncarnation && p.Round == step.Round && !p.Lapsed && !p.Disputed:
 		// The tree's shipper and its receiver have both asked for this pairing.
 		return messages.Code_OK, nil
 	case p.Round != step.OwnRound:
 		return messages.Code_WRONG_CURSOR, nil
 	}
-	p.PeerIncarnation, p.OwnIncarnation, p.Lapsed = step.PeerIncarnation, step.OwnIncarnation, false
+	p.PeerIncarnation, p.OwnIncarnation, p.Lapsed, p.Disputed = step.PeerIncarnation, step.OwnIncarnation, false, false
 	return messages.Code_OK, a.restartPairing(t, p, step.Round)
 }
 
@@ -163,7 +193,7 @@ func (a *applier) resolve(decision *messages.Resolution) error {
 			continue
 		}
 		decided := a.pairing(t, decision.Site)
-		decided.PeerIncarnation, decided.OwnIncarnation, decided.Lapsed = decision.PeerIncarnation, a.meta.Incarnation(), false
+		decided.PeerIncarnation, decided.OwnIncarnation, decided.Lapsed, decided.Disputed = decision.PeerIncarnation, a.meta.Incarnation(), false, false
 		for _, p := range t.Pairings {
 			// What is discarded must come back from every site that has it.
 			if p == decided || decision.Discard {

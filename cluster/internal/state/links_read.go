@@ -2,7 +2,9 @@ package state
 
 import (
 	"bytes"
+	"errors"
 
+	"github.com/heliograph-kv/heliograph/actors/oneway"
 	"github.com/heliograph-kv/heliograph/cluster/internal/store"
 	"github.com/heliograph-kv/heliograph/messages"
 )
@@ -25,7 +27,7 @@ func (s *State) Dictionaries() (all []*messages.StoredDictionary, err error) {
 }
 
 // TreeState returns a tree as its link with a site sees it, all as of one moment.
-// Whether it is empty takes a search, which is made only if asked for.
+// Whether it is empty, and its flow, take a search, which is made only if asked for.
 func (s *State) TreeState(name, site string, withEmpty bool) (state *messages.TreeState, err error) {
 	err = s.readHeld(func(v store.View, meta *messages.StateMeta) error {
 		t, err := s.readTree(v, name)
@@ -40,8 +42,17 @@ func (s *State) TreeState(name, site string, withEmpty bool) (state *messages.Tr
 			return err
 		}
 		found, err := v.Any(spanOf(name, t.Mode, nil, nil))
+		links, linksErr := readLinks(v.Reader)
 		state.Empty = !found
-		return err
+		for _, link := range links {
+			if link.Site == site {
+				state.Flow, state.Turned = oneway.FlowOf(link, name)
+			}
+		}
+		if len(oneway.Sources(links, name)) > 1 {
+			state.Flow = messages.Flow_FLOW_CLASHES
+		}
+		return errors.Join(err, linksErr)
 	})
 	return state, err
 }

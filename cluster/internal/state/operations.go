@@ -70,6 +70,9 @@ func (a *applier) applyWrite(write *messages.Write) (*messages.WriteException, e
 	if a.meta.Drained && !isRenewal {
 		return refusal(messages.Code_DRAINED, 0), nil
 	}
+	if refused := a.checkWritable(write); refused != nil {
+		return refused, nil
+	}
 	if refused, err := a.checkOwner(write); refused != nil || err != nil {
 		return refused, err
 	}

@@ -94,7 +94,7 @@ func (a *applier) findLane(id uint64) (lane, bool, error) {
 }
 
 // passingRefusals are those that a retry must not be given again.
-var passingRefusals = []messages.Code{messages.Code_DRAINED, messages.Code_OVERLOADED, messages.Code_NEEDS_UPGRADE, messages.Code_FORBIDDEN}
+var passingRefusals = []messages.Code{messages.Code_DRAINED, messages.Code_OVERLOADED, messages.Code_NEEDS_UPGRADE, messages.Code_FORBIDDEN, messages.Code_READ_ONLY}
 
 // idempotencyScope keeps the keys of a confined owner's transactions and grants apart from others'.
 func idempotencyScope(write *messages.Write) string {

@@ -81,7 +81,7 @@ func (a *applier) mergeSamePut(g *group, stored *messages.StoredValue, r *messag
 	}
 	// A put that nobody has touched ends by its own site's clock alone. It must not be
 	// touched meanwhile, though, since the other site will never have it again.
-	isOwn := stored.Writer == a.meta.Incarnation() && stored.Touched == 0 && r.Touched == 0
+	isOwn := stored.Writer == a.meta.Incarnation() && stored.Touched == 0 && r.Touched == 0 && !a.isReceived(g.tree.name)
 	if r.Kind != messages.Record_EXPIRE || !isOwn || stored.Deadline <= a.entry.Stamp {
 		return false, nil
 	}

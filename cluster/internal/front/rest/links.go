@@ -3,6 +3,7 @@ package rest
 import (
 	"context"
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/heliograph-kv/heliograph/cluster/internal/front"
@@ -18,6 +19,9 @@ type jsonLinkAction struct {
 	Site      string        `json:"site"`
 	Addresses []string      `json:"addresses,omitzero"`
 	Trees     []string      `json:"trees,omitzero"`
+	Send      []string      `json:"send,omitzero"`
+	Receive   []string      `json:"receive,omitzero"`
+	Force     bool          `json:"force,omitzero"`
 	Elide     bool          `json:"elide,omitzero"`
 	How       kv.Resolution `json:"how,omitzero"`
 }
@@ -45,20 +49,26 @@ func changeLink(w http.ResponseWriter, r *front.Request) error {
 		return err
 	}
 	switch action := body.Action; {
-	case action != "add" && action != "remove" && action != "wait" && action != "resolve":
-		err = front.Invalid(`"action" is add, remove, wait or resolve, not %.40q`, action)
+	case !slices.Contains([]string{"add", "remove", "wait", "resolve", "reverse"}, action):
+		err = front.Invalid(`"action" is add, remove, wait, resolve or reverse, not %.40q`, action)
 	case body.Site == "":
 		err = front.Invalid(`"site" must name the other site`)
-	case action != "add" && (body.Addresses != nil || body.Elide):
-		err = front.Invalid(`only add takes "addresses" and "elide"`)
-	case action != "add" && action != "resolve" && body.Trees != nil:
-		err = front.Invalid(`only add and resolve take "trees"`)
+	case action != "add" && (body.Addresses != nil || body.Elide || body.Send != nil || body.Receive != nil):
+		err = front.Invalid(`only add takes "addresses", "send", "receive" and "elide"`)
+	case (action == "remove" || action == "wait") && body.Trees != nil:
+		err = front.Invalid(`only add, resolve and reverse take "trees"`)
 	case action != "resolve" && body.How != "":
 		err = front.Invalid(`only resolve takes "how"`)
-	case action != "wait" && r.Query.Has("timeout"):
-		err = front.Invalid(`only wait takes a timeout`)
+	case action != "reverse" && body.Force:
+		err = front.Invalid(`only reverse takes "force"`)
+	case action != "wait" && action != "reverse" && r.Query.Has("timeout"):
+		err = front.Invalid(`only wait and reverse take a timeout`)
+	case body.Force:
+		err = r.Caller.Client().ForceReverseLink(r.Context(), body.Site, body.Trees...)
+	case action == "reverse":
+		err = awaitLinks(w, r, func(ctx context.Context) error { return r.Caller.Client().ReverseLink(ctx, body.Site, body.Trees...) })
 	case action == "add":
-		err = r.Caller.Client().AddLink(r.Context(), kv.Link{Site: body.Site, Addresses: body.Addresses, Trees: body.Trees, Elide: body.Elide})
+		err = r.Caller.Client().AddLink(r.Context(), kv.Link{Site: body.Site, Addresses: body.Addresses, Trees: body.Trees, Send: body.Send, Receive: body.Receive, Elide: body.Elide})
 	case action == "remove":
 		err = r.Caller.Client().RemoveLink(r.Context(), body.Site)
 	case action == "resolve":

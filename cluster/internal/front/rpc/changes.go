@@ -43,7 +43,7 @@ func changeLinks(w http.ResponseWriter, r *front.Request) error {
 	if err := readMessage(w, r, change); err != nil {
 		return err
 	}
-	if hasUnknownFields(change.GetAdd()) || hasUnknownFields(change.GetResolve()) {
+	if hasUnknownFields(change.GetAdd()) || hasUnknownFields(change.GetResolve()) || hasUnknownFields(change.GetReverse()) {
 		return errUnknownFields
 	}
 	return forward(w, r, &messages.Call{Request: &messages.Call_LinkChange{LinkChange: change}})

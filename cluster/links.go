@@ -35,6 +35,11 @@ func (n *Node) ForceReverseLink(ctx context.Context, site string, trees ...strin
 	return n.client.ForceReverseLink(ctx, site, trees...)
 }
 
+// Conflicts lists keys that two sites wrote at once, as [kv.Client.Conflicts] does.
+func (n *Node) Conflicts(ctx context.Context, query kv.ConflictQuery) ([]kv.Conflict, error) {
+	return n.client.Conflicts(ctx, query)
+}
+
 // Drain makes the site refuse writes and waits for its links, as [kv.Client.Drain] does.
 func (n *Node) Drain(ctx context.Context) (unshipped []string, err error) { return n.client.Drain(ctx) }
 

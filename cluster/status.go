@@ -74,7 +74,7 @@ func linkStatuses(report *messages.LinkReport) []kv.LinkStatus {
 		rows[i] = kv.LinkStatus{
 			Site: row.Site, Tree: row.Tree, State: kv.LinkState(messages.Word(row.State)), Reason: row.Reason, Writer: row.Writer,
 			LagWrites: row.LagWrites, LagMillis: row.LagMs, WireVersion: row.WireVersion, Dictionary: row.Dictionary,
-			WaitingTombstones: row.WaitingTombstones, RawBytes: row.Counts.GetRawBytes(), WireBytes: row.Counts.GetWireBytes(),
+			WaitingTombstones: row.WaitingTombstones, Conflicts: row.Conflicts, RawBytes: row.Counts.GetRawBytes(), WireBytes: row.Counts.GetWireBytes(),
 		}
 	}
 	return rows

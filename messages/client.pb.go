@@ -275,13 +275,14 @@ func (x *ReadRequest) GetStale() bool {
 	return false
 }
 
-// LookupRequest asks for keys and a lease, all as of one moment. Release 1 lacks it.
+// LookupRequest asks for keys, a lease and conflicts, all as of one moment. Release 1 lacks it.
 type LookupRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Keys  []*ReadKey             `protobuf:"bytes,1,rep,name=keys,proto3" json:"keys,omitempty"`
 	Stale bool                   `protobuf:"varint,2,opt,name=stale,proto3" json:"stale,omitempty"`
 	// 0 for none.
-	Lease         uint64 `protobuf:"fixed64,3,opt,name=lease,proto3" json:"lease,omitempty"`
+	Lease         uint64         `protobuf:"fixed64,3,opt,name=lease,proto3" json:"lease,omitempty"`
+	Conflicts     *ConflictQuery `protobuf:"bytes,4,opt,name=conflicts,proto3" json:"conflicts,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -337,13 +338,21 @@ func (x *LookupRequest) GetLease() uint64 {
 	return 0
 }
 
+func (x *LookupRequest) GetConflicts() *ConflictQuery {
+	if x != nil {
+		return x.Conflicts
+	}
+	return nil
+}
+
 // Lookup answers a LookupRequest.
 type Lookup struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// One for each key in order, without the key. An absent key's has no time.
 	Entries []*KeyValue `protobuf:"bytes,1,rep,name=entries,proto3" json:"entries,omitempty"`
 	// Absent if there is no such lease.
-	Lease         *LeaseInfo `protobuf:"bytes,2,opt,name=lease,proto3" json:"lease,omitempty"`
+	Lease         *LeaseInfo  `protobuf:"bytes,2,opt,name=lease,proto3" json:"lease,omitempty"`
+	Conflicts     []*Conflict `protobuf:"bytes,3,rep,name=conflicts,proto3" json:"conflicts,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -388,6 +397,13 @@ func (x *Lookup) GetEntries() []*KeyValue {
 func (x *Lookup) GetLease() *LeaseInfo {
 	if x != nil {
 		return x.Lease
+	}
+	return nil
+}
+
+func (x *Lookup) GetConflicts() []*Conflict {
+	if x != nil {
+		return x.Conflicts
 	}
 	return nil
 }
@@ -709,14 +725,16 @@ const file_heliograph_client_proto_rawDesc = "" +
 	"\bdiscover\x18\x01 \x01(\bR\bdiscover\"L\n" +
 	"\vReadRequest\x12'\n" +
 	"\x04keys\x18\x01 \x03(\v2\x13.heliograph.ReadKeyR\x04keys\x12\x14\n" +
-	"\x05stale\x18\x02 \x01(\bR\x05stale\"d\n" +
+	"\x05stale\x18\x02 \x01(\bR\x05stale\"\x9d\x01\n" +
 	"\rLookupRequest\x12'\n" +
 	"\x04keys\x18\x01 \x03(\v2\x13.heliograph.ReadKeyR\x04keys\x12\x14\n" +
 	"\x05stale\x18\x02 \x01(\bR\x05stale\x12\x14\n" +
-	"\x05lease\x18\x03 \x01(\x06R\x05lease\"e\n" +
+	"\x05lease\x18\x03 \x01(\x06R\x05lease\x127\n" +
+	"\tconflicts\x18\x04 \x01(\v2\x19.heliograph.ConflictQueryR\tconflicts\"\x99\x01\n" +
 	"\x06Lookup\x12.\n" +
 	"\aentries\x18\x01 \x03(\v2\x14.heliograph.KeyValueR\aentries\x12+\n" +
-	"\x05lease\x18\x02 \x01(\v2\x15.heliograph.LeaseInfoR\x05lease\"O\n" +
+	"\x05lease\x18\x02 \x01(\v2\x15.heliograph.LeaseInfoR\x05lease\x122\n" +
+	"\tconflicts\x18\x03 \x03(\v2\x14.heliograph.ConflictR\tconflicts\"O\n" +
 	"\vScanRequest\x12*\n" +
 	"\x05range\x18\x01 \x01(\v2\x14.heliograph.KeyRangeR\x05range\x12\x14\n" +
 	"\x05stale\x18\x02 \x01(\bR\x05stale\"4\n" +
@@ -771,35 +789,39 @@ var file_heliograph_client_proto_goTypes = []any{
 	(*StreamPart)(nil),    // 9: heliograph.StreamPart
 	nil,                   // 10: heliograph.ClientAnswer.WrongModesEntry
 	(*ReadKey)(nil),       // 11: heliograph.ReadKey
-	(*KeyValue)(nil),      // 12: heliograph.KeyValue
-	(*LeaseInfo)(nil),     // 13: heliograph.LeaseInfo
-	(*KeyRange)(nil),      // 14: heliograph.KeyRange
-	(*Reply)(nil),         // 15: heliograph.Reply
-	(*TreeInfo)(nil),      // 16: heliograph.TreeInfo
-	(*WatchPage)(nil),     // 17: heliograph.WatchPage
-	(Mode)(0),             // 18: heliograph.Mode
+	(*ConflictQuery)(nil), // 12: heliograph.ConflictQuery
+	(*KeyValue)(nil),      // 13: heliograph.KeyValue
+	(*LeaseInfo)(nil),     // 14: heliograph.LeaseInfo
+	(*Conflict)(nil),      // 15: heliograph.Conflict
+	(*KeyRange)(nil),      // 16: heliograph.KeyRange
+	(*Reply)(nil),         // 17: heliograph.Reply
+	(*TreeInfo)(nil),      // 18: heliograph.TreeInfo
+	(*WatchPage)(nil),     // 19: heliograph.WatchPage
+	(Mode)(0),             // 20: heliograph.Mode
 }
 var file_heliograph_client_proto_depIdxs = []int32{
 	11, // 0: heliograph.ReadRequest.keys:type_name -> heliograph.ReadKey
 	11, // 1: heliograph.LookupRequest.keys:type_name -> heliograph.ReadKey
-	12, // 2: heliograph.Lookup.entries:type_name -> heliograph.KeyValue
-	13, // 3: heliograph.Lookup.lease:type_name -> heliograph.LeaseInfo
-	14, // 4: heliograph.ScanRequest.range:type_name -> heliograph.KeyRange
-	0,  // 5: heliograph.ClientAnswer.route:type_name -> heliograph.NodeRoute
-	15, // 6: heliograph.ClientAnswer.reply:type_name -> heliograph.Reply
-	12, // 7: heliograph.ClientAnswer.entries:type_name -> heliograph.KeyValue
-	16, // 8: heliograph.ClientAnswer.trees:type_name -> heliograph.TreeInfo
-	10, // 9: heliograph.ClientAnswer.wrong_modes:type_name -> heliograph.ClientAnswer.WrongModesEntry
-	1,  // 10: heliograph.ClientAnswer.endpoints:type_name -> heliograph.Endpoint
-	5,  // 11: heliograph.ClientAnswer.lookup:type_name -> heliograph.Lookup
-	12, // 12: heliograph.StreamPart.entries:type_name -> heliograph.KeyValue
-	17, // 13: heliograph.StreamPart.watch:type_name -> heliograph.WatchPage
-	18, // 14: heliograph.ClientAnswer.WrongModesEntry.value:type_name -> heliograph.Mode
-	15, // [15:15] is the sub-list for method output_type
-	15, // [15:15] is the sub-list for method input_type
-	15, // [15:15] is the sub-list for extension type_name
-	15, // [15:15] is the sub-list for extension extendee
-	0,  // [0:15] is the sub-list for field type_name
+	12, // 2: heliograph.LookupRequest.conflicts:type_name -> heliograph.ConflictQuery
+	13, // 3: heliograph.Lookup.entries:type_name -> heliograph.KeyValue
+	14, // 4: heliograph.Lookup.lease:type_name -> heliograph.LeaseInfo
+	15, // 5: heliograph.Lookup.conflicts:type_name -> heliograph.Conflict
+	16, // 6: heliograph.ScanRequest.range:type_name -> heliograph.KeyRange
+	0,  // 7: heliograph.ClientAnswer.route:type_name -> heliograph.NodeRoute
+	17, // 8: heliograph.ClientAnswer.reply:type_name -> heliograph.Reply
+	13, // 9: heliograph.ClientAnswer.entries:type_name -> heliograph.KeyValue
+	18, // 10: heliograph.ClientAnswer.trees:type_name -> heliograph.TreeInfo
+	10, // 11: heliograph.ClientAnswer.wrong_modes:type_name -> heliograph.ClientAnswer.WrongModesEntry
+	1,  // 12: heliograph.ClientAnswer.endpoints:type_name -> heliograph.Endpoint
+	5,  // 13: heliograph.ClientAnswer.lookup:type_name -> heliograph.Lookup
+	13, // 14: heliograph.StreamPart.entries:type_name -> heliograph.KeyValue
+	19, // 15: heliograph.StreamPart.watch:type_name -> heliograph.WatchPage
+	20, // 16: heliograph.ClientAnswer.WrongModesEntry.value:type_name -> heliograph.Mode
+	17, // [17:17] is the sub-list for method output_type
+	17, // [17:17] is the sub-list for method input_type
+	17, // [17:17] is the sub-list for extension type_name
+	17, // [17:17] is the sub-list for extension extendee
+	0,  // [0:17] is the sub-list for field type_name
 }
 
 func init() { file_heliograph_client_proto_init() }

@@ -721,8 +721,12 @@ type Pairing struct {
 	// This site's head just before the peer's latest unbroken run of records, and after it.
 	ApartThrough     uint64 `protobuf:"varint,13,opt,name=apart_through,json=apartThrough,proto3" json:"apart_through,omitempty"`
 	DeliveredThrough uint64 `protobuf:"varint,14,opt,name=delivered_through,json=deliveredThrough,proto3" json:"delivered_through,omitempty"`
-	unknownFields    protoimpl.UnknownFields
-	sizeCache        protoimpl.SizeCache
+	// The peer had this site's writes through this time, as of the cursor; 0 if it does not say.
+	Seen uint64 `protobuf:"fixed64,15,opt,name=seen,proto3" json:"seen,omitempty"`
+	// How many conflicts its records have shown.
+	Conflicts     uint64 `protobuf:"varint,16,opt,name=conflicts,proto3" json:"conflicts,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Pairing) Reset() {
@@ -853,6 +857,20 @@ func (x *Pairing) GetDeliveredThrough() uint64 {
 	return 0
 }
 
+func (x *Pairing) GetSeen() uint64 {
+	if x != nil {
+		return x.Seen
+	}
+	return 0
+}
+
+func (x *Pairing) GetConflicts() uint64 {
+	if x != nil {
+		return x.Conflicts
+	}
+	return 0
+}
+
 // TreeState is what one side of a link knows of a tree, and tells the other.
 type TreeState struct {
 	state       protoimpl.MessageState `protogen:"open.v1"`
@@ -868,8 +886,10 @@ type TreeState struct {
 	// The tree's tombstones, if the oldest waits for this peer.
 	WaitingTombstones uint64 `protobuf:"varint,8,opt,name=waiting_tombstones,json=waitingTombstones,proto3" json:"waiting_tombstones,omitempty"`
 	// Set where `empty` is. A turn, and not the link's own globs, has decided the flow.
-	Flow          Flow `protobuf:"varint,9,opt,name=flow,proto3,enum=heliograph.Flow" json:"flow,omitempty"`
-	Turned        bool `protobuf:"varint,10,opt,name=turned,proto3" json:"turned,omitempty"`
+	Flow   Flow `protobuf:"varint,9,opt,name=flow,proto3,enum=heliograph.Flow" json:"flow,omitempty"`
+	Turned bool `protobuf:"varint,10,opt,name=turned,proto3" json:"turned,omitempty"`
+	// No write of the peer's that has arrived is later than this.
+	Heard         uint64 `protobuf:"fixed64,11,opt,name=heard,proto3" json:"heard,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -972,6 +992,13 @@ func (x *TreeState) GetTurned() bool {
 		return x.Turned
 	}
 	return false
+}
+
+func (x *TreeState) GetHeard() uint64 {
+	if x != nil {
+		return x.Heard
+	}
+	return 0
 }
 
 // LinkChange is an operator's order, answered once it is committed.
@@ -1448,6 +1475,7 @@ type Delivery struct {
 	BeginsSeed    bool                   `protobuf:"varint,5,opt,name=begins_seed,json=beginsSeed,proto3" json:"begins_seed,omitempty"`
 	Mode          Mode                   `protobuf:"varint,6,opt,name=mode,proto3,enum=heliograph.Mode" json:"mode,omitempty"`
 	Records       [][]byte               `protobuf:"bytes,7,rep,name=records,proto3" json:"records,omitempty"`
+	Seen          []*Seen                `protobuf:"bytes,8,rep,name=seen,proto3" json:"seen,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1531,6 +1559,67 @@ func (x *Delivery) GetRecords() [][]byte {
 	return nil
 }
 
+func (x *Delivery) GetSeen() []*Seen {
+	if x != nil {
+		return x.Seen
+	}
+	return nil
+}
+
+// Seen says that the sender had the receiver's own writes through a time, before one of a
+// shipment's records. That may be the one after the last.
+type Seen struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Record        uint32                 `protobuf:"varint,1,opt,name=record,proto3" json:"record,omitempty"`
+	Through       uint64                 `protobuf:"fixed64,2,opt,name=through,proto3" json:"through,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Seen) Reset() {
+	*x = Seen{}
+	mi := &file_heliograph_link_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Seen) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Seen) ProtoMessage() {}
+
+func (x *Seen) ProtoReflect() protoreflect.Message {
+	mi := &file_heliograph_link_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Seen.ProtoReflect.Descriptor instead.
+func (*Seen) Descriptor() ([]byte, []int) {
+	return file_heliograph_link_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *Seen) GetRecord() uint32 {
+	if x != nil {
+		return x.Record
+	}
+	return 0
+}
+
+func (x *Seen) GetThrough() uint64 {
+	if x != nil {
+		return x.Through
+	}
+	return 0
+}
+
 // Renewal replaces the site's incarnation, if that is still `from`.
 type Renewal struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1542,7 +1631,7 @@ type Renewal struct {
 
 func (x *Renewal) Reset() {
 	*x = Renewal{}
-	mi := &file_heliograph_link_proto_msgTypes[15]
+	mi := &file_heliograph_link_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1554,7 +1643,7 @@ func (x *Renewal) String() string {
 func (*Renewal) ProtoMessage() {}
 
 func (x *Renewal) ProtoReflect() protoreflect.Message {
-	mi := &file_heliograph_link_proto_msgTypes[15]
+	mi := &file_heliograph_link_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1567,7 +1656,7 @@ func (x *Renewal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Renewal.ProtoReflect.Descriptor instead.
 func (*Renewal) Descriptor() ([]byte, []int) {
-	return file_heliograph_link_proto_rawDescGZIP(), []int{15}
+	return file_heliograph_link_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Renewal) GetFrom() uint64 {
@@ -1597,7 +1686,7 @@ type StoredDictionary struct {
 
 func (x *StoredDictionary) Reset() {
 	*x = StoredDictionary{}
-	mi := &file_heliograph_link_proto_msgTypes[16]
+	mi := &file_heliograph_link_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1609,7 +1698,7 @@ func (x *StoredDictionary) String() string {
 func (*StoredDictionary) ProtoMessage() {}
 
 func (x *StoredDictionary) ProtoReflect() protoreflect.Message {
-	mi := &file_heliograph_link_proto_msgTypes[16]
+	mi := &file_heliograph_link_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1622,7 +1711,7 @@ func (x *StoredDictionary) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoredDictionary.ProtoReflect.Descriptor instead.
 func (*StoredDictionary) Descriptor() ([]byte, []int) {
-	return file_heliograph_link_proto_rawDescGZIP(), []int{16}
+	return file_heliograph_link_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *StoredDictionary) GetId() uint32 {
@@ -1655,7 +1744,7 @@ type LinkQuery struct {
 
 func (x *LinkQuery) Reset() {
 	*x = LinkQuery{}
-	mi := &file_heliograph_link_proto_msgTypes[17]
+	mi := &file_heliograph_link_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1667,7 +1756,7 @@ func (x *LinkQuery) String() string {
 func (*LinkQuery) ProtoMessage() {}
 
 func (x *LinkQuery) ProtoReflect() protoreflect.Message {
-	mi := &file_heliograph_link_proto_msgTypes[17]
+	mi := &file_heliograph_link_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1680,7 +1769,7 @@ func (x *LinkQuery) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LinkQuery.ProtoReflect.Descriptor instead.
 func (*LinkQuery) Descriptor() ([]byte, []int) {
-	return file_heliograph_link_proto_rawDescGZIP(), []int{17}
+	return file_heliograph_link_proto_rawDescGZIP(), []int{18}
 }
 
 // LinkReport is the state of a site's links, as of the query.
@@ -1700,7 +1789,7 @@ type LinkReport struct {
 
 func (x *LinkReport) Reset() {
 	*x = LinkReport{}
-	mi := &file_heliograph_link_proto_msgTypes[18]
+	mi := &file_heliograph_link_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1712,7 +1801,7 @@ func (x *LinkReport) String() string {
 func (*LinkReport) ProtoMessage() {}
 
 func (x *LinkReport) ProtoReflect() protoreflect.Message {
-	mi := &file_heliograph_link_proto_msgTypes[18]
+	mi := &file_heliograph_link_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1725,7 +1814,7 @@ func (x *LinkReport) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LinkReport.ProtoReflect.Descriptor instead.
 func (*LinkReport) Descriptor() ([]byte, []int) {
-	return file_heliograph_link_proto_rawDescGZIP(), []int{18}
+	return file_heliograph_link_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *LinkReport) GetLinks() []*LinkSettings {
@@ -1788,13 +1877,14 @@ type Shipping struct {
 	PeerRound   uint64          `protobuf:"fixed64,16,opt,name=peer_round,json=peerRound,proto3" json:"peer_round,omitempty"`
 	// The site that writes a one-way tree.
 	Writer        string `protobuf:"bytes,17,opt,name=writer,proto3" json:"writer,omitempty"`
+	Conflicts     uint64 `protobuf:"varint,18,opt,name=conflicts,proto3" json:"conflicts,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Shipping) Reset() {
 	*x = Shipping{}
-	mi := &file_heliograph_link_proto_msgTypes[19]
+	mi := &file_heliograph_link_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1806,7 +1896,7 @@ func (x *Shipping) String() string {
 func (*Shipping) ProtoMessage() {}
 
 func (x *Shipping) ProtoReflect() protoreflect.Message {
-	mi := &file_heliograph_link_proto_msgTypes[19]
+	mi := &file_heliograph_link_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1819,7 +1909,7 @@ func (x *Shipping) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Shipping.ProtoReflect.Descriptor instead.
 func (*Shipping) Descriptor() ([]byte, []int) {
-	return file_heliograph_link_proto_rawDescGZIP(), []int{19}
+	return file_heliograph_link_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Shipping) GetSite() string {
@@ -1941,6 +2031,13 @@ func (x *Shipping) GetWriter() string {
 	return ""
 }
 
+func (x *Shipping) GetConflicts() uint64 {
+	if x != nil {
+		return x.Conflicts
+	}
+	return 0
+}
+
 // ShippingCounts are totals since this node became primary.
 type ShippingCounts struct {
 	state              protoimpl.MessageState `protogen:"open.v1"`
@@ -1958,7 +2055,7 @@ type ShippingCounts struct {
 
 func (x *ShippingCounts) Reset() {
 	*x = ShippingCounts{}
-	mi := &file_heliograph_link_proto_msgTypes[20]
+	mi := &file_heliograph_link_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1970,7 +2067,7 @@ func (x *ShippingCounts) String() string {
 func (*ShippingCounts) ProtoMessage() {}
 
 func (x *ShippingCounts) ProtoReflect() protoreflect.Message {
-	mi := &file_heliograph_link_proto_msgTypes[20]
+	mi := &file_heliograph_link_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1983,7 +2080,7 @@ func (x *ShippingCounts) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ShippingCounts.ProtoReflect.Descriptor instead.
 func (*ShippingCounts) Descriptor() ([]byte, []int) {
-	return file_heliograph_link_proto_rawDescGZIP(), []int{20}
+	return file_heliograph_link_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *ShippingCounts) GetRecords() uint64 {
@@ -2075,14 +2172,16 @@ type LinkMessage struct {
 	// Alone, to the site that dialled: another process has called under its name.
 	HasRival bool `protobuf:"varint,17,opt,name=has_rival,json=hasRival,proto3" json:"has_rival,omitempty"`
 	// With the acceptance of the link's hello: the turns that have been released.
-	Turns         []*Turn `protobuf:"bytes,18,rep,name=turns,proto3" json:"turns,omitempty"`
+	Turns []*Turn `protobuf:"bytes,18,rep,name=turns,proto3" json:"turns,omitempty"`
+	// With a shipment of plain values to a site of level 2: at least one, in order of record.
+	Seen          []*Seen `protobuf:"bytes,19,rep,name=seen,proto3" json:"seen,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *LinkMessage) Reset() {
 	*x = LinkMessage{}
-	mi := &file_heliograph_link_proto_msgTypes[21]
+	mi := &file_heliograph_link_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2094,7 +2193,7 @@ func (x *LinkMessage) String() string {
 func (*LinkMessage) ProtoMessage() {}
 
 func (x *LinkMessage) ProtoReflect() protoreflect.Message {
-	mi := &file_heliograph_link_proto_msgTypes[21]
+	mi := &file_heliograph_link_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2107,7 +2206,7 @@ func (x *LinkMessage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LinkMessage.ProtoReflect.Descriptor instead.
 func (*LinkMessage) Descriptor() ([]byte, []int) {
-	return file_heliograph_link_proto_rawDescGZIP(), []int{21}
+	return file_heliograph_link_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *LinkMessage) GetTree() string {
@@ -2257,6 +2356,13 @@ func (x *LinkMessage) GetTurns() []*Turn {
 	return nil
 }
 
+func (x *LinkMessage) GetSeen() []*Seen {
+	if x != nil {
+		return x.Seen
+	}
+	return nil
+}
+
 type isLinkMessage_Body interface {
 	isLinkMessage_Body()
 }
@@ -2320,7 +2426,7 @@ type LinkHello struct {
 
 func (x *LinkHello) Reset() {
 	*x = LinkHello{}
-	mi := &file_heliograph_link_proto_msgTypes[22]
+	mi := &file_heliograph_link_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2332,7 +2438,7 @@ func (x *LinkHello) String() string {
 func (*LinkHello) ProtoMessage() {}
 
 func (x *LinkHello) ProtoReflect() protoreflect.Message {
-	mi := &file_heliograph_link_proto_msgTypes[22]
+	mi := &file_heliograph_link_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2345,7 +2451,7 @@ func (x *LinkHello) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LinkHello.ProtoReflect.Descriptor instead.
 func (*LinkHello) Descriptor() ([]byte, []int) {
-	return file_heliograph_link_proto_rawDescGZIP(), []int{22}
+	return file_heliograph_link_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *LinkHello) GetFromSite() string {
@@ -2435,7 +2541,7 @@ const file_heliograph_link_proto_rawDesc = "" +
 	"\bReversal\x12\x12\n" +
 	"\x04site\x18\x01 \x01(\tR\x04site\x12\x14\n" +
 	"\x05trees\x18\x02 \x03(\tR\x05trees\x12\x14\n" +
-	"\x05force\x18\x03 \x01(\bR\x05force\"\xe7\x03\n" +
+	"\x05force\x18\x03 \x01(\bR\x05force\"\x99\x04\n" +
 	"\aPairing\x12\x12\n" +
 	"\x04site\x18\x01 \x01(\tR\x04site\x12)\n" +
 	"\x10peer_incarnation\x18\x02 \x01(\x06R\x0fpeerIncarnation\x12'\n" +
@@ -2451,7 +2557,9 @@ const file_heliograph_link_proto_rawDesc = "" +
 	"\rprepared_mode\x18\v \x01(\x0e2\x10.heliograph.ModeR\fpreparedMode\x12\x1a\n" +
 	"\bdisputed\x18\f \x01(\bR\bdisputed\x12#\n" +
 	"\rapart_through\x18\r \x01(\x04R\fapartThrough\x12+\n" +
-	"\x11delivered_through\x18\x0e \x01(\x04R\x10deliveredThrough\"\xd4\x02\n" +
+	"\x11delivered_through\x18\x0e \x01(\x04R\x10deliveredThrough\x12\x12\n" +
+	"\x04seen\x18\x0f \x01(\x06R\x04seen\x12\x1c\n" +
+	"\tconflicts\x18\x10 \x01(\x04R\tconflicts\"\xea\x02\n" +
 	"\tTreeState\x12 \n" +
 	"\vincarnation\x18\x01 \x01(\x06R\vincarnation\x12$\n" +
 	"\x04mode\x18\x02 \x01(\x0e2\x10.heliograph.ModeR\x04mode\x12\x14\n" +
@@ -2463,7 +2571,8 @@ const file_heliograph_link_proto_rawDesc = "" +
 	"\x12waiting_tombstones\x18\b \x01(\x04R\x11waitingTombstones\x12$\n" +
 	"\x04flow\x18\t \x01(\x0e2\x10.heliograph.FlowR\x04flow\x12\x16\n" +
 	"\x06turned\x18\n" +
-	" \x01(\bR\x06turned\"\xdc\x01\n" +
+	" \x01(\bR\x06turned\x12\x14\n" +
+	"\x05heard\x18\v \x01(\x06R\x05heard\"\xdc\x01\n" +
 	"\n" +
 	"LinkChange\x12,\n" +
 	"\x03add\x18\x01 \x01(\v2\x18.heliograph.LinkSettingsH\x00R\x03add\x12\x18\n" +
@@ -2497,7 +2606,7 @@ const file_heliograph_link_proto_rawDesc = "" +
 	"\x10peer_incarnation\x18\x01 \x01(\x06R\x0fpeerIncarnation\x12\x14\n" +
 	"\x05round\x18\x02 \x01(\x06R\x05round\x12'\n" +
 	"\x0fown_incarnation\x18\x03 \x01(\x06R\x0eownIncarnation\x12\x1b\n" +
-	"\town_round\x18\x04 \x01(\x06R\bownRound\"\xfd\x01\n" +
+	"\town_round\x18\x04 \x01(\x06R\bownRound\"\xa3\x02\n" +
 	"\bDelivery\x12\x14\n" +
 	"\x05round\x18\x01 \x01(\x06R\x05round\x12*\n" +
 	"\x06before\x18\x02 \x01(\v2\x12.heliograph.CursorR\x06before\x12(\n" +
@@ -2506,7 +2615,11 @@ const file_heliograph_link_proto_rawDesc = "" +
 	"\vbegins_seed\x18\x05 \x01(\bR\n" +
 	"beginsSeed\x12$\n" +
 	"\x04mode\x18\x06 \x01(\x0e2\x10.heliograph.ModeR\x04mode\x12\x18\n" +
-	"\arecords\x18\a \x03(\fR\arecords\"-\n" +
+	"\arecords\x18\a \x03(\fR\arecords\x12$\n" +
+	"\x04seen\x18\b \x03(\v2\x10.heliograph.SeenR\x04seen\"8\n" +
+	"\x04Seen\x12\x16\n" +
+	"\x06record\x18\x01 \x01(\rR\x06record\x12\x18\n" +
+	"\athrough\x18\x02 \x01(\x06R\athrough\"-\n" +
 	"\aRenewal\x12\x12\n" +
 	"\x04from\x18\x01 \x01(\x06R\x04from\x12\x0e\n" +
 	"\x02to\x18\x02 \x01(\x06R\x02to\"J\n" +
@@ -2521,7 +2634,7 @@ const file_heliograph_link_proto_rawDesc = "" +
 	"\x05trees\x18\x02 \x03(\v2\x14.heliograph.ShippingR\x05trees\x12\x18\n" +
 	"\adrained\x18\x03 \x01(\bR\adrained\x12\x1c\n" +
 	"\tunshipped\x18\x04 \x03(\tR\tunshipped\x12\x1a\n" +
-	"\bwarnings\x18\x05 \x03(\tR\bwarnings\"\xc7\x04\n" +
+	"\bwarnings\x18\x05 \x03(\tR\bwarnings\"\xe5\x04\n" +
 	"\bShipping\x12\x12\n" +
 	"\x04site\x18\x01 \x01(\tR\x04site\x12\x12\n" +
 	"\x04tree\x18\x02 \x01(\tR\x04tree\x12+\n" +
@@ -2546,7 +2659,8 @@ const file_heliograph_link_proto_rawDesc = "" +
 	"downgraded\x12\x1d\n" +
 	"\n" +
 	"peer_round\x18\x10 \x01(\x06R\tpeerRound\x12\x16\n" +
-	"\x06writer\x18\x11 \x01(\tR\x06writerB\r\n" +
+	"\x06writer\x18\x11 \x01(\tR\x06writer\x12\x1c\n" +
+	"\tconflicts\x18\x12 \x01(\x04R\tconflictsB\r\n" +
 	"\v_lag_writesB\t\n" +
 	"\a_lag_ms\"\x99\x04\n" +
 	"\x0eShippingCounts\x12\x18\n" +
@@ -2565,7 +2679,7 @@ const file_heliograph_link_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\x1aE\n" +
 	"\x17DictionaryOutcomesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\"\xd5\x05\n" +
+	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\"\xfb\x05\n" +
 	"\vLinkMessage\x12\x12\n" +
 	"\x04tree\x18\x01 \x01(\tR\x04tree\x12\x18\n" +
 	"\aattempt\x18\x02 \x01(\x04R\aattempt\x12\x1a\n" +
@@ -2588,7 +2702,8 @@ const file_heliograph_link_proto_rawDesc = "" +
 	"\x0fprimary_address\x18\x0f \x01(\tR\x0eprimaryAddress\x12\x14\n" +
 	"\x05level\x18\x10 \x01(\rR\x05level\x12\x1b\n" +
 	"\thas_rival\x18\x11 \x01(\bR\bhasRival\x12&\n" +
-	"\x05turns\x18\x12 \x03(\v2\x10.heliograph.TurnR\x05turnsB\x06\n" +
+	"\x05turns\x18\x12 \x03(\v2\x10.heliograph.TurnR\x05turns\x12$\n" +
+	"\x04seen\x18\x13 \x03(\v2\x10.heliograph.SeenR\x04seenB\x06\n" +
 	"\x04body\"\xa7\x01\n" +
 	"\tLinkHello\x12\x1b\n" +
 	"\tfrom_site\x18\x01 \x01(\tR\bfromSite\x12\x17\n" +
@@ -2622,7 +2737,7 @@ func file_heliograph_link_proto_rawDescGZIP() []byte {
 }
 
 var file_heliograph_link_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_heliograph_link_proto_msgTypes = make([]protoimpl.MessageInfo, 25)
+var file_heliograph_link_proto_msgTypes = make([]protoimpl.MessageInfo, 26)
 var file_heliograph_link_proto_goTypes = []any{
 	(Flow)(0),                // 0: heliograph.Flow
 	(LinkState)(0),           // 1: heliograph.LinkState
@@ -2641,34 +2756,35 @@ var file_heliograph_link_proto_goTypes = []any{
 	(*LinkStep)(nil),         // 14: heliograph.LinkStep
 	(*Pair)(nil),             // 15: heliograph.Pair
 	(*Delivery)(nil),         // 16: heliograph.Delivery
-	(*Renewal)(nil),          // 17: heliograph.Renewal
-	(*StoredDictionary)(nil), // 18: heliograph.StoredDictionary
-	(*LinkQuery)(nil),        // 19: heliograph.LinkQuery
-	(*LinkReport)(nil),       // 20: heliograph.LinkReport
-	(*Shipping)(nil),         // 21: heliograph.Shipping
-	(*ShippingCounts)(nil),   // 22: heliograph.ShippingCounts
-	(*LinkMessage)(nil),      // 23: heliograph.LinkMessage
-	(*LinkHello)(nil),        // 24: heliograph.LinkHello
-	nil,                      // 25: heliograph.ShippingCounts.DownStampsEntry
-	nil,                      // 26: heliograph.ShippingCounts.DictionaryOutcomesEntry
-	(Mode)(0),                // 27: heliograph.Mode
-	(*Cursor)(nil),           // 28: heliograph.Cursor
-	(*Mark)(nil),             // 29: heliograph.Mark
-	(*Shipment)(nil),         // 30: heliograph.Shipment
-	(*Ack)(nil),              // 31: heliograph.Ack
-	(*Manifest)(nil),         // 32: heliograph.Manifest
-	(*ManifestReply)(nil),    // 33: heliograph.ManifestReply
-	(*DictionaryOffer)(nil),  // 34: heliograph.DictionaryOffer
+	(*Seen)(nil),             // 17: heliograph.Seen
+	(*Renewal)(nil),          // 18: heliograph.Renewal
+	(*StoredDictionary)(nil), // 19: heliograph.StoredDictionary
+	(*LinkQuery)(nil),        // 20: heliograph.LinkQuery
+	(*LinkReport)(nil),       // 21: heliograph.LinkReport
+	(*Shipping)(nil),         // 22: heliograph.Shipping
+	(*ShippingCounts)(nil),   // 23: heliograph.ShippingCounts
+	(*LinkMessage)(nil),      // 24: heliograph.LinkMessage
+	(*LinkHello)(nil),        // 25: heliograph.LinkHello
+	nil,                      // 26: heliograph.ShippingCounts.DownStampsEntry
+	nil,                      // 27: heliograph.ShippingCounts.DictionaryOutcomesEntry
+	(Mode)(0),                // 28: heliograph.Mode
+	(*Cursor)(nil),           // 29: heliograph.Cursor
+	(*Mark)(nil),             // 30: heliograph.Mark
+	(*Shipment)(nil),         // 31: heliograph.Shipment
+	(*Ack)(nil),              // 32: heliograph.Ack
+	(*Manifest)(nil),         // 33: heliograph.Manifest
+	(*ManifestReply)(nil),    // 34: heliograph.ManifestReply
+	(*DictionaryOffer)(nil),  // 35: heliograph.DictionaryOffer
 }
 var file_heliograph_link_proto_depIdxs = []int32{
 	3,  // 0: heliograph.FeedRow.runs:type_name -> heliograph.FeedRun
-	27, // 1: heliograph.FeedPage.mode:type_name -> heliograph.Mode
+	28, // 1: heliograph.FeedPage.mode:type_name -> heliograph.Mode
 	2,  // 2: heliograph.FeedPage.rows:type_name -> heliograph.FeedRow
 	7,  // 3: heliograph.LinkSettings.turns:type_name -> heliograph.Turn
 	7,  // 4: heliograph.Turns.turns:type_name -> heliograph.Turn
-	28, // 5: heliograph.Pairing.cursor:type_name -> heliograph.Cursor
-	27, // 6: heliograph.Pairing.prepared_mode:type_name -> heliograph.Mode
-	27, // 7: heliograph.TreeState.mode:type_name -> heliograph.Mode
+	29, // 5: heliograph.Pairing.cursor:type_name -> heliograph.Cursor
+	28, // 6: heliograph.Pairing.prepared_mode:type_name -> heliograph.Mode
+	28, // 7: heliograph.TreeState.mode:type_name -> heliograph.Mode
 	10, // 8: heliograph.TreeState.pairing:type_name -> heliograph.Pairing
 	0,  // 9: heliograph.TreeState.flow:type_name -> heliograph.Flow
 	6,  // 10: heliograph.LinkChange.add:type_name -> heliograph.LinkSettings
@@ -2677,33 +2793,35 @@ var file_heliograph_link_proto_depIdxs = []int32{
 	12, // 13: heliograph.LinkStep.change:type_name -> heliograph.LinkChange
 	15, // 14: heliograph.LinkStep.pair:type_name -> heliograph.Pair
 	16, // 15: heliograph.LinkStep.delivery:type_name -> heliograph.Delivery
-	17, // 16: heliograph.LinkStep.renewal:type_name -> heliograph.Renewal
-	18, // 17: heliograph.LinkStep.dictionary:type_name -> heliograph.StoredDictionary
+	18, // 16: heliograph.LinkStep.renewal:type_name -> heliograph.Renewal
+	19, // 17: heliograph.LinkStep.dictionary:type_name -> heliograph.StoredDictionary
 	8,  // 18: heliograph.LinkStep.turns:type_name -> heliograph.Turns
-	28, // 19: heliograph.Delivery.before:type_name -> heliograph.Cursor
-	28, // 20: heliograph.Delivery.after:type_name -> heliograph.Cursor
-	29, // 21: heliograph.Delivery.mark:type_name -> heliograph.Mark
-	27, // 22: heliograph.Delivery.mode:type_name -> heliograph.Mode
-	6,  // 23: heliograph.LinkReport.links:type_name -> heliograph.LinkSettings
-	21, // 24: heliograph.LinkReport.trees:type_name -> heliograph.Shipping
-	1,  // 25: heliograph.Shipping.state:type_name -> heliograph.LinkState
-	22, // 26: heliograph.Shipping.counts:type_name -> heliograph.ShippingCounts
-	25, // 27: heliograph.ShippingCounts.down_stamps:type_name -> heliograph.ShippingCounts.DownStampsEntry
-	26, // 28: heliograph.ShippingCounts.dictionary_outcomes:type_name -> heliograph.ShippingCounts.DictionaryOutcomesEntry
-	24, // 29: heliograph.LinkMessage.hello:type_name -> heliograph.LinkHello
-	11, // 30: heliograph.LinkMessage.tree_hello:type_name -> heliograph.TreeState
-	30, // 31: heliograph.LinkMessage.shipment:type_name -> heliograph.Shipment
-	31, // 32: heliograph.LinkMessage.ack:type_name -> heliograph.Ack
-	32, // 33: heliograph.LinkMessage.manifest:type_name -> heliograph.Manifest
-	33, // 34: heliograph.LinkMessage.manifest_reply:type_name -> heliograph.ManifestReply
-	34, // 35: heliograph.LinkMessage.offer:type_name -> heliograph.DictionaryOffer
-	11, // 36: heliograph.LinkMessage.state:type_name -> heliograph.TreeState
-	7,  // 37: heliograph.LinkMessage.turns:type_name -> heliograph.Turn
-	38, // [38:38] is the sub-list for method output_type
-	38, // [38:38] is the sub-list for method input_type
-	38, // [38:38] is the sub-list for extension type_name
-	38, // [38:38] is the sub-list for extension extendee
-	0,  // [0:38] is the sub-list for field type_name
+	29, // 19: heliograph.Delivery.before:type_name -> heliograph.Cursor
+	29, // 20: heliograph.Delivery.after:type_name -> heliograph.Cursor
+	30, // 21: heliograph.Delivery.mark:type_name -> heliograph.Mark
+	28, // 22: heliograph.Delivery.mode:type_name -> heliograph.Mode
+	17, // 23: heliograph.Delivery.seen:type_name -> heliograph.Seen
+	6,  // 24: heliograph.LinkReport.links:type_name -> heliograph.LinkSettings
+	22, // 25: heliograph.LinkReport.trees:type_name -> heliograph.Shipping
+	1,  // 26: heliograph.Shipping.state:type_name -> heliograph.LinkState
+	23, // 27: heliograph.Shipping.counts:type_name -> heliograph.ShippingCounts
+	26, // 28: heliograph.ShippingCounts.down_stamps:type_name -> heliograph.ShippingCounts.DownStampsEntry
+	27, // 29: heliograph.ShippingCounts.dictionary_outcomes:type_name -> heliograph.ShippingCounts.DictionaryOutcomesEntry
+	25, // 30: heliograph.LinkMessage.hello:type_name -> heliograph.LinkHello
+	11, // 31: heliograph.LinkMessage.tree_hello:type_name -> heliograph.TreeState
+	31, // 32: heliograph.LinkMessage.shipment:type_name -> heliograph.Shipment
+	32, // 33: heliograph.LinkMessage.ack:type_name -> heliograph.Ack
+	33, // 34: heliograph.LinkMessage.manifest:type_name -> heliograph.Manifest
+	34, // 35: heliograph.LinkMessage.manifest_reply:type_name -> heliograph.ManifestReply
+	35, // 36: heliograph.LinkMessage.offer:type_name -> heliograph.DictionaryOffer
+	11, // 37: heliograph.LinkMessage.state:type_name -> heliograph.TreeState
+	7,  // 38: heliograph.LinkMessage.turns:type_name -> heliograph.Turn
+	17, // 39: heliograph.LinkMessage.seen:type_name -> heliograph.Seen
+	40, // [40:40] is the sub-list for method output_type
+	40, // [40:40] is the sub-list for method input_type
+	40, // [40:40] is the sub-list for extension type_name
+	40, // [40:40] is the sub-list for extension extendee
+	0,  // [0:40] is the sub-list for field type_name
 }
 
 func init() { file_heliograph_link_proto_init() }
@@ -2728,8 +2846,8 @@ func file_heliograph_link_proto_init() {
 		(*LinkStep_PeerLevel)(nil),
 		(*LinkStep_Turns)(nil),
 	}
-	file_heliograph_link_proto_msgTypes[19].OneofWrappers = []any{}
-	file_heliograph_link_proto_msgTypes[21].OneofWrappers = []any{
+	file_heliograph_link_proto_msgTypes[20].OneofWrappers = []any{}
+	file_heliograph_link_proto_msgTypes[22].OneofWrappers = []any{
 		(*LinkMessage_Hello)(nil),
 		(*LinkMessage_TreeHello)(nil),
 		(*LinkMessage_Shipment)(nil),
@@ -2744,7 +2862,7 @@ func file_heliograph_link_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_heliograph_link_proto_rawDesc), len(file_heliograph_link_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   25,
+			NumMessages:   26,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -45,7 +45,7 @@ type StateMeta struct {
 	FeedBase uint64 `protobuf:"varint,10,opt,name=feed_base,json=feedBase,proto3" json:"feed_base,omitempty"`
 	// No key expires before this time; 0 if none does.
 	NextExpiry uint64 `protobuf:"fixed64,11,opt,name=next_expiry,json=nextExpiry,proto3" json:"next_expiry,omitempty"`
-	// No tombstone may be collected until the tombstone age after this time; 0 if none may.
+	// No tombstone or conflict may be collected until the tombstone age after this time; 0 if none may.
 	OldestCollectable uint64 `protobuf:"fixed64,12,opt,name=oldest_collectable,json=oldestCollectable,proto3" json:"oldest_collectable,omitempty"`
 	// XORed into the roster's incarnation, to renew it with no change of membership.
 	Renewal uint64 `protobuf:"fixed64,13,opt,name=renewal,proto3" json:"renewal,omitempty"`
@@ -1077,8 +1077,10 @@ type StoredTree struct {
 	// From level 2: the latest deadline of those that were far off when they were set.
 	FarDeadline uint64 `protobuf:"fixed64,14,opt,name=far_deadline,json=farDeadline,proto3" json:"far_deadline,omitempty"`
 	// How many of its keys have a lease, and how many have a queue.
-	Leased        uint64 `protobuf:"varint,15,opt,name=leased,proto3" json:"leased,omitempty"`
-	Queues        uint64 `protobuf:"varint,16,opt,name=queues,proto3" json:"queues,omitempty"`
+	Leased uint64 `protobuf:"varint,15,opt,name=leased,proto3" json:"leased,omitempty"`
+	Queues uint64 `protobuf:"varint,16,opt,name=queues,proto3" json:"queues,omitempty"`
+	// From level 2, in an lww tree: how far other sites' writes have arrived.
+	Heard         []*Heard `protobuf:"bytes,17,rep,name=heard,proto3" json:"heard,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1225,6 +1227,449 @@ func (x *StoredTree) GetQueues() uint64 {
 	return 0
 }
 
+func (x *StoredTree) GetHeard() []*Heard {
+	if x != nil {
+		return x.Heard
+	}
+	return nil
+}
+
+// Heard is how far one incarnation's writes to a tree have arrived, by any way.
+type Heard struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Origin  uint64                 `protobuf:"fixed64,1,opt,name=origin,proto3" json:"origin,omitempty"`
+	Through uint64                 `protobuf:"fixed64,2,opt,name=through,proto3" json:"through,omitempty"`
+	// A seed brings them out of order. These are the latest that one under way has
+	// brought, and this site's clock before the first.
+	Seeded        uint64 `protobuf:"fixed64,3,opt,name=seeded,proto3" json:"seeded,omitempty"`
+	SeededSince   uint64 `protobuf:"fixed64,4,opt,name=seeded_since,json=seededSince,proto3" json:"seeded_since,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Heard) Reset() {
+	*x = Heard{}
+	mi := &file_heliograph_state_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Heard) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Heard) ProtoMessage() {}
+
+func (x *Heard) ProtoReflect() protoreflect.Message {
+	mi := &file_heliograph_state_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Heard.ProtoReflect.Descriptor instead.
+func (*Heard) Descriptor() ([]byte, []int) {
+	return file_heliograph_state_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *Heard) GetOrigin() uint64 {
+	if x != nil {
+		return x.Origin
+	}
+	return 0
+}
+
+func (x *Heard) GetThrough() uint64 {
+	if x != nil {
+		return x.Through
+	}
+	return 0
+}
+
+func (x *Heard) GetSeeded() uint64 {
+	if x != nil {
+		return x.Seeded
+	}
+	return 0
+}
+
+func (x *Heard) GetSeededSince() uint64 {
+	if x != nil {
+		return x.SeededSince
+	}
+	return 0
+}
+
+// Conflict is two writes of a key, of which neither had seen the other.
+type Conflict struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Id        uint64                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
+	Tree      string                 `protobuf:"bytes,2,opt,name=tree,proto3" json:"tree,omitempty"`
+	Key       []byte                 `protobuf:"bytes,3,opt,name=key,proto3" json:"key,omitempty"`
+	Won       *ConflictingWrite      `protobuf:"bytes,4,opt,name=won,proto3" json:"won,omitempty"`
+	Lost      *ConflictingWrite      `protobuf:"bytes,5,opt,name=lost,proto3" json:"lost,omitempty"`
+	LostValue []byte                 `protobuf:"bytes,6,opt,name=lost_value,json=lostValue,proto3" json:"lost_value,omitempty"`
+	// Too many large values lost at once for this one to be kept.
+	ValueOmitted  bool   `protobuf:"varint,7,opt,name=value_omitted,json=valueOmitted,proto3" json:"value_omitted,omitempty"`
+	Found         uint64 `protobuf:"fixed64,8,opt,name=found,proto3" json:"found,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Conflict) Reset() {
+	*x = Conflict{}
+	mi := &file_heliograph_state_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Conflict) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Conflict) ProtoMessage() {}
+
+func (x *Conflict) ProtoReflect() protoreflect.Message {
+	mi := &file_heliograph_state_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Conflict.ProtoReflect.Descriptor instead.
+func (*Conflict) Descriptor() ([]byte, []int) {
+	return file_heliograph_state_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *Conflict) GetId() uint64 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
+func (x *Conflict) GetTree() string {
+	if x != nil {
+		return x.Tree
+	}
+	return ""
+}
+
+func (x *Conflict) GetKey() []byte {
+	if x != nil {
+		return x.Key
+	}
+	return nil
+}
+
+func (x *Conflict) GetWon() *ConflictingWrite {
+	if x != nil {
+		return x.Won
+	}
+	return nil
+}
+
+func (x *Conflict) GetLost() *ConflictingWrite {
+	if x != nil {
+		return x.Lost
+	}
+	return nil
+}
+
+func (x *Conflict) GetLostValue() []byte {
+	if x != nil {
+		return x.LostValue
+	}
+	return nil
+}
+
+func (x *Conflict) GetValueOmitted() bool {
+	if x != nil {
+		return x.ValueOmitted
+	}
+	return false
+}
+
+func (x *Conflict) GetFound() uint64 {
+	if x != nil {
+		return x.Found
+	}
+	return 0
+}
+
+// ConflictingWrite is one side of a conflict.
+type ConflictingWrite struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Site          string                 `protobuf:"bytes,1,opt,name=site,proto3" json:"site,omitempty"`
+	Time          uint64                 `protobuf:"fixed64,2,opt,name=time,proto3" json:"time,omitempty"`
+	Writer        uint64                 `protobuf:"fixed64,3,opt,name=writer,proto3" json:"writer,omitempty"`
+	Deleted       bool                   `protobuf:"varint,4,opt,name=deleted,proto3" json:"deleted,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ConflictingWrite) Reset() {
+	*x = ConflictingWrite{}
+	mi := &file_heliograph_state_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ConflictingWrite) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ConflictingWrite) ProtoMessage() {}
+
+func (x *ConflictingWrite) ProtoReflect() protoreflect.Message {
+	mi := &file_heliograph_state_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ConflictingWrite.ProtoReflect.Descriptor instead.
+func (*ConflictingWrite) Descriptor() ([]byte, []int) {
+	return file_heliograph_state_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *ConflictingWrite) GetSite() string {
+	if x != nil {
+		return x.Site
+	}
+	return ""
+}
+
+func (x *ConflictingWrite) GetTime() uint64 {
+	if x != nil {
+		return x.Time
+	}
+	return 0
+}
+
+func (x *ConflictingWrite) GetWriter() uint64 {
+	if x != nil {
+		return x.Writer
+	}
+	return 0
+}
+
+func (x *ConflictingWrite) GetDeleted() bool {
+	if x != nil {
+		return x.Deleted
+	}
+	return false
+}
+
+// StoredConflicts heads the conflicts, whose ids are dropped+1 through last.
+type StoredConflicts struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Dropped       uint64                 `protobuf:"varint,1,opt,name=dropped,proto3" json:"dropped,omitempty"`
+	Last          uint64                 `protobuf:"varint,2,opt,name=last,proto3" json:"last,omitempty"`
+	Bytes         uint64                 `protobuf:"varint,3,opt,name=bytes,proto3" json:"bytes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *StoredConflicts) Reset() {
+	*x = StoredConflicts{}
+	mi := &file_heliograph_state_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *StoredConflicts) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*StoredConflicts) ProtoMessage() {}
+
+func (x *StoredConflicts) ProtoReflect() protoreflect.Message {
+	mi := &file_heliograph_state_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use StoredConflicts.ProtoReflect.Descriptor instead.
+func (*StoredConflicts) Descriptor() ([]byte, []int) {
+	return file_heliograph_state_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *StoredConflicts) GetDropped() uint64 {
+	if x != nil {
+		return x.Dropped
+	}
+	return 0
+}
+
+func (x *StoredConflicts) GetLast() uint64 {
+	if x != nil {
+		return x.Last
+	}
+	return 0
+}
+
+func (x *StoredConflicts) GetBytes() uint64 {
+	if x != nil {
+		return x.Bytes
+	}
+	return 0
+}
+
+// StoredConflictListing finds a conflict by its id.
+type StoredConflictListing struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Row           []byte                 `protobuf:"bytes,1,opt,name=row,proto3" json:"row,omitempty"`
+	Found         uint64                 `protobuf:"fixed64,2,opt,name=found,proto3" json:"found,omitempty"`
+	Bytes         uint64                 `protobuf:"varint,3,opt,name=bytes,proto3" json:"bytes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *StoredConflictListing) Reset() {
+	*x = StoredConflictListing{}
+	mi := &file_heliograph_state_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *StoredConflictListing) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*StoredConflictListing) ProtoMessage() {}
+
+func (x *StoredConflictListing) ProtoReflect() protoreflect.Message {
+	mi := &file_heliograph_state_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use StoredConflictListing.ProtoReflect.Descriptor instead.
+func (*StoredConflictListing) Descriptor() ([]byte, []int) {
+	return file_heliograph_state_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *StoredConflictListing) GetRow() []byte {
+	if x != nil {
+		return x.Row
+	}
+	return nil
+}
+
+func (x *StoredConflictListing) GetFound() uint64 {
+	if x != nil {
+		return x.Found
+	}
+	return 0
+}
+
+func (x *StoredConflictListing) GetBytes() uint64 {
+	if x != nil {
+		return x.Bytes
+	}
+	return 0
+}
+
+// ConflictQuery asks for conflicts, newest first.
+type ConflictQuery struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Globs; none for every tree.
+	Trees []string `protobuf:"bytes,1,rep,name=trees,proto3" json:"trees,omitempty"`
+	// Only lower ids, unless 0.
+	Before uint64 `protobuf:"varint,2,opt,name=before,proto3" json:"before,omitempty"`
+	Limit  uint32 `protobuf:"varint,3,opt,name=limit,proto3" json:"limit,omitempty"`
+	// The serving layer's own: the globs of the caller's token.
+	Within        []string `protobuf:"bytes,4,rep,name=within,proto3" json:"within,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ConflictQuery) Reset() {
+	*x = ConflictQuery{}
+	mi := &file_heliograph_state_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ConflictQuery) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ConflictQuery) ProtoMessage() {}
+
+func (x *ConflictQuery) ProtoReflect() protoreflect.Message {
+	mi := &file_heliograph_state_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ConflictQuery.ProtoReflect.Descriptor instead.
+func (*ConflictQuery) Descriptor() ([]byte, []int) {
+	return file_heliograph_state_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *ConflictQuery) GetTrees() []string {
+	if x != nil {
+		return x.Trees
+	}
+	return nil
+}
+
+func (x *ConflictQuery) GetBefore() uint64 {
+	if x != nil {
+		return x.Before
+	}
+	return 0
+}
+
+func (x *ConflictQuery) GetLimit() uint32 {
+	if x != nil {
+		return x.Limit
+	}
+	return 0
+}
+
+func (x *ConflictQuery) GetWithin() []string {
+	if x != nil {
+		return x.Within
+	}
+	return nil
+}
+
 // FeedStart is a tree's first position in one generation of the feed.
 type FeedStart struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1236,7 +1681,7 @@ type FeedStart struct {
 
 func (x *FeedStart) Reset() {
 	*x = FeedStart{}
-	mi := &file_heliograph_state_proto_msgTypes[13]
+	mi := &file_heliograph_state_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1248,7 +1693,7 @@ func (x *FeedStart) String() string {
 func (*FeedStart) ProtoMessage() {}
 
 func (x *FeedStart) ProtoReflect() protoreflect.Message {
-	mi := &file_heliograph_state_proto_msgTypes[13]
+	mi := &file_heliograph_state_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1261,7 +1706,7 @@ func (x *FeedStart) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FeedStart.ProtoReflect.Descriptor instead.
 func (*FeedStart) Descriptor() ([]byte, []int) {
-	return file_heliograph_state_proto_rawDescGZIP(), []int{13}
+	return file_heliograph_state_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *FeedStart) GetGeneration() uint64 {
@@ -1291,7 +1736,7 @@ type StoredGrave struct {
 
 func (x *StoredGrave) Reset() {
 	*x = StoredGrave{}
-	mi := &file_heliograph_state_proto_msgTypes[14]
+	mi := &file_heliograph_state_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1303,7 +1748,7 @@ func (x *StoredGrave) String() string {
 func (*StoredGrave) ProtoMessage() {}
 
 func (x *StoredGrave) ProtoReflect() protoreflect.Message {
-	mi := &file_heliograph_state_proto_msgTypes[14]
+	mi := &file_heliograph_state_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1316,7 +1761,7 @@ func (x *StoredGrave) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoredGrave.ProtoReflect.Descriptor instead.
 func (*StoredGrave) Descriptor() ([]byte, []int) {
-	return file_heliograph_state_proto_rawDescGZIP(), []int{14}
+	return file_heliograph_state_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *StoredGrave) GetBuried() uint64 {
@@ -1344,7 +1789,7 @@ type StoredLane struct {
 
 func (x *StoredLane) Reset() {
 	*x = StoredLane{}
-	mi := &file_heliograph_state_proto_msgTypes[15]
+	mi := &file_heliograph_state_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1356,7 +1801,7 @@ func (x *StoredLane) String() string {
 func (*StoredLane) ProtoMessage() {}
 
 func (x *StoredLane) ProtoReflect() protoreflect.Message {
-	mi := &file_heliograph_state_proto_msgTypes[15]
+	mi := &file_heliograph_state_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1369,7 +1814,7 @@ func (x *StoredLane) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoredLane.ProtoReflect.Descriptor instead.
 func (*StoredLane) Descriptor() ([]byte, []int) {
-	return file_heliograph_state_proto_rawDescGZIP(), []int{15}
+	return file_heliograph_state_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *StoredLane) GetSequence() uint64 {
@@ -1402,7 +1847,7 @@ type StoredIdempotency struct {
 
 func (x *StoredIdempotency) Reset() {
 	*x = StoredIdempotency{}
-	mi := &file_heliograph_state_proto_msgTypes[16]
+	mi := &file_heliograph_state_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1414,7 +1859,7 @@ func (x *StoredIdempotency) String() string {
 func (*StoredIdempotency) ProtoMessage() {}
 
 func (x *StoredIdempotency) ProtoReflect() protoreflect.Message {
-	mi := &file_heliograph_state_proto_msgTypes[16]
+	mi := &file_heliograph_state_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1427,7 +1872,7 @@ func (x *StoredIdempotency) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoredIdempotency.ProtoReflect.Descriptor instead.
 func (*StoredIdempotency) Descriptor() ([]byte, []int) {
-	return file_heliograph_state_proto_rawDescGZIP(), []int{16}
+	return file_heliograph_state_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *StoredIdempotency) GetFingerprint() []byte {
@@ -1489,7 +1934,7 @@ type KeyRange struct {
 
 func (x *KeyRange) Reset() {
 	*x = KeyRange{}
-	mi := &file_heliograph_state_proto_msgTypes[17]
+	mi := &file_heliograph_state_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1501,7 +1946,7 @@ func (x *KeyRange) String() string {
 func (*KeyRange) ProtoMessage() {}
 
 func (x *KeyRange) ProtoReflect() protoreflect.Message {
-	mi := &file_heliograph_state_proto_msgTypes[17]
+	mi := &file_heliograph_state_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1514,7 +1959,7 @@ func (x *KeyRange) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KeyRange.ProtoReflect.Descriptor instead.
 func (*KeyRange) Descriptor() ([]byte, []int) {
-	return file_heliograph_state_proto_rawDescGZIP(), []int{17}
+	return file_heliograph_state_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *KeyRange) GetTree() string {
@@ -1573,7 +2018,7 @@ type ReadKey struct {
 
 func (x *ReadKey) Reset() {
 	*x = ReadKey{}
-	mi := &file_heliograph_state_proto_msgTypes[18]
+	mi := &file_heliograph_state_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1585,7 +2030,7 @@ func (x *ReadKey) String() string {
 func (*ReadKey) ProtoMessage() {}
 
 func (x *ReadKey) ProtoReflect() protoreflect.Message {
-	mi := &file_heliograph_state_proto_msgTypes[18]
+	mi := &file_heliograph_state_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1598,7 +2043,7 @@ func (x *ReadKey) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadKey.ProtoReflect.Descriptor instead.
 func (*ReadKey) Descriptor() ([]byte, []int) {
-	return file_heliograph_state_proto_rawDescGZIP(), []int{18}
+	return file_heliograph_state_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *ReadKey) GetTree() string {
@@ -1650,7 +2095,7 @@ type KeyValue struct {
 
 func (x *KeyValue) Reset() {
 	*x = KeyValue{}
-	mi := &file_heliograph_state_proto_msgTypes[19]
+	mi := &file_heliograph_state_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1662,7 +2107,7 @@ func (x *KeyValue) String() string {
 func (*KeyValue) ProtoMessage() {}
 
 func (x *KeyValue) ProtoReflect() protoreflect.Message {
-	mi := &file_heliograph_state_proto_msgTypes[19]
+	mi := &file_heliograph_state_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1675,7 +2120,7 @@ func (x *KeyValue) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KeyValue.ProtoReflect.Descriptor instead.
 func (*KeyValue) Descriptor() ([]byte, []int) {
-	return file_heliograph_state_proto_rawDescGZIP(), []int{19}
+	return file_heliograph_state_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *KeyValue) GetKey() []byte {
@@ -1751,7 +2196,7 @@ type TreeInfo struct {
 
 func (x *TreeInfo) Reset() {
 	*x = TreeInfo{}
-	mi := &file_heliograph_state_proto_msgTypes[20]
+	mi := &file_heliograph_state_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1763,7 +2208,7 @@ func (x *TreeInfo) String() string {
 func (*TreeInfo) ProtoMessage() {}
 
 func (x *TreeInfo) ProtoReflect() protoreflect.Message {
-	mi := &file_heliograph_state_proto_msgTypes[20]
+	mi := &file_heliograph_state_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1776,7 +2221,7 @@ func (x *TreeInfo) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TreeInfo.ProtoReflect.Descriptor instead.
 func (*TreeInfo) Descriptor() ([]byte, []int) {
-	return file_heliograph_state_proto_rawDescGZIP(), []int{20}
+	return file_heliograph_state_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *TreeInfo) GetName() string {
@@ -1908,7 +2353,7 @@ const file_heliograph_state_proto_rawDesc = "" +
 	"\x05cells\x18\x01 \x03(\v2\x10.heliograph.CellR\x05cells\x12\x16\n" +
 	"\x06buried\x18\x02 \x01(\x04R\x06buried\x12\x1a\n" +
 	"\bdeadline\x18\x03 \x01(\x06R\bdeadline\x12'\n" +
-	"\x0fexpiring_writer\x18\x04 \x01(\x06R\x0eexpiringWriter\"\xfc\x03\n" +
+	"\x0fexpiring_writer\x18\x04 \x01(\x06R\x0eexpiringWriter\"\xa5\x04\n" +
 	"\n" +
 	"StoredTree\x12$\n" +
 	"\x04mode\x18\x01 \x01(\x0e2\x10.heliograph.ModeR\x04mode\x12\x18\n" +
@@ -1928,7 +2373,41 @@ const file_heliograph_state_proto_rawDesc = "" +
 	"writerSalt\x12!\n" +
 	"\ffar_deadline\x18\x0e \x01(\x06R\vfarDeadline\x12\x16\n" +
 	"\x06leased\x18\x0f \x01(\x04R\x06leased\x12\x16\n" +
-	"\x06queues\x18\x10 \x01(\x04R\x06queues\"G\n" +
+	"\x06queues\x18\x10 \x01(\x04R\x06queues\x12'\n" +
+	"\x05heard\x18\x11 \x03(\v2\x11.heliograph.HeardR\x05heard\"t\n" +
+	"\x05Heard\x12\x16\n" +
+	"\x06origin\x18\x01 \x01(\x06R\x06origin\x12\x18\n" +
+	"\athrough\x18\x02 \x01(\x06R\athrough\x12\x16\n" +
+	"\x06seeded\x18\x03 \x01(\x06R\x06seeded\x12!\n" +
+	"\fseeded_since\x18\x04 \x01(\x06R\vseededSince\"\xfc\x01\n" +
+	"\bConflict\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x12\n" +
+	"\x04tree\x18\x02 \x01(\tR\x04tree\x12\x10\n" +
+	"\x03key\x18\x03 \x01(\fR\x03key\x12.\n" +
+	"\x03won\x18\x04 \x01(\v2\x1c.heliograph.ConflictingWriteR\x03won\x120\n" +
+	"\x04lost\x18\x05 \x01(\v2\x1c.heliograph.ConflictingWriteR\x04lost\x12\x1d\n" +
+	"\n" +
+	"lost_value\x18\x06 \x01(\fR\tlostValue\x12#\n" +
+	"\rvalue_omitted\x18\a \x01(\bR\fvalueOmitted\x12\x14\n" +
+	"\x05found\x18\b \x01(\x06R\x05found\"l\n" +
+	"\x10ConflictingWrite\x12\x12\n" +
+	"\x04site\x18\x01 \x01(\tR\x04site\x12\x12\n" +
+	"\x04time\x18\x02 \x01(\x06R\x04time\x12\x16\n" +
+	"\x06writer\x18\x03 \x01(\x06R\x06writer\x12\x18\n" +
+	"\adeleted\x18\x04 \x01(\bR\adeleted\"U\n" +
+	"\x0fStoredConflicts\x12\x18\n" +
+	"\adropped\x18\x01 \x01(\x04R\adropped\x12\x12\n" +
+	"\x04last\x18\x02 \x01(\x04R\x04last\x12\x14\n" +
+	"\x05bytes\x18\x03 \x01(\x04R\x05bytes\"U\n" +
+	"\x15StoredConflictListing\x12\x10\n" +
+	"\x03row\x18\x01 \x01(\fR\x03row\x12\x14\n" +
+	"\x05found\x18\x02 \x01(\x06R\x05found\x12\x14\n" +
+	"\x05bytes\x18\x03 \x01(\x04R\x05bytes\"k\n" +
+	"\rConflictQuery\x12\x14\n" +
+	"\x05trees\x18\x01 \x03(\tR\x05trees\x12\x16\n" +
+	"\x06before\x18\x02 \x01(\x04R\x06before\x12\x14\n" +
+	"\x05limit\x18\x03 \x01(\rR\x05limit\x12\x16\n" +
+	"\x06within\x18\x04 \x03(\tR\x06within\"G\n" +
 	"\tFeedStart\x12\x1e\n" +
 	"\n" +
 	"generation\x18\x01 \x01(\x04R\n" +
@@ -1988,60 +2467,69 @@ func file_heliograph_state_proto_rawDescGZIP() []byte {
 	return file_heliograph_state_proto_rawDescData
 }
 
-var file_heliograph_state_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
+var file_heliograph_state_proto_msgTypes = make([]protoimpl.MessageInfo, 27)
 var file_heliograph_state_proto_goTypes = []any{
-	(*StateMeta)(nil),         // 0: heliograph.StateMeta
-	(*LeaseClock)(nil),        // 1: heliograph.LeaseClock
-	(*StoredLease)(nil),       // 2: heliograph.StoredLease
-	(*LeaseInfo)(nil),         // 3: heliograph.LeaseInfo
-	(*StoredQueue)(nil),       // 4: heliograph.StoredQueue
-	(*StoredWaiter)(nil),      // 5: heliograph.StoredWaiter
-	(*ExpiryProgress)(nil),    // 6: heliograph.ExpiryProgress
-	(*ExpiryBacklog)(nil),     // 7: heliograph.ExpiryBacklog
-	(*StoredValue)(nil),       // 8: heliograph.StoredValue
-	(*Cell)(nil),              // 9: heliograph.Cell
-	(*Delta)(nil),             // 10: heliograph.Delta
-	(*StoredCells)(nil),       // 11: heliograph.StoredCells
-	(*StoredTree)(nil),        // 12: heliograph.StoredTree
-	(*FeedStart)(nil),         // 13: heliograph.FeedStart
-	(*StoredGrave)(nil),       // 14: heliograph.StoredGrave
-	(*StoredLane)(nil),        // 15: heliograph.StoredLane
-	(*StoredIdempotency)(nil), // 16: heliograph.StoredIdempotency
-	(*KeyRange)(nil),          // 17: heliograph.KeyRange
-	(*ReadKey)(nil),           // 18: heliograph.ReadKey
-	(*KeyValue)(nil),          // 19: heliograph.KeyValue
-	(*TreeInfo)(nil),          // 20: heliograph.TreeInfo
-	(*EntryID)(nil),           // 21: heliograph.EntryID
-	(*Membership)(nil),        // 22: heliograph.Membership
-	(Mode)(0),                 // 23: heliograph.Mode
-	(*Pairing)(nil),           // 24: heliograph.Pairing
-	(*BatchResult)(nil),       // 25: heliograph.BatchResult
-	(*Version)(nil),           // 26: heliograph.Version
-	(Code)(0),                 // 27: heliograph.Code
+	(*StateMeta)(nil),             // 0: heliograph.StateMeta
+	(*LeaseClock)(nil),            // 1: heliograph.LeaseClock
+	(*StoredLease)(nil),           // 2: heliograph.StoredLease
+	(*LeaseInfo)(nil),             // 3: heliograph.LeaseInfo
+	(*StoredQueue)(nil),           // 4: heliograph.StoredQueue
+	(*StoredWaiter)(nil),          // 5: heliograph.StoredWaiter
+	(*ExpiryProgress)(nil),        // 6: heliograph.ExpiryProgress
+	(*ExpiryBacklog)(nil),         // 7: heliograph.ExpiryBacklog
+	(*StoredValue)(nil),           // 8: heliograph.StoredValue
+	(*Cell)(nil),                  // 9: heliograph.Cell
+	(*Delta)(nil),                 // 10: heliograph.Delta
+	(*StoredCells)(nil),           // 11: heliograph.StoredCells
+	(*StoredTree)(nil),            // 12: heliograph.StoredTree
+	(*Heard)(nil),                 // 13: heliograph.Heard
+	(*Conflict)(nil),              // 14: heliograph.Conflict
+	(*ConflictingWrite)(nil),      // 15: heliograph.ConflictingWrite
+	(*StoredConflicts)(nil),       // 16: heliograph.StoredConflicts
+	(*StoredConflictListing)(nil), // 17: heliograph.StoredConflictListing
+	(*ConflictQuery)(nil),         // 18: heliograph.ConflictQuery
+	(*FeedStart)(nil),             // 19: heliograph.FeedStart
+	(*StoredGrave)(nil),           // 20: heliograph.StoredGrave
+	(*StoredLane)(nil),            // 21: heliograph.StoredLane
+	(*StoredIdempotency)(nil),     // 22: heliograph.StoredIdempotency
+	(*KeyRange)(nil),              // 23: heliograph.KeyRange
+	(*ReadKey)(nil),               // 24: heliograph.ReadKey
+	(*KeyValue)(nil),              // 25: heliograph.KeyValue
+	(*TreeInfo)(nil),              // 26: heliograph.TreeInfo
+	(*EntryID)(nil),               // 27: heliograph.EntryID
+	(*Membership)(nil),            // 28: heliograph.Membership
+	(Mode)(0),                     // 29: heliograph.Mode
+	(*Pairing)(nil),               // 30: heliograph.Pairing
+	(*BatchResult)(nil),           // 31: heliograph.BatchResult
+	(*Version)(nil),               // 32: heliograph.Version
+	(Code)(0),                     // 33: heliograph.Code
 }
 var file_heliograph_state_proto_depIdxs = []int32{
-	21, // 0: heliograph.StateMeta.applied:type_name -> heliograph.EntryID
-	22, // 1: heliograph.StateMeta.membership:type_name -> heliograph.Membership
+	27, // 0: heliograph.StateMeta.applied:type_name -> heliograph.EntryID
+	28, // 1: heliograph.StateMeta.membership:type_name -> heliograph.Membership
 	6,  // 2: heliograph.StateMeta.expiry:type_name -> heliograph.ExpiryProgress
 	1,  // 3: heliograph.StateMeta.leases:type_name -> heliograph.LeaseClock
 	7,  // 4: heliograph.ExpiryProgress.backlogs:type_name -> heliograph.ExpiryBacklog
 	9,  // 5: heliograph.Delta.cells:type_name -> heliograph.Cell
 	9,  // 6: heliograph.StoredCells.cells:type_name -> heliograph.Cell
-	23, // 7: heliograph.StoredTree.mode:type_name -> heliograph.Mode
-	13, // 8: heliograph.StoredTree.feed:type_name -> heliograph.FeedStart
-	24, // 9: heliograph.StoredTree.pairings:type_name -> heliograph.Pairing
-	25, // 10: heliograph.StoredLane.result:type_name -> heliograph.BatchResult
-	26, // 11: heliograph.StoredIdempotency.version:type_name -> heliograph.Version
-	27, // 12: heliograph.StoredIdempotency.code:type_name -> heliograph.Code
-	23, // 13: heliograph.StoredIdempotency.mode:type_name -> heliograph.Mode
-	23, // 14: heliograph.KeyRange.mode:type_name -> heliograph.Mode
-	23, // 15: heliograph.ReadKey.mode:type_name -> heliograph.Mode
-	23, // 16: heliograph.TreeInfo.mode:type_name -> heliograph.Mode
-	17, // [17:17] is the sub-list for method output_type
-	17, // [17:17] is the sub-list for method input_type
-	17, // [17:17] is the sub-list for extension type_name
-	17, // [17:17] is the sub-list for extension extendee
-	0,  // [0:17] is the sub-list for field type_name
+	29, // 7: heliograph.StoredTree.mode:type_name -> heliograph.Mode
+	19, // 8: heliograph.StoredTree.feed:type_name -> heliograph.FeedStart
+	30, // 9: heliograph.StoredTree.pairings:type_name -> heliograph.Pairing
+	13, // 10: heliograph.StoredTree.heard:type_name -> heliograph.Heard
+	15, // 11: heliograph.Conflict.won:type_name -> heliograph.ConflictingWrite
+	15, // 12: heliograph.Conflict.lost:type_name -> heliograph.ConflictingWrite
+	31, // 13: heliograph.StoredLane.result:type_name -> heliograph.BatchResult
+	32, // 14: heliograph.StoredIdempotency.version:type_name -> heliograph.Version
+	33, // 15: heliograph.StoredIdempotency.code:type_name -> heliograph.Code
+	29, // 16: heliograph.StoredIdempotency.mode:type_name -> heliograph.Mode
+	29, // 17: heliograph.KeyRange.mode:type_name -> heliograph.Mode
+	29, // 18: heliograph.ReadKey.mode:type_name -> heliograph.Mode
+	29, // 19: heliograph.TreeInfo.mode:type_name -> heliograph.Mode
+	20, // [20:20] is the sub-list for method output_type
+	20, // [20:20] is the sub-list for method input_type
+	20, // [20:20] is the sub-list for extension type_name
+	20, // [20:20] is the sub-list for extension extendee
+	0,  // [0:20] is the sub-list for field type_name
 }
 
 func init() { file_heliograph_state_proto_init() }
@@ -2059,7 +2547,7 @@ func file_heliograph_state_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_heliograph_state_proto_rawDesc), len(file_heliograph_state_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   21,
+			NumMessages:   27,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

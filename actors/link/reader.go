@@ -18,6 +18,8 @@ type reader struct {
 	backlog []messages.FeedItem
 	// head is where the feed ended when it was last read.
 	head uint64
+	// seen is the latest of the other site's own writes that has been passed.
+	seen uint64
 }
 
 func (r *reader) fill(page *messages.FeedPage) {
@@ -32,6 +34,17 @@ type load struct {
 	batches int
 	// stamp is when the first was written here.
 	stamp uint64
+	// seen has each rise of the reader's while they were taken.
+	seen []*messages.Seen
+}
+
+// see notes that this site had the other's writes through a time, before the next record.
+func (l *load) see(through uint64) {
+	if n := len(l.seen); n > 0 && int(l.seen[n-1].Record) == len(l.records) {
+		l.seen[n-1].Through = through
+	} else {
+		l.seen = append(l.seen, &messages.Seen{Record: uint32(len(l.records)), Through: through})
+	}
 }
 
 // peer is the site that a feed is read for.
@@ -55,9 +68,14 @@ func (r *reader) take(to peer, maxRecords, maxBytes int) (taken load, skippedByt
 	var n int
 	var batch *messages.FeedRun
 	var record messages.Record
+	taken.see(r.seen)
 	for rewrittenBytes := 0; n < len(r.backlog) && len(taken.records) < maxRecords && taken.bytes < maxBytes && rewrittenBytes < maxRewrittenBytes; n++ {
 		next := r.backlog[n]
-		if !to.wants(next.Run, must(&record, codec.DecodeRecord(next.Encoded, &record))) {
+		if must(&record, codec.DecodeRecord(next.Encoded, &record)).Origin == to.incarnation && record.Time > r.seen {
+			r.seen = record.Time
+			taken.see(r.seen)
+		}
+		if !to.wants(next.Run, &record) {
 			skippedBytes += len(next.Encoded)
 			continue
 		}

@@ -68,7 +68,7 @@ func (o *outbound) row(s standing) *messages.Shipping {
 	}
 	state := must(o.m.cfg.Source.TreeState(s.tree, o.Site, false))
 	row.Site, row.Tree, row.Counts, row.Writer = o.Site, s.tree, s.counts, o.writerOf(s.tree)
-	row.Head, row.WaitingTombstones = state.Head, state.WaitingTombstones
+	row.Head, row.WaitingTombstones, row.Conflicts = state.Head, state.WaitingTombstones, state.Pairing.GetConflicts()
 
 	streaming := row.State == messages.LinkState_LINK_STREAMING
 	lacked := state.Head - min(state.Head, s.acknowledged)

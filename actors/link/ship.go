@@ -47,7 +47,9 @@ func (s *Shipper) ship() {
 	switch maxRecords := min(cmp.Or(s.terms.batchRecords, frameRecords), frameRecords); {
 	case st.phase == unseeded:
 		st.beginSeed(tree)
-		s.dispatch(&shipment{beginsSeed: true, after: st.cursor()})
+		first := &shipment{beginsSeed: true, after: st.cursor()}
+		first.see(tree.Heard)
+		s.dispatch(first)
 	case st.scanIsDue():
 		s.shipScan(maxRecords)
 	default:
@@ -94,9 +96,11 @@ func (s *Shipper) shipScan(maxRecords int) {
 		return
 	}
 	st.scannedThrough(lastRow)
+	heard := s.state(false).Heard // After the rows were read, so that it covers all that they may have replaced.
 	// Only a register with many large values has a row that needs several frames.
 	for len(records) > 0 && s.stage == accepted {
 		var page load
+		page.see(heard)
 		for ; len(records) > 0 && page.bytes < 2*frameBytes; records = records[1:] {
 			page.records, page.bytes = append(page.records, records[0]), page.bytes+len(records[0])
 		}
@@ -160,8 +164,11 @@ func (s *Shipper) transmit(next *shipment, frame *codec.Frame) {
 		s.retry("cannot encode a shipment: " + err.Error())
 		return
 	}
+	if s.peerLevel == messages.FirstLevel || frame.Mode != messages.Mode_MODE_LWW {
+		next.seen = nil
+	}
 	s.send(&messages.LinkMessage{
-		Attempt: s.attempts, Sequence: st.sequence + 1, Round: st.own.Pairing.Round, BeginsSeed: next.beginsSeed,
+		Attempt: s.attempts, Sequence: st.sequence + 1, Round: st.own.Pairing.Round, BeginsSeed: next.beginsSeed, Seen: next.seen,
 		Body: &messages.LinkMessage_Shipment{Shipment: &messages.Shipment{Payload: payload, Before: st.sent, After: next.after, Mark: next.mark}},
 	})
 	st.launch(next, len(payload), s.now)

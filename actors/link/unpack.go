@@ -25,6 +25,9 @@ func (r *Receiver) unpack(m *messages.LinkMessage) (*messages.Delivery, error) {
 	if err := r.Checks.ValidateCursor(shipment.After); err != nil {
 		return nil, fmt.Errorf("%w: the cursor %w", codec.ErrMalformed, err)
 	}
+	if len(m.Seen) > len(frame.Records)+1 {
+		return nil, fmt.Errorf("%w: a shipment of %d records says %d times what its sender had seen", codec.ErrMalformed, len(frame.Records), len(m.Seen))
+	}
 	var record messages.Record
 	var latest uint64
 	bytes := 0
@@ -47,6 +50,6 @@ func (r *Receiver) unpack(m *messages.LinkMessage) (*messages.Delivery, error) {
 	}
 	return &messages.Delivery{
 		Round: m.Round, BeginsSeed: m.BeginsSeed, Before: shipment.Before, After: shipment.After, Mark: shipment.Mark,
-		Mode: frame.Mode, Records: frame.Records,
+		Mode: frame.Mode, Records: frame.Records, Seen: m.Seen,
 	}, nil
 }

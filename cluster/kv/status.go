@@ -118,6 +118,8 @@ type LinkStatus struct {
 	Dictionary uint32 `json:"dictionary"`
 	// WaitingTombstones are kept until the other site has seen them.
 	WaitingTombstones uint64 `json:"waiting_tombstones"`
+	// Conflicts counts those that the other site's records have ever shown. See [Client.Conflicts].
+	Conflicts uint64 `json:"conflicts"`
 	// RawBytes is the size of the records that this primary has shipped, and
 	// WireBytes what they took once framed and compressed.
 	RawBytes  uint64 `json:"raw_bytes"`

@@ -57,6 +57,7 @@ var examples = map[string][]string{
 	"member promote": {"heliograph member promote n3"},
 	"member demote":  {"heliograph member demote n3"},
 	"link add":       {"heliograph link add west --addr 127.0.0.1:7600,127.0.0.1:7601 --all", "heliograph link add west --addr 127.0.0.1:7600 --trees 'users,logs-*'", "heliograph link add west --addr 127.0.0.1:7600 --send catalogue --receive 'west-*'"},
+	"link conflicts": {"heliograph link conflicts", "heliograph link conflicts --trees stock --limit 10000 --json"},
 	"link reverse":   {"heliograph link reverse west --trees catalogue", "heliograph link reverse east --trees catalogue --force"},
 	"link list":      {"heliograph link list"},
 	"link remove":    {"heliograph link remove west"},

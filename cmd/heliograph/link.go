@@ -10,12 +10,13 @@ import (
 )
 
 type linkCommand struct {
-	Add     linkAddCommand     `cmd:"" help:"Share trees with another site, or change which. That site must add this one too."`
-	List    linkListCommand    `cmd:"" help:"List the links, and how each tree's shipping stands."`
-	Remove  linkRemoveCommand  `cmd:"" help:"Stop sharing with a site. Both keep the data that they have."`
-	Wait    linkWaitCommand    `cmd:"" help:"Wait until a site has all that has been written here."`
-	Reverse linkReverseCommand `cmd:"" help:"Hand one-way trees to the other site to write."`
-	Resolve linkResolveCommand `cmd:"" help:"Decide for the trees that a link has blocked."`
+	Add       linkAddCommand       `cmd:"" help:"Share trees with another site, or change which. That site must add this one too."`
+	List      linkListCommand      `cmd:"" help:"List the links, and how each tree's shipping stands."`
+	Remove    linkRemoveCommand    `cmd:"" help:"Stop sharing with a site. Both keep the data that they have."`
+	Wait      linkWaitCommand      `cmd:"" help:"Wait until a site has all that has been written here."`
+	Conflicts linkConflictsCommand `cmd:"" help:"List the keys that this site and another wrote at once, and the values that lost."`
+	Reverse   linkReverseCommand   `cmd:"" help:"Hand one-way trees to the other site to write."`
+	Resolve   linkResolveCommand   `cmd:"" help:"Decide for the trees that a link has blocked."`
 }
 
 type peerArgument struct {

@@ -117,10 +117,10 @@ func printLinks(links []kv.LinkStatus) error {
 		return nil
 	}
 	fmt.Println()
-	table := newTable("LINK", "TREE", "STATE", "LAG", "WIRE", "DICTIONARY", "TOMBSTONES", "WRITER", "REASON")
+	table := newTable("LINK", "TREE", "STATE", "LAG", "WIRE", "DICTIONARY", "TOMBSTONES", "WRITER", "CONFLICTS", "REASON")
 	for _, l := range links {
 		table.row(l.Site, l.Tree, string(l.State), describeLag(l.LagWrites, l.LagMillis),
-			unlessZero(l.WireVersion), unlessZero(l.Dictionary), fmt.Sprint(l.WaitingTombstones), l.Writer, l.Reason)
+			unlessZero(l.WireVersion), unlessZero(l.Dictionary), fmt.Sprint(l.WaitingTombstones), l.Writer, fmt.Sprint(l.Conflicts), l.Reason)
 	}
 	return table.Flush()
 }

@@ -118,7 +118,7 @@ func (e *Engine) Backup(w io.Writer, newestFormat uint32, relay model.Relay) err
 	if err != nil {
 		return err
 	}
-	dump, err := state.Dump()
+	dump, err := state.Backup()
 	if err != nil {
 		return err
 	}

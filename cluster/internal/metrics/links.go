@@ -10,7 +10,7 @@ import (
 type linkSeries struct {
 	state, lagWrites, lagSeconds, tombstones, version, downgraded *prometheus.Desc
 	records, rawBytes, wireBytes, elidedBytes                     *prometheus.Desc
-	downStamps, negotiations, batches                             *prometheus.Desc
+	downStamps, negotiations, batches, conflicts                  *prometheus.Desc
 }
 
 func (m *Metrics) describeLinks() linkSeries {
@@ -22,6 +22,7 @@ func (m *Metrics) describeLinks() linkSeries {
 		lagWrites:    series("link_lag_writes", "Writes that a linked site lacks; absent if unknown."),
 		lagSeconds:   series("link_lag_seconds", "Age of the oldest write that a linked site lacks, or how long its last took; absent unless streaming."),
 		tombstones:   series("link_waiting_tombstones", "Tombstones that are kept until a linked site has seen them."),
+		conflicts:    series("link_conflicts_total", "Conflicts that a linked site's records have shown, since the tree was first linked."),
 		version:      series("wire_version_negotiated", "The wire version that is sent to a linked site."),
 		downgraded:   series("wire_version_downgrade_active", "1 while that version is below this node's."),
 		records:      series("link_records_total", "Records shipped."),
@@ -54,6 +55,7 @@ func (l *linkSeries) collect(s scrape, row *messages.Shipping) {
 		return // The link covers no tree yet.
 	}
 	s.gauge(l.tombstones, float64(row.WaitingTombstones), tree, peer)
+	s.counter(l.conflicts, row.Conflicts, tree, peer)
 	s.counter(l.records, counts.Records, tree, peer)
 	s.counter(l.rawBytes, counts.RawBytes, tree, peer)
 	s.counter(l.wireBytes, counts.WireBytes, tree, peer)

@@ -23,10 +23,11 @@ const (
 	MinLeaseTTL            = 100 * time.Millisecond
 	MaxLeases              = 200_000
 	MaxHolderBytes         = 256
+	MaxConflicts           = 10_000
 	MaxReadKeys            = 1000
 )
 
-// MaxTreeNames counts dropped trees too. Like MaxTrees, MaxLeases, MaxBatchOps and MaxBatchBytes,
+// MaxTreeNames counts dropped trees too. Like MaxTrees, MaxLeases, MaxConflicts, MaxBatchOps and MaxBatchBytes,
 // it is also a rule of applying the log, and so may change only with a level.
 const MaxTreeNames = 2 * MaxTrees
 

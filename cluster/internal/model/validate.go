@@ -24,6 +24,9 @@ func ValidateRead(key *messages.ReadKey) error {
 
 // ValidateLookup checks a read of many keys.
 func ValidateLookup(request *messages.LookupRequest) error {
+	if err := ValidateGlobs(request.Conflicts.GetTrees()); err != nil {
+		return fmt.Errorf("%w: %w", ErrInvalid, err)
+	}
 	if len(request.Keys) > MaxReadKeys {
 		return fmt.Errorf("%w: the read has %d keys; the limit is %d", ErrTooLarge, len(request.Keys), MaxReadKeys)
 	}

@@ -138,6 +138,9 @@ func (c *Caller) lookUp(request *messages.LookupRequest, run func() (*messages.L
 			return nil, err
 		}
 	}
+	if request.Conflicts != nil {
+		request.Conflicts.Within = c.grant.Trees
+	}
 	found, err := run()
 	if lease := found.GetLease(); lease != nil {
 		if c.grant.Confined() && lease.Owner != c.grant.Owner {

@@ -134,7 +134,8 @@ type applier struct {
 	// setBudget is what the deletes of sets may yet do in one write.
 	setBudget budget
 	// owner is that write's.
-	owner string
+	owner   string
+	arrival arrival
 	// endingLease has lost its row, while its members go.
 	endingLease uint64
 

@@ -30,7 +30,8 @@ func (a *applier) deliver(site, name string, d *messages.Delivery) (messages.Cod
 	}
 
 	a.touch(t)
-	headBefore := t.Head
+	headBefore, clockBefore := t.Head, a.meta.Clock
+	a.beginArrival(t, p, d)
 	if d.BeginsSeed {
 		if err := a.discardPrepared(t, p); err != nil {
 			return 0, err
@@ -42,6 +43,7 @@ func (a *applier) deliver(site, name string, d *messages.Delivery) (messages.Cod
 	if err := a.mergeRecords(t, p, records); err != nil {
 		return 0, err
 	}
+	a.endArrival(t, records, clockBefore)
 	a.noteDelivered(t, p, headBefore)
 	p.Cursor = proto.CloneOf(d.After)
 	if marked := d.Mark.GetCursor(); marked != nil && marked.Incarnation == own && marked.ScanKey == nil && marked.Position <= t.Head {
@@ -117,6 +119,7 @@ func (a *applier) mergeRecords(t *tree, p *messages.Pairing, records []messages.
 			prepared = append(prepared, r)
 			continue
 		}
+		a.arrival.reach(i)
 		g, members := a.beginGroup(t, false), []*messages.Record{r}
 		g.origin, g.sender = r.Origin, p.PeerIncarnation
 		if r.Kind == messages.Record_COMMIT {

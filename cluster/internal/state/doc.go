@@ -16,6 +16,8 @@
 // also ask for chores: expiring keys, ending leases (leases.go), and collecting
 // tombstones (graves.go). Last, it hands the keys that it has freed to their waiters (queues.go).
 //
+// A delivery may show that two sites wrote a key at once (concurrency.go, conflicts.go).
+//
 // # Levels
 //
 // An entry names the level whose rules apply it, and the rules find that in
@@ -44,6 +46,9 @@
 //	0c time lease         empty: a lease that may end then
 //	0d name name          StoredQueue, for a tree's key
 //	0d name name ticket   StoredWaiter
+//	0e 00                 StoredConflicts
+//	0e 01 number          StoredConflictListing
+//	0e 02 name time writer key   Conflict
 //	10 name key           StoredValue, in an lww tree
 //	11, 12, 13 name row   StoredCells, in a counter, set or register tree
 //	20 generation name position   FeedRow, by its last position
@@ -65,7 +70,7 @@
 // A space of rows is a number and an entry in the table spaces, with its key in
 // keys.go and a line above. Dumps carry it with no more work. Only a batch for which
 // messages.Batch.Level gives the new level may write the first such row, since that
-// is what raises the format.
+// is what raises the format. Conflicts need none, because no backup holds them.
 //
 // A field of StateMeta needs no code to be kept. It must stay zero at older levels.
 package state

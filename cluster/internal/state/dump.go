@@ -13,6 +13,15 @@ type Dump = store.Dump
 // Dump captures the state. It copies nothing yet.
 func (s *State) Dump() (*Dump, error) { return s.store.Dump() }
 
+// Backup is Dump without the conflicts. They hold old values, and release 1 could not read them.
+func (s *State) Backup() (*Dump, error) {
+	dump, err := s.store.Dump()
+	if err == nil {
+		dump.LeaveOut(spaceConflicts)
+	}
+	return dump, err
+}
+
 // Summary describes a sound dump: its Format, Meta and Checksum, and what it holds.
 type Summary struct {
 	store.Summary

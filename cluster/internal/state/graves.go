@@ -117,7 +117,7 @@ func (a *applier) collectTombstones() error {
 		}
 		a.noteCollectable(t)
 	}
-	return nil
+	return a.collectConflicts()
 }
 
 func (a *applier) collectFrom(t *tree, work *budget) error {

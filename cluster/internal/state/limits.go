@@ -44,8 +44,11 @@ const (
 	// An overdue key of a received tree is looked at this often, at the least.
 	maxExpiryPauseNanos = uint64(5 * time.Minute)
 	// What one entry may do to collect tombstones.
-	maxCollectRows  = 1024
-	maxCollectBytes = 1 << 20
+	maxCollectRows                 = 1024
+	maxCollectBytes                = 1 << 20
+	maxConflicts, maxConflictBytes = model.MaxConflicts, 64 << 20
+	// maxOrigins is how many other sites, old incarnations included, a tree remembers hearing from.
+	maxOrigins = 2 * maxLinks
 	// What one entry may do to end leases.
 	maxLeaseRows = 2048
 	maxLeases    = model.MaxLeases

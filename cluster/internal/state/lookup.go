@@ -9,7 +9,7 @@ import (
 	"github.com/heliograph-kv/heliograph/messages"
 )
 
-// Lookup reads keys and a lease as of one moment. It refuses a key in a tree of another mode,
+// Lookup reads keys, a lease and conflicts as of one moment. It refuses a key in a tree of another mode,
 // with a model.WrongMode, and too much to return, with model.ErrLargeRead.
 func (s *State) Lookup(request *messages.LookupRequest) (*messages.Lookup, error) {
 	found := &messages.Lookup{Entries: make([]*messages.KeyValue, len(request.Keys))}
@@ -18,6 +18,9 @@ func (s *State) Lookup(request *messages.LookupRequest) (*messages.Lookup, error
 		return v.Freeze(func(v store.View, meta *messages.StateMeta) (err error) {
 			if refused, err = s.lookUpKeys(v, request.Keys, found.Entries); err == nil && request.Lease != 0 {
 				found.Lease, err = describeLease(v, meta.Leases, request.Lease)
+			}
+			if err == nil && request.Conflicts != nil {
+				found.Conflicts, err = findConflicts(v.Reader, request.Conflicts)
 			}
 			return err
 		})

@@ -20,6 +20,7 @@ const (
 	spaceLeaseMembers byte = 0x0b
 	spaceLeaseEnds    byte = 0x0c
 	spaceQueues       byte = 0x0d
+	spaceConflicts    byte = 0x0e
 	// Each mode has a space for its trees' rows, counting from this one.
 	spaceFirstMode = store.FirstValueSpace
 	spaceFeed      = store.FeedSpace
@@ -42,6 +43,7 @@ var spaces = map[byte]func(totals *Totals, row []byte) bool{
 	spaceLeaseMembers: anyRow,
 	spaceLeaseEnds:    anyRow,
 	spaceQueues:       anyRow,
+	spaceConflicts:    anyRow,
 	spaceFeed:         anyRow,
 }
 

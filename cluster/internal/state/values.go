@@ -200,6 +200,11 @@ func (valueRules) merge(a *applier, g *group, r *messages.Record) error {
 	}
 	if stored != nil {
 		order := cmp.Or(cmp.Compare(r.Time, stored.Time), cmp.Compare(r.Origin, stored.Writer))
+		if a.areConcurrent(g.tree, stored, r, order > 0) {
+			if err := a.keepConflict(g.tree, stored, r, order > 0); err != nil {
+				return err
+			}
+		}
 		if order == 0 && stored.Buried == 0 && a.level > messages.FirstLevel {
 			if settled, err := a.mergeSamePut(g, stored, r); settled {
 				return err

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 
 	"google.golang.org/protobuf/proto"
 
@@ -14,8 +15,9 @@ import (
 // Dump is the whole state as of one moment. It belongs to one goroutine, and
 // holds disk space until it is closed.
 type Dump struct {
-	rows *Snapshot
-	meta *messages.StateMeta
+	rows    *Snapshot
+	meta    *messages.StateMeta
+	leftOut []byte
 }
 
 // Dump captures the state. It copies nothing yet.
@@ -41,6 +43,9 @@ func (d *Dump) Exempt() {
 		return nil
 	})
 }
+
+// LeaveOut has the dump skip the rows whose keys begin with one of these bytes.
+func (d *Dump) LeaveOut(spaces ...byte) { d.leftOut = spaces }
 
 // Meta describes the captured state. The caller must not change it.
 func (d *Dump) Meta() *messages.StateMeta { return d.meta }
@@ -92,6 +97,9 @@ func (d *Dump) fill(next *frame, again bool) error {
 		d.rows.Rewind()
 	}
 	return d.rows.VisitPage(func(key, value []byte) (bool, error) {
+		if slices.Contains(d.leftOut, key[0]) {
+			return true, nil
+		}
 		err := next.addRow(key, value)
 		return next.bodyBytes() < pageBytes, err
 	})

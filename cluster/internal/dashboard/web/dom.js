@@ -38,3 +38,11 @@ function patch(node, wanted) {
   for (const { name, value } of wanted.attributes) node.setAttribute(name, value);
   render(node, ...wanted.childNodes);
 }
+
+// A table with a row for each item. Each column is a function that fills its cell.
+export function table(columns, items) {
+  const cells = (item) => Object.entries(columns).map(([name, cell]) => html("td", { "data-column": name }, cell(item)));
+  return html("table", {},
+    html("thead", {}, html("tr", {}, Object.keys(columns).map((name) => html("th", { scope: "col" }, name)))),
+    html("tbody", {}, items.map((item) => html("tr", {}, cells(item)))));
+}

@@ -1,13 +1,11 @@
 // One key of any mode, as a row that opens to show its whole value.
 
 import { html } from "./dom.js";
-import { escapedBytes, plural, visible } from "./format.js";
+import { plural, readable } from "./format.js";
 
 const previewCharacters = 200;
 const maxMembers = 1000;
 
-// The API gives bytes as text or, if they are not UTF-8, in base64.
-const readable = (text, base64) => (base64 ? escapedBytes(base64) : visible(String(text)));
 const readableItem = (item) => readable(item, item.value_base64);
 
 export function entryRow(entry) {

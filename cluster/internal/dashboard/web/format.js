@@ -35,3 +35,6 @@ export const hex = (character) => character.codePointAt(0).toString(16).padStart
 export const visible = (text) => text.replace(/(?![\n\t\u200d])[\p{Cc}\p{Cf}]/gu, (c) => `\\u{${hex(c)}}`);
 
 export const escapedBytes = (base64) => atob(base64).replace(/[^ -[\]-~]/g, (c) => `\\x${hex(c)}`);
+
+// The API gives bytes as text or, if they are not UTF-8, in base64.
+export const readable = (text, base64) => (base64 ? escapedBytes(base64) : visible(String(text)));

@@ -1,6 +1,6 @@
 // The table of what each link does for each tree.
 
-import { badge, byId, html, render } from "./dom.js";
+import { badge, byId, html, render, table } from "./dom.js";
 import { lag, plural, size, unknown } from "./format.js";
 
 const maxRows = 50;
@@ -20,7 +20,7 @@ function compression({ raw_bytes, wire_bytes }) {
 
 const columns = {
   Site: (row) => html("b", {}, row.site),
-  Tree: (row) => row.tree || unknown,
+  Tree: (row) => [row.tree || unknown, Boolean(row.writer) && html("p", { class: "quiet" }, `only ${row.writer} writes`)],
   State: (row) => [badge(linkTones[row.state], row.state), row.reason !== "" && html("p", { class: "quiet" }, row.reason)],
   Lag: lag,
   "Wire version": (row) => row.wire_version || unknown,
@@ -29,11 +29,8 @@ const columns = {
 };
 
 export function showLinks({ links }) {
-  const cells = (row) => Object.entries(columns).map(([name, cell]) => html("td", { "data-column": name }, cell(row)));
   byId("links-panel").hidden = links.length === 0;
   render(byId("links"),
-    html("table", {},
-      html("thead", {}, html("tr", {}, Object.keys(columns).map((name) => html("th", { scope: "col" }, name)))),
-      html("tbody", {}, worstFirst(links).slice(0, maxRows).map((row) => html("tr", {}, cells(row))))),
+    table(columns, worstFirst(links).slice(0, maxRows)),
     links.length > maxRows && html("p", { class: "quiet" }, `And ${plural(links.length - maxRows, "more row")}, in no worse a state.`));
 }

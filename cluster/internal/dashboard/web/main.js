@@ -2,6 +2,7 @@
 
 import { call, callJSON, token } from "./api.js";
 import { showCharts } from "./charts.js";
+import { showConflicts } from "./conflicts.js";
 import { showData } from "./data.js";
 import { byId, html, render } from "./dom.js";
 import { showElections } from "./elections.js";
@@ -28,6 +29,7 @@ function show(status, metrics) {
   showElections(status);
   showCharts(record(status, metrics), status);
   showLinks(status);
+  showConflicts(status);
   showData(status);
 }
 

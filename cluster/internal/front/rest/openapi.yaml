@@ -618,7 +618,7 @@ paths:
     post:
       operationId: changeLink
       tags: [site]
-      summary: Add, remove, wait for or resolve a link
+      summary: Add, remove, wait for, resolve or reverse a link
       x-access: admin
       parameters:
         - $ref: '#/components/parameters/timeout'
@@ -629,6 +629,28 @@ paths:
         '200':
           description: The request, once it is done.
           content: {application/json: {schema: {$ref: '#/components/schemas/LinkChange'}}}
+        default: {$ref: '#/components/responses/Problem'}
+
+  /v1/conflicts:
+    get:
+      operationId: listConflicts
+      tags: [site]
+      summary: List the keys that this site and another wrote without seeing each other's write
+      x-access: read
+      parameters:
+        - $ref: '#/components/parameters/trees'
+        - $ref: '#/components/parameters/before'
+        - $ref: '#/components/parameters/conflictLimit'
+      responses:
+        '200':
+          description: A page, newest first. The one after the last is empty.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [conflicts]
+                properties:
+                  conflicts: {type: array, items: {$ref: '#/components/schemas/Conflict'}}
         default: {$ref: '#/components/responses/Problem'}
 
   /v1/drain:
@@ -784,6 +806,21 @@ components:
       in: query
       description: The most entries. A page also ends once it holds 4 MiB.
       schema: {type: integer, minimum: 1, maximum: 10000, default: 1000}
+    conflictLimit:
+      name: limit
+      in: query
+      description: The most conflicts. A page also ends once it holds 4 MiB.
+      schema: {type: integer, minimum: 1, maximum: 10000, default: 100}
+    before:
+      name: before
+      in: query
+      description: The last `id` of the page before.
+      schema: {type: integer, format: int64, minimum: 1}
+    trees:
+      name: trees
+      in: query
+      description: Globs of tree names, with commas between them.
+      schema: {type: string}
     reverse:
       name: reverse
       in: query
@@ -1260,8 +1297,41 @@ components:
       properties:
         site: {type: string}
         addresses: {type: array, items: {type: string}}
-        trees: {type: array, items: {type: string}}
+        trees: {type: array, items: {type: string}, description: Globs of the two-way trees.}
+        send: {type: array, items: {type: string}, description: Globs of the trees that only this site writes.}
+        receive: {type: array, items: {type: string}, description: Globs of the trees that only the other site writes.}
+        reversals: {type: array, items: {$ref: '#/components/schemas/Reversal'}, description: 'They override `send` and `receive`, newest first.'}
         elide: {type: boolean}
+    Reversal:
+      type: object
+      required: [trees, writer, done]
+      properties:
+        trees: {type: string, description: A glob.}
+        writer: {type: string}
+        done: {type: boolean, description: The other site is known to have it too.}
+    Conflict:
+      allOf:
+        - $ref: '#/components/schemas/Key'
+        - type: object
+          required: [id, tree, found, won, lost]
+          properties:
+            id: {type: integer, format: int64}
+            tree: {type: string}
+            found: {type: string, format: date-time}
+            won: {$ref: '#/components/schemas/ConflictingWrite'}
+            lost:
+              description: It has no value if it was a delete, or if too many large values lost at once.
+              allOf:
+                - $ref: '#/components/schemas/ConflictingWrite'
+                - $ref: '#/components/schemas/Value'
+    ConflictingWrite:
+      type: object
+      required: [site, time, version, deleted]
+      properties:
+        site: {type: string}
+        time: {type: string, format: date-time}
+        version: {type: string}
+        deleted: {type: boolean}
     LinkStatus:
       type: object
       description: How the shipping of one tree to one site stands. What is not known is null.
@@ -1276,16 +1346,21 @@ components:
         wire_version: {type: integer}
         dictionary: {type: integer, format: int64, description: The id of the compression dictionary; 0 for none.}
         waiting_tombstones: {type: integer, format: int64}
+        writer: {type: string, description: The site that writes a one-way tree; empty if both do.}
+        conflicts: {type: integer, format: int64, description: How many the other site's records have ever shown.}
         raw_bytes: {type: integer, format: int64, description: 'What was sent, before compression.'}
         wire_bytes: {type: integer, format: int64, description: 'The same, after it.'}
     LinkChange:
       type: object
       required: [action, site]
       properties:
-        action: {type: string, enum: [add, remove, wait, resolve]}
+        action: {type: string, enum: [add, remove, wait, resolve, reverse]}
         site: {type: string}
         addresses: {type: array, items: {type: string}, description: 'For add, the other site''s peer addresses.'}
-        trees: {type: array, items: {type: string}, description: 'For add and resolve, globs of tree names.'}
+        trees: {type: array, items: {type: string}, description: 'For add, resolve and reverse, globs of tree names. In add they are two-way.'}
+        send: {type: array, items: {type: string}, description: 'For add, globs of the trees that only this site writes.'}
+        receive: {type: array, items: {type: string}, description: 'For add, globs of the trees that only the other site writes.'}
+        force: {type: boolean, description: 'For reverse, take the trees from a site that is gone.'}
         elide: {type: boolean, description: 'For add, ask before sending a large value whether the other site has it.'}
         how: {type: string, enum: [merge, discard-local], description: For resolve.}
     Drain:
@@ -1312,5 +1387,5 @@ components:
       enum: [
         invalid, unauthorized, forbidden, not_found, no_such_member, no_such_link, no_such_route, method_not_allowed,
         timeout, refused, wrong_mode, overflow, trimmed, condition_failed, too_large, unsupported_encoding,
-        idempotency_mismatch, overloaded, no_such_lease, locked, lock_lost,
+        idempotency_mismatch, overloaded, no_such_lease, locked, lock_lost, read_only,
         internal, unavailable, drained, witness, not_ready, unknown_outcome, no_space, needs_upgrade]

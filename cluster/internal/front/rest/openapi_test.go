@@ -123,6 +123,7 @@ func TestTheDescriptionHasExactlyTheFields(t *testing.T) {
 	d := readDescription(t)
 	for name, value := range map[string]any{
 		"Status": kv.Status{}, "Member": kv.Member{}, "Seeding": kv.Seeding{}, "Disk": kv.Disk{},
+		"Reversal": kv.Reversal{}, "ConflictingWrite": kv.ConflictingWrite{},
 		"Link": kv.Link{}, "LinkStatus": kv.LinkStatus{}, "LinkChange": jsonLinkAction{}, "Drain": jsonDrain{},
 		"Tree": kv.TreeInfo{}, "Page": jsonNext{}, "Problem": front.Problem{},
 	} {

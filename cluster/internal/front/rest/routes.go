@@ -105,6 +105,7 @@ var routes = map[string]front.Methods{
 		get:  {Serve: listLinks, Operation: service.Read},
 		post: {Serve: changeLink, Operation: service.Administer, Parameters: []string{"timeout"}},
 	},
+	"/v1/conflicts": {get: {Serve: listConflicts, Operation: service.Read, Parameters: []string{"trees", "before", "limit"}}},
 	"/v1/drain": {
 		post: {Serve: drain, Operation: service.Administer, Parameters: []string{"timeout"}},
 		del:  {Serve: undrain, Operation: service.Administer},

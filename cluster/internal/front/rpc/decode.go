@@ -19,12 +19,15 @@ import (
 // The repeated fields of requests. They are counted before they are decoded, since
 // two bytes on the wire can become a hundred in memory.
 const (
-	batchWritesField   protowire.Number = 4
-	batchLinkStepField protowire.Number = 7
-	writeOpsField      protowire.Number = 2
-	writeTreesField    protowire.Number = 5
-	readKeysField      protowire.Number = 1
+	batchWritesField     protowire.Number = 4
+	batchLinkStepField   protowire.Number = 7
+	writeOpsField        protowire.Number = 2
+	writeTreesField      protowire.Number = 5
+	readKeysField        protowire.Number = 1
+	lookupConflictsField protowire.Number = 4
 )
+
+const maxQueryBytes = 2 * model.MaxGlobs * model.MaxTreeNameBytes
 
 var (
 	errMalformed = front.Invalid("the request is not the protobuf message that this route takes")
@@ -105,6 +108,12 @@ func readKeys(w http.ResponseWriter, r *front.Request, request keysRequest) erro
 	keys, wellFormed := countFields(body, readKeysField)
 	if !wellFormed {
 		return errMalformed
+	}
+	queryBytes := 0
+	for query := range fields(body, lookupConflictsField) {
+		if queryBytes += len(query); queryBytes > maxQueryBytes {
+			return fmt.Errorf("%w: a query for conflicts has more than the limit of %d globs", model.ErrTooLarge, model.MaxGlobs)
+		}
 	}
 	if keys > model.MaxMergedReads {
 		return fmt.Errorf("%w: the request has more than the limit of %d keys", model.ErrTooLarge, model.MaxMergedReads)

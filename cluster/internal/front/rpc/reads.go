@@ -70,6 +70,9 @@ func lookUp(w http.ResponseWriter, r *front.Request) error {
 	if err := readKeys(w, r, request); err != nil {
 		return err
 	}
+	if hasUnknownFields(request.Conflicts) {
+		return errUnknownFields
+	}
 	found, err := r.Caller.Once().Lookup(r.Context(), request)
 	if err != nil {
 		return err

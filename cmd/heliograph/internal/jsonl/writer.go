@@ -55,6 +55,27 @@ func (w *Writer) WriteChange(c kv.Change) error {
 	return w.encoder.Encode(line)
 }
 
+// WriteConflict writes a conflict as the HTTP API lists it.
+func (w *Writer) WriteConflict(c kv.Conflict) error {
+	line := conflictLine{ID: c.ID, Tree: c.Tree, keyFields: keyFieldsOf(c.Key), Found: c.Found, Won: c.Won}
+	if line.Lost.ConflictingWrite = c.Lost; c.LostValue != nil {
+		line.Lost.valueFields = valueFieldsOf(c.LostValue)
+	}
+	return w.encoder.Encode(line)
+}
+
+type conflictLine struct {
+	ID   uint64 `json:"id"`
+	Tree string `json:"tree"`
+	keyFields
+	Found time.Time           `json:"found"`
+	Won   kv.ConflictingWrite `json:"won"`
+	Lost  struct {
+		kv.ConflictingWrite
+		valueFields
+	} `json:"lost"`
+}
+
 type entryLine struct {
 	keyFields
 	valueFields

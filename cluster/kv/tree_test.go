@@ -115,7 +115,7 @@ func TestTheLargestBatch(t *testing.T) {
 			batch.Put(fmt.Sprintf("%05d", i), value, kv.IfAbsent())
 		}
 		batch.Put("z", make([]byte, kv.MaxBatchBytes-batch.Size()-1))
-		_, err := tree.Apply(t.Context(), &batch)
+		_, err := tree.Apply(patient(t), &batch)
 		check(t, err)
 
 		count := 0

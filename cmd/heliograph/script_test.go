@@ -6,6 +6,7 @@ import (
 	"crypto/ed25519"
 	"crypto/rand"
 	"crypto/x509"
+	"crypto/x509/pkix"
 	"encoding/pem"
 	"errors"
 	"net"
@@ -90,11 +91,11 @@ func damage(ts *testscript.TestScript, _ bool, args []string) {
 	ts.Check(os.WriteFile(ts.MkAbs(args[0]+".flipped"), content, 0o600))
 }
 
-// certificate NAME writes a self-signed NAME.crt for 127.0.0.1, and NAME.key.
+// certificate NAME writes a self-signed NAME.crt for 127.0.0.1 with that common name, and NAME.key.
 func certificate(ts *testscript.TestScript, _ bool, args []string) {
 	public, private, err := ed25519.GenerateKey(nil)
 	ts.Check(err)
-	template := &x509.Certificate{NotAfter: time.Now().Add(time.Hour), IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}}
+	template := &x509.Certificate{Subject: pkix.Name{CommonName: args[0]}, NotAfter: time.Now().Add(time.Hour), IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}}
 	cert, err := x509.CreateCertificate(rand.Reader, template, template, public, private)
 	ts.Check(err)
 	key, err := x509.MarshalPKCS8PrivateKey(private)

@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -130,6 +131,28 @@ func TestABlockedLinkIsInTheVerdict(t *testing.T) {
 	p.shows("#links tbody", "^west hits blocked .*counter")
 	p.shows("#failover-open", "^$")
 	p.fits("blocked")
+}
+
+func TestAConflictShowsAsText(t *testing.T) {
+	p := newPage(t)
+	sites := clustertest.NewLinkedSites(t, []string{"east", "west"}, clustertest.Nodes(1))
+	put := func(site int, key, value string) {
+		_, err := sites[site].Client().Tree("stock").Put(t.Context(), key, []byte(value))
+		must(t, err)
+	}
+	for i, site := range sites {
+		put(i, site.Name(), "")
+		must(t, site.Client().WaitLink(t.Context(), sites[1-i].Name()))
+	}
+	p.open(serve(t, sites[0].Primary().Embedded().Handler()))
+	p.shows("#links tbody", "^west stock streaming")
+	p.shows("#conflicts-panel", "^$")
+	sites[0].CutFrom(sites[1])
+	put(0, "<i>apples", "<b>"+strings.Repeat("49", 500))
+	put(1, "<i>apples", "48")
+	sites[0].Heal()
+	p.shows("#conflicts tbody", "^stock <i>apples west put it .* east put it .* <b>4949")
+	p.fits("conflicts")
 }
 
 // openSite starts three nodes on ports of their own.

@@ -33,36 +33,14 @@ func TestAWitnessServesOnlyStatusProbesAndMetrics(t *testing.T) {
 	}
 }
 
-func TestTokens(t *testing.T) {
-	levels := []cluster.Access{cluster.AccessRead, cluster.AccessWrite, cluster.AccessAdmin}
-	tokens := map[string]cluster.Access{}
-	for _, level := range levels {
-		tokens["the-token-for-"+string(level)] = level
-	}
-	a := fronttest.Open(t, cluster.Config{Security: cluster.SecurityConfig{Tokens: tokens}})
-	a.Do("GET /healthz", "").OK()
-	for needed, lines := range [][]string{
-		{"GET " + keys + "/k", "GET " + keys, "GET /v1/trees", "GET /v1/status", "GET /metrics", "GET /v1/members",
-			"POST /v1/rpc/hello", "POST /v1/rpc/status", "POST /v1/rpc/read", "POST /v1/rpc/scan", "POST /v1/rpc/trees",
-			"GET /v1/trees/t/watch?initial=maybe", "GET /v1/trees/t/sets", "GET /v1/trees/t/counters/k", "GET /v1/links", "POST /v1/rpc/watch", "POST /v1/rpc/links"},
-		{"PUT " + keys + "/k", "DELETE " + keys + "/k", "POST /v1/trees/t/batch", "POST /v1/rpc/write",
-			"DELETE " + keys, "DELETE /v1/trees/t", "POST /v1/trees/t/counters/k", "POST /v1/trees/t/sets/k", "PUT /v1/trees/t/registers/k"},
-		{"POST /v1/failover", "POST /v1/members", "POST /v1/backup", "POST /v1/rpc/failover", "POST /v1/rpc/member", "POST /v1/rpc/backup",
-			"POST /v1/links", "POST /v1/drain", "DELETE /v1/drain", "POST /v1/rpc/link"},
-	} {
-		for _, line := range lines {
-			if a.Do(line, "").Problem(401, "unauthorized").Header.Get("WWW-Authenticate") == "" {
-				t.Errorf("%s: no challenge", line)
-			}
-			a.Do(line, "", "Authorization: Bearer wrong").Problem(401, "unauthorized")
-			for held, level := range levels {
-				r := a.Do(line, "", "Authorization: bearer the-token-for-"+string(level))
-				if r.Status == 401 || (r.Status == 403) != (held < needed) {
-					t.Errorf("%s with %s access: status %d", line, level, r.Status)
-				}
-			}
+func TestARefusalForWantOfATokenHasAChallenge(t *testing.T) {
+	a := fronttest.OpenGuarded(t, cluster.Config{})
+	for _, token := range []string{"none", "wrong"} {
+		if a.Do("GET "+keys, "", fronttest.As(token)).Problem(401, "unauthorized").Header.Get("WWW-Authenticate") == "" {
+			t.Errorf("%s: no challenge", token)
 		}
 	}
+	a.Do("GET "+keys, "", "Authorization: bearer read").OK()
 }
 
 func TestAPageOnAnotherOriginCannotUseAnOpenAPI(t *testing.T) {

@@ -47,6 +47,8 @@ func (c *client) rest() {
 			c.tryLevel2()
 		case !c.calm && c.level() > messages.FirstLevel && c.chance(35):
 			c.writeAtLevel2()
+		case c.oneWay && c.allLinked() && c.chance(50):
+			c.writeOneWay()
 		case len(c.shared) > 0 && c.chance(75):
 			c.write(c.sharedWrite(), func(*messages.BatchResult) {})
 		case !c.calm && c.chance(50):

@@ -70,6 +70,7 @@ func init() {
 		{name: "link slowed", applies: isLinked, strike: func(n *node) { n.delay(n.otherSite().nodes) }},
 		{name: "connection broken", applies: isLinked, strike: (*node).breakPipe},
 		{name: "shipper or receiver panics", applies: isLinked, strike: (*node).panicChild},
+		{name: "reversal ordered", applies: func(p *plan) bool { return p.oneWay }, weight: 12, strike: func(n *node) { n.reverse() }},
 		{name: "site founded anew", applies: hasUpheavals, weight: 3, strike: func(n *node) { n.refound() }},
 		{name: "link removed", applies: hasUpheavals, weight: 2, strike: func(n *node) { n.unlink() }},
 		{name: "decision offered", applies: hasUpheavals, weight: 2, strike: func(n *node) { n.resolve() }},

@@ -229,7 +229,12 @@ func (n *node) checkApplied(entries []*messages.Entry, results []*messages.Propo
 	}
 	if n.frontier > frontier {
 		changed := state.Changed().Trees
-		n.checkShared(changed)
+		if state.Changed().Links {
+			n.checkWriters()
+		}
+		if n.checkShared(changed); len(changed) > 0 && len(n.links) > 0 {
+			n.checkConflicts()
+		}
 		if n.checkLeases(); slices.Contains(changed, stockTree) || slices.Contains(changed, ordersTree) {
 			n.checkShop()
 		}
@@ -253,6 +258,8 @@ func (n *node) enter(result *messages.ProposalResult) {
 		case !again:
 			n.applications[id] = outcome.FirstTime
 			n.truth.enter(batch.Writes[0], outcome)
+			n.noteMoment(moment{time: outcome.FirstTime, writer: outcome.Writer})
+			n.enterOneWay(batch.Writes[0], outcome)
 			n.enterLeases(id, batch.Writes[0], outcome)
 		case first != outcome.FirstTime:
 			n.fail("%s applies batch %d of lane %d a second time, in entry %d", n.name, id.sequence, id.lane, result.Index)

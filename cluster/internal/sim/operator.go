@@ -60,6 +60,7 @@ func (s *site) changeLink(change *messages.LinkChange, done func()) {
 
 func (s *site) addLink(to int) {
 	link := &messages.LinkSettings{Site: siteNames[to], Trees: []string{sharedPrefix + "*"}, Elide: s.elide}
+	s.addOneWay(link, to)
 	// With only some of the addresses, the rest must be learnt from hints.
 	for _, n := range s.sites[to].nodes[:1+s.random.IntN(len(s.shapes[to]))] {
 		link.Addresses = append(link.Addresses, n.config.Address)

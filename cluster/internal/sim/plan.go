@@ -35,6 +35,10 @@ type plan struct {
 	reshapes, upheavals bool
 	// upgrades has nodes change releases, from a site that may begin at level 1.
 	upgrades bool
+	// upheaved stays set in the aftermath.
+	upheaved bool
+	// oneWay adds trees that one site writes at a time.
+	oneWay bool
 
 	minCopies    uint32
 	logEntries   int
@@ -64,6 +68,7 @@ func (w *world) drawPlan() {
 	linked := len(p.links) > 0
 	p.reshapes, p.upheavals = w.chance(40/len(p.shapes)), linked && w.chance(30)
 	p.upgrades = w.chance(35)
+	p.upheaved, p.oneWay = p.upheavals, linked && !p.upheavals && !p.upgrades && w.chance(60)
 	if linked {
 		for _, i := range w.random.Perm(len(sharedTrees))[:1+w.random.IntN(2)] {
 			p.shared = append(p.shared, sharedTrees[i])

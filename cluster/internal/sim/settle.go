@@ -101,7 +101,7 @@ func (s *site) unsettled() string {
 	if !s.allLinked() || s.now-s.movedAt < stillness {
 		return s.name + " lacks a link, or its log does not come to rest"
 	}
-	return cmp.Or(s.notStreaming(), s.unconverged(&p.disk.state))
+	return cmp.Or(s.notStreaming(), s.unconverged(&p.disk.state), s.oneWayUnsettled(&p.disk.state))
 }
 
 func (s *site) unconverged(own *volatileState) string {

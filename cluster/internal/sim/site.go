@@ -39,10 +39,14 @@ type site struct {
 	// linkedTo has the sites that it is known to have added a link to.
 	linkedTo [3]bool
 	shipping *messages.LinkReport
+	// receives has the one-way trees that it may not write.
+	receives     map[string]bool
+	had          map[moment]uint64
+	lastConflict uint64
 }
 
 func (w *world) foundSite(index int, shape string, backup backup) *site {
-	s := &site{world: w, index: index, name: siteNames[index], backup: backup, ledger: newLedger()}
+	s := &site{world: w, index: index, name: siteNames[index], backup: backup, ledger: newLedger(), receives: map[string]bool{}, had: map[moment]uint64{}}
 	founders := map[string]string{}
 	for _, kind := range shape {
 		n := s.addNode(kind)

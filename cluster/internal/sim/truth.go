@@ -125,6 +125,9 @@ func (n *node) enterStep(step *messages.LinkStep, outcome *messages.BatchResult)
 		if key := string(r.Key); (key == leftTwin || key == rightTwin) && !r.Prepared && d.After.ScanKey != nil {
 			n.truth.scanned[string(r.Value)] = true
 		}
+		if !r.Prepared {
+			n.noteMoment(moment{step.Tree, string(r.Key), r.Time, r.Origin})
+		}
 		switch r.Kind {
 		case messages.Record_PUT:
 			delete(n.shownSessions, session{step.Tree, r.Time})

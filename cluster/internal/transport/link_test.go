@@ -147,3 +147,19 @@ func TestLinksAndTheSiteCannotDisplaceEachOther(t *testing.T) {
 		}
 	}
 }
+
+func TestAHelloMustNameASiteThatItsSecretIsGoodFor(t *testing.T) {
+	shared := []byte(trust.NewSecret())
+	secrets := must(trust.SecretsFromBytes([][]byte{shared}, map[string][][]byte{"west": {[]byte(trust.NewSecret())}}))
+	acceptor := start(t, Config{LinkSecrets: secrets})
+	c := &conn{socket: newSocket(must(net.Dial("tcp", acceptor.address))), peerKey: secrets.With("north").Own()}
+	defer c.socket.Close()
+	for site, want := range map[string]bool{"north": true, "south": true, "west": false} {
+		delivered := false
+		hello := &messages.LinkMessage{Body: &messages.LinkMessage_Hello{Hello: &messages.LinkHello{FromSite: site}}}
+		pipe := NewPipe(t.Context())
+		if acceptor.vouched(pipe, c, func(*messages.LinkMessage) { delivered = true })(hello); delivered != want || (pipe.parting == nil) != want {
+			t.Errorf("a hello from %s: delivered is %v", site, delivered)
+		}
+	}
+}

@@ -1,0 +1,4 @@
+package rest
+
+// Routes lets the tests of access find every one.
+var Routes = routes

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/heliograph-kv/heliograph/cluster/kv"
@@ -81,10 +82,17 @@ func (c *linkListCommand) Run(ctx context.Context) error {
 		case len(links) == 0:
 			return nil
 		}
-		table := newTable("SITE", "ADDRESSES", "TREES", "ELIDE", "SEND", "RECEIVE", "REVERSED")
+		// A site with no one-way tree has the columns that scripts know.
+		columns := 4
+		if slices.ContainsFunc(links, func(link kv.Link) bool { return len(link.Send)+len(link.Receive) > 0 }) {
+			columns = 7
+		}
+		table := newTable([]string{"SITE", "ADDRESSES", "TREES", "ELIDE", "SEND", "RECEIVE", "REVERSED"}[:columns]...)
 		for _, link := range links {
-			table.row(link.Site, strings.Join(link.Addresses, ","), strings.Join(link.Trees, ","), fmt.Sprint(link.Elide),
-				strings.Join(link.Send, ","), strings.Join(link.Receive, ","), describeReversals(link.Reversals))
+			table.row([]string{
+				link.Site, strings.Join(link.Addresses, ","), strings.Join(link.Trees, ","), fmt.Sprint(link.Elide),
+				strings.Join(link.Send, ","), strings.Join(link.Receive, ","), describeReversals(link.Reversals),
+			}[:columns]...)
 		}
 		return errors.Join(table.Flush(), printLinks(status.Links))
 	})

@@ -117,12 +117,24 @@ func printLinks(links []kv.LinkStatus) error {
 		return nil
 	}
 	fmt.Println()
-	table := newTable("LINK", "TREE", "STATE", "LAG", "WIRE", "DICTIONARY", "TOMBSTONES", "WRITER", "CONFLICTS", "REASON")
+	table := newTable("LINK", "TREE", "STATE", "LAG", "WIRE", "DICTIONARY", "TOMBSTONES", "REASON")
 	for _, l := range links {
 		table.row(l.Site, l.Tree, string(l.State), describeLag(l.LagWrites, l.LagMillis),
-			unlessZero(l.WireVersion), unlessZero(l.Dictionary), fmt.Sprint(l.WaitingTombstones), l.Writer, fmt.Sprint(l.Conflicts), l.Reason)
+			unlessZero(l.WireVersion), unlessZero(l.Dictionary), fmt.Sprint(l.WaitingTombstones), describeTree(l))
 	}
 	return table.Flush()
+}
+
+// describeTree gives the reason, and then what else an operator should know.
+func describeTree(l kv.LinkStatus) string {
+	notes := []string{l.Reason}
+	if l.Writer != "" {
+		notes = append(notes, "one-way from "+l.Writer)
+	}
+	if l.Conflicts > 0 {
+		notes = append(notes, count(l.Conflicts, "conflict")+" so far")
+	}
+	return strings.TrimPrefix(strings.Join(notes, "; "), "; ")
 }
 
 func unlessZero(n uint32) string {

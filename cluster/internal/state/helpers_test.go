@@ -2,6 +2,7 @@ package state
 
 import (
 	"bytes"
+	"flag"
 	"fmt"
 	"math/rand/v2"
 	"testing"
@@ -25,7 +26,11 @@ var roster = &messages.Membership{SiteId: 5, Site: "east", Incarnation: incarnat
 
 // TestMain runs every test on each format of the store, which the roster's level decides.
 func TestMain(m *testing.M) {
-	for _, format := range []uint32{1, 2} {
+	formats := []uint32{1, 2}
+	if flag.Parse(); testing.Short() {
+		formats = formats[1:]
+	}
+	for _, format := range formats {
 		if roster.Level = messages.LevelField(format); m.Run() != 0 {
 			fmt.Println("That was in format", format)
 			return

@@ -26,6 +26,9 @@ func TestATransactionMakesAllOfItsTreesOrNone(t *testing.T) {
 }
 
 func TestATransactionsTreesShareOneLimitOnDeletingSets(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it is large, and has one goroutine")
+	}
 	s, both := openAtLevel2(t), new(messages.Write)
 	for i, name := range []string{"a", "b"} {
 		fill := &messages.Write{Tree: name, Mode: set}

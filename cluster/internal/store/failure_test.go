@@ -184,10 +184,14 @@ func TestFlippedBitIsNeverServed(t *testing.T) {
 	for _, table := range (&subject{t: t, disk: disk}).filesNamed(".sst") {
 		paths = append(paths, "state/"+table)
 	}
+	flips := 250
+	if testing.Short() {
+		flips = 40
+	}
 	for _, path := range paths {
 		found := 0
 		size := len(crashfs.ReadFile(t, disk, path))
-		for offset := 0; offset < size; offset += 1 + size/250 {
+		for offset := 0; offset < size; offset += 1 + size/flips {
 			damaged := cloneState(t, disk)
 			crashfs.FlipBit(t, damaged, path, offset)
 			s, err := tryOpen(t, damaged)

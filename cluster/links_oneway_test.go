@@ -39,8 +39,8 @@ func newSites(t *testing.T, options ...option) (east, west *site) {
 }
 
 // newOneWayPair returns two sites, of which the first writes the trees that begin with t.
-func newOneWayPair(t *testing.T, options ...option) (east, west *site) {
-	east, west = newSites(t, options...)
+func newOneWayPair(t *testing.T) (east, west *site) {
+	east, west = newSites(t)
 	east.send(west, "t*")
 	west.receive(east, "t*")
 	return east, west

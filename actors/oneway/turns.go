@@ -11,8 +11,12 @@ import (
 	"github.com/heliograph-kv/heliograph/messages"
 )
 
-// A site makes turns up to one limit. Both may do so at once, so it takes them up to twice that.
-const maxOwnTurns, MaxTurns = 512, 1024
+const (
+	// maxOwnTurns is how many turns a link may have once this site has made one.
+	maxOwnTurns = 512
+	// MaxTurns is how many it may have at all, since both sites may make them at once.
+	MaxTurns = 2 * maxOwnTurns
+)
 
 // FlowOf returns this site's part in a tree on a link, and whether a turn has decided it.
 func FlowOf(link *messages.LinkSettings, tree string) (flow messages.Flow, turned bool) {

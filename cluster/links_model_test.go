@@ -84,7 +84,7 @@ func TestTopologiesConvergeOnTheModel(t *testing.T) {
 				linkBoth(sites[edge[0]], sites[edge[1]])
 			}
 			random, want := sites[0].random, &model{holdings: holdings{}, versions: map[string]kv.Version{}}
-			for range 12 {
+			for range max(4, rounds(12)) {
 				for range 40 {
 					want.write(sites[random.IntN(len(sites))], random)
 				}

@@ -1,6 +1,7 @@
 package cluster_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"strings"
@@ -152,11 +153,14 @@ func TestASenderThatReturnsAfterForceWaitsForADecision(t *testing.T) {
 			east, west := newOneWayPair(t)
 			ctx, e, w := east.ctx(), east.lone(), west.lone()
 			east.succeeds(e.tree().Put(ctx, "brief", nil, kv.TTL(time.Second)))
+			lease, err := e.node().Leases().Grant(ctx, time.Hour)
+			must(t, err)
+			east.succeeds(e.tree().Put(ctx, "k", []byte("leased"), kv.WithLease(lease)))
 			east.flush(west)
 			part(east, west)
 			e.put("unshipped", "e")
 			east.succeeds(e.node().Tree("t-new").Put(ctx, "k", []byte("e")))
-			awaitHoldings(holdings{"t/unshipped": "e", "t-new/k": "e"}, east)
+			awaitHoldings(holdings{"t/k": "leased", "t/unshipped": "e", "t-new/k": "e"}, east)
 			must(t, w.node().ForceReverseLink(ctx, "east", "*"))
 			w.put("k", "w")
 			awaitHoldings(holdings{"t/k": "w"}, west)
@@ -209,4 +213,43 @@ func TestOneWayTreesNeedLevel2AtBothSites(t *testing.T) {
 	west.addLink(west.linkTo(east, "t"))
 	west.lone().put("k", "v")
 	west.awaitShipping(east, "t", kv.LinkBlocked, "both need level 2")
+}
+
+func TestAReversalThatIsCutOffWarnsAndThenFinishesByItself(t *testing.T) {
+	t.Parallel()
+	east, west := newSites(t, patient)
+	ctx, e, w := east.ctx(), east.lone(), west.lone()
+	east.send(west, "t")
+	astray := west.linkTo(east)
+	astray.Addresses, astray.Receive = []string{w.config.Network.Advertise}, []string{"t"}
+	west.addLink(astray)
+	e.put("k", "1")
+	east.flush(west)
+	wantRefusal(t, e.node().ReverseLink(ctx, "west", "t"), kv.ErrRefused, "west has not called on this site")
+
+	west.receive(east, "t")
+	west.flush(east)
+	e.put("k", "on the new connection")
+	east.flush(west)
+	part(east, west)
+	e.put("k", "2")
+	reversing, giveUp := context.WithCancel(ctx)
+	reversed := make(chan error)
+	go func() { reversed <- e.node().ReverseLink(reversing, "west", "t") }()
+	east.await("a warning", func() bool { return e.warns("nobody writes them") })
+	giveUp()
+	wantRefusal(t, <-reversed, kv.ErrUnknownOutcome, "")
+	wantRefusal(t, e.node().AddLink(ctx, east.linkTo(west, "t")), kv.ErrRefused, "is being handed to west")
+	for _, m := range []*member{e, w} {
+		wantRefusal(t, failure(m.tree().Put(ctx, "k", nil)), kv.ErrReadOnly, "writes")
+		m.kill()
+	}
+	rejoin(east, west)
+	e.start()
+	w.start()
+	west.await("west to write", func() bool { return failure(w.tree().Put(ctx, "new", []byte("w"))) == nil })
+	if got := west.holdings()["t/k"]; got != "2" {
+		t.Errorf("west began with %q", got)
+	}
+	awaitHoldings(holdings{"t/k": "2", "t/new": "w"}, east)
 }

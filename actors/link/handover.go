@@ -1,6 +1,7 @@
 package link
 
 import (
+	"fmt"
 	"log/slog"
 	"maps"
 	"slices"
@@ -38,15 +39,20 @@ func (o *outbound) releasedTurns() []*messages.Turn {
 
 // vetReversal refuses to leave trees with no writer for longer than it takes to ship them.
 func (o *outbound) vetReversal(order *messages.Reversal) *messages.Reply {
-	switch {
+	down := o.reason
+	if o.welcomed {
+		down = fmt.Sprintf("%s has not called on this site; see its status", o.Site)
+	}
+	// The other site learns of a turn on the connection that it dials.
+	switch up := o.welcomed && o.m.hasInbound(o.Site); {
 	case len(order.Trees) == 0:
 		return refuse(messages.Code_INVALID, "name the trees to reverse; * is all that are one-way")
 	case order.Force:
 		return nil
-	case !o.welcomed && o.m.now.Sub(o.downSince) >= reconnectGrace:
-		return refuse(messages.Code_REFUSED, "the link is down, so nothing was changed: %s", o.reason)
-	case !o.welcomed:
-		return refuse(messages.Code_NO_PRIMARY, "the link is not up yet: %s", o.reason)
+	case !up && o.m.now.Sub(o.downSince) >= reconnectGrace:
+		return refuse(messages.Code_REFUSED, "the link is down, so nothing was changed: %s", down)
+	case !up:
+		return refuse(messages.Code_NO_PRIMARY, "the link is not up yet: %s", down)
 	}
 	for _, s := range o.m.router.standings(o.window) {
 		switch shipping := s.latest.GetShipping(); {
@@ -58,6 +64,13 @@ func (o *outbound) vetReversal(order *messages.Reversal) *messages.Reply {
 		}
 	}
 	return nil
+}
+
+// awaitsPeer reports whether the other site is known not to have begun on trees that it was given.
+func (o *outbound) awaitsPeer() bool {
+	return slices.ContainsFunc(o.Turns, func(turn *messages.Turn) bool {
+		return isHeldBack(turn) || (o.welcomed && turn.Writer == o.Site && !oneway.Holds(o.peersTurns, turn))
+	})
 }
 
 func (o *outbound) releaseIfDue() {

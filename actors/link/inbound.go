@@ -76,8 +76,15 @@ func (m *Manager) hangUpOn(site string) {
 }
 
 func (m *Manager) dropInbound(connection uint64) {
+	if in := m.inbound[connection]; in != nil && m.link(in.site) != nil {
+		m.link(in.site).downSince = m.now
+	}
 	m.release(connection)
 	delete(m.inbound, connection)
+}
+
+func (m *Manager) hasInbound(site string) bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(m.inbound)), func(in *inbound) bool { return in.site == site })
 }
 
 func (m *Manager) startReceiver(connection uint64, tree string) {

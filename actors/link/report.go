@@ -42,8 +42,8 @@ func (o *outbound) warnings() (all []string) {
 	if o.ownRival.sounds(o.m.now) {
 		all = append(all, o.ownRivalWarning())
 	}
-	if slices.ContainsFunc(o.Turns, isHeldBack) {
-		all = append(all, fmt.Sprintf("trees are being reversed, and nobody writes them until %s has caught up; if it is gone, take them back with 'link reverse --force'", o.Site))
+	if o.awaitsPeer() {
+		all = append(all, fmt.Sprintf("trees are being reversed, and nobody writes them until %s has caught up and called on this site; if it is gone, take them back with 'link reverse --force'", o.Site))
 	}
 	return all
 }

@@ -13,6 +13,12 @@ func Check(link *messages.LinkSettings, all []*messages.LinkSettings) error {
 	if a, b := firstOverlap(link.Send, link.Receive); a != "" {
 		return fmt.Errorf("a tree cannot be both sent and received, and one could fit both %s and %s", a, b)
 	}
+	for _, turn := range link.Turns {
+		// It would be released with no wait for the trees that the link had left.
+		if !turn.Released && !slices.ContainsFunc(slices.Concat(link.Send, link.Receive), func(glob string) bool { return includes(glob, turn.Glob) }) {
+			return fmt.Errorf("%s is being handed to %s, and must stay one-way until that is done or taken back with 'link reverse --force'", turn.Glob, link.Site)
+		}
+	}
 	if err := checkTwoWay(link, link); err != nil {
 		return err
 	}

@@ -100,18 +100,23 @@ func (a *applier) expireListed(l listing) (valueBytes int, err error) {
 	case a.isReceived(l.tree) && !stored.Doomed:
 		err = a.awaitExpiry(l, deadline)
 	default:
-		g := a.beginGroup(t, false)
-		r := a.newRecord(g, l.key)
-		r.Kind, r.Time, r.Origin, r.Touched = messages.Record_EXPIRE, stored.Time, stored.Writer, stored.Touched
-		// The site that put it may have to store it again, as doomed.
-		if t.Linked && a.level > messages.FirstLevel && stored.Writer != g.origin {
-			r.ValueBytes = uint32(valueBytes)
-		}
-		if err = errors.Join(a.detach(t, l.key, stored.Lease), a.storeValue(g, r, 0)); err == nil {
-			err = a.endGroup(g)
-		}
+		err = a.expireValue(t, l.key, stored, valueBytes)
 	}
 	return valueBytes, errors.Join(err, a.batch.Delete(l.row))
+}
+
+func (a *applier) expireValue(t *tree, key []byte, stored *messages.StoredValue, valueBytes int) error {
+	g := a.beginGroup(t, false)
+	r := a.newRecord(g, key)
+	r.Kind, r.Time, r.Origin, r.Touched = messages.Record_EXPIRE, stored.Time, stored.Writer, stored.Touched
+	// The site that put it may have to store it again, as doomed.
+	if t.Linked && a.level > messages.FirstLevel && stored.Writer != g.origin {
+		r.ValueBytes = uint32(valueBytes)
+	}
+	if err := errors.Join(a.detach(t, key, stored.Lease), a.storeValue(g, r, 0)); err != nil {
+		return err
+	}
+	return a.endGroup(g)
 }
 
 // expireShare removes this site's share of a counter, as a delete.

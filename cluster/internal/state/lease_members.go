@@ -112,6 +112,9 @@ func (a *applier) removeMembers(lease uint64, chosen func(tree string) bool) err
 }
 
 func (a *applier) deleteTogether(t *tree, keys [][]byte) error {
+	if len(keys) > 0 && a.isReceived(t.name) {
+		return a.evictKeys(t, keys)
+	}
 	g := a.beginGroup(t, len(keys) > 1)
 	for _, key := range keys {
 		if err := a.storeDelete(g, key); err != nil {

@@ -170,3 +170,18 @@ func (a *applier) evictLease(id uint64, lease *messages.StoredLease) error {
 	}
 	return errors.Join(err, a.removeMembers(id, a.isReceived))
 }
+
+// evictKeys ends puts under their own timestamps. A delete would also beat what the tree's
+// new writer has put there since.
+func (a *applier) evictKeys(t *tree, keys [][]byte) error {
+	for _, key := range keys {
+		stored, err := a.readValue(t.name, key)
+		if err == nil {
+			err = a.expireValue(t, key, stored, 0)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -65,4 +65,9 @@ func TestASecondProcessUnderOneNameIsRefusedAndAllThreeSaySo(t *testing.T) {
 	if strings.Count(west.log.String(), "link down") != downs || strings.Count(east.log.String(), "two processes claim to be one site") != 1 {
 		t.Error("the link was broken, or the log does not say once what is wrong")
 	}
+
+	west.lone().kill()
+	rival.await("the rival to get in", func() bool { return !strings.Contains(rival.shipping(east, "t").Reason, "another process") })
+	west.lone().start()
+	rival.awaitShipping(east, "t", kv.LinkBlocked, "another process is already linked")
 }

@@ -167,7 +167,7 @@ func TestASenderThatReturnsAfterForceWaitsForADecision(t *testing.T) {
 
 			rejoin(east, west)
 			for _, tree := range []string{"t", "t-new"} {
-				east.awaitShipping(west, tree, kv.LinkBlocked, "east receives this tree from west, but may hold writes of its own")
+				east.awaitShipping(west, tree, kv.LinkBlocked, "east receives this tree from west, but may hold writes that")
 			}
 			wantRefusal(t, failure(e.tree().Put(ctx, "k", nil)), kv.ErrReadOnly, "site west writes")
 			awaitHoldings(holdings{"t/k": "w"}, west)
@@ -191,7 +191,7 @@ func TestAReceiversOwnWritesNeverReachTheSenderUnasked(t *testing.T) {
 	east.awaitShipping(west, "t", kv.LinkBlocked, "both sites have this tree as theirs")
 	wantRefusal(t, e.node().ReverseLink(ctx, "west", "t"), kv.ErrRefused, "tree t is blocked")
 	west.receive(east, "t")
-	west.awaitShipping(east, "t", kv.LinkBlocked, "may hold writes of its own")
+	west.awaitShipping(east, "t", kv.LinkBlocked, "may hold writes that")
 	must(t, w.node().ResolveLink(ctx, "east", kv.DiscardLocal))
 	awaitHoldings(holdings{"t/e": "v"}, east, west)
 
@@ -252,4 +252,39 @@ func TestAReversalThatIsCutOffWarnsAndThenFinishesByItself(t *testing.T) {
 		t.Errorf("west began with %q", got)
 	}
 	awaitHoldings(holdings{"t/k": "2", "t/new": "w"}, east)
+}
+
+func TestForceEndsTheOldWritersLeasesAndADiscardStaysDiscarded(t *testing.T) {
+	t.Parallel()
+	east, west := newOneWayPair(t)
+	ctx, e, w := east.ctx(), east.lone(), west.lone()
+	north := east.network.newSite(t, "north", "a")
+	lease, err := e.node().Leases().Grant(ctx, time.Hour)
+	must(t, err)
+	var leased kv.Batch
+	for i := range 2500 {
+		leased.Put(fmt.Sprint(i), nil, kv.WithLease(lease))
+	}
+	east.succeeds(e.tree().Apply(ctx, &leased))
+	must(t, failure(e.node().Locks("t").Acquire(ctx, "job", lease, "east", 0)))
+	e.put("0", "plain")
+	east.flush(west)
+	west.send(north, "t*")
+	north.receive(west, "t*")
+	west.flush(north)
+	if holder, err := w.node().Locks("t").Holder(ctx, "job"); err != nil || !holder.Lease.IsZero() {
+		t.Errorf("west shows %v, %v", holder, err)
+	}
+	e.kill()
+	must(t, w.node().ForceReverseLink(ctx, "east", "*"))
+	w.put("west", "v")
+	awaitHoldings(holdings{"t/0": "plain", "t/west": "v"}, west, north)
+
+	e.start()
+	awaitHoldings(holdings{"t/0": "plain"}, east)
+	west.awaitShipping(east, "t", kv.LinkBlocked, "link resolve")
+	must(t, w.node().ResolveLink(ctx, "east", kv.DiscardLocal))
+	north.awaitShipping(west, "t", kv.LinkBlocked, "north receives this tree from west")
+	must(t, north.lone().node().ResolveLink(ctx, "west", kv.DiscardLocal))
+	awaitHoldings(holdings{"t/0": "plain"}, east, west, north)
 }

@@ -79,6 +79,6 @@ func dropsValue(r *messages.Record) bool {
 func withoutValue(r *messages.Record) *messages.Record {
 	return &messages.Record{
 		Kind: r.Kind, Key: r.Key, ValueHash: r.ValueHash, Delta: r.Delta, Time: r.Time, Origin: r.Origin,
-		Deadline: r.Deadline, Mode: r.Mode, BatchId: r.BatchId, Prepared: r.Prepared, Touched: r.Touched, ValueBytes: r.ValueBytes,
+		Deadline: r.Deadline, Mode: r.Mode, BatchId: r.BatchId, Prepared: r.Prepared, Touched: r.Touched, ValueBytes: r.ValueBytes, Leased: r.Leased,
 	}
 }

@@ -44,7 +44,7 @@ func TestValueIsDroppedExactlyWhenTheDeltaReplacesIt(t *testing.T) {
 func TestDroppingTheValueKeepsEveryOtherField(t *testing.T) {
 	r := &messages.Record{
 		Key: []byte("k"), Value: []byte("v"), ValueHash: make([]byte, 32), Delta: []byte("d"),
-		Time: 1, Origin: 2, Deadline: 3, Mode: set, BatchId: 4, Touched: 5, ValueBytes: 6,
+		Time: 1, Origin: 2, Deadline: 3, Mode: set, BatchId: 4, Touched: 5, ValueBytes: 6, Leased: true,
 	}
 	var got messages.Record
 	same(t, codec.DecodeRecord(must(codec.AppendRecord(nil, r)), &got), nil)

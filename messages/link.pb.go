@@ -2174,7 +2174,9 @@ type LinkMessage struct {
 	// With the acceptance of the link's hello: the turns that have been released.
 	Turns []*Turn `protobuf:"bytes,18,rep,name=turns,proto3" json:"turns,omitempty"`
 	// With a shipment of plain values to a site of level 2: at least one, in order of record.
-	Seen          []*Seen `protobuf:"bytes,19,rep,name=seen,proto3" json:"seen,omitempty"`
+	Seen []*Seen `protobuf:"bytes,19,rep,name=seen,proto3" json:"seen,omitempty"`
+	// With the acceptance of the link's hello.
+	SiteId        uint64 `protobuf:"fixed64,20,opt,name=site_id,json=siteId,proto3" json:"site_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2361,6 +2363,13 @@ func (x *LinkMessage) GetSeen() []*Seen {
 		return x.Seen
 	}
 	return nil
+}
+
+func (x *LinkMessage) GetSiteId() uint64 {
+	if x != nil {
+		return x.SiteId
+	}
+	return 0
 }
 
 type isLinkMessage_Body interface {
@@ -2679,7 +2688,7 @@ const file_heliograph_link_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\x1aE\n" +
 	"\x17DictionaryOutcomesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\"\xfb\x05\n" +
+	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\"\x94\x06\n" +
 	"\vLinkMessage\x12\x12\n" +
 	"\x04tree\x18\x01 \x01(\tR\x04tree\x12\x18\n" +
 	"\aattempt\x18\x02 \x01(\x04R\aattempt\x12\x1a\n" +
@@ -2703,7 +2712,8 @@ const file_heliograph_link_proto_rawDesc = "" +
 	"\x05level\x18\x10 \x01(\rR\x05level\x12\x1b\n" +
 	"\thas_rival\x18\x11 \x01(\bR\bhasRival\x12&\n" +
 	"\x05turns\x18\x12 \x03(\v2\x10.heliograph.TurnR\x05turns\x12$\n" +
-	"\x04seen\x18\x13 \x03(\v2\x10.heliograph.SeenR\x04seenB\x06\n" +
+	"\x04seen\x18\x13 \x03(\v2\x10.heliograph.SeenR\x04seen\x12\x17\n" +
+	"\asite_id\x18\x14 \x01(\x06R\x06siteIdB\x06\n" +
 	"\x04body\"\xa7\x01\n" +
 	"\tLinkHello\x12\x1b\n" +
 	"\tfrom_site\x18\x01 \x01(\tR\bfromSite\x12\x17\n" +

@@ -57,7 +57,9 @@ type StateMeta struct {
 	// Absent while there is no lease.
 	Leases *LeaseClock `protobuf:"bytes,17,opt,name=leases,proto3" json:"leases,omitempty"`
 	// From level 2: the linked sites that were at level 1 when last heard from.
-	OldSites      []string `protobuf:"bytes,18,rep,name=old_sites,json=oldSites,proto3" json:"old_sites,omitempty"`
+	OldSites []string `protobuf:"bytes,18,rep,name=old_sites,json=oldSites,proto3" json:"old_sites,omitempty"`
+	// A tree has orphans_from.
+	HasOrphans    bool `protobuf:"varint,19,opt,name=has_orphans,json=hasOrphans,proto3" json:"has_orphans,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -216,6 +218,13 @@ func (x *StateMeta) GetOldSites() []string {
 		return x.OldSites
 	}
 	return nil
+}
+
+func (x *StateMeta) GetHasOrphans() bool {
+	if x != nil {
+		return x.HasOrphans
+	}
+	return false
 }
 
 // LeaseClock is the time that leases run on, in nanoseconds. It stands still while the
@@ -1080,7 +1089,9 @@ type StoredTree struct {
 	Leased uint64 `protobuf:"varint,15,opt,name=leased,proto3" json:"leased,omitempty"`
 	Queues uint64 `protobuf:"varint,16,opt,name=queues,proto3" json:"queues,omitempty"`
 	// From level 2, in an lww tree: how far other sites' writes have arrived.
-	Heard         []*Heard `protobuf:"bytes,17,rep,name=heard,proto3" json:"heard,omitempty"`
+	Heard []*Heard `protobuf:"bytes,17,rep,name=heard,proto3" json:"heard,omitempty"`
+	// Present after a forced reversal, while keys from this one on may have the old writer's leases.
+	OrphansFrom   []byte `protobuf:"bytes,18,opt,name=orphans_from,json=orphansFrom,proto3,oneof" json:"orphans_from,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1230,6 +1241,13 @@ func (x *StoredTree) GetQueues() uint64 {
 func (x *StoredTree) GetHeard() []*Heard {
 	if x != nil {
 		return x.Heard
+	}
+	return nil
+}
+
+func (x *StoredTree) GetOrphansFrom() []byte {
+	if x != nil {
+		return x.OrphansFrom
 	}
 	return nil
 }
@@ -2264,7 +2282,7 @@ var File_heliograph_state_proto protoreflect.FileDescriptor
 const file_heliograph_state_proto_rawDesc = "" +
 	"\n" +
 	"\x16heliograph/state.proto\x12\n" +
-	"heliograph\x1a\x15heliograph/call.proto\x1a\x15heliograph/link.proto\x1a\x15heliograph/site.proto\x1a\x15heliograph/wire.proto\"\x8e\x05\n" +
+	"heliograph\x1a\x15heliograph/call.proto\x1a\x15heliograph/link.proto\x1a\x15heliograph/site.proto\x1a\x15heliograph/wire.proto\"\xaf\x05\n" +
 	"\tStateMeta\x12-\n" +
 	"\aapplied\x18\x01 \x01(\v2\x13.heliograph.EntryIDR\aapplied\x126\n" +
 	"\n" +
@@ -2289,7 +2307,9 @@ const file_heliograph_state_proto_rawDesc = "" +
 	"\x06format\x18\x0f \x01(\rR\x06format\x122\n" +
 	"\x06expiry\x18\x10 \x01(\v2\x1a.heliograph.ExpiryProgressR\x06expiry\x12.\n" +
 	"\x06leases\x18\x11 \x01(\v2\x16.heliograph.LeaseClockR\x06leases\x12\x1b\n" +
-	"\told_sites\x18\x12 \x03(\tR\boldSites\"\x9c\x01\n" +
+	"\told_sites\x18\x12 \x03(\tR\boldSites\x12\x1f\n" +
+	"\vhas_orphans\x18\x13 \x01(\bR\n" +
+	"hasOrphans\"\x9c\x01\n" +
 	"\n" +
 	"LeaseClock\x12\x10\n" +
 	"\x03now\x18\x01 \x01(\x04R\x03now\x12\x12\n" +
@@ -2353,7 +2373,7 @@ const file_heliograph_state_proto_rawDesc = "" +
 	"\x05cells\x18\x01 \x03(\v2\x10.heliograph.CellR\x05cells\x12\x16\n" +
 	"\x06buried\x18\x02 \x01(\x04R\x06buried\x12\x1a\n" +
 	"\bdeadline\x18\x03 \x01(\x06R\bdeadline\x12'\n" +
-	"\x0fexpiring_writer\x18\x04 \x01(\x06R\x0eexpiringWriter\"\xa5\x04\n" +
+	"\x0fexpiring_writer\x18\x04 \x01(\x06R\x0eexpiringWriter\"\xde\x04\n" +
 	"\n" +
 	"StoredTree\x12$\n" +
 	"\x04mode\x18\x01 \x01(\x0e2\x10.heliograph.ModeR\x04mode\x12\x18\n" +
@@ -2374,7 +2394,9 @@ const file_heliograph_state_proto_rawDesc = "" +
 	"\ffar_deadline\x18\x0e \x01(\x06R\vfarDeadline\x12\x16\n" +
 	"\x06leased\x18\x0f \x01(\x04R\x06leased\x12\x16\n" +
 	"\x06queues\x18\x10 \x01(\x04R\x06queues\x12'\n" +
-	"\x05heard\x18\x11 \x03(\v2\x11.heliograph.HeardR\x05heard\"t\n" +
+	"\x05heard\x18\x11 \x03(\v2\x11.heliograph.HeardR\x05heard\x12&\n" +
+	"\forphans_from\x18\x12 \x01(\fH\x00R\vorphansFrom\x88\x01\x01B\x0f\n" +
+	"\r_orphans_from\"t\n" +
 	"\x05Heard\x12\x16\n" +
 	"\x06origin\x18\x01 \x01(\x06R\x06origin\x12\x18\n" +
 	"\athrough\x18\x02 \x01(\x06R\athrough\x12\x16\n" +
@@ -2541,6 +2563,7 @@ func file_heliograph_state_proto_init() {
 	file_heliograph_link_proto_init()
 	file_heliograph_site_proto_init()
 	file_heliograph_wire_proto_init()
+	file_heliograph_state_proto_msgTypes[12].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

@@ -235,7 +235,9 @@ type Record struct {
 	// The time of the latest touch that the deadline is from; 0 if it is the put's own.
 	Touched uint64 `protobuf:"fixed64,12,opt,name=touched,proto3" json:"touched,omitempty"`
 	// In a touch or an expiry, the size of the value, if a receiver may have to store it again.
-	ValueBytes    uint32 `protobuf:"varint,13,opt,name=value_bytes,json=valueBytes,proto3" json:"value_bytes,omitempty"`
+	ValueBytes uint32 `protobuf:"varint,13,opt,name=value_bytes,json=valueBytes,proto3" json:"value_bytes,omitempty"`
+	// In a put of a one-way tree: the key goes with a lease, which only its own site knows.
+	Leased        bool `protobuf:"varint,14,opt,name=leased,proto3" json:"leased,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -359,6 +361,13 @@ func (x *Record) GetValueBytes() uint32 {
 		return x.ValueBytes
 	}
 	return 0
+}
+
+func (x *Record) GetLeased() bool {
+	if x != nil {
+		return x.Leased
+	}
+	return false
 }
 
 // Envelope is a tree's records as one message, the alternative to a frame.
@@ -1019,7 +1028,7 @@ var File_heliograph_wire_proto protoreflect.FileDescriptor
 const file_heliograph_wire_proto_rawDesc = "" +
 	"\n" +
 	"\x15heliograph/wire.proto\x12\n" +
-	"heliograph\"\xc1\x03\n" +
+	"heliograph\"\xd9\x03\n" +
 	"\x06Record\x12+\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x17.heliograph.Record.KindR\x04kind\x12\x10\n" +
 	"\x03key\x18\x02 \x01(\fR\x03key\x12\x19\n" +
@@ -1036,7 +1045,8 @@ const file_heliograph_wire_proto_rawDesc = "" +
 	"\bprepared\x18\v \x01(\bR\bprepared\x12\x18\n" +
 	"\atouched\x18\f \x01(\x06R\atouched\x12\x1f\n" +
 	"\vvalue_bytes\x18\r \x01(\rR\n" +
-	"valueBytes\">\n" +
+	"valueBytes\x12\x16\n" +
+	"\x06leased\x18\x0e \x01(\bR\x06leased\">\n" +
 	"\x04Kind\x12\a\n" +
 	"\x03PUT\x10\x00\x12\n" +
 	"\n" +

@@ -46,7 +46,7 @@ func (m *Manager) welcome(connection uint64, message *messages.LinkMessage) {
 	answer := verdict(m.cfg.Codec, message, refusal)
 	answer.NotPrimary, answer.PrimaryAddress, answer.Level = !m.news.Serving, m.news.Primary.GetAddress(), m.levelField()
 	if refusal == nil {
-		answer.Turns = link.releasedTurns()
+		answer.Turns, answer.SiteId = link.releasedTurns(), m.cfg.SiteID
 	}
 	if m.out.Add(transmission(connection, answer)); refusal != nil {
 		m.out.Tell(rules.Host, &messages.HangUp{Connection: connection})

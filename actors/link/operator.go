@@ -38,6 +38,12 @@ func (m *Manager) call(call *messages.Call) {
 		if code == messages.Code_DEPOSED {
 			code = messages.Code_NO_PRIMARY
 		}
+		// Sites that the trees are sent on to must now decide too, and only a hello tells an idle one.
+		for _, link := range m.links {
+			if code == messages.Code_OK && change.GetResolve().GetDiscard() && link.Site != change.GetResolve().Site && link.HasOneWayTrees() {
+				m.disconnect(link)
+			}
+		}
 		answer(&messages.Reply{Code: code, Reason: reason})
 	})
 }

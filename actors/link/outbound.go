@@ -22,10 +22,11 @@ type outbound struct {
 	// connection is 0 between dials; welcomed is set once it has reached a primary.
 	connection uint64
 	welcomed   bool
-	// peerLevel is the other site's, as of the welcome.
-	peerLevel uint32
-	address   string
-	dialAt    time.Time
+	// These two are the other site's, as of the welcome.
+	peerLevel  uint32
+	peerSiteID uint64
+	address    string
+	dialAt     time.Time
 	// turn is the next address to dial, unless a node has hinted at its primary's.
 	turn   int
 	hint   string
@@ -112,7 +113,7 @@ func (o *outbound) answered(m *messages.LinkMessage) {
 	case ack.GetStatus() == messages.Ack_ACCEPTED:
 		o.welcomed, o.refused, o.reason, o.logged = true, false, "", ""
 		o.pauses.Reset()
-		o.peerLevel = messages.Level(m.Level)
+		o.peerLevel, o.peerSiteID = messages.Level(m.Level), m.SiteId
 		o.recordPeerLevel()
 		o.m.out.Add(note(slog.LevelInfo, "link up", o.Site, "", ""))
 		for _, tree := range o.m.router.openDialled(o.connection, o.window) {

@@ -47,7 +47,7 @@ func (s side) doubt(other side) string {
 	}
 	switch {
 	case p.GetDisputed() && !receiver.Empty:
-		return fmt.Sprintf("%s receives this tree from %s, but may hold writes of its own", receiver.site, sender.site)
+		return fmt.Sprintf("%s receives this tree from %s, but may hold writes that %[2]s lacks", receiver.site, sender.site)
 	// A site that has lost everything has nothing old to bring back, and knows of
 	// no delete that old data could undo. One that was emptied by deletes does.
 	case otherReturned && (other.Empty || !other.Inherited), returned && s.Empty:

@@ -54,6 +54,10 @@ func (o *outbound) refuseRival(caller *messages.LinkHello) error {
 		if in.site != o.Site || !isRival(caller, in.hello) {
 			continue
 		}
+		// A copy may have got in while the site was away. The site is the one at the link's addresses.
+		if o.welcomed && caller.SiteId == o.peerSiteID && in.hello.SiteId != o.peerSiteID {
+			return nil
+		}
 		if o.peersRival.hear(o.m.now, rivalGrace) {
 			o.m.out.Add(note(slog.LevelWarn, "two processes claim to be one site", o.Site, "", o.peersRivalWarning()))
 		}

@@ -115,6 +115,7 @@ func (s *Shipper) shipScan(maxRecords int) {
 func (s *Shipper) seedPage(afterRow []byte, maxBytes int) (encoded [][]byte, lastRow []byte) {
 	records, lastRow, err := s.Source.SeedPage(s.tree, s.stream.own.Mode, afterRow, maxBytes)
 	for _, r := range must(records, err) {
+		r.Leased = r.Leased && s.stream.own.Flow != messages.Flow_FLOW_TWO_WAY
 		encoded = append(encoded, must(codec.AppendRecord(nil, r)))
 	}
 	return encoded, lastRow

@@ -83,7 +83,7 @@ func TestAReversalTurnsOnlyWhatItCanAndOnce(t *testing.T) {
 	if !slices.Equal(got, []string{"a-2", "later"}) || len(l.Turns) != 2 {
 		t.Errorf("east writes %v, by %v", got, l.Turns)
 	}
-	for glob, want := range map[string]string{"b-1": "reverse it at west", "*-1": "neither within nor around", "c": "neither within nor around"} {
+	for glob, want := range map[string]string{"b-1": "reverse it at west", "*-1": "not one of the link's", "c": "not one of the link's"} {
 		if _, err := Reverse(l, &messages.Reversal{Trees: []string{glob}}, "east", 1); !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("%s: got %v, want %q", glob, err, want)
 		}

@@ -134,7 +134,7 @@ func Reverse(link *messages.LinkSettings, order *messages.Reversal, self string,
 		}
 		switch {
 		case len(globs) == 0:
-			return nil, fmt.Errorf("%s is neither within nor around one of the link's globs to send or receive", asked)
+			return nil, fmt.Errorf("%s is not one of the link's one-way trees: give a name, one of the link's own globs, or *", asked)
 		case !concerned && order.Force:
 			return nil, fmt.Errorf("%s does not write %s; to hand it over, leave out --force", from, asked)
 		case !concerned:

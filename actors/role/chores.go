@@ -34,6 +34,9 @@ func (c *chores) next(tombstoneAge time.Duration) time.Time {
 	if since := c.meta.GetOldestCollectable(); since != 0 {
 		due = rules.Earliest(due, time.Unix(0, int64(since)).Add(tombstoneAge))
 	}
+	if c.meta.GetHasOrphans() {
+		due = time.Unix(0, 0)
+	}
 	if due.IsZero() || c.inFlight != 0 {
 		return time.Time{}
 	}

@@ -97,7 +97,7 @@ func (c *Caller) lookUpGrant() *trust.Grant {
 		if trusted && tokens == nil {
 			return &trust.Grant{Access: trust.Admin, Label: name, Owner: name}
 		} else if trusted {
-			return cmp.Or(tokens.ForCommonName(name), nobody)
+			return cmp.Or(tokens.ForCommonName(name), &trust.Grant{Label: "unlisted certificate " + name})
 		}
 	case c.credentials.HasToken && tokens != nil:
 		return cmp.Or(tokens.ForToken(c.credentials.Token), nobody)

@@ -221,7 +221,7 @@ func (a *applier) applyEntry(entry *messages.Proposal, result *messages.Proposal
 		a.raiseFormat(batch)
 	}
 	if entry.Chores {
-		if err := errors.Join(a.expire(), a.evict(), a.endLeases(), a.collectTombstones()); err != nil {
+		if err := errors.Join(a.expire(), a.evict(), a.evictOrphans(), a.endLeases(), a.collectTombstones()); err != nil {
 			return err
 		}
 	}

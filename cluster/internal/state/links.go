@@ -206,6 +206,7 @@ func (a *applier) resolve(decision *messages.Resolution) error {
 			if err := a.discardTree(t); err != nil {
 				return err
 			}
+			a.noteDiscarded(t, decided)
 		}
 	}
 	return nil

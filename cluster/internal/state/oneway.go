@@ -1,8 +1,6 @@
 package state
 
 import (
-	"encoding/binary"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -10,7 +8,6 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/heliograph-kv/heliograph/actors/oneway"
-	"github.com/heliograph-kv/heliograph/cluster/internal/store"
 	"github.com/heliograph-kv/heliograph/messages"
 )
 
@@ -93,6 +90,9 @@ func (a *applier) redirect(t *tree, site string, link *messages.LinkSettings, wh
 	if now && (t.Leased > 0 || t.Queues > 0) && a.meta.Leases != nil {
 		a.meta.Leases.EvictFrom = 1
 	}
+	if before && !now && why == byForce && t.Leased > 0 {
+		t.OrphansFrom, a.meta.HasOrphans = []byte{}, true // The dispute below touches the tree.
+	}
 	switch {
 	case before && !now && why == byForce, now && !before && why != byHandover && a.hasUnshared(t, site):
 		// The new round voids any pairing that was agreed on before this.
@@ -100,6 +100,19 @@ func (a *applier) redirect(t *tree, site string, link *messages.LinkSettings, wh
 		p.Disputed, p.Round = true, p.Round+1
 	case pairingOf(t.StoredTree, site).GetDisputed() && messages.MatchesAny(link.GetTrees(), t.name):
 		a.pairing(t, site).Disputed = false
+	}
+}
+
+// noteDiscarded keeps the sites that a tree is sent on to from bringing back what was discarded.
+func (a *applier) noteDiscarded(t *tree, decided *messages.Pairing) {
+	if a.level == messages.FirstLevel {
+		return
+	}
+	decided.ApartThrough, decided.DeliveredThrough = 0, t.Head
+	for _, p := range t.Pairings {
+		if flow, _ := oneway.FlowOf(a.link(p.Site), t.name); p != decided && flow == messages.Flow_FLOW_SENDS {
+			p.Disputed = true
+		}
 	}
 }
 
@@ -132,56 +145,4 @@ func (a *applier) awaitExpiry(l listing, deadline uint64) error {
 		progress.Front = listingsFrom(again)
 	}
 	return a.batch.Set(appendListing(nil, again, l.tree, l.key), nil)
-}
-
-// evict ends the next part of what leases hold in received trees. No other site knows a lease,
-// so its keys would stay there for good.
-func (a *applier) evict() error {
-	clock := a.meta.Leases
-	if clock.GetEvictFrom() == 0 {
-		return nil
-	}
-	leases, rows := store.Prefixed([]byte{spaceLeases}), uint64(0)
-	leases.Lower, clock.EvictFrom = leaseKey(clock.EvictFrom), 0
-	return a.batch.Each(leases, func(key, row []byte) (bool, error) {
-		var id uint64
-		lease := new(messages.StoredLease)
-		_, err := binary.Decode(key, binary.BigEndian, &id)
-		if err = errors.Join(err, lease.UnmarshalVT(row)); err != nil || rows >= maxLeaseRows {
-			clock.EvictFrom = id
-			return false, store.Malformed(err)
-		}
-		rows += 1 + lease.Members
-		return true, errors.Join(a.tick(), a.evictLease(id, lease))
-	})
-}
-
-// evictLease ends a waiter's whole lease, which has its session ask again and be refused.
-func (a *applier) evictLease(id uint64, lease *messages.StoredLease) error {
-	var waits bool
-	waiters := store.Prefixed(append(appendNumberedPrefix(nil, spaceLeaseMembers, id), waiterMember))
-	err := a.batch.Each(waiters, func(member, _ []byte) (bool, error) {
-		name, _, _ := cutName(member)
-		waits = a.isReceived(name)
-		return !waits, nil
-	})
-	if waits {
-		return errors.Join(err, a.endLease(id, lease))
-	}
-	return errors.Join(err, a.removeMembers(id, a.isReceived))
-}
-
-// evictKeys ends puts under their own timestamps. A delete would also beat what the tree's
-// new writer has put there since.
-func (a *applier) evictKeys(t *tree, keys [][]byte) error {
-	for _, key := range keys {
-		stored, err := a.readValue(t.name, key)
-		if err == nil {
-			err = a.expireValue(t, key, stored, 0)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
 }

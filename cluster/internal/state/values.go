@@ -61,10 +61,8 @@ func (a *applier) putValue(g *group, op *messages.Op) error {
 	if op.Ttl != 0 {
 		r.Deadline = a.entry.Stamp + op.Ttl
 	}
-	if err := a.replaceValue(g, r, op.Lease); err != nil || op.Lease == 0 {
-		return err
-	}
-	return a.attach(g.tree, op.Key, op.Lease)
+	r.Leased = op.Lease != 0 && a.isOneWay(g.tree.name)
+	return a.replaceValue(g, r, op.Lease)
 }
 
 func (a *applier) deleteValue(g *group, op *messages.Op) error {
@@ -156,7 +154,10 @@ func (a *applier) replaceValue(g *group, r *messages.Record, lease uint64) error
 			return err
 		}
 	}
-	return a.storeValue(g, r, lease)
+	if err := a.storeValue(g, r, lease); err != nil || lease == 0 {
+		return err
+	}
+	return a.attach(g.tree, r.Key, lease)
 }
 
 // storeValue makes a record take effect, and adds it to the feed.
@@ -224,7 +225,7 @@ func (valueRules) merge(a *applier, g *group, r *messages.Record) error {
 	if r.Kind == messages.Record_PUT {
 		a.noteLive(g.tree)
 	}
-	return a.replaceValue(g, r, 0)
+	return a.replaceValue(g, r, a.leaseOnArrival(g.tree, r))
 }
 
 func (valueRules) deleteRow(a *applier, g *group, key, row []byte) (bool, error) {
@@ -256,7 +257,9 @@ func (valueRules) read(key, row []byte) (*messages.KeyValue, error) {
 		return nil, err
 	}
 	found := newKeyValue(key, stored.Value)
-	found.Time, found.Writer, found.Deadline, found.Lease = stored.Time, stored.Writer, stored.Deadline, stored.Lease
+	if found.Time, found.Writer, found.Deadline = stored.Time, stored.Writer, stored.Deadline; stored.Lease != sendersLease {
+		found.Lease = stored.Lease
+	}
 	return found, nil
 }
 
@@ -271,7 +274,7 @@ func (valueRules) records(key, row []byte, _ uint64, tombstones bool) ([]*messag
 func recordOf(key []byte, stored *messages.StoredValue) *messages.Record {
 	r := &messages.Record{Kind: messages.Record_DELETE, Key: key, Time: stored.Time, Origin: stored.Writer, Touched: stored.Touched}
 	if stored.Buried == 0 {
-		r.Kind, r.Value, r.Deadline = messages.Record_PUT, present(stored.Value), stored.Deadline
+		r.Kind, r.Value, r.Deadline, r.Leased = messages.Record_PUT, present(stored.Value), stored.Deadline, stored.Lease != 0
 	} else if stored.Expired {
 		r.Kind = messages.Record_EXPIRE
 	}

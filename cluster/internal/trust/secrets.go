@@ -14,6 +14,7 @@ import (
 	"log/slog"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/heliograph-kv/heliograph/cluster/internal/model"
 )
@@ -73,13 +74,14 @@ func SecretsFromFile(path string, logger *slog.Logger) (*Secrets, error) {
 	return followSecrets(path, logger, func(line string) (secret, site string, bound bool) { return line, "", false })
 }
 
-var boundLine = regexp.MustCompile(`^(.*\S)\s+site=(.*)$`)
+// boundLine also fits near misses, so that they are refused and not taken for shared secrets.
+var boundLine = regexp.MustCompile(`^(?:(.*\S)\s+)?(sites?\s*=.*)$`)
 
 // LinkSecretsFromFile is SecretsFromFile for a file whose lines may end with "site=NAME".
 func LinkSecretsFromFile(path string, logger *slog.Logger) (*Secrets, error) {
 	return followSecrets(path, logger, func(line string) (secret, site string, bound bool) {
 		if parts := boundLine.FindStringSubmatch(line); parts != nil {
-			return parts[1], parts[2], true
+			return parts[1], strings.TrimPrefix(parts[2], "site="), true
 		}
 		return line, "", false
 	})
@@ -137,7 +139,7 @@ func (r *keyrings) add(secret []byte) error {
 
 func (r *keyrings) bind(secret []byte, site string) error {
 	if model.ValidateName("", site) != nil {
-		return errors.New("a site's name is 1 to 64 of A-Za-z0-9._-, and ends the line")
+		return errors.New("want site=NAME at the end, with no space, and a name of 1 to 64 of A-Za-z0-9._-")
 	}
 	if r.bound[site] == nil {
 		r.bound[site] = new(keyring)

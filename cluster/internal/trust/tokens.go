@@ -61,13 +61,20 @@ func TokensFromFile(path string, hasAuthority bool, logger *slog.Logger) (*Token
 	return &Tokens{source}, nil
 }
 
+func isField(word string) bool {
+	return strings.HasPrefix(word, "name=") || strings.HasPrefix(word, "trees=")
+}
+
 func parseListing(words []string) (Listing, error) {
 	if len(words) < 2 {
 		return Listing{}, errors.New(`want "read", "write", "admin" or "backup", a space, and a token`)
 	}
 	listing, fields := Listing{Access: words[0], Token: words[1]}, words[2:]
+	if isField(listing.Token) {
+		return listing, errors.New("the token is missing: it comes before name= and trees=")
+	}
 	if listing.Token == "cert" && len(fields) > 0 {
-		if strings.HasPrefix(fields[0], "name=") || strings.HasPrefix(fields[0], "trees=") {
+		if isField(fields[0]) {
 			return listing, errors.New(`"cert" must be followed by the certificate's common name`)
 		}
 		listing.Token, listing.CommonName, fields = "", fields[0], fields[1:]

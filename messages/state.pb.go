@@ -1091,7 +1091,9 @@ type StoredTree struct {
 	// From level 2, in an lww tree: how far other sites' writes have arrived.
 	Heard []*Heard `protobuf:"bytes,17,rep,name=heard,proto3" json:"heard,omitempty"`
 	// Present after a forced reversal, while keys from this one on may have the old writer's leases.
-	OrphansFrom   []byte `protobuf:"bytes,18,opt,name=orphans_from,json=orphansFrom,proto3,oneof" json:"orphans_from,omitempty"`
+	OrphansFrom []byte `protobuf:"bytes,18,opt,name=orphans_from,json=orphansFrom,proto3,oneof" json:"orphans_from,omitempty"`
+	// The site's clock when `heard` began, if anything had arrived by then.
+	HeardBefore   uint64 `protobuf:"fixed64,19,opt,name=heard_before,json=heardBefore,proto3" json:"heard_before,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1250,6 +1252,13 @@ func (x *StoredTree) GetOrphansFrom() []byte {
 		return x.OrphansFrom
 	}
 	return nil
+}
+
+func (x *StoredTree) GetHeardBefore() uint64 {
+	if x != nil {
+		return x.HeardBefore
+	}
+	return 0
 }
 
 // Heard is how far one incarnation's writes to a tree have arrived, by any way.
@@ -2373,7 +2382,7 @@ const file_heliograph_state_proto_rawDesc = "" +
 	"\x05cells\x18\x01 \x03(\v2\x10.heliograph.CellR\x05cells\x12\x16\n" +
 	"\x06buried\x18\x02 \x01(\x04R\x06buried\x12\x1a\n" +
 	"\bdeadline\x18\x03 \x01(\x06R\bdeadline\x12'\n" +
-	"\x0fexpiring_writer\x18\x04 \x01(\x06R\x0eexpiringWriter\"\xde\x04\n" +
+	"\x0fexpiring_writer\x18\x04 \x01(\x06R\x0eexpiringWriter\"\x81\x05\n" +
 	"\n" +
 	"StoredTree\x12$\n" +
 	"\x04mode\x18\x01 \x01(\x0e2\x10.heliograph.ModeR\x04mode\x12\x18\n" +
@@ -2395,7 +2404,8 @@ const file_heliograph_state_proto_rawDesc = "" +
 	"\x06leased\x18\x0f \x01(\x04R\x06leased\x12\x16\n" +
 	"\x06queues\x18\x10 \x01(\x04R\x06queues\x12'\n" +
 	"\x05heard\x18\x11 \x03(\v2\x11.heliograph.HeardR\x05heard\x12&\n" +
-	"\forphans_from\x18\x12 \x01(\fH\x00R\vorphansFrom\x88\x01\x01B\x0f\n" +
+	"\forphans_from\x18\x12 \x01(\fH\x00R\vorphansFrom\x88\x01\x01\x12!\n" +
+	"\fheard_before\x18\x13 \x01(\x06R\vheardBeforeB\x0f\n" +
 	"\r_orphans_from\"t\n" +
 	"\x05Heard\x12\x16\n" +
 	"\x06origin\x18\x01 \x01(\x06R\x06origin\x12\x18\n" +

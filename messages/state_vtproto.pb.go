@@ -938,6 +938,14 @@ func (m *StoredTree) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
+	if m.HeardBefore != 0 {
+		i -= 8
+		binary.LittleEndian.PutUint64(dAtA[i:], uint64(m.HeardBefore))
+		i--
+		dAtA[i] = 0x1
+		i--
+		dAtA[i] = 0x99
+	}
 	if m.OrphansFrom != nil {
 		i -= len(m.OrphansFrom)
 		copy(dAtA[i:], m.OrphansFrom)
@@ -2387,6 +2395,9 @@ func (m *StoredTree) SizeVT() (n int) {
 	if m.OrphansFrom != nil {
 		l = len(m.OrphansFrom)
 		n += 2 + l + protohelpers.SizeOfVarint(uint64(l))
+	}
+	if m.HeardBefore != 0 {
+		n += 10
 	}
 	n += len(m.unknownFields)
 	return n
@@ -5248,6 +5259,16 @@ func (m *StoredTree) UnmarshalVT(dAtA []byte) error {
 				m.OrphansFrom = []byte{}
 			}
 			iNdEx = postIndex
+		case 19:
+			if wireType != 1 {
+				return fmt.Errorf("proto: wrong wireType = %d for field HeardBefore", wireType)
+			}
+			m.HeardBefore = 0
+			if (iNdEx + 8) > l {
+				return io.ErrUnexpectedEOF
+			}
+			m.HeardBefore = uint64(binary.LittleEndian.Uint64(dAtA[iNdEx:]))
+			iNdEx += 8
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])
@@ -9909,6 +9930,16 @@ func (m *StoredTree) UnmarshalVTUnsafe(dAtA []byte) error {
 			}
 			m.OrphansFrom = dAtA[iNdEx:postIndex]
 			iNdEx = postIndex
+		case 19:
+			if wireType != 1 {
+				return fmt.Errorf("proto: wrong wireType = %d for field HeardBefore", wireType)
+			}
+			m.HeardBefore = 0
+			if (iNdEx + 8) > l {
+				return io.ErrUnexpectedEOF
+			}
+			m.HeardBefore = uint64(binary.LittleEndian.Uint64(dAtA[iNdEx:]))
+			iNdEx += 8
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])

@@ -60,6 +60,10 @@ func (s *Shipper) ship() {
 // shipFeed sends the next records of the feed, with a mark if they are its last.
 func (s *Shipper) shipFeed(tree *messages.TreeState, maxRecords int) {
 	st := s.stream
+	if st.phase != following {
+		// In a seed, the other site may still hold a write that lost here, and so is not in the feed.
+		st.seen = max(st.seen, s.state(false).Heard)
+	}
 	taken, skipped := st.take(peer{st.own.Pairing.PeerIncarnation, s.peerLevel}, maxRecords, frameBytes)
 	st.feedFrames, st.skippedBytes = st.feedFrames+1, st.skippedBytes+skipped
 	next := &shipment{load: taken}

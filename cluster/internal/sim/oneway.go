@@ -84,6 +84,9 @@ func (n *node) checkWriters() {
 		before := n.receives[tree]
 		if n.receives[tree] = len(oneway.Sources(links, tree)) > 0; before && !n.receives[tree] {
 			n.Counts["one-way tree reversed"]++
+			if got, want := n.disk.state.count(tree), n.truth.sums[place{tree: tree, key: plainKey}]; tree != oneWayBrief && got != want {
+				n.fail("%s is given %s with %d of its %d adds", n.name, tree, got, want)
+			}
 		}
 		if writers := n.writersOf(tree); n.oneWay && n.allLinked() && len(writers) > 1 {
 			n.fail("sites %v all write %s", writers, tree)
@@ -100,15 +103,18 @@ func (w *world) writersOf(tree string) (names []string) {
 	return names
 }
 
+// count is a counter tree's sum, or another's keys.
+func (s *volatileState) count(tree string) (count int64) {
+	for _, row := range s.rows(tree) {
+		count += max(1, row.Count)
+	}
+	return count
+}
+
 func (s *site) oneWayUnsettled(own *volatileState) string {
 	for _, tree := range oneWayTrees {
-		var count int64
-		rows := own.rows(tree)
-		for _, row := range rows {
-			count += max(1, row.Count)
-		}
-		if want := s.truth.sums[place{tree: tree, key: plainKey}]; s.oneWay && (count != want || len(s.writersOf(tree)) != 1) {
-			return fmt.Sprintf("%s has %v in %s, and should count %d; its writers are %v", s.name, rows, tree, want, s.writersOf(tree))
+		if want := s.truth.sums[place{tree: tree, key: plainKey}]; s.oneWay && (own.count(tree) != want || len(s.writersOf(tree)) != 1) {
+			return fmt.Sprintf("%s has %v in %s, and should count %d; its writers are %v", s.name, own.rows(tree), tree, want, s.writersOf(tree))
 		}
 	}
 	return ""

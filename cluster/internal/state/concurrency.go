@@ -31,12 +31,17 @@ func heardFrom(t *messages.StoredTree, origin uint64) *messages.Heard {
 	return nil
 }
 
-// latestHeard goes by the cursor for what arrived at level 1.
-func latestHeard(t *messages.StoredTree, p *messages.Pairing) uint64 {
-	if h := heardFrom(t, p.GetPeerIncarnation()); h != nil {
-		return max(h.Through, h.Seeded)
+// heardAtLevel1 returns a time that nothing which arrived at level 1 is later than, since no count was kept then.
+func heardAtLevel1(t *messages.StoredTree, clock uint64) uint64 {
+	if len(t.Heard) == 0 && slices.ContainsFunc(t.Pairings, func(p *messages.Pairing) bool { return p.Cursor != nil }) {
+		return clock
 	}
-	return p.GetCursor().GetTime()
+	return t.HeardBefore
+}
+
+func latestHeard(t *messages.StoredTree, origin, clock uint64) uint64 {
+	h := heardFrom(t, origin)
+	return max(h.GetThrough(), h.GetSeeded(), heardAtLevel1(t, clock))
 }
 
 func (t *tree) hear(origin uint64) *messages.Heard {
@@ -55,9 +60,8 @@ func (a *applier) beginArrival(t *tree, p *messages.Pairing, d *messages.Deliver
 	if a.arrival = (arrival{}); a.level == messages.FirstLevel || d.Mode != lww {
 		return
 	}
-	if heardFrom(t.StoredTree, p.PeerIncarnation) == nil {
-		t.hear(p.PeerIncarnation).Through = p.Cursor.GetTime()
-	}
+	t.HeardBefore = heardAtLevel1(t.StoredTree, a.meta.Clock)
+	t.hear(p.PeerIncarnation)
 	switch {
 	case len(d.Seen) == 0:
 		p.Seen = 0
@@ -116,5 +120,5 @@ func (a *applier) areConcurrent(t *tree, stored *messages.StoredValue, r *messag
 		return v.pairing.Seen != 0 && stored.Time > v.pairing.Seen && !stored.Expired
 	}
 	h := heardFrom(t.StoredTree, r.Origin)
-	return r.Time > h.GetThrough() && (r.Time > h.GetSeeded() || stored.Time <= h.GetSeededSince())
+	return r.Time > max(h.GetThrough(), t.HeardBefore) && (r.Time > h.GetSeeded() || stored.Time <= h.GetSeededSince())
 }

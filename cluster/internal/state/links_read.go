@@ -35,7 +35,7 @@ func (s *State) TreeState(name, site string, withEmpty bool) (state *messages.Tr
 			Incarnation: meta.Incarnation(), Inherited: t.Born != meta.Incarnation(), Mode: t.Mode,
 			Pairing: pairingOf(t, site), Head: t.Head, HeadTime: t.HeadTime,
 		}
-		state.Heard = latestHeard(t, state.Pairing)
+		state.Heard = latestHeard(t, state.Pairing.GetPeerIncarnation(), meta.Clock)
 		if t.Graves > 0 && t.OldestGrave > markedBy(t, site, state.Incarnation) {
 			state.WaitingTombstones = t.Graves
 		}

@@ -117,7 +117,9 @@ func (a *applier) areConcurrent(t *tree, stored *messages.StoredValue, r *messag
 		return false
 	}
 	if arrivalWins {
-		return v.pairing.Seen != 0 && stored.Time > v.pairing.Seen && !stored.Expired
+		// A site that passes on a neighbour's write may have had it in a seed, without what it replaced.
+		detoured := slices.ContainsFunc(t.Pairings, func(p *messages.Pairing) bool { return p != v.pairing && p.PeerIncarnation == r.Origin })
+		return !detoured && v.pairing.Seen != 0 && stored.Time > v.pairing.Seen && !stored.Expired
 	}
 	h := heardFrom(t.StoredTree, r.Origin)
 	return r.Time > max(h.GetThrough(), t.HeardBefore) && (r.Time > h.GetSeeded() || stored.Time <= h.GetSeededSince())

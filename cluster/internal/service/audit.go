@@ -131,6 +131,7 @@ func (c *Caller) recordWrite(write *messages.Write, err error) {
 	switch {
 	case err != nil && errors.Is(err, model.ErrForbidden):
 		_ = c.refuse(Write, err)
+	case !isSweep(write) && len(a.trees) == 0:
 	case err != nil && model.ValidateWrite(write) != nil:
 		// It was never tried, and its names may be of any length.
 	case isSweep(write) && write.Ops[0].Kind == messages.Op_DROP_TREE:
@@ -138,7 +139,7 @@ func (c *Caller) recordWrite(write *messages.Write, err error) {
 	case isSweep(write):
 		op := write.Ops[0]
 		_ = c.record("delete range", err, slog.String("tree", write.Tree), slog.String("start", string(op.Key)), slog.String("end", string(op.End)))
-	case len(a.trees) > 0:
+	default:
 		for _, op := range write.Ops {
 			if tree, _ := write.TreeOf(op); op.Kind == messages.Op_REVOKE {
 				_ = c.record("revoke lease", err, slog.String("lease", fmt.Sprintf("%016x", op.Lease)))

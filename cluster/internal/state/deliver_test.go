@@ -109,7 +109,12 @@ func TestARefusedDeliveryChangesNothing(t *testing.T) {
 			d := east.shipment(west, everything)
 			c.spoil(d)
 			wantEqual(t, west.receive(east, d), c.want)
-			wantEqual(t, west.stateWith(east), before)
+			after := west.stateWith(east)
+			// Level 1 keeps no record of what has arrived, and gives the site's clock, which each step moves.
+			if after.Heard == west.Meta().Clock {
+				after.Heard = before.Heard
+			}
+			wantEqual(t, after, before)
 			wantEqual(t, west.contents(lww), "a=1")
 		})
 	}

@@ -24,8 +24,8 @@ type Settings struct {
 	// FoundFrom is what the node would found its site from, if anything.
 	FoundFrom Backup
 
-	PendingBytes, FeedBytes int64
-	TombstoneAge            time.Duration
+	PendingBytes, FeedBytes  int64
+	TombstoneAge, HistoryAge time.Duration
 
 	Observer Observer
 	Logger   *slog.Logger
@@ -72,7 +72,7 @@ func (s *Settings) assemble(config election.Config, roster *messages.Membership,
 		rules.Role: role.New(role.Config{
 			SiteID: life.SiteID, Self: &messages.Peer{Id: life.ID, Address: config.Address}, Name: config.Name,
 			MinCopies: config.MinCopies, MaxPendingBytes: int(s.PendingBytes), Patience: 2 * config.Election,
-			FeedBytes: uint64(s.FeedBytes), TombstoneAge: s.TombstoneAge,
+			FeedBytes: uint64(s.FeedBytes), TombstoneAge: s.TombstoneAge, HistoryAge: s.HistoryAge,
 		}),
 		rules.Links:     link.NewManager(links),
 		rules.LogWriter: writer,

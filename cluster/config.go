@@ -156,6 +156,9 @@ type StorageConfig struct {
 	// watches keep on disk. Beyond it the oldest fails. The default is a quarter more
 	// than the node held when that one began, and at least 256 MiB.
 	PinBytes int64
+	// HistoryAge is how long history trees keep their past, unless a client compacts it sooner. The
+	// default is 24 hours, and a negative one leaves it all to clients. The primary's setting counts.
+	HistoryAge time.Duration
 }
 
 // LinkConfig says how a node ships to linked sites and receives from them, while

@@ -7,7 +7,7 @@ import (
 	"net"
 )
 
-// port is one of a node's two.
+// port is one of a node's.
 type port struct {
 	what string
 	// remedy is what would let it listen beyond loopback; "" if it may.
@@ -47,12 +47,9 @@ func (p port) check(address net.Addr) error {
 
 // openPorts gives the config a listener for each port that it only names.
 func (c *Config) openPorts(ctx context.Context, name string, trusted credentials) (err error) {
-	peer, api := port{what: "the peer address"}, port{what: "the API address"}
+	peer, api := port{what: "the peer address"}, port{"the API address", c.Security.apiRemedy(trusted)}
 	if trusted.secrets == nil && !c.Security.Insecure {
 		peer.remedy = "--secret-file"
-	}
-	if trusted.tokens == nil && trusted.authority == nil && !c.Security.Insecure {
-		api.remedy = "--token-file"
 	}
 	n := &c.Network
 	if n.Listener, err = peer.listen(ctx, n.Listener, cmp.Or(n.Listen, c.Site.Founders[name])); err != nil {
@@ -60,6 +57,13 @@ func (c *Config) openPorts(ctx context.Context, name string, trusted credentials
 	}
 	n.APIListener, err = api.listen(ctx, n.APIListener, n.API)
 	return err
+}
+
+func (c *SecurityConfig) apiRemedy(trusted credentials) string {
+	if trusted.tokens == nil && trusted.authority == nil && !c.Insecure {
+		return "--token-file"
+	}
+	return ""
 }
 
 // peerAddress returns where other nodes are to dial this one, or "" if nowhere.
@@ -78,16 +82,13 @@ func (c *Config) peerAddress(name string) (string, error) {
 	return address, nil
 }
 
-// apiURL returns where a browser is likely to find the API, or "" if it has no port.
-func (c *NetworkConfig) apiURL(peerAddress string, secure bool) string {
-	if c.APIListener == nil {
-		return ""
-	}
-	host, port, _ := net.SplitHostPort(c.APIListener.Addr().String())
+// urlOf returns where a client is likely to find a listener.
+func urlOf(listener net.Listener, advertised, peerAddress string, secure bool) string {
+	host, port, _ := net.SplitHostPort(listener.Addr().String())
 	if peerHost, _, err := net.SplitHostPort(peerAddress); err == nil && net.ParseIP(host).IsUnspecified() {
 		host = peerHost
 	}
-	address := cmp.Or(c.AdvertiseAPI, net.JoinHostPort(host, port))
+	address := cmp.Or(advertised, net.JoinHostPort(host, port))
 	if secure {
 		return "https://" + address
 	}

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/heliograph-kv/heliograph/cluster/internal/binding"
 	"github.com/heliograph-kv/heliograph/cluster/internal/engine"
 	"github.com/heliograph-kv/heliograph/cluster/internal/front"
 	"github.com/heliograph-kv/heliograph/cluster/kv"
@@ -15,6 +16,8 @@ const closeGrace = 5 * time.Second
 
 // Node is a running node. Its methods are safe for concurrent use.
 type Node struct {
+	hostSlot
+	host    *front.Host
 	engine  *engine.Engine
 	client  *kv.Client
 	handler http.Handler
@@ -23,6 +26,8 @@ type Node struct {
 	apiAddr string
 	done    chan struct{}
 }
+
+type hostSlot = binding.Slot[*front.Host]
 
 // Handler returns the HTTP API, for the host to mount in its own server. It checks
 // tokens if the node has any; who else can reach it is the host's business.
@@ -35,11 +40,12 @@ func (n *Node) APIAddr() string { return n.apiAddr }
 // there is none.
 func (n *Node) PeerAddr() string { return n.engine.Rules.Address }
 
-// Shutdown hands the site over if the node is its primary, lets HTTP requests in
+// Shutdown hands the site over if the node is its primary, lets requests in
 // progress finish, and stops the node. When ctx ends it stops waiting for those
 // two, and stops the node all the same. It returns what [Node.Err] then would.
 func (n *Node) Shutdown(ctx context.Context) error {
 	n.engine.Retire(ctx)
+	n.host.Shutdown(ctx)
 	if n.server != nil {
 		_ = n.server.Shutdown(ctx) // Requests that are cut off learn of it themselves.
 	}

@@ -6,12 +6,14 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net"
 	"slices"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 
+	"github.com/heliograph-kv/heliograph/cluster/internal/binding"
 	"github.com/heliograph-kv/heliograph/cluster/internal/datadir"
 	"github.com/heliograph-kv/heliograph/cluster/internal/descriptors"
 	"github.com/heliograph-kv/heliograph/cluster/internal/engine"
@@ -56,7 +58,8 @@ func open(ctx context.Context, config *Config) (_ *Node, err error) {
 		}
 	}()
 
-	n := &Node{done: make(chan struct{})}
+	n := &Node{host: &front.Host{TLS: trusted.tls}, done: make(chan struct{})}
+	settings.Rules.Etcd = func() string { return *cmp.Or(n.host.EtcdURL.Load(), new(string)) }
 	if n.engine, err = config.start(ctx, settings, trusted); err != nil {
 		return nil, err
 	}
@@ -70,6 +73,7 @@ func open(ctx context.Context, config *Config) (_ *Node, err error) {
 		Logger: n.engine.Logger, AuditTrees: slices.Clone(config.Security.AuditTrees),
 	})
 	n.client = served.Host().Client()
+	n.offerHost(served, config.Security.apiRemedy(trusted))
 	n.handler = front.NewHandler(served, n.engine.Logger, rpc.Router, rest.Router)
 	if listener := config.Network.APIListener; listener != nil {
 		n.apiAddr = listener.Addr().String()
@@ -85,6 +89,22 @@ func open(ctx context.Context, config *Config) (_ *Node, err error) {
 		close(n.done)
 	}()
 	return n, nil
+}
+
+// offerHost lets package etcdapi serve the node, on a port that is held to the API's rules.
+func (n *Node) offerHost(served *service.Service, remedy string) {
+	host := n.host
+	host.Service, host.Logger = served, n.engine.Logger
+	host.Listen = func(ctx context.Context, what string, given net.Listener, address string) (net.Listener, error) {
+		return port{what, remedy}.listen(ctx, given, address)
+	}
+	host.URLOf = func(listener net.Listener, advertised string) (url string, err error) {
+		if advertised != "" {
+			err = checkEndpoint("the advertised address", advertised)
+		}
+		return urlOf(listener, advertised, n.PeerAddr(), host.TLS != nil), err
+	}
+	binding.Bind[*front.Host](n, host)
 }
 
 // start opens the ports and the directory, and runs the engine on them.
@@ -112,7 +132,9 @@ func (c *Config) start(ctx context.Context, settings engine.Settings, trusted cr
 		settings.Rules.Founders = map[string]string{name: settings.Rules.Address}
 	}
 	settings.Rules.Name, settings.Listener = name, c.Network.Listener
-	settings.Rules.API = c.Network.apiURL(settings.Rules.Address, trusted.tls != nil)
+	if listener := c.Network.APIListener; listener != nil {
+		settings.Rules.API = urlOf(listener, c.Network.AdvertiseAPI, settings.Rules.Address, trusted.tls != nil)
+	}
 	settings.Logger = settings.Logger.With(slog.String("node", name))
 	return engine.Start(ctx, dir, settings)
 }

@@ -45,6 +45,7 @@ func (c *Config) settings() (engine.Settings, error) {
 			Site: c.Site.Name, WantsVote: c.Role != RoleReplica,
 			PendingBytes: cmp.Or(c.Storage.PendingBytes, 64*mebibyte),
 			FeedBytes:    cmp.Or(c.Storage.FeedBytes, 256*mebibyte),
+			HistoryAge:   min(max(0, cmp.Or(c.Storage.HistoryAge, 24*time.Hour)), model.MaxTTL),
 			Logger:       cmp.Or(c.Logger, slog.New(slog.DiscardHandler)),
 		},
 		RestoreFrom: c.Site.RestoreFrom, ClientAddress: c.Network.AdvertiseAPI,
@@ -94,6 +95,14 @@ func checkAddress(what, address string) error {
 	return nil
 }
 
+// checkEndpoint checks an address that clients will be given.
+func checkEndpoint(what, address string) error {
+	if err := checkAddress(what, address); err != nil || model.IsEndpoint(address) {
+		return err
+	}
+	return fmt.Errorf("%s %q must be HOST:PORT and nothing more", what, address)
+}
+
 func (c *Config) checkNode() error {
 	switch {
 	case c.Dir == "":
@@ -140,10 +149,7 @@ func (c *NetworkConfig) check() (err error) {
 		err = checkAddress("the advertised address", c.Advertise)
 	}
 	if c.AdvertiseAPI != "" {
-		err = cmp.Or(err, checkAddress("the advertised API address", c.AdvertiseAPI))
-		if err == nil && !model.IsEndpoint(c.AdvertiseAPI) {
-			err = fmt.Errorf("the advertised API address %q must be HOST:PORT and nothing more", c.AdvertiseAPI)
-		}
+		err = cmp.Or(err, checkEndpoint("the advertised API address", c.AdvertiseAPI))
 	}
 	return err
 }

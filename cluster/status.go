@@ -48,7 +48,7 @@ func (n *Node) statusWithoutLinks(ctx context.Context) (kv.Status, error) {
 func memberStatus(row *messages.MemberReport) kv.Member {
 	standing := row.Standing
 	m := kv.Member{
-		Name: row.Member.Name, ID: election.FormatID(row.Member.Id), Address: row.Member.Address, API: row.Api,
+		Name: row.Member.Name, ID: election.FormatID(row.Member.Id), Address: row.Member.Address, API: row.Api, Etcd: row.Etcd,
 		Role: kv.Role(messages.Word(row.Role)), Version: row.Version, MaxLevel: row.MaxLevel, Silence: kv.Silence(messages.Word(row.Silence)),
 		State: kv.MemberState(messages.Word(standing.State)), Alert: kv.Alert(messages.Word(standing.Alert)),
 	}
@@ -76,6 +76,9 @@ func linkStatuses(report *messages.LinkReport) []kv.LinkStatus {
 			LagWrites: row.LagWrites, LagMillis: row.LagMs, WireVersion: row.WireVersion, Dictionary: row.Dictionary,
 			WaitingTombstones: row.WaitingTombstones, Conflicts: row.Conflicts, RawBytes: row.Counts.GetRawBytes(), WireBytes: row.Counts.GetWireBytes(),
 		}
+	}
+	for _, row := range report.GetHistories() {
+		rows = append(rows, kv.LinkStatus{Site: row.Site, Tree: row.Tree, State: kv.LinkLocal, Reason: "no link ships a history tree"})
 	}
 	return rows
 }

@@ -19,6 +19,9 @@ func (n *Node) Sets(tree string) *kv.Sets { return n.client.Sets(tree) }
 // Registers returns a tree of registers.
 func (n *Node) Registers(tree string) *kv.Registers { return n.client.Registers(tree) }
 
+// History returns a tree that keeps its past.
+func (n *Node) History(tree string) *kv.History { return n.client.History(tree) }
+
 // Trees lists the trees that have been written to, by name.
 func (n *Node) Trees(ctx context.Context) ([]kv.TreeInfo, error) { return n.client.Trees(ctx) }
 

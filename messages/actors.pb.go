@@ -1801,8 +1801,10 @@ type MemberReport struct {
 	// Heartbeat.api.
 	Api string `protobuf:"bytes,6,opt,name=api,proto3" json:"api,omitempty"`
 	// The highest level that the member supports; 0 if it has not been heard from.
-	MaxLevel      uint32  `protobuf:"varint,7,opt,name=max_level,json=maxLevel,proto3" json:"max_level,omitempty"`
-	Silence       Silence `protobuf:"varint,8,opt,name=silence,proto3,enum=heliograph.Silence" json:"silence,omitempty"`
+	MaxLevel uint32  `protobuf:"varint,7,opt,name=max_level,json=maxLevel,proto3" json:"max_level,omitempty"`
+	Silence  Silence `protobuf:"varint,8,opt,name=silence,proto3,enum=heliograph.Silence" json:"silence,omitempty"`
+	// Heartbeat.etcd.
+	Etcd          string `protobuf:"bytes,9,opt,name=etcd,proto3" json:"etcd,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1891,6 +1893,13 @@ func (x *MemberReport) GetSilence() Silence {
 		return x.Silence
 	}
 	return Silence_SILENCE_NONE
+}
+
+func (x *MemberReport) GetEtcd() string {
+	if x != nil {
+		return x.Etcd
+	}
+	return ""
 }
 
 // Stamp asks the host to mark the directory with a format, durably. The host
@@ -2066,7 +2075,7 @@ const file_heliograph_actors_proto_rawDesc = "" +
 	"\tlog_bytes\x18\r \x01(\x03R\blogBytes\x12(\n" +
 	"\x10bytes_per_second\x18\x0e \x01(\x04R\x0ebytesPerSecond\x12\x16\n" +
 	"\x06writes\x18\x0f \x01(\x04R\x06writes\x12\x14\n" +
-	"\x05level\x18\x10 \x01(\rR\x05level\"\xa9\x02\n" +
+	"\x05level\x18\x10 \x01(\rR\x05level\"\xbd\x02\n" +
 	"\fMemberReport\x12*\n" +
 	"\x06member\x18\x01 \x01(\v2\x12.heliograph.MemberR\x06member\x12$\n" +
 	"\x04role\x18\x02 \x01(\x0e2\x10.heliograph.RoleR\x04role\x120\n" +
@@ -2076,7 +2085,8 @@ const file_heliograph_actors_proto_rawDesc = "" +
 	"last_heard\x18\x05 \x01(\x03R\tlastHeard\x12\x10\n" +
 	"\x03api\x18\x06 \x01(\tR\x03api\x12\x1b\n" +
 	"\tmax_level\x18\a \x01(\rR\bmaxLevel\x12-\n" +
-	"\asilence\x18\b \x01(\x0e2\x13.heliograph.SilenceR\asilence\"\x1f\n" +
+	"\asilence\x18\b \x01(\x0e2\x13.heliograph.SilenceR\asilence\x12\x12\n" +
+	"\x04etcd\x18\t \x01(\tR\x04etcd\"\x1f\n" +
 	"\x05Stamp\x12\x16\n" +
 	"\x06format\x18\x01 \x01(\rR\x06format*B\n" +
 	"\aSilence\x12\x10\n" +

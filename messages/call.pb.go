@@ -60,9 +60,12 @@ const (
 	Code_NO_SUCH_LEASE   Code = 23
 	Code_TOO_MANY_LEASES Code = 24
 	// The lease would hold more than a batch's worth.
-	Code_LEASE_FULL Code = 25
-	Code_FORBIDDEN  Code = 26
-	Code_READ_ONLY  Code = 27
+	Code_LEASE_FULL      Code = 25
+	Code_FORBIDDEN       Code = 26
+	Code_READ_ONLY       Code = 27
+	Code_LEASE_EXISTS    Code = 28
+	Code_COMPACTED       Code = 29
+	Code_FUTURE_REVISION Code = 30
 )
 
 // Enum value maps for Code.
@@ -96,6 +99,9 @@ var (
 		25: "LEASE_FULL",
 		26: "FORBIDDEN",
 		27: "READ_ONLY",
+		28: "LEASE_EXISTS",
+		29: "COMPACTED",
+		30: "FUTURE_REVISION",
 	}
 	Code_value = map[string]int32{
 		"OK":                   0,
@@ -126,6 +132,9 @@ var (
 		"LEASE_FULL":           25,
 		"FORBIDDEN":            26,
 		"READ_ONLY":            27,
+		"LEASE_EXISTS":         28,
+		"COMPACTED":            29,
+		"FUTURE_REVISION":      30,
 	}
 )
 
@@ -174,8 +183,8 @@ const (
 	Op_DROP_TREE    Op_Kind = 7
 	// All from here on need level 2. TOUCH gives a present key a new ttl.
 	Op_TOUCH Op_Kind = 8
-	// These three are alone in a write that names no tree. A new lease's id follows
-	// from the version of its GRANT.
+	// These three are alone in a write. It names no tree, or else a history tree whose revision
+	// is wanted. A new lease's id follows from the version of its GRANT, unless that gives one.
 	Op_GRANT  Op_Kind = 9
 	Op_RENEW  Op_Kind = 10
 	Op_REVOKE Op_Kind = 11
@@ -184,6 +193,17 @@ const (
 	Op_WAIT Op_Kind = 12
 	// LEAVE undoes the WAIT that had its key, value and lease, even if that has had its turn.
 	Op_LEAVE Op_Kind = 13
+	// The rest are for history trees. A BRANCH is followed by its COMPAREs, the ops to do
+	// if they all hold, and those to do if not. Either kind may include further BRANCHes.
+	Op_BRANCH  Op_Kind = 14
+	Op_COMPARE Op_Kind = 15
+	// Alone in its write, it gives up the revisions before one.
+	Op_COMPACT Op_Kind = 16
+	// An import fills an empty tree with keys that have their revisions already. Between
+	// these two, which are alone in their writes, the tree takes only IMPORTs.
+	Op_BEGIN_IMPORT Op_Kind = 17
+	Op_END_IMPORT   Op_Kind = 18
+	Op_IMPORT       Op_Kind = 19
 )
 
 // Enum value maps for Op_Kind.
@@ -203,6 +223,12 @@ var (
 		11: "REVOKE",
 		12: "WAIT",
 		13: "LEAVE",
+		14: "BRANCH",
+		15: "COMPARE",
+		16: "COMPACT",
+		17: "BEGIN_IMPORT",
+		18: "END_IMPORT",
+		19: "IMPORT",
 	}
 	Op_Kind_value = map[string]int32{
 		"PUT":          0,
@@ -219,6 +245,12 @@ var (
 		"REVOKE":       11,
 		"WAIT":         12,
 		"LEAVE":        13,
+		"BRANCH":       14,
+		"COMPARE":      15,
+		"COMPACT":      16,
+		"BEGIN_IMPORT": 17,
+		"END_IMPORT":   18,
+		"IMPORT":       19,
 	}
 )
 
@@ -247,6 +279,116 @@ func (x Op_Kind) Number() protoreflect.EnumNumber {
 // Deprecated: Use Op_Kind.Descriptor instead.
 func (Op_Kind) EnumDescriptor() ([]byte, []int) {
 	return file_heliograph_call_proto_rawDescGZIP(), []int{1, 0}
+}
+
+type HistoryOp_Target int32
+
+const (
+	HistoryOp_WRITES   HistoryOp_Target = 0
+	HistoryOp_CREATED  HistoryOp_Target = 1
+	HistoryOp_REVISION HistoryOp_Target = 2
+	HistoryOp_VALUE    HistoryOp_Target = 3
+	HistoryOp_LEASE    HistoryOp_Target = 4
+)
+
+// Enum value maps for HistoryOp_Target.
+var (
+	HistoryOp_Target_name = map[int32]string{
+		0: "WRITES",
+		1: "CREATED",
+		2: "REVISION",
+		3: "VALUE",
+		4: "LEASE",
+	}
+	HistoryOp_Target_value = map[string]int32{
+		"WRITES":   0,
+		"CREATED":  1,
+		"REVISION": 2,
+		"VALUE":    3,
+		"LEASE":    4,
+	}
+)
+
+func (x HistoryOp_Target) Enum() *HistoryOp_Target {
+	p := new(HistoryOp_Target)
+	*p = x
+	return p
+}
+
+func (x HistoryOp_Target) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (HistoryOp_Target) Descriptor() protoreflect.EnumDescriptor {
+	return file_heliograph_call_proto_enumTypes[2].Descriptor()
+}
+
+func (HistoryOp_Target) Type() protoreflect.EnumType {
+	return &file_heliograph_call_proto_enumTypes[2]
+}
+
+func (x HistoryOp_Target) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use HistoryOp_Target.Descriptor instead.
+func (HistoryOp_Target) EnumDescriptor() ([]byte, []int) {
+	return file_heliograph_call_proto_rawDescGZIP(), []int{2, 0}
+}
+
+type HistoryOp_Relation int32
+
+const (
+	HistoryOp_EQUAL     HistoryOp_Relation = 0
+	HistoryOp_GREATER   HistoryOp_Relation = 1
+	HistoryOp_LESS      HistoryOp_Relation = 2
+	HistoryOp_NOT_EQUAL HistoryOp_Relation = 3
+	HistoryOp_ANY       HistoryOp_Relation = 4
+)
+
+// Enum value maps for HistoryOp_Relation.
+var (
+	HistoryOp_Relation_name = map[int32]string{
+		0: "EQUAL",
+		1: "GREATER",
+		2: "LESS",
+		3: "NOT_EQUAL",
+		4: "ANY",
+	}
+	HistoryOp_Relation_value = map[string]int32{
+		"EQUAL":     0,
+		"GREATER":   1,
+		"LESS":      2,
+		"NOT_EQUAL": 3,
+		"ANY":       4,
+	}
+)
+
+func (x HistoryOp_Relation) Enum() *HistoryOp_Relation {
+	p := new(HistoryOp_Relation)
+	*p = x
+	return p
+}
+
+func (x HistoryOp_Relation) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (HistoryOp_Relation) Descriptor() protoreflect.EnumDescriptor {
+	return file_heliograph_call_proto_enumTypes[3].Descriptor()
+}
+
+func (HistoryOp_Relation) Type() protoreflect.EnumType {
+	return &file_heliograph_call_proto_enumTypes[3]
+}
+
+func (x HistoryOp_Relation) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use HistoryOp_Relation.Descriptor instead.
+func (HistoryOp_Relation) EnumDescriptor() ([]byte, []int) {
+	return file_heliograph_call_proto_rawDescGZIP(), []int{2, 1}
 }
 
 type MemberChange_Action int32
@@ -285,11 +427,11 @@ func (x MemberChange_Action) String() string {
 }
 
 func (MemberChange_Action) Descriptor() protoreflect.EnumDescriptor {
-	return file_heliograph_call_proto_enumTypes[2].Descriptor()
+	return file_heliograph_call_proto_enumTypes[4].Descriptor()
 }
 
 func (MemberChange_Action) Type() protoreflect.EnumType {
-	return &file_heliograph_call_proto_enumTypes[2]
+	return &file_heliograph_call_proto_enumTypes[4]
 }
 
 func (x MemberChange_Action) Number() protoreflect.EnumNumber {
@@ -298,7 +440,7 @@ func (x MemberChange_Action) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use MemberChange_Action.Descriptor instead.
 func (MemberChange_Action) EnumDescriptor() ([]byte, []int) {
-	return file_heliograph_call_proto_rawDescGZIP(), []int{12, 0}
+	return file_heliograph_call_proto_rawDescGZIP(), []int{13, 0}
 }
 
 // Version identifies one write: its hybrid logical time, in nanoseconds since
@@ -376,8 +518,9 @@ type Op struct {
 	// Conditions on the result of an ADD.
 	AtLeast *int64 `protobuf:"zigzag64,13,opt,name=at_least,json=atLeast,proto3,oneof" json:"at_least,omitempty"`
 	AtMost  *int64 `protobuf:"zigzag64,14,opt,name=at_most,json=atMost,proto3,oneof" json:"at_most,omitempty"`
-	// With a put in an lww tree, the lease that the key goes with.
-	Lease         uint64 `protobuf:"fixed64,15,opt,name=lease,proto3" json:"lease,omitempty"`
+	// With a put in an lww or history tree, the lease that the key goes with.
+	Lease         uint64     `protobuf:"fixed64,15,opt,name=lease,proto3" json:"lease,omitempty"`
+	History       *HistoryOp `protobuf:"bytes,16,opt,name=history,proto3" json:"history,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -517,6 +660,144 @@ func (x *Op) GetLease() uint64 {
 	return 0
 }
 
+func (x *Op) GetHistory() *HistoryOp {
+	if x != nil {
+		return x.History
+	}
+	return nil
+}
+
+// HistoryOp is what only an op in a history tree has. There, a version's time is a revision, and a
+// DELETE or a COMPARE with an end is for key <= k < end. An end of one zero byte is no bound.
+type HistoryOp struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// For a BRANCH, the lengths of its three parts.
+	Compares uint32 `protobuf:"varint,1,opt,name=compares,proto3" json:"compares,omitempty"`
+	ThenOps  uint32 `protobuf:"varint,2,opt,name=then_ops,json=thenOps,proto3" json:"then_ops,omitempty"`
+	ElseOps  uint32 `protobuf:"varint,3,opt,name=else_ops,json=elseOps,proto3" json:"else_ops,omitempty"`
+	// A COMPARE holds if each key's target has this relation to the number, or to the op's value.
+	Target   HistoryOp_Target   `protobuf:"varint,4,opt,name=target,proto3,enum=heliograph.HistoryOp_Target" json:"target,omitempty"`
+	Relation HistoryOp_Relation `protobuf:"varint,5,opt,name=relation,proto3,enum=heliograph.HistoryOp_Relation" json:"relation,omitempty"`
+	Number   int64              `protobuf:"zigzag64,6,opt,name=number,proto3" json:"number,omitempty"`
+	// A PUT with either of these needs its key to be present.
+	KeepValue bool `protobuf:"varint,7,opt,name=keep_value,json=keepValue,proto3" json:"keep_value,omitempty"`
+	KeepLease bool `protobuf:"varint,8,opt,name=keep_lease,json=keepLease,proto3" json:"keep_lease,omitempty"`
+	// A CHECK with a revision requires that it can be read. It is also that of a COMPACT, of the
+	// tree after an import, and of an imported key.
+	Revision      int64 `protobuf:"zigzag64,9,opt,name=revision,proto3" json:"revision,omitempty"`
+	Created       int64 `protobuf:"varint,10,opt,name=created,proto3" json:"created,omitempty"`
+	Writes        int64 `protobuf:"varint,11,opt,name=writes,proto3" json:"writes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *HistoryOp) Reset() {
+	*x = HistoryOp{}
+	mi := &file_heliograph_call_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *HistoryOp) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*HistoryOp) ProtoMessage() {}
+
+func (x *HistoryOp) ProtoReflect() protoreflect.Message {
+	mi := &file_heliograph_call_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use HistoryOp.ProtoReflect.Descriptor instead.
+func (*HistoryOp) Descriptor() ([]byte, []int) {
+	return file_heliograph_call_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *HistoryOp) GetCompares() uint32 {
+	if x != nil {
+		return x.Compares
+	}
+	return 0
+}
+
+func (x *HistoryOp) GetThenOps() uint32 {
+	if x != nil {
+		return x.ThenOps
+	}
+	return 0
+}
+
+func (x *HistoryOp) GetElseOps() uint32 {
+	if x != nil {
+		return x.ElseOps
+	}
+	return 0
+}
+
+func (x *HistoryOp) GetTarget() HistoryOp_Target {
+	if x != nil {
+		return x.Target
+	}
+	return HistoryOp_WRITES
+}
+
+func (x *HistoryOp) GetRelation() HistoryOp_Relation {
+	if x != nil {
+		return x.Relation
+	}
+	return HistoryOp_EQUAL
+}
+
+func (x *HistoryOp) GetNumber() int64 {
+	if x != nil {
+		return x.Number
+	}
+	return 0
+}
+
+func (x *HistoryOp) GetKeepValue() bool {
+	if x != nil {
+		return x.KeepValue
+	}
+	return false
+}
+
+func (x *HistoryOp) GetKeepLease() bool {
+	if x != nil {
+		return x.KeepLease
+	}
+	return false
+}
+
+func (x *HistoryOp) GetRevision() int64 {
+	if x != nil {
+		return x.Revision
+	}
+	return 0
+}
+
+func (x *HistoryOp) GetCreated() int64 {
+	if x != nil {
+		return x.Created
+	}
+	return 0
+}
+
+func (x *HistoryOp) GetWrites() int64 {
+	if x != nil {
+		return x.Writes
+	}
+	return 0
+}
+
 // Write is the unit of atomicity: all its ops take effect at one timestamp, or
 // none does.
 type Write struct {
@@ -537,7 +818,7 @@ type Write struct {
 
 func (x *Write) Reset() {
 	*x = Write{}
-	mi := &file_heliograph_call_proto_msgTypes[2]
+	mi := &file_heliograph_call_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -549,7 +830,7 @@ func (x *Write) String() string {
 func (*Write) ProtoMessage() {}
 
 func (x *Write) ProtoReflect() protoreflect.Message {
-	mi := &file_heliograph_call_proto_msgTypes[2]
+	mi := &file_heliograph_call_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -562,7 +843,7 @@ func (x *Write) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Write.ProtoReflect.Descriptor instead.
 func (*Write) Descriptor() ([]byte, []int) {
-	return file_heliograph_call_proto_rawDescGZIP(), []int{2}
+	return file_heliograph_call_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Write) GetTree() string {
@@ -625,7 +906,7 @@ type TreeRef struct {
 
 func (x *TreeRef) Reset() {
 	*x = TreeRef{}
-	mi := &file_heliograph_call_proto_msgTypes[3]
+	mi := &file_heliograph_call_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -637,7 +918,7 @@ func (x *TreeRef) String() string {
 func (*TreeRef) ProtoMessage() {}
 
 func (x *TreeRef) ProtoReflect() protoreflect.Message {
-	mi := &file_heliograph_call_proto_msgTypes[3]
+	mi := &file_heliograph_call_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -650,7 +931,7 @@ func (x *TreeRef) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TreeRef.ProtoReflect.Descriptor instead.
 func (*TreeRef) Descriptor() ([]byte, []int) {
-	return file_heliograph_call_proto_rawDescGZIP(), []int{3}
+	return file_heliograph_call_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *TreeRef) GetName() string {
@@ -689,7 +970,7 @@ type Batch struct {
 
 func (x *Batch) Reset() {
 	*x = Batch{}
-	mi := &file_heliograph_call_proto_msgTypes[4]
+	mi := &file_heliograph_call_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -701,7 +982,7 @@ func (x *Batch) String() string {
 func (*Batch) ProtoMessage() {}
 
 func (x *Batch) ProtoReflect() protoreflect.Message {
-	mi := &file_heliograph_call_proto_msgTypes[4]
+	mi := &file_heliograph_call_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -714,7 +995,7 @@ func (x *Batch) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Batch.ProtoReflect.Descriptor instead.
 func (*Batch) Descriptor() ([]byte, []int) {
-	return file_heliograph_call_proto_rawDescGZIP(), []int{4}
+	return file_heliograph_call_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Batch) GetLane() uint64 {
@@ -777,7 +1058,7 @@ type Fence struct {
 
 func (x *Fence) Reset() {
 	*x = Fence{}
-	mi := &file_heliograph_call_proto_msgTypes[5]
+	mi := &file_heliograph_call_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -789,7 +1070,7 @@ func (x *Fence) String() string {
 func (*Fence) ProtoMessage() {}
 
 func (x *Fence) ProtoReflect() protoreflect.Message {
-	mi := &file_heliograph_call_proto_msgTypes[5]
+	mi := &file_heliograph_call_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -802,7 +1083,7 @@ func (x *Fence) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Fence.ProtoReflect.Descriptor instead.
 func (*Fence) Descriptor() ([]byte, []int) {
-	return file_heliograph_call_proto_rawDescGZIP(), []int{5}
+	return file_heliograph_call_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Fence) GetSiteId() uint64 {
@@ -832,7 +1113,7 @@ type BatchResult struct {
 
 func (x *BatchResult) Reset() {
 	*x = BatchResult{}
-	mi := &file_heliograph_call_proto_msgTypes[6]
+	mi := &file_heliograph_call_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -844,7 +1125,7 @@ func (x *BatchResult) String() string {
 func (*BatchResult) ProtoMessage() {}
 
 func (x *BatchResult) ProtoReflect() protoreflect.Message {
-	mi := &file_heliograph_call_proto_msgTypes[6]
+	mi := &file_heliograph_call_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -857,7 +1138,7 @@ func (x *BatchResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BatchResult.ProtoReflect.Descriptor instead.
 func (*BatchResult) Descriptor() ([]byte, []int) {
-	return file_heliograph_call_proto_rawDescGZIP(), []int{6}
+	return file_heliograph_call_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *BatchResult) GetFirstTime() uint64 {
@@ -890,7 +1171,7 @@ type WriteException struct {
 	Op uint32 `protobuf:"varint,3,opt,name=op,proto3" json:"op,omitempty"`
 	// Only for a repeat of an idempotency key: the first write's version.
 	Version *Version `protobuf:"bytes,4,opt,name=version,proto3" json:"version,omitempty"`
-	// The counter's value after each ADD.
+	// The counter's value after each ADD. In a history tree, how many keys each DELETE took.
 	Counts []int64 `protobuf:"zigzag64,5,rep,packed,name=counts,proto3" json:"counts,omitempty"`
 	// For DELETE_RANGE and DROP_TREE: the keys, or members of sets, that went, and
 	// where to go on from; empty at the end.
@@ -901,14 +1182,17 @@ type WriteException struct {
 	// For RENEW, the lease's.
 	Ttl uint64 `protobuf:"varint,9,opt,name=ttl,proto3" json:"ttl,omitempty"`
 	// Why, in words for a person, if the code cannot say.
-	Reason        string `protobuf:"bytes,10,opt,name=reason,proto3" json:"reason,omitempty"`
+	Reason string `protobuf:"bytes,10,opt,name=reason,proto3" json:"reason,omitempty"`
+	// A history tree's revision after the write, and which way each BRANCH that it came to went.
+	Revision      int64  `protobuf:"varint,11,opt,name=revision,proto3" json:"revision,omitempty"`
+	Branches      []bool `protobuf:"varint,12,rep,packed,name=branches,proto3" json:"branches,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *WriteException) Reset() {
 	*x = WriteException{}
-	mi := &file_heliograph_call_proto_msgTypes[7]
+	mi := &file_heliograph_call_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -920,7 +1204,7 @@ func (x *WriteException) String() string {
 func (*WriteException) ProtoMessage() {}
 
 func (x *WriteException) ProtoReflect() protoreflect.Message {
-	mi := &file_heliograph_call_proto_msgTypes[7]
+	mi := &file_heliograph_call_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -933,7 +1217,7 @@ func (x *WriteException) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WriteException.ProtoReflect.Descriptor instead.
 func (*WriteException) Descriptor() ([]byte, []int) {
-	return file_heliograph_call_proto_rawDescGZIP(), []int{7}
+	return file_heliograph_call_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *WriteException) GetWrite() uint32 {
@@ -1006,6 +1290,20 @@ func (x *WriteException) GetReason() string {
 	return ""
 }
 
+func (x *WriteException) GetRevision() int64 {
+	if x != nil {
+		return x.Revision
+	}
+	return 0
+}
+
+func (x *WriteException) GetBranches() []bool {
+	if x != nil {
+		return x.Branches
+	}
+	return nil
+}
+
 // Call is a request to a node's role actor. A follower passes all but a barrier
 // on to the primary.
 type Call struct {
@@ -1032,7 +1330,7 @@ type Call struct {
 
 func (x *Call) Reset() {
 	*x = Call{}
-	mi := &file_heliograph_call_proto_msgTypes[8]
+	mi := &file_heliograph_call_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1044,7 +1342,7 @@ func (x *Call) String() string {
 func (*Call) ProtoMessage() {}
 
 func (x *Call) ProtoReflect() protoreflect.Message {
-	mi := &file_heliograph_call_proto_msgTypes[8]
+	mi := &file_heliograph_call_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1057,7 +1355,7 @@ func (x *Call) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Call.ProtoReflect.Descriptor instead.
 func (*Call) Descriptor() ([]byte, []int) {
-	return file_heliograph_call_proto_rawDescGZIP(), []int{8}
+	return file_heliograph_call_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Call) GetId() uint64 {
@@ -1200,7 +1498,7 @@ type Peer struct {
 
 func (x *Peer) Reset() {
 	*x = Peer{}
-	mi := &file_heliograph_call_proto_msgTypes[9]
+	mi := &file_heliograph_call_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1212,7 +1510,7 @@ func (x *Peer) String() string {
 func (*Peer) ProtoMessage() {}
 
 func (x *Peer) ProtoReflect() protoreflect.Message {
-	mi := &file_heliograph_call_proto_msgTypes[9]
+	mi := &file_heliograph_call_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1225,7 +1523,7 @@ func (x *Peer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Peer.ProtoReflect.Descriptor instead.
 func (*Peer) Descriptor() ([]byte, []int) {
-	return file_heliograph_call_proto_rawDescGZIP(), []int{9}
+	return file_heliograph_call_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Peer) GetId() uint64 {
@@ -1252,7 +1550,7 @@ type Barrier struct {
 
 func (x *Barrier) Reset() {
 	*x = Barrier{}
-	mi := &file_heliograph_call_proto_msgTypes[10]
+	mi := &file_heliograph_call_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1264,7 +1562,7 @@ func (x *Barrier) String() string {
 func (*Barrier) ProtoMessage() {}
 
 func (x *Barrier) ProtoReflect() protoreflect.Message {
-	mi := &file_heliograph_call_proto_msgTypes[10]
+	mi := &file_heliograph_call_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1277,7 +1575,7 @@ func (x *Barrier) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Barrier.ProtoReflect.Descriptor instead.
 func (*Barrier) Descriptor() ([]byte, []int) {
-	return file_heliograph_call_proto_rawDescGZIP(), []int{10}
+	return file_heliograph_call_proto_rawDescGZIP(), []int{11}
 }
 
 // Failover starts a handover. An empty name picks the best mirror.
@@ -1290,7 +1588,7 @@ type Failover struct {
 
 func (x *Failover) Reset() {
 	*x = Failover{}
-	mi := &file_heliograph_call_proto_msgTypes[11]
+	mi := &file_heliograph_call_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1302,7 +1600,7 @@ func (x *Failover) String() string {
 func (*Failover) ProtoMessage() {}
 
 func (x *Failover) ProtoReflect() protoreflect.Message {
-	mi := &file_heliograph_call_proto_msgTypes[11]
+	mi := &file_heliograph_call_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1315,7 +1613,7 @@ func (x *Failover) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Failover.ProtoReflect.Descriptor instead.
 func (*Failover) Descriptor() ([]byte, []int) {
-	return file_heliograph_call_proto_rawDescGZIP(), []int{11}
+	return file_heliograph_call_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Failover) GetTo() string {
@@ -1336,7 +1634,7 @@ type MemberChange struct {
 
 func (x *MemberChange) Reset() {
 	*x = MemberChange{}
-	mi := &file_heliograph_call_proto_msgTypes[12]
+	mi := &file_heliograph_call_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1348,7 +1646,7 @@ func (x *MemberChange) String() string {
 func (*MemberChange) ProtoMessage() {}
 
 func (x *MemberChange) ProtoReflect() protoreflect.Message {
-	mi := &file_heliograph_call_proto_msgTypes[12]
+	mi := &file_heliograph_call_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1361,7 +1659,7 @@ func (x *MemberChange) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MemberChange.ProtoReflect.Descriptor instead.
 func (*MemberChange) Descriptor() ([]byte, []int) {
-	return file_heliograph_call_proto_rawDescGZIP(), []int{12}
+	return file_heliograph_call_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *MemberChange) GetAction() MemberChange_Action {
@@ -1399,7 +1697,7 @@ type Reply struct {
 
 func (x *Reply) Reset() {
 	*x = Reply{}
-	mi := &file_heliograph_call_proto_msgTypes[13]
+	mi := &file_heliograph_call_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1411,7 +1709,7 @@ func (x *Reply) String() string {
 func (*Reply) ProtoMessage() {}
 
 func (x *Reply) ProtoReflect() protoreflect.Message {
-	mi := &file_heliograph_call_proto_msgTypes[13]
+	mi := &file_heliograph_call_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1424,7 +1722,7 @@ func (x *Reply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reply.ProtoReflect.Descriptor instead.
 func (*Reply) Descriptor() ([]byte, []int) {
-	return file_heliograph_call_proto_rawDescGZIP(), []int{13}
+	return file_heliograph_call_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Reply) GetId() uint64 {
@@ -1498,7 +1796,7 @@ const file_heliograph_call_proto_rawDesc = "" +
 	"heliograph\x1a\x15heliograph/link.proto\x1a\x15heliograph/wire.proto\"5\n" +
 	"\aVersion\x12\x12\n" +
 	"\x04time\x18\x01 \x01(\x06R\x04time\x12\x16\n" +
-	"\x06writer\x18\x02 \x01(\x06R\x06writer\"\xf4\x04\n" +
+	"\x06writer\x18\x02 \x01(\x06R\x06writer\"\xf9\x05\n" +
 	"\x02Op\x12'\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x13.heliograph.Op.KindR\x04kind\x12\x10\n" +
 	"\x03key\x18\x02 \x01(\fR\x03key\x12\x14\n" +
@@ -1517,7 +1815,8 @@ const file_heliograph_call_proto_rawDesc = "" +
 	"\x04tree\x18\f \x01(\rR\x04tree\x12\x1e\n" +
 	"\bat_least\x18\r \x01(\x12H\x01R\aatLeast\x88\x01\x01\x12\x1c\n" +
 	"\aat_most\x18\x0e \x01(\x12H\x02R\x06atMost\x88\x01\x01\x12\x14\n" +
-	"\x05lease\x18\x0f \x01(\x06R\x05lease\"\xaa\x01\n" +
+	"\x05lease\x18\x0f \x01(\x06R\x05lease\x12/\n" +
+	"\ahistory\x18\x10 \x01(\v2\x15.heliograph.HistoryOpR\ahistory\"\xfe\x01\n" +
 	"\x04Kind\x12\a\n" +
 	"\x03PUT\x10\x00\x12\n" +
 	"\n" +
@@ -1537,11 +1836,48 @@ const file_heliograph_call_proto_rawDesc = "" +
 	"\n" +
 	"\x06REVOKE\x10\v\x12\b\n" +
 	"\x04WAIT\x10\f\x12\t\n" +
-	"\x05LEAVE\x10\rB\v\n" +
+	"\x05LEAVE\x10\r\x12\n" +
+	"\n" +
+	"\x06BRANCH\x10\x0e\x12\v\n" +
+	"\aCOMPARE\x10\x0f\x12\v\n" +
+	"\aCOMPACT\x10\x10\x12\x10\n" +
+	"\fBEGIN_IMPORT\x10\x11\x12\x0e\n" +
+	"\n" +
+	"END_IMPORT\x10\x12\x12\n" +
+	"\n" +
+	"\x06IMPORT\x10\x13B\v\n" +
 	"\t_if_valueB\v\n" +
 	"\t_at_leastB\n" +
 	"\n" +
-	"\b_at_most\"\xe9\x01\n" +
+	"\b_at_most\"\x80\x04\n" +
+	"\tHistoryOp\x12\x1a\n" +
+	"\bcompares\x18\x01 \x01(\rR\bcompares\x12\x19\n" +
+	"\bthen_ops\x18\x02 \x01(\rR\athenOps\x12\x19\n" +
+	"\belse_ops\x18\x03 \x01(\rR\aelseOps\x124\n" +
+	"\x06target\x18\x04 \x01(\x0e2\x1c.heliograph.HistoryOp.TargetR\x06target\x12:\n" +
+	"\brelation\x18\x05 \x01(\x0e2\x1e.heliograph.HistoryOp.RelationR\brelation\x12\x16\n" +
+	"\x06number\x18\x06 \x01(\x12R\x06number\x12\x1d\n" +
+	"\n" +
+	"keep_value\x18\a \x01(\bR\tkeepValue\x12\x1d\n" +
+	"\n" +
+	"keep_lease\x18\b \x01(\bR\tkeepLease\x12\x1a\n" +
+	"\brevision\x18\t \x01(\x12R\brevision\x12\x18\n" +
+	"\acreated\x18\n" +
+	" \x01(\x03R\acreated\x12\x16\n" +
+	"\x06writes\x18\v \x01(\x03R\x06writes\"E\n" +
+	"\x06Target\x12\n" +
+	"\n" +
+	"\x06WRITES\x10\x00\x12\v\n" +
+	"\aCREATED\x10\x01\x12\f\n" +
+	"\bREVISION\x10\x02\x12\t\n" +
+	"\x05VALUE\x10\x03\x12\t\n" +
+	"\x05LEASE\x10\x04\"D\n" +
+	"\bRelation\x12\t\n" +
+	"\x05EQUAL\x10\x00\x12\v\n" +
+	"\aGREATER\x10\x01\x12\b\n" +
+	"\x04LESS\x10\x02\x12\r\n" +
+	"\tNOT_EQUAL\x10\x03\x12\a\n" +
+	"\x03ANY\x10\x04\"\xe9\x01\n" +
 	"\x05Write\x12\x12\n" +
 	"\x04tree\x18\x01 \x01(\tR\x04tree\x12 \n" +
 	"\x03ops\x18\x02 \x03(\v2\x0e.heliograph.OpR\x03ops\x12'\n" +
@@ -1571,7 +1907,7 @@ const file_heliograph_call_proto_rawDesc = "" +
 	"\x06writer\x18\x02 \x01(\x06R\x06writer\x12:\n" +
 	"\n" +
 	"exceptions\x18\x03 \x03(\v2\x1a.heliograph.WriteExceptionR\n" +
-	"exceptions\"\xa5\x02\n" +
+	"exceptions\"\xdd\x02\n" +
 	"\x0eWriteException\x12\x14\n" +
 	"\x05write\x18\x01 \x01(\rR\x05write\x12$\n" +
 	"\x04code\x18\x02 \x01(\x0e2\x10.heliograph.CodeR\x04code\x12\x0e\n" +
@@ -1583,7 +1919,9 @@ const file_heliograph_call_proto_rawDesc = "" +
 	"\x04mode\x18\b \x01(\x0e2\x10.heliograph.ModeR\x04mode\x12\x10\n" +
 	"\x03ttl\x18\t \x01(\x04R\x03ttl\x12\x16\n" +
 	"\x06reason\x18\n" +
-	" \x01(\tR\x06reason\"\xc9\x03\n" +
+	" \x01(\tR\x06reason\x12\x1a\n" +
+	"\brevision\x18\v \x01(\x03R\brevision\x12\x1a\n" +
+	"\bbranches\x18\f \x03(\bR\bbranches\"\xc9\x03\n" +
 	"\x04Call\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12(\n" +
 	"\x06origin\x18\x02 \x01(\v2\x10.heliograph.PeerR\x06origin\x12)\n" +
@@ -1623,7 +1961,7 @@ const file_heliograph_call_proto_rawDesc = "" +
 	"\x06copies\x18\x06 \x01(\rR\x06copies\x12\x14\n" +
 	"\x05clock\x18\a \x01(\x06R\x05clock\x12\x16\n" +
 	"\x06target\x18\b \x01(\tR\x06target\x12,\n" +
-	"\x05links\x18\t \x01(\v2\x16.heliograph.LinkReportR\x05links*\xde\x03\n" +
+	"\x05links\x18\t \x01(\v2\x16.heliograph.LinkReportR\x05links*\x94\x04\n" +
 	"\x04Code\x12\x06\n" +
 	"\x02OK\x10\x00\x12\x0e\n" +
 	"\n" +
@@ -1657,7 +1995,10 @@ const file_heliograph_call_proto_rawDesc = "" +
 	"\n" +
 	"LEASE_FULL\x10\x19\x12\r\n" +
 	"\tFORBIDDEN\x10\x1a\x12\r\n" +
-	"\tREAD_ONLY\x10\x1bB.Z,github.com/heliograph-kv/heliograph/messagesb\x06proto3"
+	"\tREAD_ONLY\x10\x1b\x12\x10\n" +
+	"\fLEASE_EXISTS\x10\x1c\x12\r\n" +
+	"\tCOMPACTED\x10\x1d\x12\x13\n" +
+	"\x0fFUTURE_REVISION\x10\x1eB.Z,github.com/heliograph-kv/heliograph/messagesb\x06proto3"
 
 var (
 	file_heliograph_call_proto_rawDescOnce sync.Once
@@ -1671,63 +2012,69 @@ func file_heliograph_call_proto_rawDescGZIP() []byte {
 	return file_heliograph_call_proto_rawDescData
 }
 
-var file_heliograph_call_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_heliograph_call_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
+var file_heliograph_call_proto_enumTypes = make([]protoimpl.EnumInfo, 5)
+var file_heliograph_call_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
 var file_heliograph_call_proto_goTypes = []any{
 	(Code)(0),                // 0: heliograph.Code
 	(Op_Kind)(0),             // 1: heliograph.Op.Kind
-	(MemberChange_Action)(0), // 2: heliograph.MemberChange.Action
-	(*Version)(nil),          // 3: heliograph.Version
-	(*Op)(nil),               // 4: heliograph.Op
-	(*Write)(nil),            // 5: heliograph.Write
-	(*TreeRef)(nil),          // 6: heliograph.TreeRef
-	(*Batch)(nil),            // 7: heliograph.Batch
-	(*Fence)(nil),            // 8: heliograph.Fence
-	(*BatchResult)(nil),      // 9: heliograph.BatchResult
-	(*WriteException)(nil),   // 10: heliograph.WriteException
-	(*Call)(nil),             // 11: heliograph.Call
-	(*Peer)(nil),             // 12: heliograph.Peer
-	(*Barrier)(nil),          // 13: heliograph.Barrier
-	(*Failover)(nil),         // 14: heliograph.Failover
-	(*MemberChange)(nil),     // 15: heliograph.MemberChange
-	(*Reply)(nil),            // 16: heliograph.Reply
-	(Mode)(0),                // 17: heliograph.Mode
-	(*LinkStep)(nil),         // 18: heliograph.LinkStep
-	(*LinkChange)(nil),       // 19: heliograph.LinkChange
-	(*LinkQuery)(nil),        // 20: heliograph.LinkQuery
-	(*LinkReport)(nil),       // 21: heliograph.LinkReport
+	(HistoryOp_Target)(0),    // 2: heliograph.HistoryOp.Target
+	(HistoryOp_Relation)(0),  // 3: heliograph.HistoryOp.Relation
+	(MemberChange_Action)(0), // 4: heliograph.MemberChange.Action
+	(*Version)(nil),          // 5: heliograph.Version
+	(*Op)(nil),               // 6: heliograph.Op
+	(*HistoryOp)(nil),        // 7: heliograph.HistoryOp
+	(*Write)(nil),            // 8: heliograph.Write
+	(*TreeRef)(nil),          // 9: heliograph.TreeRef
+	(*Batch)(nil),            // 10: heliograph.Batch
+	(*Fence)(nil),            // 11: heliograph.Fence
+	(*BatchResult)(nil),      // 12: heliograph.BatchResult
+	(*WriteException)(nil),   // 13: heliograph.WriteException
+	(*Call)(nil),             // 14: heliograph.Call
+	(*Peer)(nil),             // 15: heliograph.Peer
+	(*Barrier)(nil),          // 16: heliograph.Barrier
+	(*Failover)(nil),         // 17: heliograph.Failover
+	(*MemberChange)(nil),     // 18: heliograph.MemberChange
+	(*Reply)(nil),            // 19: heliograph.Reply
+	(Mode)(0),                // 20: heliograph.Mode
+	(*LinkStep)(nil),         // 21: heliograph.LinkStep
+	(*LinkChange)(nil),       // 22: heliograph.LinkChange
+	(*LinkQuery)(nil),        // 23: heliograph.LinkQuery
+	(*LinkReport)(nil),       // 24: heliograph.LinkReport
 }
 var file_heliograph_call_proto_depIdxs = []int32{
 	1,  // 0: heliograph.Op.kind:type_name -> heliograph.Op.Kind
-	3,  // 1: heliograph.Op.if_version:type_name -> heliograph.Version
-	4,  // 2: heliograph.Write.ops:type_name -> heliograph.Op
-	17, // 3: heliograph.Write.mode:type_name -> heliograph.Mode
-	6,  // 4: heliograph.Write.trees:type_name -> heliograph.TreeRef
-	17, // 5: heliograph.TreeRef.mode:type_name -> heliograph.Mode
-	5,  // 6: heliograph.Batch.writes:type_name -> heliograph.Write
-	8,  // 7: heliograph.Batch.fence:type_name -> heliograph.Fence
-	18, // 8: heliograph.Batch.link_step:type_name -> heliograph.LinkStep
-	10, // 9: heliograph.BatchResult.exceptions:type_name -> heliograph.WriteException
-	0,  // 10: heliograph.WriteException.code:type_name -> heliograph.Code
-	3,  // 11: heliograph.WriteException.version:type_name -> heliograph.Version
-	17, // 12: heliograph.WriteException.mode:type_name -> heliograph.Mode
-	12, // 13: heliograph.Call.origin:type_name -> heliograph.Peer
-	7,  // 14: heliograph.Call.batch:type_name -> heliograph.Batch
-	13, // 15: heliograph.Call.barrier:type_name -> heliograph.Barrier
-	14, // 16: heliograph.Call.failover:type_name -> heliograph.Failover
-	15, // 17: heliograph.Call.member_change:type_name -> heliograph.MemberChange
-	19, // 18: heliograph.Call.link_change:type_name -> heliograph.LinkChange
-	20, // 19: heliograph.Call.link_query:type_name -> heliograph.LinkQuery
-	2,  // 20: heliograph.MemberChange.action:type_name -> heliograph.MemberChange.Action
-	12, // 21: heliograph.Reply.origin:type_name -> heliograph.Peer
-	0,  // 22: heliograph.Reply.code:type_name -> heliograph.Code
-	9,  // 23: heliograph.Reply.result:type_name -> heliograph.BatchResult
-	21, // 24: heliograph.Reply.links:type_name -> heliograph.LinkReport
-	25, // [25:25] is the sub-list for method output_type
-	25, // [25:25] is the sub-list for method input_type
-	25, // [25:25] is the sub-list for extension type_name
-	25, // [25:25] is the sub-list for extension extendee
-	0,  // [0:25] is the sub-list for field type_name
+	5,  // 1: heliograph.Op.if_version:type_name -> heliograph.Version
+	7,  // 2: heliograph.Op.history:type_name -> heliograph.HistoryOp
+	2,  // 3: heliograph.HistoryOp.target:type_name -> heliograph.HistoryOp.Target
+	3,  // 4: heliograph.HistoryOp.relation:type_name -> heliograph.HistoryOp.Relation
+	6,  // 5: heliograph.Write.ops:type_name -> heliograph.Op
+	20, // 6: heliograph.Write.mode:type_name -> heliograph.Mode
+	9,  // 7: heliograph.Write.trees:type_name -> heliograph.TreeRef
+	20, // 8: heliograph.TreeRef.mode:type_name -> heliograph.Mode
+	8,  // 9: heliograph.Batch.writes:type_name -> heliograph.Write
+	11, // 10: heliograph.Batch.fence:type_name -> heliograph.Fence
+	21, // 11: heliograph.Batch.link_step:type_name -> heliograph.LinkStep
+	13, // 12: heliograph.BatchResult.exceptions:type_name -> heliograph.WriteException
+	0,  // 13: heliograph.WriteException.code:type_name -> heliograph.Code
+	5,  // 14: heliograph.WriteException.version:type_name -> heliograph.Version
+	20, // 15: heliograph.WriteException.mode:type_name -> heliograph.Mode
+	15, // 16: heliograph.Call.origin:type_name -> heliograph.Peer
+	10, // 17: heliograph.Call.batch:type_name -> heliograph.Batch
+	16, // 18: heliograph.Call.barrier:type_name -> heliograph.Barrier
+	17, // 19: heliograph.Call.failover:type_name -> heliograph.Failover
+	18, // 20: heliograph.Call.member_change:type_name -> heliograph.MemberChange
+	22, // 21: heliograph.Call.link_change:type_name -> heliograph.LinkChange
+	23, // 22: heliograph.Call.link_query:type_name -> heliograph.LinkQuery
+	4,  // 23: heliograph.MemberChange.action:type_name -> heliograph.MemberChange.Action
+	15, // 24: heliograph.Reply.origin:type_name -> heliograph.Peer
+	0,  // 25: heliograph.Reply.code:type_name -> heliograph.Code
+	12, // 26: heliograph.Reply.result:type_name -> heliograph.BatchResult
+	24, // 27: heliograph.Reply.links:type_name -> heliograph.LinkReport
+	28, // [28:28] is the sub-list for method output_type
+	28, // [28:28] is the sub-list for method input_type
+	28, // [28:28] is the sub-list for extension type_name
+	28, // [28:28] is the sub-list for extension extendee
+	0,  // [0:28] is the sub-list for field type_name
 }
 
 func init() { file_heliograph_call_proto_init() }
@@ -1738,7 +2085,7 @@ func file_heliograph_call_proto_init() {
 	file_heliograph_link_proto_init()
 	file_heliograph_wire_proto_init()
 	file_heliograph_call_proto_msgTypes[1].OneofWrappers = []any{}
-	file_heliograph_call_proto_msgTypes[8].OneofWrappers = []any{
+	file_heliograph_call_proto_msgTypes[9].OneofWrappers = []any{
 		(*Call_Batch)(nil),
 		(*Call_Barrier)(nil),
 		(*Call_Failover)(nil),
@@ -1751,8 +2098,8 @@ func file_heliograph_call_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_heliograph_call_proto_rawDesc), len(file_heliograph_call_proto_rawDesc)),
-			NumEnums:      3,
-			NumMessages:   14,
+			NumEnums:      5,
+			NumMessages:   15,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

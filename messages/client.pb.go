@@ -281,8 +281,14 @@ type LookupRequest struct {
 	Keys  []*ReadKey             `protobuf:"bytes,1,rep,name=keys,proto3" json:"keys,omitempty"`
 	Stale bool                   `protobuf:"varint,2,opt,name=stale,proto3" json:"stale,omitempty"`
 	// 0 for none.
-	Lease         uint64         `protobuf:"fixed64,3,opt,name=lease,proto3" json:"lease,omitempty"`
-	Conflicts     *ConflictQuery `protobuf:"bytes,4,opt,name=conflicts,proto3" json:"conflicts,omitempty"`
+	Lease     uint64         `protobuf:"fixed64,3,opt,name=lease,proto3" json:"lease,omitempty"`
+	Conflicts *ConflictQuery `protobuf:"bytes,4,opt,name=conflicts,proto3" json:"conflicts,omitempty"`
+	// A request with this has nothing else but `stale`.
+	History *HistoryQuery `protobuf:"bytes,5,opt,name=history,proto3" json:"history,omitempty"`
+	// The lease's keys in this history tree are wanted too.
+	LeaseTree string `protobuf:"bytes,6,opt,name=lease_tree,json=leaseTree,proto3" json:"lease_tree,omitempty"`
+	// Asks for the id of every lease.
+	Leases        *LeaseQuery `protobuf:"bytes,7,opt,name=leases,proto3" json:"leases,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -345,21 +351,91 @@ func (x *LookupRequest) GetConflicts() *ConflictQuery {
 	return nil
 }
 
+func (x *LookupRequest) GetHistory() *HistoryQuery {
+	if x != nil {
+		return x.History
+	}
+	return nil
+}
+
+func (x *LookupRequest) GetLeaseTree() string {
+	if x != nil {
+		return x.LeaseTree
+	}
+	return ""
+}
+
+func (x *LookupRequest) GetLeases() *LeaseQuery {
+	if x != nil {
+		return x.Leases
+	}
+	return nil
+}
+
+// LeaseQuery asks for leases.
+type LeaseQuery struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The serving layer's own: only this owner's, if it is not empty.
+	Owner         string `protobuf:"bytes,1,opt,name=owner,proto3" json:"owner,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LeaseQuery) Reset() {
+	*x = LeaseQuery{}
+	mi := &file_heliograph_client_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LeaseQuery) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LeaseQuery) ProtoMessage() {}
+
+func (x *LeaseQuery) ProtoReflect() protoreflect.Message {
+	mi := &file_heliograph_client_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LeaseQuery.ProtoReflect.Descriptor instead.
+func (*LeaseQuery) Descriptor() ([]byte, []int) {
+	return file_heliograph_client_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *LeaseQuery) GetOwner() string {
+	if x != nil {
+		return x.Owner
+	}
+	return ""
+}
+
 // Lookup answers a LookupRequest.
 type Lookup struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// One for each key in order, without the key. An absent key's has no time.
 	Entries []*KeyValue `protobuf:"bytes,1,rep,name=entries,proto3" json:"entries,omitempty"`
 	// Absent if there is no such lease.
-	Lease         *LeaseInfo  `protobuf:"bytes,2,opt,name=lease,proto3" json:"lease,omitempty"`
-	Conflicts     []*Conflict `protobuf:"bytes,3,rep,name=conflicts,proto3" json:"conflicts,omitempty"`
+	Lease         *LeaseInfo   `protobuf:"bytes,2,opt,name=lease,proto3" json:"lease,omitempty"`
+	Conflicts     []*Conflict  `protobuf:"bytes,3,rep,name=conflicts,proto3" json:"conflicts,omitempty"`
+	History       *HistoryPage `protobuf:"bytes,4,opt,name=history,proto3" json:"history,omitempty"`
+	LeaseKeys     [][]byte     `protobuf:"bytes,5,rep,name=lease_keys,json=leaseKeys,proto3" json:"lease_keys,omitempty"`
+	Leases        []uint64     `protobuf:"fixed64,6,rep,packed,name=leases,proto3" json:"leases,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Lookup) Reset() {
 	*x = Lookup{}
-	mi := &file_heliograph_client_proto_msgTypes[5]
+	mi := &file_heliograph_client_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -371,7 +447,7 @@ func (x *Lookup) String() string {
 func (*Lookup) ProtoMessage() {}
 
 func (x *Lookup) ProtoReflect() protoreflect.Message {
-	mi := &file_heliograph_client_proto_msgTypes[5]
+	mi := &file_heliograph_client_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -384,7 +460,7 @@ func (x *Lookup) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Lookup.ProtoReflect.Descriptor instead.
 func (*Lookup) Descriptor() ([]byte, []int) {
-	return file_heliograph_client_proto_rawDescGZIP(), []int{5}
+	return file_heliograph_client_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Lookup) GetEntries() []*KeyValue {
@@ -408,6 +484,27 @@ func (x *Lookup) GetConflicts() []*Conflict {
 	return nil
 }
 
+func (x *Lookup) GetHistory() *HistoryPage {
+	if x != nil {
+		return x.History
+	}
+	return nil
+}
+
+func (x *Lookup) GetLeaseKeys() [][]byte {
+	if x != nil {
+		return x.LeaseKeys
+	}
+	return nil
+}
+
+func (x *Lookup) GetLeases() []uint64 {
+	if x != nil {
+		return x.Leases
+	}
+	return nil
+}
+
 // ScanRequest asks for a stream of StreamParts.
 type ScanRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -419,7 +516,7 @@ type ScanRequest struct {
 
 func (x *ScanRequest) Reset() {
 	*x = ScanRequest{}
-	mi := &file_heliograph_client_proto_msgTypes[6]
+	mi := &file_heliograph_client_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -431,7 +528,7 @@ func (x *ScanRequest) String() string {
 func (*ScanRequest) ProtoMessage() {}
 
 func (x *ScanRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_heliograph_client_proto_msgTypes[6]
+	mi := &file_heliograph_client_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -444,7 +541,7 @@ func (x *ScanRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ScanRequest.ProtoReflect.Descriptor instead.
 func (*ScanRequest) Descriptor() ([]byte, []int) {
-	return file_heliograph_client_proto_rawDescGZIP(), []int{6}
+	return file_heliograph_client_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *ScanRequest) GetRange() *KeyRange {
@@ -472,7 +569,7 @@ type BackupRequest struct {
 
 func (x *BackupRequest) Reset() {
 	*x = BackupRequest{}
-	mi := &file_heliograph_client_proto_msgTypes[7]
+	mi := &file_heliograph_client_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -484,7 +581,7 @@ func (x *BackupRequest) String() string {
 func (*BackupRequest) ProtoMessage() {}
 
 func (x *BackupRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_heliograph_client_proto_msgTypes[7]
+	mi := &file_heliograph_client_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -497,7 +594,7 @@ func (x *BackupRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BackupRequest.ProtoReflect.Descriptor instead.
 func (*BackupRequest) Descriptor() ([]byte, []int) {
-	return file_heliograph_client_proto_rawDescGZIP(), []int{7}
+	return file_heliograph_client_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *BackupRequest) GetNewestFormat() uint32 {
@@ -533,7 +630,7 @@ type ClientAnswer struct {
 
 func (x *ClientAnswer) Reset() {
 	*x = ClientAnswer{}
-	mi := &file_heliograph_client_proto_msgTypes[8]
+	mi := &file_heliograph_client_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -545,7 +642,7 @@ func (x *ClientAnswer) String() string {
 func (*ClientAnswer) ProtoMessage() {}
 
 func (x *ClientAnswer) ProtoReflect() protoreflect.Message {
-	mi := &file_heliograph_client_proto_msgTypes[8]
+	mi := &file_heliograph_client_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -558,7 +655,7 @@ func (x *ClientAnswer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ClientAnswer.ProtoReflect.Descriptor instead.
 func (*ClientAnswer) Descriptor() ([]byte, []int) {
-	return file_heliograph_client_proto_rawDescGZIP(), []int{8}
+	return file_heliograph_client_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *ClientAnswer) GetRoute() *NodeRoute {
@@ -640,7 +737,7 @@ type StreamPart struct {
 
 func (x *StreamPart) Reset() {
 	*x = StreamPart{}
-	mi := &file_heliograph_client_proto_msgTypes[9]
+	mi := &file_heliograph_client_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -652,7 +749,7 @@ func (x *StreamPart) String() string {
 func (*StreamPart) ProtoMessage() {}
 
 func (x *StreamPart) ProtoReflect() protoreflect.Message {
-	mi := &file_heliograph_client_proto_msgTypes[9]
+	mi := &file_heliograph_client_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -665,7 +762,7 @@ func (x *StreamPart) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StreamPart.ProtoReflect.Descriptor instead.
 func (*StreamPart) Descriptor() ([]byte, []int) {
-	return file_heliograph_client_proto_rawDescGZIP(), []int{9}
+	return file_heliograph_client_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *StreamPart) GetEntries() []*KeyValue {
@@ -708,7 +805,7 @@ var File_heliograph_client_proto protoreflect.FileDescriptor
 const file_heliograph_client_proto_rawDesc = "" +
 	"\n" +
 	"\x17heliograph/client.proto\x12\n" +
-	"heliograph\x1a\x15heliograph/call.proto\x1a\x16heliograph/state.proto\x1a\x16heliograph/watch.proto\x1a\x15heliograph/wire.proto\"\xda\x01\n" +
+	"heliograph\x1a\x15heliograph/call.proto\x1a\x18heliograph/history.proto\x1a\x16heliograph/state.proto\x1a\x16heliograph/watch.proto\x1a\x15heliograph/wire.proto\"\xda\x01\n" +
 	"\tNodeRoute\x12\x17\n" +
 	"\anode_id\x18\x01 \x01(\x06R\x06nodeId\x12\x17\n" +
 	"\asite_id\x18\x02 \x01(\x06R\x06siteId\x12\x12\n" +
@@ -725,16 +822,27 @@ const file_heliograph_client_proto_rawDesc = "" +
 	"\bdiscover\x18\x01 \x01(\bR\bdiscover\"L\n" +
 	"\vReadRequest\x12'\n" +
 	"\x04keys\x18\x01 \x03(\v2\x13.heliograph.ReadKeyR\x04keys\x12\x14\n" +
-	"\x05stale\x18\x02 \x01(\bR\x05stale\"\x9d\x01\n" +
+	"\x05stale\x18\x02 \x01(\bR\x05stale\"\xa0\x02\n" +
 	"\rLookupRequest\x12'\n" +
 	"\x04keys\x18\x01 \x03(\v2\x13.heliograph.ReadKeyR\x04keys\x12\x14\n" +
 	"\x05stale\x18\x02 \x01(\bR\x05stale\x12\x14\n" +
 	"\x05lease\x18\x03 \x01(\x06R\x05lease\x127\n" +
-	"\tconflicts\x18\x04 \x01(\v2\x19.heliograph.ConflictQueryR\tconflicts\"\x99\x01\n" +
+	"\tconflicts\x18\x04 \x01(\v2\x19.heliograph.ConflictQueryR\tconflicts\x122\n" +
+	"\ahistory\x18\x05 \x01(\v2\x18.heliograph.HistoryQueryR\ahistory\x12\x1d\n" +
+	"\n" +
+	"lease_tree\x18\x06 \x01(\tR\tleaseTree\x12.\n" +
+	"\x06leases\x18\a \x01(\v2\x16.heliograph.LeaseQueryR\x06leases\"\"\n" +
+	"\n" +
+	"LeaseQuery\x12\x14\n" +
+	"\x05owner\x18\x01 \x01(\tR\x05owner\"\x83\x02\n" +
 	"\x06Lookup\x12.\n" +
 	"\aentries\x18\x01 \x03(\v2\x14.heliograph.KeyValueR\aentries\x12+\n" +
 	"\x05lease\x18\x02 \x01(\v2\x15.heliograph.LeaseInfoR\x05lease\x122\n" +
-	"\tconflicts\x18\x03 \x03(\v2\x14.heliograph.ConflictR\tconflicts\"O\n" +
+	"\tconflicts\x18\x03 \x03(\v2\x14.heliograph.ConflictR\tconflicts\x121\n" +
+	"\ahistory\x18\x04 \x01(\v2\x17.heliograph.HistoryPageR\ahistory\x12\x1d\n" +
+	"\n" +
+	"lease_keys\x18\x05 \x03(\fR\tleaseKeys\x12\x16\n" +
+	"\x06leases\x18\x06 \x03(\x06R\x06leases\"O\n" +
 	"\vScanRequest\x12*\n" +
 	"\x05range\x18\x01 \x01(\v2\x14.heliograph.KeyRangeR\x05range\x12\x14\n" +
 	"\x05stale\x18\x02 \x01(\bR\x05stale\"4\n" +
@@ -775,53 +883,59 @@ func file_heliograph_client_proto_rawDescGZIP() []byte {
 	return file_heliograph_client_proto_rawDescData
 }
 
-var file_heliograph_client_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
+var file_heliograph_client_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
 var file_heliograph_client_proto_goTypes = []any{
 	(*NodeRoute)(nil),     // 0: heliograph.NodeRoute
 	(*Endpoint)(nil),      // 1: heliograph.Endpoint
 	(*HelloRequest)(nil),  // 2: heliograph.HelloRequest
 	(*ReadRequest)(nil),   // 3: heliograph.ReadRequest
 	(*LookupRequest)(nil), // 4: heliograph.LookupRequest
-	(*Lookup)(nil),        // 5: heliograph.Lookup
-	(*ScanRequest)(nil),   // 6: heliograph.ScanRequest
-	(*BackupRequest)(nil), // 7: heliograph.BackupRequest
-	(*ClientAnswer)(nil),  // 8: heliograph.ClientAnswer
-	(*StreamPart)(nil),    // 9: heliograph.StreamPart
-	nil,                   // 10: heliograph.ClientAnswer.WrongModesEntry
-	(*ReadKey)(nil),       // 11: heliograph.ReadKey
-	(*ConflictQuery)(nil), // 12: heliograph.ConflictQuery
-	(*KeyValue)(nil),      // 13: heliograph.KeyValue
-	(*LeaseInfo)(nil),     // 14: heliograph.LeaseInfo
-	(*Conflict)(nil),      // 15: heliograph.Conflict
-	(*KeyRange)(nil),      // 16: heliograph.KeyRange
-	(*Reply)(nil),         // 17: heliograph.Reply
-	(*TreeInfo)(nil),      // 18: heliograph.TreeInfo
-	(*WatchPage)(nil),     // 19: heliograph.WatchPage
-	(Mode)(0),             // 20: heliograph.Mode
+	(*LeaseQuery)(nil),    // 5: heliograph.LeaseQuery
+	(*Lookup)(nil),        // 6: heliograph.Lookup
+	(*ScanRequest)(nil),   // 7: heliograph.ScanRequest
+	(*BackupRequest)(nil), // 8: heliograph.BackupRequest
+	(*ClientAnswer)(nil),  // 9: heliograph.ClientAnswer
+	(*StreamPart)(nil),    // 10: heliograph.StreamPart
+	nil,                   // 11: heliograph.ClientAnswer.WrongModesEntry
+	(*ReadKey)(nil),       // 12: heliograph.ReadKey
+	(*ConflictQuery)(nil), // 13: heliograph.ConflictQuery
+	(*HistoryQuery)(nil),  // 14: heliograph.HistoryQuery
+	(*KeyValue)(nil),      // 15: heliograph.KeyValue
+	(*LeaseInfo)(nil),     // 16: heliograph.LeaseInfo
+	(*Conflict)(nil),      // 17: heliograph.Conflict
+	(*HistoryPage)(nil),   // 18: heliograph.HistoryPage
+	(*KeyRange)(nil),      // 19: heliograph.KeyRange
+	(*Reply)(nil),         // 20: heliograph.Reply
+	(*TreeInfo)(nil),      // 21: heliograph.TreeInfo
+	(*WatchPage)(nil),     // 22: heliograph.WatchPage
+	(Mode)(0),             // 23: heliograph.Mode
 }
 var file_heliograph_client_proto_depIdxs = []int32{
-	11, // 0: heliograph.ReadRequest.keys:type_name -> heliograph.ReadKey
-	11, // 1: heliograph.LookupRequest.keys:type_name -> heliograph.ReadKey
-	12, // 2: heliograph.LookupRequest.conflicts:type_name -> heliograph.ConflictQuery
-	13, // 3: heliograph.Lookup.entries:type_name -> heliograph.KeyValue
-	14, // 4: heliograph.Lookup.lease:type_name -> heliograph.LeaseInfo
-	15, // 5: heliograph.Lookup.conflicts:type_name -> heliograph.Conflict
-	16, // 6: heliograph.ScanRequest.range:type_name -> heliograph.KeyRange
-	0,  // 7: heliograph.ClientAnswer.route:type_name -> heliograph.NodeRoute
-	17, // 8: heliograph.ClientAnswer.reply:type_name -> heliograph.Reply
-	13, // 9: heliograph.ClientAnswer.entries:type_name -> heliograph.KeyValue
-	18, // 10: heliograph.ClientAnswer.trees:type_name -> heliograph.TreeInfo
-	10, // 11: heliograph.ClientAnswer.wrong_modes:type_name -> heliograph.ClientAnswer.WrongModesEntry
-	1,  // 12: heliograph.ClientAnswer.endpoints:type_name -> heliograph.Endpoint
-	5,  // 13: heliograph.ClientAnswer.lookup:type_name -> heliograph.Lookup
-	13, // 14: heliograph.StreamPart.entries:type_name -> heliograph.KeyValue
-	19, // 15: heliograph.StreamPart.watch:type_name -> heliograph.WatchPage
-	20, // 16: heliograph.ClientAnswer.WrongModesEntry.value:type_name -> heliograph.Mode
-	17, // [17:17] is the sub-list for method output_type
-	17, // [17:17] is the sub-list for method input_type
-	17, // [17:17] is the sub-list for extension type_name
-	17, // [17:17] is the sub-list for extension extendee
-	0,  // [0:17] is the sub-list for field type_name
+	12, // 0: heliograph.ReadRequest.keys:type_name -> heliograph.ReadKey
+	12, // 1: heliograph.LookupRequest.keys:type_name -> heliograph.ReadKey
+	13, // 2: heliograph.LookupRequest.conflicts:type_name -> heliograph.ConflictQuery
+	14, // 3: heliograph.LookupRequest.history:type_name -> heliograph.HistoryQuery
+	5,  // 4: heliograph.LookupRequest.leases:type_name -> heliograph.LeaseQuery
+	15, // 5: heliograph.Lookup.entries:type_name -> heliograph.KeyValue
+	16, // 6: heliograph.Lookup.lease:type_name -> heliograph.LeaseInfo
+	17, // 7: heliograph.Lookup.conflicts:type_name -> heliograph.Conflict
+	18, // 8: heliograph.Lookup.history:type_name -> heliograph.HistoryPage
+	19, // 9: heliograph.ScanRequest.range:type_name -> heliograph.KeyRange
+	0,  // 10: heliograph.ClientAnswer.route:type_name -> heliograph.NodeRoute
+	20, // 11: heliograph.ClientAnswer.reply:type_name -> heliograph.Reply
+	15, // 12: heliograph.ClientAnswer.entries:type_name -> heliograph.KeyValue
+	21, // 13: heliograph.ClientAnswer.trees:type_name -> heliograph.TreeInfo
+	11, // 14: heliograph.ClientAnswer.wrong_modes:type_name -> heliograph.ClientAnswer.WrongModesEntry
+	1,  // 15: heliograph.ClientAnswer.endpoints:type_name -> heliograph.Endpoint
+	6,  // 16: heliograph.ClientAnswer.lookup:type_name -> heliograph.Lookup
+	15, // 17: heliograph.StreamPart.entries:type_name -> heliograph.KeyValue
+	22, // 18: heliograph.StreamPart.watch:type_name -> heliograph.WatchPage
+	23, // 19: heliograph.ClientAnswer.WrongModesEntry.value:type_name -> heliograph.Mode
+	20, // [20:20] is the sub-list for method output_type
+	20, // [20:20] is the sub-list for method input_type
+	20, // [20:20] is the sub-list for extension type_name
+	20, // [20:20] is the sub-list for extension extendee
+	0,  // [0:20] is the sub-list for field type_name
 }
 
 func init() { file_heliograph_client_proto_init() }
@@ -830,6 +944,7 @@ func file_heliograph_client_proto_init() {
 		return
 	}
 	file_heliograph_call_proto_init()
+	file_heliograph_history_proto_init()
 	file_heliograph_state_proto_init()
 	file_heliograph_watch_proto_init()
 	file_heliograph_wire_proto_init()
@@ -839,7 +954,7 @@ func file_heliograph_client_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_heliograph_client_proto_rawDesc), len(file_heliograph_client_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   11,
+			NumMessages:   12,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -278,8 +278,10 @@ type FeedPage struct {
 	Mode        Mode                   `protobuf:"varint,2,opt,name=mode,proto3,enum=heliograph.Mode" json:"mode,omitempty"`
 	Head        uint64                 `protobuf:"varint,3,opt,name=head,proto3" json:"head,omitempty"`
 	// The feed does not go on from the position that was asked for.
-	Trimmed       bool       `protobuf:"varint,4,opt,name=trimmed,proto3" json:"trimmed,omitempty"`
-	Rows          []*FeedRow `protobuf:"bytes,5,rep,name=rows,proto3" json:"rows,omitempty"`
+	Trimmed bool       `protobuf:"varint,4,opt,name=trimmed,proto3" json:"trimmed,omitempty"`
+	Rows    []*FeedRow `protobuf:"bytes,5,rep,name=rows,proto3" json:"rows,omitempty"`
+	// It is a history tree, which has no feed.
+	IsHistory     bool `protobuf:"varint,6,opt,name=is_history,json=isHistory,proto3" json:"is_history,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -347,6 +349,13 @@ func (x *FeedPage) GetRows() []*FeedRow {
 		return x.Rows
 	}
 	return nil
+}
+
+func (x *FeedPage) GetIsHistory() bool {
+	if x != nil {
+		return x.IsHistory
+	}
+	return false
 }
 
 // Changed says what applying some entries has changed, for watches and links.
@@ -890,6 +899,7 @@ type TreeState struct {
 	Turned bool `protobuf:"varint,10,opt,name=turned,proto3" json:"turned,omitempty"`
 	// No write of the peer's that has arrived is later than this.
 	Heard         uint64 `protobuf:"fixed64,11,opt,name=heard,proto3" json:"heard,omitempty"`
+	IsHistory     bool   `protobuf:"varint,12,opt,name=is_history,json=isHistory,proto3" json:"is_history,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -999,6 +1009,13 @@ func (x *TreeState) GetHeard() uint64 {
 		return x.Heard
 	}
 	return 0
+}
+
+func (x *TreeState) GetIsHistory() bool {
+	if x != nil {
+		return x.IsHistory
+	}
+	return false
 }
 
 // LinkChange is an operator's order, answered once it is committed.
@@ -1782,7 +1799,9 @@ type LinkReport struct {
 	// The listed trees that no link covers.
 	Unshipped []string `protobuf:"bytes,4,rep,name=unshipped,proto3" json:"unshipped,omitempty"`
 	// They name no tree.
-	Warnings      []string `protobuf:"bytes,5,rep,name=warnings,proto3" json:"warnings,omitempty"`
+	Warnings []string `protobuf:"bytes,5,rep,name=warnings,proto3" json:"warnings,omitempty"`
+	// A site and a tree for each history tree that a link would otherwise ship.
+	Histories     []*Shipping `protobuf:"bytes,6,rep,name=histories,proto3" json:"histories,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1848,6 +1867,13 @@ func (x *LinkReport) GetUnshipped() []string {
 func (x *LinkReport) GetWarnings() []string {
 	if x != nil {
 		return x.Warnings
+	}
+	return nil
+}
+
+func (x *LinkReport) GetHistories() []*Shipping {
+	if x != nil {
+		return x.Histories
 	}
 	return nil
 }
@@ -2520,13 +2546,15 @@ const file_heliograph_link_proto_rawDesc = "" +
 	"\x06sender\x18\x02 \x01(\x06R\x06sender\x12\x18\n" +
 	"\arecords\x18\x03 \x03(\fR\arecords\x12\x19\n" +
 	"\bbatch_id\x18\x04 \x01(\x06R\abatchId\x12\x1a\n" +
-	"\brestated\x18\x05 \x01(\bR\brestated\"\xa9\x01\n" +
+	"\brestated\x18\x05 \x01(\bR\brestated\"\xc8\x01\n" +
 	"\bFeedPage\x12 \n" +
 	"\vincarnation\x18\x01 \x01(\x06R\vincarnation\x12$\n" +
 	"\x04mode\x18\x02 \x01(\x0e2\x10.heliograph.ModeR\x04mode\x12\x12\n" +
 	"\x04head\x18\x03 \x01(\x04R\x04head\x12\x18\n" +
 	"\atrimmed\x18\x04 \x01(\bR\atrimmed\x12'\n" +
-	"\x04rows\x18\x05 \x03(\v2\x13.heliograph.FeedRowR\x04rows\"Y\n" +
+	"\x04rows\x18\x05 \x03(\v2\x13.heliograph.FeedRowR\x04rows\x12\x1d\n" +
+	"\n" +
+	"is_history\x18\x06 \x01(\bR\tisHistory\"Y\n" +
 	"\aChanged\x12\x14\n" +
 	"\x05trees\x18\x01 \x03(\tR\x05trees\x12\x14\n" +
 	"\x05links\x18\x02 \x01(\bR\x05links\x12\"\n" +
@@ -2568,7 +2596,7 @@ const file_heliograph_link_proto_rawDesc = "" +
 	"\rapart_through\x18\r \x01(\x04R\fapartThrough\x12+\n" +
 	"\x11delivered_through\x18\x0e \x01(\x04R\x10deliveredThrough\x12\x12\n" +
 	"\x04seen\x18\x0f \x01(\x06R\x04seen\x12\x1c\n" +
-	"\tconflicts\x18\x10 \x01(\x04R\tconflicts\"\xea\x02\n" +
+	"\tconflicts\x18\x10 \x01(\x04R\tconflicts\"\x89\x03\n" +
 	"\tTreeState\x12 \n" +
 	"\vincarnation\x18\x01 \x01(\x06R\vincarnation\x12$\n" +
 	"\x04mode\x18\x02 \x01(\x0e2\x10.heliograph.ModeR\x04mode\x12\x14\n" +
@@ -2581,7 +2609,9 @@ const file_heliograph_link_proto_rawDesc = "" +
 	"\x04flow\x18\t \x01(\x0e2\x10.heliograph.FlowR\x04flow\x12\x16\n" +
 	"\x06turned\x18\n" +
 	" \x01(\bR\x06turned\x12\x14\n" +
-	"\x05heard\x18\v \x01(\x06R\x05heard\"\xdc\x01\n" +
+	"\x05heard\x18\v \x01(\x06R\x05heard\x12\x1d\n" +
+	"\n" +
+	"is_history\x18\f \x01(\bR\tisHistory\"\xdc\x01\n" +
 	"\n" +
 	"LinkChange\x12,\n" +
 	"\x03add\x18\x01 \x01(\v2\x18.heliograph.LinkSettingsH\x00R\x03add\x12\x18\n" +
@@ -2636,14 +2666,15 @@ const file_heliograph_link_proto_rawDesc = "" +
 	"\x02id\x18\x01 \x01(\rR\x02id\x12\x12\n" +
 	"\x04data\x18\x02 \x01(\fR\x04data\x12\x12\n" +
 	"\x04tree\x18\x03 \x01(\tR\x04tree\"\v\n" +
-	"\tLinkQuery\"\xbc\x01\n" +
+	"\tLinkQuery\"\xf0\x01\n" +
 	"\n" +
 	"LinkReport\x12.\n" +
 	"\x05links\x18\x01 \x03(\v2\x18.heliograph.LinkSettingsR\x05links\x12*\n" +
 	"\x05trees\x18\x02 \x03(\v2\x14.heliograph.ShippingR\x05trees\x12\x18\n" +
 	"\adrained\x18\x03 \x01(\bR\adrained\x12\x1c\n" +
 	"\tunshipped\x18\x04 \x03(\tR\tunshipped\x12\x1a\n" +
-	"\bwarnings\x18\x05 \x03(\tR\bwarnings\"\xe5\x04\n" +
+	"\bwarnings\x18\x05 \x03(\tR\bwarnings\x122\n" +
+	"\thistories\x18\x06 \x03(\v2\x14.heliograph.ShippingR\thistories\"\xe5\x04\n" +
 	"\bShipping\x12\x12\n" +
 	"\x04site\x18\x01 \x01(\tR\x04site\x12\x12\n" +
 	"\x04tree\x18\x02 \x01(\tR\x04tree\x12+\n" +
@@ -2813,25 +2844,26 @@ var file_heliograph_link_proto_depIdxs = []int32{
 	17, // 23: heliograph.Delivery.seen:type_name -> heliograph.Seen
 	6,  // 24: heliograph.LinkReport.links:type_name -> heliograph.LinkSettings
 	22, // 25: heliograph.LinkReport.trees:type_name -> heliograph.Shipping
-	1,  // 26: heliograph.Shipping.state:type_name -> heliograph.LinkState
-	23, // 27: heliograph.Shipping.counts:type_name -> heliograph.ShippingCounts
-	26, // 28: heliograph.ShippingCounts.down_stamps:type_name -> heliograph.ShippingCounts.DownStampsEntry
-	27, // 29: heliograph.ShippingCounts.dictionary_outcomes:type_name -> heliograph.ShippingCounts.DictionaryOutcomesEntry
-	25, // 30: heliograph.LinkMessage.hello:type_name -> heliograph.LinkHello
-	11, // 31: heliograph.LinkMessage.tree_hello:type_name -> heliograph.TreeState
-	31, // 32: heliograph.LinkMessage.shipment:type_name -> heliograph.Shipment
-	32, // 33: heliograph.LinkMessage.ack:type_name -> heliograph.Ack
-	33, // 34: heliograph.LinkMessage.manifest:type_name -> heliograph.Manifest
-	34, // 35: heliograph.LinkMessage.manifest_reply:type_name -> heliograph.ManifestReply
-	35, // 36: heliograph.LinkMessage.offer:type_name -> heliograph.DictionaryOffer
-	11, // 37: heliograph.LinkMessage.state:type_name -> heliograph.TreeState
-	7,  // 38: heliograph.LinkMessage.turns:type_name -> heliograph.Turn
-	17, // 39: heliograph.LinkMessage.seen:type_name -> heliograph.Seen
-	40, // [40:40] is the sub-list for method output_type
-	40, // [40:40] is the sub-list for method input_type
-	40, // [40:40] is the sub-list for extension type_name
-	40, // [40:40] is the sub-list for extension extendee
-	0,  // [0:40] is the sub-list for field type_name
+	22, // 26: heliograph.LinkReport.histories:type_name -> heliograph.Shipping
+	1,  // 27: heliograph.Shipping.state:type_name -> heliograph.LinkState
+	23, // 28: heliograph.Shipping.counts:type_name -> heliograph.ShippingCounts
+	26, // 29: heliograph.ShippingCounts.down_stamps:type_name -> heliograph.ShippingCounts.DownStampsEntry
+	27, // 30: heliograph.ShippingCounts.dictionary_outcomes:type_name -> heliograph.ShippingCounts.DictionaryOutcomesEntry
+	25, // 31: heliograph.LinkMessage.hello:type_name -> heliograph.LinkHello
+	11, // 32: heliograph.LinkMessage.tree_hello:type_name -> heliograph.TreeState
+	31, // 33: heliograph.LinkMessage.shipment:type_name -> heliograph.Shipment
+	32, // 34: heliograph.LinkMessage.ack:type_name -> heliograph.Ack
+	33, // 35: heliograph.LinkMessage.manifest:type_name -> heliograph.Manifest
+	34, // 36: heliograph.LinkMessage.manifest_reply:type_name -> heliograph.ManifestReply
+	35, // 37: heliograph.LinkMessage.offer:type_name -> heliograph.DictionaryOffer
+	11, // 38: heliograph.LinkMessage.state:type_name -> heliograph.TreeState
+	7,  // 39: heliograph.LinkMessage.turns:type_name -> heliograph.Turn
+	17, // 40: heliograph.LinkMessage.seen:type_name -> heliograph.Seen
+	41, // [41:41] is the sub-list for method output_type
+	41, // [41:41] is the sub-list for method input_type
+	41, // [41:41] is the sub-list for extension type_name
+	41, // [41:41] is the sub-list for extension extendee
+	0,  // [0:41] is the sub-list for field type_name
 }
 
 func init() { file_heliograph_link_proto_init() }

@@ -10,7 +10,9 @@ import (
 // Stores reports whether a write adds to the state, as opposed to only checking
 // or removing.
 func (w *Write) Stores() bool {
-	return slices.ContainsFunc(w.Ops, func(op *Op) bool { return op.Kind == Op_PUT || op.Kind == Op_ADD || op.Kind == Op_INSERT })
+	return slices.ContainsFunc(w.Ops, func(op *Op) bool {
+		return op.Kind == Op_PUT || op.Kind == Op_ADD || op.Kind == Op_INSERT || op.Kind == Op_IMPORT
+	})
 }
 
 // HasCondition reports whether an op depends on what its key holds.
@@ -84,4 +86,18 @@ func (b *Batch) Ops() (ops int) {
 		ops += len(write.Ops)
 	}
 	return ops
+}
+
+// MustLift reports whether the site has been restored or recovered since its history trees were last written.
+func (m *StateMeta) MustLift() bool {
+	return m.GetHistories() != nil && m.Histories.SiteId != m.Membership.GetSiteId()
+}
+
+// AgeDue returns when a history whose oldest revision was made at a time is next compacted by its
+// age, or 0 for never. It is a little late, so that each compaction has more to do than one revision.
+func AgeDue(oldest uint64, age time.Duration) uint64 {
+	if oldest == 0 || age <= 0 {
+		return 0
+	}
+	return oldest + uint64(age) + uint64(min(age/16, time.Minute))
 }

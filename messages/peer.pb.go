@@ -609,7 +609,9 @@ type Heartbeat struct {
 	MaxLevel uint32 `protobuf:"varint,27,opt,name=max_level,json=maxLevel,proto3" json:"max_level,omitempty"`
 	Level    uint32 `protobuf:"varint,28,opt,name=level,proto3" json:"level,omitempty"`
 	// The Verdict.round of this term for which the sender has stamped its directory.
-	Consent       uint64 `protobuf:"varint,29,opt,name=consent,proto3" json:"consent,omitempty"`
+	Consent uint64 `protobuf:"varint,29,opt,name=consent,proto3" json:"consent,omitempty"`
+	// The URL at which the sender speaks etcd's protocol, if it does.
+	Etcd          string `protobuf:"bytes,30,opt,name=etcd,proto3" json:"etcd,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -845,6 +847,13 @@ func (x *Heartbeat) GetConsent() uint64 {
 		return x.Consent
 	}
 	return 0
+}
+
+func (x *Heartbeat) GetEtcd() string {
+	if x != nil {
+		return x.Etcd
+	}
+	return ""
 }
 
 // Verdict is the primary's judgement of its site.
@@ -1259,7 +1268,7 @@ const file_heliograph_peer_proto_rawDesc = "" +
 	" \x01(\v2\x13.heliograph.EntryIDR\bsnapshot\x126\n" +
 	"\n" +
 	"membership\x18\v \x01(\v2\x16.heliograph.MembershipR\n" +
-	"membership\"\xd4\x06\n" +
+	"membership\"\xe8\x06\n" +
 	"\tHeartbeat\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04site\x18\x02 \x01(\tR\x04site\x12\x18\n" +
@@ -1291,7 +1300,8 @@ const file_heliograph_peer_proto_rawDesc = "" +
 	"\x03api\x18\x1a \x01(\tR\x03api\x12\x1b\n" +
 	"\tmax_level\x18\x1b \x01(\rR\bmaxLevel\x12\x14\n" +
 	"\x05level\x18\x1c \x01(\rR\x05level\x12\x18\n" +
-	"\aconsent\x18\x1d \x01(\x04R\aconsent\"\xe9\x01\n" +
+	"\aconsent\x18\x1d \x01(\x04R\aconsent\x12\x12\n" +
+	"\x04etcd\x18\x1e \x01(\tR\x04etcd\"\xe9\x01\n" +
 	"\aVerdict\x12*\n" +
 	"\x06health\x18\x01 \x01(\x0e2\x12.heliograph.HealthR\x06health\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\x122\n" +

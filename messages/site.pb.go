@@ -390,7 +390,9 @@ type Proposal struct {
 	// The level whose rules apply the entry; 0 stands for 1.
 	Level uint32 `protobuf:"varint,7,opt,name=level,proto3" json:"level,omitempty"`
 	// How far the lease clock has moved since the primary's last entry.
-	Elapsed       uint64 `protobuf:"varint,8,opt,name=elapsed,proto3" json:"elapsed,omitempty"`
+	Elapsed uint64 `protobuf:"varint,8,opt,name=elapsed,proto3" json:"elapsed,omitempty"`
+	// The primary's setting, in an entry with chores; 0 if no history is compacted by its age.
+	HistoryAge    uint64 `protobuf:"varint,9,opt,name=history_age,json=historyAge,proto3" json:"history_age,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -477,6 +479,13 @@ func (x *Proposal) GetLevel() uint32 {
 func (x *Proposal) GetElapsed() uint64 {
 	if x != nil {
 		return x.Elapsed
+	}
+	return 0
+}
+
+func (x *Proposal) GetHistoryAge() uint64 {
+	if x != nil {
+		return x.HistoryAge
 	}
 	return 0
 }
@@ -633,7 +642,7 @@ const file_heliograph_site_proto_rawDesc = "" +
 	"\x05index\x18\x01 \x01(\x04R\x05index\x12\x12\n" +
 	"\x04term\x18\x02 \x01(\x04R\x04term\x12-\n" +
 	"\x12changes_membership\x18\x03 \x01(\bR\x11changesMembership\x12\x12\n" +
-	"\x04data\x18\x04 \x01(\fR\x04data\"\xe9\x01\n" +
+	"\x04data\x18\x04 \x01(\fR\x04data\"\x8a\x02\n" +
 	"\bProposal\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x14\n" +
 	"\x05stamp\x18\x02 \x01(\x06R\x05stamp\x12+\n" +
@@ -643,7 +652,9 @@ const file_heliograph_site_proto_rawDesc = "" +
 	"\rtombstone_age\x18\x05 \x01(\x04R\ftombstoneAge\x12\x16\n" +
 	"\x06chores\x18\x06 \x01(\bR\x06chores\x12\x14\n" +
 	"\x05level\x18\a \x01(\rR\x05level\x12\x18\n" +
-	"\aelapsed\x18\b \x01(\x04R\aelapsed\"3\n" +
+	"\aelapsed\x18\b \x01(\x04R\aelapsed\x12\x1f\n" +
+	"\vhistory_age\x18\t \x01(\x04R\n" +
+	"historyAge\"3\n" +
 	"\aEntryID\x12\x14\n" +
 	"\x05index\x18\x01 \x01(\x04R\x05index\x12\x12\n" +
 	"\x04term\x18\x02 \x01(\x04R\x04term\"K\n" +

@@ -360,6 +360,11 @@ func (m *Proposal) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
+	if m.HistoryAge != 0 {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.HistoryAge))
+		i--
+		dAtA[i] = 0x48
+	}
 	if m.Elapsed != 0 {
 		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.Elapsed))
 		i--
@@ -662,6 +667,9 @@ func (m *Proposal) SizeVT() (n int) {
 	}
 	if m.Elapsed != 0 {
 		n += 1 + protohelpers.SizeOfVarint(uint64(m.Elapsed))
+	}
+	if m.HistoryAge != 0 {
+		n += 1 + protohelpers.SizeOfVarint(uint64(m.HistoryAge))
 	}
 	n += len(m.unknownFields)
 	return n
@@ -1630,6 +1638,25 @@ func (m *Proposal) UnmarshalVT(dAtA []byte) error {
 				b := dAtA[iNdEx]
 				iNdEx++
 				m.Elapsed |= uint64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+		case 9:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field HistoryAge", wireType)
+			}
+			m.HistoryAge = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.HistoryAge |= uint64(b&0x7F) << shift
 				if b < 0x80 {
 					break
 				}
@@ -2782,6 +2809,25 @@ func (m *Proposal) UnmarshalVTUnsafe(dAtA []byte) error {
 				b := dAtA[iNdEx]
 				iNdEx++
 				m.Elapsed |= uint64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+		case 9:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field HistoryAge", wireType)
+			}
+			m.HistoryAge = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.HistoryAge |= uint64(b&0x7F) << shift
 				if b < 0x80 {
 					break
 				}

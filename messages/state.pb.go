@@ -59,7 +59,9 @@ type StateMeta struct {
 	// From level 2: the linked sites that were at level 1 when last heard from.
 	OldSites []string `protobuf:"bytes,18,rep,name=old_sites,json=oldSites,proto3" json:"old_sites,omitempty"`
 	// A tree has orphans_from.
-	HasOrphans    bool `protobuf:"varint,19,opt,name=has_orphans,json=hasOrphans,proto3" json:"has_orphans,omitempty"`
+	HasOrphans bool `protobuf:"varint,19,opt,name=has_orphans,json=hasOrphans,proto3" json:"has_orphans,omitempty"`
+	// Absent until the first history tree is made.
+	Histories     *HistoryChores `protobuf:"bytes,20,opt,name=histories,proto3" json:"histories,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -227,6 +229,77 @@ func (x *StateMeta) GetHasOrphans() bool {
 	return false
 }
 
+func (x *StateMeta) GetHistories() *HistoryChores {
+	if x != nil {
+		return x.Histories
+	}
+	return nil
+}
+
+// HistoryChores is when the history trees need work.
+type HistoryChores struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Under any other id the site has been restored or recovered, and the revisions must be lifted.
+	SiteId uint64 `protobuf:"fixed64,1,opt,name=site_id,json=siteId,proto3" json:"site_id,omitempty"`
+	// When there are compacted rows to remove; 0 for never.
+	NextTrim uint64 `protobuf:"fixed64,2,opt,name=next_trim,json=nextTrim,proto3" json:"next_trim,omitempty"`
+	// No revision that has yet to be compacted was made before this; 0 if there is none.
+	Oldest        uint64 `protobuf:"fixed64,3,opt,name=oldest,proto3" json:"oldest,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *HistoryChores) Reset() {
+	*x = HistoryChores{}
+	mi := &file_heliograph_state_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *HistoryChores) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*HistoryChores) ProtoMessage() {}
+
+func (x *HistoryChores) ProtoReflect() protoreflect.Message {
+	mi := &file_heliograph_state_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use HistoryChores.ProtoReflect.Descriptor instead.
+func (*HistoryChores) Descriptor() ([]byte, []int) {
+	return file_heliograph_state_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *HistoryChores) GetSiteId() uint64 {
+	if x != nil {
+		return x.SiteId
+	}
+	return 0
+}
+
+func (x *HistoryChores) GetNextTrim() uint64 {
+	if x != nil {
+		return x.NextTrim
+	}
+	return 0
+}
+
+func (x *HistoryChores) GetOldest() uint64 {
+	if x != nil {
+		return x.Oldest
+	}
+	return 0
+}
+
 // LeaseClock is the time that leases run on, in nanoseconds. It stands still while the
 // site cannot take renewals, and no wall clock moves it.
 type LeaseClock struct {
@@ -246,7 +319,7 @@ type LeaseClock struct {
 
 func (x *LeaseClock) Reset() {
 	*x = LeaseClock{}
-	mi := &file_heliograph_state_proto_msgTypes[1]
+	mi := &file_heliograph_state_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -258,7 +331,7 @@ func (x *LeaseClock) String() string {
 func (*LeaseClock) ProtoMessage() {}
 
 func (x *LeaseClock) ProtoReflect() protoreflect.Message {
-	mi := &file_heliograph_state_proto_msgTypes[1]
+	mi := &file_heliograph_state_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -271,7 +344,7 @@ func (x *LeaseClock) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LeaseClock.ProtoReflect.Descriptor instead.
 func (*LeaseClock) Descriptor() ([]byte, []int) {
-	return file_heliograph_state_proto_rawDescGZIP(), []int{1}
+	return file_heliograph_state_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *LeaseClock) GetNow() uint64 {
@@ -330,14 +403,17 @@ type StoredLease struct {
 	Members uint64 `protobuf:"varint,5,opt,name=members,proto3" json:"members,omitempty"`
 	Bytes   uint64 `protobuf:"varint,6,opt,name=bytes,proto3" json:"bytes,omitempty"`
 	// The name of the token that asked for it, if that had one.
-	Owner         string `protobuf:"bytes,7,opt,name=owner,proto3" json:"owner,omitempty"`
+	Owner string `protobuf:"bytes,7,opt,name=owner,proto3" json:"owner,omitempty"`
+	// Its keys in history trees, which are counted apart, and what deleting them will cost.
+	HistoryKeys   uint64 `protobuf:"varint,8,opt,name=history_keys,json=historyKeys,proto3" json:"history_keys,omitempty"`
+	HistoryCost   uint64 `protobuf:"varint,9,opt,name=history_cost,json=historyCost,proto3" json:"history_cost,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *StoredLease) Reset() {
 	*x = StoredLease{}
-	mi := &file_heliograph_state_proto_msgTypes[2]
+	mi := &file_heliograph_state_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -349,7 +425,7 @@ func (x *StoredLease) String() string {
 func (*StoredLease) ProtoMessage() {}
 
 func (x *StoredLease) ProtoReflect() protoreflect.Message {
-	mi := &file_heliograph_state_proto_msgTypes[2]
+	mi := &file_heliograph_state_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -362,7 +438,7 @@ func (x *StoredLease) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoredLease.ProtoReflect.Descriptor instead.
 func (*StoredLease) Descriptor() ([]byte, []int) {
-	return file_heliograph_state_proto_rawDescGZIP(), []int{2}
+	return file_heliograph_state_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *StoredLease) GetTtl() uint64 {
@@ -414,6 +490,20 @@ func (x *StoredLease) GetOwner() string {
 	return ""
 }
 
+func (x *StoredLease) GetHistoryKeys() uint64 {
+	if x != nil {
+		return x.HistoryKeys
+	}
+	return 0
+}
+
+func (x *StoredLease) GetHistoryCost() uint64 {
+	if x != nil {
+		return x.HistoryCost
+	}
+	return 0
+}
+
 // LeaseInfo is a lease as a reader sees it.
 type LeaseInfo struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
@@ -428,7 +518,7 @@ type LeaseInfo struct {
 
 func (x *LeaseInfo) Reset() {
 	*x = LeaseInfo{}
-	mi := &file_heliograph_state_proto_msgTypes[3]
+	mi := &file_heliograph_state_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -440,7 +530,7 @@ func (x *LeaseInfo) String() string {
 func (*LeaseInfo) ProtoMessage() {}
 
 func (x *LeaseInfo) ProtoReflect() protoreflect.Message {
-	mi := &file_heliograph_state_proto_msgTypes[3]
+	mi := &file_heliograph_state_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -453,7 +543,7 @@ func (x *LeaseInfo) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LeaseInfo.ProtoReflect.Descriptor instead.
 func (*LeaseInfo) Descriptor() ([]byte, []int) {
-	return file_heliograph_state_proto_rawDescGZIP(), []int{3}
+	return file_heliograph_state_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *LeaseInfo) GetTtl() uint64 {
@@ -496,7 +586,7 @@ type StoredQueue struct {
 
 func (x *StoredQueue) Reset() {
 	*x = StoredQueue{}
-	mi := &file_heliograph_state_proto_msgTypes[4]
+	mi := &file_heliograph_state_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -508,7 +598,7 @@ func (x *StoredQueue) String() string {
 func (*StoredQueue) ProtoMessage() {}
 
 func (x *StoredQueue) ProtoReflect() protoreflect.Message {
-	mi := &file_heliograph_state_proto_msgTypes[4]
+	mi := &file_heliograph_state_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -521,7 +611,7 @@ func (x *StoredQueue) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoredQueue.ProtoReflect.Descriptor instead.
 func (*StoredQueue) Descriptor() ([]byte, []int) {
-	return file_heliograph_state_proto_rawDescGZIP(), []int{4}
+	return file_heliograph_state_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *StoredQueue) GetFirst() uint64 {
@@ -550,7 +640,7 @@ type StoredWaiter struct {
 
 func (x *StoredWaiter) Reset() {
 	*x = StoredWaiter{}
-	mi := &file_heliograph_state_proto_msgTypes[5]
+	mi := &file_heliograph_state_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -562,7 +652,7 @@ func (x *StoredWaiter) String() string {
 func (*StoredWaiter) ProtoMessage() {}
 
 func (x *StoredWaiter) ProtoReflect() protoreflect.Message {
-	mi := &file_heliograph_state_proto_msgTypes[5]
+	mi := &file_heliograph_state_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -575,7 +665,7 @@ func (x *StoredWaiter) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoredWaiter.ProtoReflect.Descriptor instead.
 func (*StoredWaiter) Descriptor() ([]byte, []int) {
-	return file_heliograph_state_proto_rawDescGZIP(), []int{5}
+	return file_heliograph_state_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *StoredWaiter) GetValue() []byte {
@@ -616,7 +706,7 @@ type ExpiryProgress struct {
 
 func (x *ExpiryProgress) Reset() {
 	*x = ExpiryProgress{}
-	mi := &file_heliograph_state_proto_msgTypes[6]
+	mi := &file_heliograph_state_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -628,7 +718,7 @@ func (x *ExpiryProgress) String() string {
 func (*ExpiryProgress) ProtoMessage() {}
 
 func (x *ExpiryProgress) ProtoReflect() protoreflect.Message {
-	mi := &file_heliograph_state_proto_msgTypes[6]
+	mi := &file_heliograph_state_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -641,7 +731,7 @@ func (x *ExpiryProgress) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExpiryProgress.ProtoReflect.Descriptor instead.
 func (*ExpiryProgress) Descriptor() ([]byte, []int) {
-	return file_heliograph_state_proto_rawDescGZIP(), []int{6}
+	return file_heliograph_state_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *ExpiryProgress) GetFront() []byte {
@@ -685,7 +775,7 @@ type ExpiryBacklog struct {
 
 func (x *ExpiryBacklog) Reset() {
 	*x = ExpiryBacklog{}
-	mi := &file_heliograph_state_proto_msgTypes[7]
+	mi := &file_heliograph_state_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -697,7 +787,7 @@ func (x *ExpiryBacklog) String() string {
 func (*ExpiryBacklog) ProtoMessage() {}
 
 func (x *ExpiryBacklog) ProtoReflect() protoreflect.Message {
-	mi := &file_heliograph_state_proto_msgTypes[7]
+	mi := &file_heliograph_state_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -710,7 +800,7 @@ func (x *ExpiryBacklog) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExpiryBacklog.ProtoReflect.Descriptor instead.
 func (*ExpiryBacklog) Descriptor() ([]byte, []int) {
-	return file_heliograph_state_proto_rawDescGZIP(), []int{7}
+	return file_heliograph_state_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *ExpiryBacklog) GetTree() string {
@@ -755,7 +845,7 @@ type StoredValue struct {
 
 func (x *StoredValue) Reset() {
 	*x = StoredValue{}
-	mi := &file_heliograph_state_proto_msgTypes[8]
+	mi := &file_heliograph_state_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -767,7 +857,7 @@ func (x *StoredValue) String() string {
 func (*StoredValue) ProtoMessage() {}
 
 func (x *StoredValue) ProtoReflect() protoreflect.Message {
-	mi := &file_heliograph_state_proto_msgTypes[8]
+	mi := &file_heliograph_state_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -780,7 +870,7 @@ func (x *StoredValue) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoredValue.ProtoReflect.Descriptor instead.
 func (*StoredValue) Descriptor() ([]byte, []int) {
-	return file_heliograph_state_proto_rawDescGZIP(), []int{8}
+	return file_heliograph_state_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *StoredValue) GetTime() uint64 {
@@ -864,7 +954,7 @@ type Cell struct {
 
 func (x *Cell) Reset() {
 	*x = Cell{}
-	mi := &file_heliograph_state_proto_msgTypes[9]
+	mi := &file_heliograph_state_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -876,7 +966,7 @@ func (x *Cell) String() string {
 func (*Cell) ProtoMessage() {}
 
 func (x *Cell) ProtoReflect() protoreflect.Message {
-	mi := &file_heliograph_state_proto_msgTypes[9]
+	mi := &file_heliograph_state_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -889,7 +979,7 @@ func (x *Cell) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Cell.ProtoReflect.Descriptor instead.
 func (*Cell) Descriptor() ([]byte, []int) {
-	return file_heliograph_state_proto_rawDescGZIP(), []int{9}
+	return file_heliograph_state_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Cell) GetWriter() uint64 {
@@ -946,7 +1036,7 @@ type Delta struct {
 
 func (x *Delta) Reset() {
 	*x = Delta{}
-	mi := &file_heliograph_state_proto_msgTypes[10]
+	mi := &file_heliograph_state_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -958,7 +1048,7 @@ func (x *Delta) String() string {
 func (*Delta) ProtoMessage() {}
 
 func (x *Delta) ProtoReflect() protoreflect.Message {
-	mi := &file_heliograph_state_proto_msgTypes[10]
+	mi := &file_heliograph_state_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -971,7 +1061,7 @@ func (x *Delta) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Delta.ProtoReflect.Descriptor instead.
 func (*Delta) Descriptor() ([]byte, []int) {
-	return file_heliograph_state_proto_rawDescGZIP(), []int{10}
+	return file_heliograph_state_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Delta) GetCells() []*Cell {
@@ -1003,7 +1093,7 @@ type StoredCells struct {
 
 func (x *StoredCells) Reset() {
 	*x = StoredCells{}
-	mi := &file_heliograph_state_proto_msgTypes[11]
+	mi := &file_heliograph_state_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1015,7 +1105,7 @@ func (x *StoredCells) String() string {
 func (*StoredCells) ProtoMessage() {}
 
 func (x *StoredCells) ProtoReflect() protoreflect.Message {
-	mi := &file_heliograph_state_proto_msgTypes[11]
+	mi := &file_heliograph_state_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1028,7 +1118,7 @@ func (x *StoredCells) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoredCells.ProtoReflect.Descriptor instead.
 func (*StoredCells) Descriptor() ([]byte, []int) {
-	return file_heliograph_state_proto_rawDescGZIP(), []int{11}
+	return file_heliograph_state_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *StoredCells) GetCells() []*Cell {
@@ -1093,14 +1183,16 @@ type StoredTree struct {
 	// Present after a forced reversal, while keys from this one on may have the old writer's leases.
 	OrphansFrom []byte `protobuf:"bytes,18,opt,name=orphans_from,json=orphansFrom,proto3,oneof" json:"orphans_from,omitempty"`
 	// The site's clock when `heard` began, if anything had arrived by then.
-	HeardBefore   uint64 `protobuf:"fixed64,19,opt,name=heard_before,json=heardBefore,proto3" json:"heard_before,omitempty"`
+	HeardBefore uint64 `protobuf:"fixed64,19,opt,name=heard_before,json=heardBefore,proto3" json:"heard_before,omitempty"`
+	// Present once it has been a history tree.
+	History       *StoredHistory `protobuf:"bytes,20,opt,name=history,proto3" json:"history,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *StoredTree) Reset() {
 	*x = StoredTree{}
-	mi := &file_heliograph_state_proto_msgTypes[12]
+	mi := &file_heliograph_state_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1112,7 +1204,7 @@ func (x *StoredTree) String() string {
 func (*StoredTree) ProtoMessage() {}
 
 func (x *StoredTree) ProtoReflect() protoreflect.Message {
-	mi := &file_heliograph_state_proto_msgTypes[12]
+	mi := &file_heliograph_state_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1125,7 +1217,7 @@ func (x *StoredTree) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoredTree.ProtoReflect.Descriptor instead.
 func (*StoredTree) Descriptor() ([]byte, []int) {
-	return file_heliograph_state_proto_rawDescGZIP(), []int{12}
+	return file_heliograph_state_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *StoredTree) GetMode() Mode {
@@ -1261,6 +1353,13 @@ func (x *StoredTree) GetHeardBefore() uint64 {
 	return 0
 }
 
+func (x *StoredTree) GetHistory() *StoredHistory {
+	if x != nil {
+		return x.History
+	}
+	return nil
+}
+
 // Heard is how far one incarnation's writes to a tree have arrived, by any way.
 type Heard struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
@@ -1276,7 +1375,7 @@ type Heard struct {
 
 func (x *Heard) Reset() {
 	*x = Heard{}
-	mi := &file_heliograph_state_proto_msgTypes[13]
+	mi := &file_heliograph_state_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1288,7 +1387,7 @@ func (x *Heard) String() string {
 func (*Heard) ProtoMessage() {}
 
 func (x *Heard) ProtoReflect() protoreflect.Message {
-	mi := &file_heliograph_state_proto_msgTypes[13]
+	mi := &file_heliograph_state_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1301,7 +1400,7 @@ func (x *Heard) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Heard.ProtoReflect.Descriptor instead.
 func (*Heard) Descriptor() ([]byte, []int) {
-	return file_heliograph_state_proto_rawDescGZIP(), []int{13}
+	return file_heliograph_state_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Heard) GetOrigin() uint64 {
@@ -1350,7 +1449,7 @@ type Conflict struct {
 
 func (x *Conflict) Reset() {
 	*x = Conflict{}
-	mi := &file_heliograph_state_proto_msgTypes[14]
+	mi := &file_heliograph_state_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1362,7 +1461,7 @@ func (x *Conflict) String() string {
 func (*Conflict) ProtoMessage() {}
 
 func (x *Conflict) ProtoReflect() protoreflect.Message {
-	mi := &file_heliograph_state_proto_msgTypes[14]
+	mi := &file_heliograph_state_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1375,7 +1474,7 @@ func (x *Conflict) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Conflict.ProtoReflect.Descriptor instead.
 func (*Conflict) Descriptor() ([]byte, []int) {
-	return file_heliograph_state_proto_rawDescGZIP(), []int{14}
+	return file_heliograph_state_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Conflict) GetId() uint64 {
@@ -1447,7 +1546,7 @@ type ConflictingWrite struct {
 
 func (x *ConflictingWrite) Reset() {
 	*x = ConflictingWrite{}
-	mi := &file_heliograph_state_proto_msgTypes[15]
+	mi := &file_heliograph_state_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1459,7 +1558,7 @@ func (x *ConflictingWrite) String() string {
 func (*ConflictingWrite) ProtoMessage() {}
 
 func (x *ConflictingWrite) ProtoReflect() protoreflect.Message {
-	mi := &file_heliograph_state_proto_msgTypes[15]
+	mi := &file_heliograph_state_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1472,7 +1571,7 @@ func (x *ConflictingWrite) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ConflictingWrite.ProtoReflect.Descriptor instead.
 func (*ConflictingWrite) Descriptor() ([]byte, []int) {
-	return file_heliograph_state_proto_rawDescGZIP(), []int{15}
+	return file_heliograph_state_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *ConflictingWrite) GetSite() string {
@@ -1515,7 +1614,7 @@ type StoredConflicts struct {
 
 func (x *StoredConflicts) Reset() {
 	*x = StoredConflicts{}
-	mi := &file_heliograph_state_proto_msgTypes[16]
+	mi := &file_heliograph_state_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1527,7 +1626,7 @@ func (x *StoredConflicts) String() string {
 func (*StoredConflicts) ProtoMessage() {}
 
 func (x *StoredConflicts) ProtoReflect() protoreflect.Message {
-	mi := &file_heliograph_state_proto_msgTypes[16]
+	mi := &file_heliograph_state_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1540,7 +1639,7 @@ func (x *StoredConflicts) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoredConflicts.ProtoReflect.Descriptor instead.
 func (*StoredConflicts) Descriptor() ([]byte, []int) {
-	return file_heliograph_state_proto_rawDescGZIP(), []int{16}
+	return file_heliograph_state_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *StoredConflicts) GetDropped() uint64 {
@@ -1576,7 +1675,7 @@ type StoredConflictListing struct {
 
 func (x *StoredConflictListing) Reset() {
 	*x = StoredConflictListing{}
-	mi := &file_heliograph_state_proto_msgTypes[17]
+	mi := &file_heliograph_state_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1588,7 +1687,7 @@ func (x *StoredConflictListing) String() string {
 func (*StoredConflictListing) ProtoMessage() {}
 
 func (x *StoredConflictListing) ProtoReflect() protoreflect.Message {
-	mi := &file_heliograph_state_proto_msgTypes[17]
+	mi := &file_heliograph_state_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1601,7 +1700,7 @@ func (x *StoredConflictListing) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoredConflictListing.ProtoReflect.Descriptor instead.
 func (*StoredConflictListing) Descriptor() ([]byte, []int) {
-	return file_heliograph_state_proto_rawDescGZIP(), []int{17}
+	return file_heliograph_state_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *StoredConflictListing) GetRow() []byte {
@@ -1641,7 +1740,7 @@ type ConflictQuery struct {
 
 func (x *ConflictQuery) Reset() {
 	*x = ConflictQuery{}
-	mi := &file_heliograph_state_proto_msgTypes[18]
+	mi := &file_heliograph_state_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1653,7 +1752,7 @@ func (x *ConflictQuery) String() string {
 func (*ConflictQuery) ProtoMessage() {}
 
 func (x *ConflictQuery) ProtoReflect() protoreflect.Message {
-	mi := &file_heliograph_state_proto_msgTypes[18]
+	mi := &file_heliograph_state_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1666,7 +1765,7 @@ func (x *ConflictQuery) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ConflictQuery.ProtoReflect.Descriptor instead.
 func (*ConflictQuery) Descriptor() ([]byte, []int) {
-	return file_heliograph_state_proto_rawDescGZIP(), []int{18}
+	return file_heliograph_state_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *ConflictQuery) GetTrees() []string {
@@ -1708,7 +1807,7 @@ type FeedStart struct {
 
 func (x *FeedStart) Reset() {
 	*x = FeedStart{}
-	mi := &file_heliograph_state_proto_msgTypes[19]
+	mi := &file_heliograph_state_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1720,7 +1819,7 @@ func (x *FeedStart) String() string {
 func (*FeedStart) ProtoMessage() {}
 
 func (x *FeedStart) ProtoReflect() protoreflect.Message {
-	mi := &file_heliograph_state_proto_msgTypes[19]
+	mi := &file_heliograph_state_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1733,7 +1832,7 @@ func (x *FeedStart) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FeedStart.ProtoReflect.Descriptor instead.
 func (*FeedStart) Descriptor() ([]byte, []int) {
-	return file_heliograph_state_proto_rawDescGZIP(), []int{19}
+	return file_heliograph_state_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *FeedStart) GetGeneration() uint64 {
@@ -1763,7 +1862,7 @@ type StoredGrave struct {
 
 func (x *StoredGrave) Reset() {
 	*x = StoredGrave{}
-	mi := &file_heliograph_state_proto_msgTypes[20]
+	mi := &file_heliograph_state_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1775,7 +1874,7 @@ func (x *StoredGrave) String() string {
 func (*StoredGrave) ProtoMessage() {}
 
 func (x *StoredGrave) ProtoReflect() protoreflect.Message {
-	mi := &file_heliograph_state_proto_msgTypes[20]
+	mi := &file_heliograph_state_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1788,7 +1887,7 @@ func (x *StoredGrave) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoredGrave.ProtoReflect.Descriptor instead.
 func (*StoredGrave) Descriptor() ([]byte, []int) {
-	return file_heliograph_state_proto_rawDescGZIP(), []int{20}
+	return file_heliograph_state_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *StoredGrave) GetBuried() uint64 {
@@ -1816,7 +1915,7 @@ type StoredLane struct {
 
 func (x *StoredLane) Reset() {
 	*x = StoredLane{}
-	mi := &file_heliograph_state_proto_msgTypes[21]
+	mi := &file_heliograph_state_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1828,7 +1927,7 @@ func (x *StoredLane) String() string {
 func (*StoredLane) ProtoMessage() {}
 
 func (x *StoredLane) ProtoReflect() protoreflect.Message {
-	mi := &file_heliograph_state_proto_msgTypes[21]
+	mi := &file_heliograph_state_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1841,7 +1940,7 @@ func (x *StoredLane) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoredLane.ProtoReflect.Descriptor instead.
 func (*StoredLane) Descriptor() ([]byte, []int) {
-	return file_heliograph_state_proto_rawDescGZIP(), []int{21}
+	return file_heliograph_state_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *StoredLane) GetSequence() uint64 {
@@ -1868,13 +1967,15 @@ type StoredIdempotency struct {
 	Op            uint32   `protobuf:"varint,4,opt,name=op,proto3" json:"op,omitempty"`
 	Counts        []int64  `protobuf:"zigzag64,5,rep,packed,name=counts,proto3" json:"counts,omitempty"`
 	Mode          Mode     `protobuf:"varint,6,opt,name=mode,proto3,enum=heliograph.Mode" json:"mode,omitempty"`
+	Revision      int64    `protobuf:"varint,7,opt,name=revision,proto3" json:"revision,omitempty"`
+	Branches      []bool   `protobuf:"varint,8,rep,packed,name=branches,proto3" json:"branches,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *StoredIdempotency) Reset() {
 	*x = StoredIdempotency{}
-	mi := &file_heliograph_state_proto_msgTypes[22]
+	mi := &file_heliograph_state_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1886,7 +1987,7 @@ func (x *StoredIdempotency) String() string {
 func (*StoredIdempotency) ProtoMessage() {}
 
 func (x *StoredIdempotency) ProtoReflect() protoreflect.Message {
-	mi := &file_heliograph_state_proto_msgTypes[22]
+	mi := &file_heliograph_state_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1899,7 +2000,7 @@ func (x *StoredIdempotency) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoredIdempotency.ProtoReflect.Descriptor instead.
 func (*StoredIdempotency) Descriptor() ([]byte, []int) {
-	return file_heliograph_state_proto_rawDescGZIP(), []int{22}
+	return file_heliograph_state_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *StoredIdempotency) GetFingerprint() []byte {
@@ -1944,6 +2045,20 @@ func (x *StoredIdempotency) GetMode() Mode {
 	return Mode_MODE_LWW
 }
 
+func (x *StoredIdempotency) GetRevision() int64 {
+	if x != nil {
+		return x.Revision
+	}
+	return 0
+}
+
+func (x *StoredIdempotency) GetBranches() []bool {
+	if x != nil {
+		return x.Branches
+	}
+	return nil
+}
+
 // KeyRange selects keys of one tree: start <= key < end.
 type KeyRange struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1953,15 +2068,17 @@ type KeyRange struct {
 	End     []byte `protobuf:"bytes,3,opt,name=end,proto3" json:"end,omitempty"`
 	Reverse bool   `protobuf:"varint,4,opt,name=reverse,proto3" json:"reverse,omitempty"`
 	// 0 for no limit.
-	Limit         uint64 `protobuf:"varint,5,opt,name=limit,proto3" json:"limit,omitempty"`
-	Mode          Mode   `protobuf:"varint,6,opt,name=mode,proto3,enum=heliograph.Mode" json:"mode,omitempty"`
+	Limit uint64 `protobuf:"varint,5,opt,name=limit,proto3" json:"limit,omitempty"`
+	Mode  Mode   `protobuf:"varint,6,opt,name=mode,proto3,enum=heliograph.Mode" json:"mode,omitempty"`
+	// In a history tree; 0 for the latest.
+	Revision      int64 `protobuf:"varint,7,opt,name=revision,proto3" json:"revision,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *KeyRange) Reset() {
 	*x = KeyRange{}
-	mi := &file_heliograph_state_proto_msgTypes[23]
+	mi := &file_heliograph_state_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1973,7 +2090,7 @@ func (x *KeyRange) String() string {
 func (*KeyRange) ProtoMessage() {}
 
 func (x *KeyRange) ProtoReflect() protoreflect.Message {
-	mi := &file_heliograph_state_proto_msgTypes[23]
+	mi := &file_heliograph_state_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1986,7 +2103,7 @@ func (x *KeyRange) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KeyRange.ProtoReflect.Descriptor instead.
 func (*KeyRange) Descriptor() ([]byte, []int) {
-	return file_heliograph_state_proto_rawDescGZIP(), []int{23}
+	return file_heliograph_state_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *KeyRange) GetTree() string {
@@ -2031,6 +2148,13 @@ func (x *KeyRange) GetMode() Mode {
 	return Mode_MODE_LWW
 }
 
+func (x *KeyRange) GetRevision() int64 {
+	if x != nil {
+		return x.Revision
+	}
+	return 0
+}
+
 // ReadKey names one key.
 type ReadKey struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -2045,7 +2169,7 @@ type ReadKey struct {
 
 func (x *ReadKey) Reset() {
 	*x = ReadKey{}
-	mi := &file_heliograph_state_proto_msgTypes[24]
+	mi := &file_heliograph_state_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2057,7 +2181,7 @@ func (x *ReadKey) String() string {
 func (*ReadKey) ProtoMessage() {}
 
 func (x *ReadKey) ProtoReflect() protoreflect.Message {
-	mi := &file_heliograph_state_proto_msgTypes[24]
+	mi := &file_heliograph_state_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2070,7 +2194,7 @@ func (x *ReadKey) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadKey.ProtoReflect.Descriptor instead.
 func (*ReadKey) Descriptor() ([]byte, []int) {
-	return file_heliograph_state_proto_rawDescGZIP(), []int{24}
+	return file_heliograph_state_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *ReadKey) GetTree() string {
@@ -2107,22 +2231,25 @@ type KeyValue struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Key   []byte                 `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
 	Value []byte                 `protobuf:"bytes,2,opt,name=value,proto3" json:"value,omitempty"`
-	// Of the latest write that still counts.
+	// Of the latest write that still counts. In a history tree the time is its revision.
 	Time     uint64 `protobuf:"fixed64,3,opt,name=time,proto3" json:"time,omitempty"`
 	Writer   uint64 `protobuf:"fixed64,4,opt,name=writer,proto3" json:"writer,omitempty"`
 	Deadline uint64 `protobuf:"fixed64,5,opt,name=deadline,proto3" json:"deadline,omitempty"`
 	// A counter's value.
 	Count int64 `protobuf:"zigzag64,6,opt,name=count,proto3" json:"count,omitempty"`
 	// A register's values, oldest first.
-	Values        [][]byte `protobuf:"bytes,7,rep,name=values,proto3" json:"values,omitempty"`
-	Lease         uint64   `protobuf:"fixed64,8,opt,name=lease,proto3" json:"lease,omitempty"`
+	Values [][]byte `protobuf:"bytes,7,rep,name=values,proto3" json:"values,omitempty"`
+	Lease  uint64   `protobuf:"fixed64,8,opt,name=lease,proto3" json:"lease,omitempty"`
+	// In a history tree: the revision that made the key, and its puts since, that one included.
+	Created       int64 `protobuf:"varint,9,opt,name=created,proto3" json:"created,omitempty"`
+	Writes        int64 `protobuf:"varint,10,opt,name=writes,proto3" json:"writes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *KeyValue) Reset() {
 	*x = KeyValue{}
-	mi := &file_heliograph_state_proto_msgTypes[25]
+	mi := &file_heliograph_state_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2134,7 +2261,7 @@ func (x *KeyValue) String() string {
 func (*KeyValue) ProtoMessage() {}
 
 func (x *KeyValue) ProtoReflect() protoreflect.Message {
-	mi := &file_heliograph_state_proto_msgTypes[25]
+	mi := &file_heliograph_state_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2147,7 +2274,7 @@ func (x *KeyValue) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KeyValue.ProtoReflect.Descriptor instead.
 func (*KeyValue) Descriptor() ([]byte, []int) {
-	return file_heliograph_state_proto_rawDescGZIP(), []int{25}
+	return file_heliograph_state_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *KeyValue) GetKey() []byte {
@@ -2206,6 +2333,91 @@ func (x *KeyValue) GetLease() uint64 {
 	return 0
 }
 
+func (x *KeyValue) GetCreated() int64 {
+	if x != nil {
+		return x.Created
+	}
+	return 0
+}
+
+func (x *KeyValue) GetWrites() int64 {
+	if x != nil {
+		return x.Writes
+	}
+	return 0
+}
+
+// HistoryPage answers a HistoryQuery.
+type HistoryPage struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Entries []*KeyValue            `protobuf:"bytes,1,rep,name=entries,proto3" json:"entries,omitempty"`
+	// The limit, or the size of a page, has left keys out.
+	More bool `protobuf:"varint,2,opt,name=more,proto3" json:"more,omitempty"`
+	// Of all the keys in the range, if it was asked for.
+	Count         int64      `protobuf:"varint,3,opt,name=count,proto3" json:"count,omitempty"`
+	Revisions     *Revisions `protobuf:"bytes,4,opt,name=revisions,proto3" json:"revisions,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *HistoryPage) Reset() {
+	*x = HistoryPage{}
+	mi := &file_heliograph_state_proto_msgTypes[27]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *HistoryPage) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*HistoryPage) ProtoMessage() {}
+
+func (x *HistoryPage) ProtoReflect() protoreflect.Message {
+	mi := &file_heliograph_state_proto_msgTypes[27]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use HistoryPage.ProtoReflect.Descriptor instead.
+func (*HistoryPage) Descriptor() ([]byte, []int) {
+	return file_heliograph_state_proto_rawDescGZIP(), []int{27}
+}
+
+func (x *HistoryPage) GetEntries() []*KeyValue {
+	if x != nil {
+		return x.Entries
+	}
+	return nil
+}
+
+func (x *HistoryPage) GetMore() bool {
+	if x != nil {
+		return x.More
+	}
+	return false
+}
+
+func (x *HistoryPage) GetCount() int64 {
+	if x != nil {
+		return x.Count
+	}
+	return 0
+}
+
+func (x *HistoryPage) GetRevisions() *Revisions {
+	if x != nil {
+		return x.Revisions
+	}
+	return nil
+}
+
 // TreeInfo describes a tree that has been written to.
 type TreeInfo struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -2223,7 +2435,7 @@ type TreeInfo struct {
 
 func (x *TreeInfo) Reset() {
 	*x = TreeInfo{}
-	mi := &file_heliograph_state_proto_msgTypes[26]
+	mi := &file_heliograph_state_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2235,7 +2447,7 @@ func (x *TreeInfo) String() string {
 func (*TreeInfo) ProtoMessage() {}
 
 func (x *TreeInfo) ProtoReflect() protoreflect.Message {
-	mi := &file_heliograph_state_proto_msgTypes[26]
+	mi := &file_heliograph_state_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2248,7 +2460,7 @@ func (x *TreeInfo) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TreeInfo.ProtoReflect.Descriptor instead.
 func (*TreeInfo) Descriptor() ([]byte, []int) {
-	return file_heliograph_state_proto_rawDescGZIP(), []int{26}
+	return file_heliograph_state_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *TreeInfo) GetName() string {
@@ -2291,7 +2503,7 @@ var File_heliograph_state_proto protoreflect.FileDescriptor
 const file_heliograph_state_proto_rawDesc = "" +
 	"\n" +
 	"\x16heliograph/state.proto\x12\n" +
-	"heliograph\x1a\x15heliograph/call.proto\x1a\x15heliograph/link.proto\x1a\x15heliograph/site.proto\x1a\x15heliograph/wire.proto\"\xaf\x05\n" +
+	"heliograph\x1a\x15heliograph/call.proto\x1a\x18heliograph/history.proto\x1a\x15heliograph/link.proto\x1a\x15heliograph/site.proto\x1a\x15heliograph/wire.proto\"\xe8\x05\n" +
 	"\tStateMeta\x12-\n" +
 	"\aapplied\x18\x01 \x01(\v2\x13.heliograph.EntryIDR\aapplied\x126\n" +
 	"\n" +
@@ -2318,7 +2530,12 @@ const file_heliograph_state_proto_rawDesc = "" +
 	"\x06leases\x18\x11 \x01(\v2\x16.heliograph.LeaseClockR\x06leases\x12\x1b\n" +
 	"\told_sites\x18\x12 \x03(\tR\boldSites\x12\x1f\n" +
 	"\vhas_orphans\x18\x13 \x01(\bR\n" +
-	"hasOrphans\"\x9c\x01\n" +
+	"hasOrphans\x127\n" +
+	"\thistories\x18\x14 \x01(\v2\x19.heliograph.HistoryChoresR\thistories\"]\n" +
+	"\rHistoryChores\x12\x17\n" +
+	"\asite_id\x18\x01 \x01(\x06R\x06siteId\x12\x1b\n" +
+	"\tnext_trim\x18\x02 \x01(\x06R\bnextTrim\x12\x16\n" +
+	"\x06oldest\x18\x03 \x01(\x06R\x06oldest\"\x9c\x01\n" +
 	"\n" +
 	"LeaseClock\x12\x10\n" +
 	"\x03now\x18\x01 \x01(\x04R\x03now\x12\x12\n" +
@@ -2328,7 +2545,7 @@ const file_heliograph_state_proto_rawDesc = "" +
 	"termStarts\x12\x14\n" +
 	"\x05count\x18\x05 \x01(\x04R\x05count\x12\x1d\n" +
 	"\n" +
-	"evict_from\x18\x06 \x01(\x06R\tevictFrom\"\xb3\x01\n" +
+	"evict_from\x18\x06 \x01(\x06R\tevictFrom\"\xf9\x01\n" +
 	"\vStoredLease\x12\x10\n" +
 	"\x03ttl\x18\x01 \x01(\x04R\x03ttl\x12\x18\n" +
 	"\arenewed\x18\x02 \x01(\x04R\arenewed\x12\x1a\n" +
@@ -2336,7 +2553,9 @@ const file_heliograph_state_proto_rawDesc = "" +
 	"\x06listed\x18\x04 \x01(\x04R\x06listed\x12\x18\n" +
 	"\amembers\x18\x05 \x01(\x04R\amembers\x12\x14\n" +
 	"\x05bytes\x18\x06 \x01(\x04R\x05bytes\x12\x14\n" +
-	"\x05owner\x18\a \x01(\tR\x05owner\"e\n" +
+	"\x05owner\x18\a \x01(\tR\x05owner\x12!\n" +
+	"\fhistory_keys\x18\b \x01(\x04R\vhistoryKeys\x12!\n" +
+	"\fhistory_cost\x18\t \x01(\x04R\vhistoryCost\"e\n" +
 	"\tLeaseInfo\x12\x10\n" +
 	"\x03ttl\x18\x01 \x01(\x04R\x03ttl\x12\x1c\n" +
 	"\tremaining\x18\x02 \x01(\x04R\tremaining\x12\x12\n" +
@@ -2382,7 +2601,7 @@ const file_heliograph_state_proto_rawDesc = "" +
 	"\x05cells\x18\x01 \x03(\v2\x10.heliograph.CellR\x05cells\x12\x16\n" +
 	"\x06buried\x18\x02 \x01(\x04R\x06buried\x12\x1a\n" +
 	"\bdeadline\x18\x03 \x01(\x06R\bdeadline\x12'\n" +
-	"\x0fexpiring_writer\x18\x04 \x01(\x06R\x0eexpiringWriter\"\x81\x05\n" +
+	"\x0fexpiring_writer\x18\x04 \x01(\x06R\x0eexpiringWriter\"\xb6\x05\n" +
 	"\n" +
 	"StoredTree\x12$\n" +
 	"\x04mode\x18\x01 \x01(\x0e2\x10.heliograph.ModeR\x04mode\x12\x18\n" +
@@ -2405,7 +2624,8 @@ const file_heliograph_state_proto_rawDesc = "" +
 	"\x06queues\x18\x10 \x01(\x04R\x06queues\x12'\n" +
 	"\x05heard\x18\x11 \x03(\v2\x11.heliograph.HeardR\x05heard\x12&\n" +
 	"\forphans_from\x18\x12 \x01(\fH\x00R\vorphansFrom\x88\x01\x01\x12!\n" +
-	"\fheard_before\x18\x13 \x01(\x06R\vheardBeforeB\x0f\n" +
+	"\fheard_before\x18\x13 \x01(\x06R\vheardBefore\x123\n" +
+	"\ahistory\x18\x14 \x01(\v2\x19.heliograph.StoredHistoryR\ahistoryB\x0f\n" +
 	"\r_orphans_from\"t\n" +
 	"\x05Heard\x12\x16\n" +
 	"\x06origin\x18\x01 \x01(\x06R\x06origin\x12\x18\n" +
@@ -2451,26 +2671,29 @@ const file_heliograph_state_proto_rawDesc = "" +
 	"\n" +
 	"StoredLane\x12\x1a\n" +
 	"\bsequence\x18\x01 \x01(\x04R\bsequence\x12/\n" +
-	"\x06result\x18\x02 \x01(\v2\x17.heliograph.BatchResultR\x06result\"\xd8\x01\n" +
+	"\x06result\x18\x02 \x01(\v2\x17.heliograph.BatchResultR\x06result\"\x90\x02\n" +
 	"\x11StoredIdempotency\x12 \n" +
 	"\vfingerprint\x18\x01 \x01(\fR\vfingerprint\x12-\n" +
 	"\aversion\x18\x02 \x01(\v2\x13.heliograph.VersionR\aversion\x12$\n" +
 	"\x04code\x18\x03 \x01(\x0e2\x10.heliograph.CodeR\x04code\x12\x0e\n" +
 	"\x02op\x18\x04 \x01(\rR\x02op\x12\x16\n" +
 	"\x06counts\x18\x05 \x03(\x12R\x06counts\x12$\n" +
-	"\x04mode\x18\x06 \x01(\x0e2\x10.heliograph.ModeR\x04mode\"\x9c\x01\n" +
+	"\x04mode\x18\x06 \x01(\x0e2\x10.heliograph.ModeR\x04mode\x12\x1a\n" +
+	"\brevision\x18\a \x01(\x03R\brevision\x12\x1a\n" +
+	"\bbranches\x18\b \x03(\bR\bbranches\"\xb8\x01\n" +
 	"\bKeyRange\x12\x12\n" +
 	"\x04tree\x18\x01 \x01(\tR\x04tree\x12\x14\n" +
 	"\x05start\x18\x02 \x01(\fR\x05start\x12\x10\n" +
 	"\x03end\x18\x03 \x01(\fR\x03end\x12\x18\n" +
 	"\areverse\x18\x04 \x01(\bR\areverse\x12\x14\n" +
 	"\x05limit\x18\x05 \x01(\x04R\x05limit\x12$\n" +
-	"\x04mode\x18\x06 \x01(\x0e2\x10.heliograph.ModeR\x04mode\"m\n" +
+	"\x04mode\x18\x06 \x01(\x0e2\x10.heliograph.ModeR\x04mode\x12\x1a\n" +
+	"\brevision\x18\a \x01(\x03R\brevision\"m\n" +
 	"\aReadKey\x12\x12\n" +
 	"\x04tree\x18\x01 \x01(\tR\x04tree\x12\x10\n" +
 	"\x03key\x18\x02 \x01(\fR\x03key\x12$\n" +
 	"\x04mode\x18\x03 \x01(\x0e2\x10.heliograph.ModeR\x04mode\x12\x16\n" +
-	"\x06member\x18\x04 \x01(\fR\x06member\"\xbe\x01\n" +
+	"\x06member\x18\x04 \x01(\fR\x06member\"\xf0\x01\n" +
 	"\bKeyValue\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\fR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\fR\x05value\x12\x12\n" +
@@ -2479,7 +2702,15 @@ const file_heliograph_state_proto_rawDesc = "" +
 	"\bdeadline\x18\x05 \x01(\x06R\bdeadline\x12\x14\n" +
 	"\x05count\x18\x06 \x01(\x12R\x05count\x12\x16\n" +
 	"\x06values\x18\a \x03(\fR\x06values\x12\x14\n" +
-	"\x05lease\x18\b \x01(\x06R\x05lease\"\x90\x01\n" +
+	"\x05lease\x18\b \x01(\x06R\x05lease\x12\x18\n" +
+	"\acreated\x18\t \x01(\x03R\acreated\x12\x16\n" +
+	"\x06writes\x18\n" +
+	" \x01(\x03R\x06writes\"\x9c\x01\n" +
+	"\vHistoryPage\x12.\n" +
+	"\aentries\x18\x01 \x03(\v2\x14.heliograph.KeyValueR\aentries\x12\x12\n" +
+	"\x04more\x18\x02 \x01(\bR\x04more\x12\x14\n" +
+	"\x05count\x18\x03 \x01(\x03R\x05count\x123\n" +
+	"\trevisions\x18\x04 \x01(\v2\x15.heliograph.RevisionsR\trevisions\"\x90\x01\n" +
 	"\bTreeInfo\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12$\n" +
 	"\x04mode\x18\x02 \x01(\x0e2\x10.heliograph.ModeR\x04mode\x12\x12\n" +
@@ -2499,69 +2730,77 @@ func file_heliograph_state_proto_rawDescGZIP() []byte {
 	return file_heliograph_state_proto_rawDescData
 }
 
-var file_heliograph_state_proto_msgTypes = make([]protoimpl.MessageInfo, 27)
+var file_heliograph_state_proto_msgTypes = make([]protoimpl.MessageInfo, 29)
 var file_heliograph_state_proto_goTypes = []any{
 	(*StateMeta)(nil),             // 0: heliograph.StateMeta
-	(*LeaseClock)(nil),            // 1: heliograph.LeaseClock
-	(*StoredLease)(nil),           // 2: heliograph.StoredLease
-	(*LeaseInfo)(nil),             // 3: heliograph.LeaseInfo
-	(*StoredQueue)(nil),           // 4: heliograph.StoredQueue
-	(*StoredWaiter)(nil),          // 5: heliograph.StoredWaiter
-	(*ExpiryProgress)(nil),        // 6: heliograph.ExpiryProgress
-	(*ExpiryBacklog)(nil),         // 7: heliograph.ExpiryBacklog
-	(*StoredValue)(nil),           // 8: heliograph.StoredValue
-	(*Cell)(nil),                  // 9: heliograph.Cell
-	(*Delta)(nil),                 // 10: heliograph.Delta
-	(*StoredCells)(nil),           // 11: heliograph.StoredCells
-	(*StoredTree)(nil),            // 12: heliograph.StoredTree
-	(*Heard)(nil),                 // 13: heliograph.Heard
-	(*Conflict)(nil),              // 14: heliograph.Conflict
-	(*ConflictingWrite)(nil),      // 15: heliograph.ConflictingWrite
-	(*StoredConflicts)(nil),       // 16: heliograph.StoredConflicts
-	(*StoredConflictListing)(nil), // 17: heliograph.StoredConflictListing
-	(*ConflictQuery)(nil),         // 18: heliograph.ConflictQuery
-	(*FeedStart)(nil),             // 19: heliograph.FeedStart
-	(*StoredGrave)(nil),           // 20: heliograph.StoredGrave
-	(*StoredLane)(nil),            // 21: heliograph.StoredLane
-	(*StoredIdempotency)(nil),     // 22: heliograph.StoredIdempotency
-	(*KeyRange)(nil),              // 23: heliograph.KeyRange
-	(*ReadKey)(nil),               // 24: heliograph.ReadKey
-	(*KeyValue)(nil),              // 25: heliograph.KeyValue
-	(*TreeInfo)(nil),              // 26: heliograph.TreeInfo
-	(*EntryID)(nil),               // 27: heliograph.EntryID
-	(*Membership)(nil),            // 28: heliograph.Membership
-	(Mode)(0),                     // 29: heliograph.Mode
-	(*Pairing)(nil),               // 30: heliograph.Pairing
-	(*BatchResult)(nil),           // 31: heliograph.BatchResult
-	(*Version)(nil),               // 32: heliograph.Version
-	(Code)(0),                     // 33: heliograph.Code
+	(*HistoryChores)(nil),         // 1: heliograph.HistoryChores
+	(*LeaseClock)(nil),            // 2: heliograph.LeaseClock
+	(*StoredLease)(nil),           // 3: heliograph.StoredLease
+	(*LeaseInfo)(nil),             // 4: heliograph.LeaseInfo
+	(*StoredQueue)(nil),           // 5: heliograph.StoredQueue
+	(*StoredWaiter)(nil),          // 6: heliograph.StoredWaiter
+	(*ExpiryProgress)(nil),        // 7: heliograph.ExpiryProgress
+	(*ExpiryBacklog)(nil),         // 8: heliograph.ExpiryBacklog
+	(*StoredValue)(nil),           // 9: heliograph.StoredValue
+	(*Cell)(nil),                  // 10: heliograph.Cell
+	(*Delta)(nil),                 // 11: heliograph.Delta
+	(*StoredCells)(nil),           // 12: heliograph.StoredCells
+	(*StoredTree)(nil),            // 13: heliograph.StoredTree
+	(*Heard)(nil),                 // 14: heliograph.Heard
+	(*Conflict)(nil),              // 15: heliograph.Conflict
+	(*ConflictingWrite)(nil),      // 16: heliograph.ConflictingWrite
+	(*StoredConflicts)(nil),       // 17: heliograph.StoredConflicts
+	(*StoredConflictListing)(nil), // 18: heliograph.StoredConflictListing
+	(*ConflictQuery)(nil),         // 19: heliograph.ConflictQuery
+	(*FeedStart)(nil),             // 20: heliograph.FeedStart
+	(*StoredGrave)(nil),           // 21: heliograph.StoredGrave
+	(*StoredLane)(nil),            // 22: heliograph.StoredLane
+	(*StoredIdempotency)(nil),     // 23: heliograph.StoredIdempotency
+	(*KeyRange)(nil),              // 24: heliograph.KeyRange
+	(*ReadKey)(nil),               // 25: heliograph.ReadKey
+	(*KeyValue)(nil),              // 26: heliograph.KeyValue
+	(*HistoryPage)(nil),           // 27: heliograph.HistoryPage
+	(*TreeInfo)(nil),              // 28: heliograph.TreeInfo
+	(*EntryID)(nil),               // 29: heliograph.EntryID
+	(*Membership)(nil),            // 30: heliograph.Membership
+	(Mode)(0),                     // 31: heliograph.Mode
+	(*Pairing)(nil),               // 32: heliograph.Pairing
+	(*StoredHistory)(nil),         // 33: heliograph.StoredHistory
+	(*BatchResult)(nil),           // 34: heliograph.BatchResult
+	(*Version)(nil),               // 35: heliograph.Version
+	(Code)(0),                     // 36: heliograph.Code
+	(*Revisions)(nil),             // 37: heliograph.Revisions
 }
 var file_heliograph_state_proto_depIdxs = []int32{
-	27, // 0: heliograph.StateMeta.applied:type_name -> heliograph.EntryID
-	28, // 1: heliograph.StateMeta.membership:type_name -> heliograph.Membership
-	6,  // 2: heliograph.StateMeta.expiry:type_name -> heliograph.ExpiryProgress
-	1,  // 3: heliograph.StateMeta.leases:type_name -> heliograph.LeaseClock
-	7,  // 4: heliograph.ExpiryProgress.backlogs:type_name -> heliograph.ExpiryBacklog
-	9,  // 5: heliograph.Delta.cells:type_name -> heliograph.Cell
-	9,  // 6: heliograph.StoredCells.cells:type_name -> heliograph.Cell
-	29, // 7: heliograph.StoredTree.mode:type_name -> heliograph.Mode
-	19, // 8: heliograph.StoredTree.feed:type_name -> heliograph.FeedStart
-	30, // 9: heliograph.StoredTree.pairings:type_name -> heliograph.Pairing
-	13, // 10: heliograph.StoredTree.heard:type_name -> heliograph.Heard
-	15, // 11: heliograph.Conflict.won:type_name -> heliograph.ConflictingWrite
-	15, // 12: heliograph.Conflict.lost:type_name -> heliograph.ConflictingWrite
-	31, // 13: heliograph.StoredLane.result:type_name -> heliograph.BatchResult
-	32, // 14: heliograph.StoredIdempotency.version:type_name -> heliograph.Version
-	33, // 15: heliograph.StoredIdempotency.code:type_name -> heliograph.Code
-	29, // 16: heliograph.StoredIdempotency.mode:type_name -> heliograph.Mode
-	29, // 17: heliograph.KeyRange.mode:type_name -> heliograph.Mode
-	29, // 18: heliograph.ReadKey.mode:type_name -> heliograph.Mode
-	29, // 19: heliograph.TreeInfo.mode:type_name -> heliograph.Mode
-	20, // [20:20] is the sub-list for method output_type
-	20, // [20:20] is the sub-list for method input_type
-	20, // [20:20] is the sub-list for extension type_name
-	20, // [20:20] is the sub-list for extension extendee
-	0,  // [0:20] is the sub-list for field type_name
+	29, // 0: heliograph.StateMeta.applied:type_name -> heliograph.EntryID
+	30, // 1: heliograph.StateMeta.membership:type_name -> heliograph.Membership
+	7,  // 2: heliograph.StateMeta.expiry:type_name -> heliograph.ExpiryProgress
+	2,  // 3: heliograph.StateMeta.leases:type_name -> heliograph.LeaseClock
+	1,  // 4: heliograph.StateMeta.histories:type_name -> heliograph.HistoryChores
+	8,  // 5: heliograph.ExpiryProgress.backlogs:type_name -> heliograph.ExpiryBacklog
+	10, // 6: heliograph.Delta.cells:type_name -> heliograph.Cell
+	10, // 7: heliograph.StoredCells.cells:type_name -> heliograph.Cell
+	31, // 8: heliograph.StoredTree.mode:type_name -> heliograph.Mode
+	20, // 9: heliograph.StoredTree.feed:type_name -> heliograph.FeedStart
+	32, // 10: heliograph.StoredTree.pairings:type_name -> heliograph.Pairing
+	14, // 11: heliograph.StoredTree.heard:type_name -> heliograph.Heard
+	33, // 12: heliograph.StoredTree.history:type_name -> heliograph.StoredHistory
+	16, // 13: heliograph.Conflict.won:type_name -> heliograph.ConflictingWrite
+	16, // 14: heliograph.Conflict.lost:type_name -> heliograph.ConflictingWrite
+	34, // 15: heliograph.StoredLane.result:type_name -> heliograph.BatchResult
+	35, // 16: heliograph.StoredIdempotency.version:type_name -> heliograph.Version
+	36, // 17: heliograph.StoredIdempotency.code:type_name -> heliograph.Code
+	31, // 18: heliograph.StoredIdempotency.mode:type_name -> heliograph.Mode
+	31, // 19: heliograph.KeyRange.mode:type_name -> heliograph.Mode
+	31, // 20: heliograph.ReadKey.mode:type_name -> heliograph.Mode
+	26, // 21: heliograph.HistoryPage.entries:type_name -> heliograph.KeyValue
+	37, // 22: heliograph.HistoryPage.revisions:type_name -> heliograph.Revisions
+	31, // 23: heliograph.TreeInfo.mode:type_name -> heliograph.Mode
+	24, // [24:24] is the sub-list for method output_type
+	24, // [24:24] is the sub-list for method input_type
+	24, // [24:24] is the sub-list for extension type_name
+	24, // [24:24] is the sub-list for extension extendee
+	0,  // [0:24] is the sub-list for field type_name
 }
 
 func init() { file_heliograph_state_proto_init() }
@@ -2570,17 +2809,18 @@ func file_heliograph_state_proto_init() {
 		return
 	}
 	file_heliograph_call_proto_init()
+	file_heliograph_history_proto_init()
 	file_heliograph_link_proto_init()
 	file_heliograph_site_proto_init()
 	file_heliograph_wire_proto_init()
-	file_heliograph_state_proto_msgTypes[12].OneofWrappers = []any{}
+	file_heliograph_state_proto_msgTypes[13].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_heliograph_state_proto_rawDesc), len(file_heliograph_state_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   27,
+			NumMessages:   29,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

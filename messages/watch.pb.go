@@ -76,7 +76,8 @@ func (Change_Kind) EnumDescriptor() ([]byte, []int) {
 	return file_heliograph_watch_proto_rawDescGZIP(), []int{4, 0}
 }
 
-// Position is a place in one tree's feed.
+// Position is a place in one tree's feed. In a history tree the index is a revision, and the
+// low half of the feed counts the changes of that revision that are behind it.
 type Position struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// A hash of the site's incarnation and the tree's name; never 0.
@@ -201,7 +202,11 @@ type WatchRequest struct {
 	Prefix []byte                 `protobuf:"bytes,2,opt,name=prefix,proto3" json:"prefix,omitempty"`
 	From   *WatchPoint            `protobuf:"bytes,3,opt,name=from,proto3" json:"from,omitempty"`
 	// From level 2: only puts whose value begins with this.
-	ValuePrefix   []byte `protobuf:"bytes,4,opt,name=value_prefix,json=valuePrefix,proto3" json:"value_prefix,omitempty"`
+	ValuePrefix []byte `protobuf:"bytes,4,opt,name=value_prefix,json=valuePrefix,proto3" json:"value_prefix,omitempty"`
+	// The tree must be a history tree, or none yet.
+	History bool `protobuf:"varint,5,opt,name=history,proto3" json:"history,omitempty"`
+	// Unless 0, the first revision to send, if `from` has no position.
+	Revision      int64 `protobuf:"varint,6,opt,name=revision,proto3" json:"revision,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -262,6 +267,20 @@ func (x *WatchRequest) GetValuePrefix() []byte {
 		return x.ValuePrefix
 	}
 	return nil
+}
+
+func (x *WatchRequest) GetHistory() bool {
+	if x != nil {
+		return x.History
+	}
+	return false
+}
+
+func (x *WatchRequest) GetRevision() int64 {
+	if x != nil {
+		return x.Revision
+	}
+	return 0
 }
 
 // WatchPage is some changes, and where they leave the watch.
@@ -325,8 +344,11 @@ type Change struct {
 	// For the first three kinds. In a CRDT tree its delta is an encoded Delta.
 	Record *Record `protobuf:"bytes,2,opt,name=record,proto3" json:"record,omitempty"`
 	// With the page's feed, the change's position. Absent in the initial state.
-	Index         *uint64 `protobuf:"varint,3,opt,name=index,proto3,oneof" json:"index,omitempty"`
-	EndOfBatch    bool    `protobuf:"varint,4,opt,name=end_of_batch,json=endOfBatch,proto3" json:"end_of_batch,omitempty"`
+	Index      *uint64 `protobuf:"varint,3,opt,name=index,proto3,oneof" json:"index,omitempty"`
+	EndOfBatch bool    `protobuf:"varint,4,opt,name=end_of_batch,json=endOfBatch,proto3" json:"end_of_batch,omitempty"`
+	// A history tree's change has these in place of a record, and of the page's feed.
+	Entry         *KeyValue `protobuf:"bytes,5,opt,name=entry,proto3" json:"entry,omitempty"`
+	Feed          uint64    `protobuf:"fixed64,6,opt,name=feed,proto3" json:"feed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -389,12 +411,26 @@ func (x *Change) GetEndOfBatch() bool {
 	return false
 }
 
+func (x *Change) GetEntry() *KeyValue {
+	if x != nil {
+		return x.Entry
+	}
+	return nil
+}
+
+func (x *Change) GetFeed() uint64 {
+	if x != nil {
+		return x.Feed
+	}
+	return 0
+}
+
 var File_heliograph_watch_proto protoreflect.FileDescriptor
 
 const file_heliograph_watch_proto_rawDesc = "" +
 	"\n" +
 	"\x16heliograph/watch.proto\x12\n" +
-	"heliograph\x1a\x15heliograph/wire.proto\"4\n" +
+	"heliograph\x1a\x16heliograph/state.proto\x1a\x15heliograph/wire.proto\"4\n" +
 	"\bPosition\x12\x12\n" +
 	"\x04feed\x18\x01 \x01(\x06R\x04feed\x12\x14\n" +
 	"\x05index\x18\x02 \x01(\x04R\x05index\"r\n" +
@@ -402,21 +438,25 @@ const file_heliograph_watch_proto_rawDesc = "" +
 	"WatchPoint\x120\n" +
 	"\bposition\x18\x01 \x01(\v2\x14.heliograph.PositionR\bposition\x12\x18\n" +
 	"\ainitial\x18\x02 \x01(\bR\ainitial\x12\x18\n" +
-	"\athrough\x18\x03 \x01(\fR\athrough\"\x89\x01\n" +
+	"\athrough\x18\x03 \x01(\fR\athrough\"\xbf\x01\n" +
 	"\fWatchRequest\x12\x12\n" +
 	"\x04tree\x18\x01 \x01(\tR\x04tree\x12\x16\n" +
 	"\x06prefix\x18\x02 \x01(\fR\x06prefix\x12*\n" +
 	"\x04from\x18\x03 \x01(\v2\x16.heliograph.WatchPointR\x04from\x12!\n" +
-	"\fvalue_prefix\x18\x04 \x01(\fR\vvaluePrefix\"e\n" +
+	"\fvalue_prefix\x18\x04 \x01(\fR\vvaluePrefix\x12\x18\n" +
+	"\ahistory\x18\x05 \x01(\bR\ahistory\x12\x1a\n" +
+	"\brevision\x18\x06 \x01(\x03R\brevision\"e\n" +
 	"\tWatchPage\x12,\n" +
 	"\achanges\x18\x01 \x03(\v2\x12.heliograph.ChangeR\achanges\x12*\n" +
-	"\x04next\x18\x02 \x01(\v2\x16.heliograph.WatchPointR\x04next\"\xeb\x01\n" +
+	"\x04next\x18\x02 \x01(\v2\x16.heliograph.WatchPointR\x04next\"\xab\x02\n" +
 	"\x06Change\x12+\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x17.heliograph.Change.KindR\x04kind\x12*\n" +
 	"\x06record\x18\x02 \x01(\v2\x12.heliograph.RecordR\x06record\x12\x19\n" +
 	"\x05index\x18\x03 \x01(\x04H\x00R\x05index\x88\x01\x01\x12 \n" +
 	"\fend_of_batch\x18\x04 \x01(\bR\n" +
-	"endOfBatch\"A\n" +
+	"endOfBatch\x12*\n" +
+	"\x05entry\x18\x05 \x01(\v2\x14.heliograph.KeyValueR\x05entry\x12\x12\n" +
+	"\x04feed\x18\x06 \x01(\x06R\x04feed\"A\n" +
 	"\x04Kind\x12\a\n" +
 	"\x03PUT\x10\x00\x12\n" +
 	"\n" +
@@ -450,6 +490,7 @@ var file_heliograph_watch_proto_goTypes = []any{
 	(*WatchPage)(nil),    // 4: heliograph.WatchPage
 	(*Change)(nil),       // 5: heliograph.Change
 	(*Record)(nil),       // 6: heliograph.Record
+	(*KeyValue)(nil),     // 7: heliograph.KeyValue
 }
 var file_heliograph_watch_proto_depIdxs = []int32{
 	1, // 0: heliograph.WatchPoint.position:type_name -> heliograph.Position
@@ -458,11 +499,12 @@ var file_heliograph_watch_proto_depIdxs = []int32{
 	2, // 3: heliograph.WatchPage.next:type_name -> heliograph.WatchPoint
 	0, // 4: heliograph.Change.kind:type_name -> heliograph.Change.Kind
 	6, // 5: heliograph.Change.record:type_name -> heliograph.Record
-	6, // [6:6] is the sub-list for method output_type
-	6, // [6:6] is the sub-list for method input_type
-	6, // [6:6] is the sub-list for extension type_name
-	6, // [6:6] is the sub-list for extension extendee
-	0, // [0:6] is the sub-list for field type_name
+	7, // 6: heliograph.Change.entry:type_name -> heliograph.KeyValue
+	7, // [7:7] is the sub-list for method output_type
+	7, // [7:7] is the sub-list for method input_type
+	7, // [7:7] is the sub-list for extension type_name
+	7, // [7:7] is the sub-list for extension extendee
+	0, // [0:7] is the sub-list for field type_name
 }
 
 func init() { file_heliograph_watch_proto_init() }
@@ -470,6 +512,7 @@ func file_heliograph_watch_proto_init() {
 	if File_heliograph_watch_proto != nil {
 		return
 	}
+	file_heliograph_state_proto_init()
 	file_heliograph_wire_proto_init()
 	file_heliograph_watch_proto_msgTypes[4].OneofWrappers = []any{}
 	type x struct{}

@@ -24,7 +24,7 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-// Mode is a tree's rule for concurrent writes. All but the first are CRDTs. The
+// Mode is a tree's rule for concurrent writes. Counters, sets and registers are CRDTs. The
 // numbers also appear in a frame's header.
 type Mode int32
 
@@ -33,6 +33,8 @@ const (
 	Mode_MODE_COUNTER  Mode = 1
 	Mode_MODE_SET      Mode = 2
 	Mode_MODE_REGISTER Mode = 3
+	// No link ships a tree of this mode, so no frame has it.
+	Mode_MODE_HISTORY Mode = 4
 )
 
 // Enum value maps for Mode.
@@ -42,12 +44,14 @@ var (
 		1: "MODE_COUNTER",
 		2: "MODE_SET",
 		3: "MODE_REGISTER",
+		4: "MODE_HISTORY",
 	}
 	Mode_value = map[string]int32{
 		"MODE_LWW":      0,
 		"MODE_COUNTER":  1,
 		"MODE_SET":      2,
 		"MODE_REGISTER": 3,
+		"MODE_HISTORY":  4,
 	}
 )
 
@@ -1114,12 +1118,13 @@ const file_heliograph_wire_proto_rawDesc = "" +
 	"\n" +
 	"value_hash\x18\x02 \x01(\fR\tvalueHash\"#\n" +
 	"\rManifestReply\x12\x12\n" +
-	"\x04held\x18\x01 \x03(\rR\x04held*G\n" +
+	"\x04held\x18\x01 \x03(\rR\x04held*Y\n" +
 	"\x04Mode\x12\f\n" +
 	"\bMODE_LWW\x10\x00\x12\x10\n" +
 	"\fMODE_COUNTER\x10\x01\x12\f\n" +
 	"\bMODE_SET\x10\x02\x12\x11\n" +
-	"\rMODE_REGISTER\x10\x03B.Z,github.com/heliograph-kv/heliograph/messagesb\x06proto3"
+	"\rMODE_REGISTER\x10\x03\x12\x10\n" +
+	"\fMODE_HISTORY\x10\x04B.Z,github.com/heliograph-kv/heliograph/messagesb\x06proto3"
 
 var (
 	file_heliograph_wire_proto_rawDescOnce sync.Once

@@ -18,7 +18,9 @@ type Config struct {
 	// Address is where peers reach this node.
 	Address string
 	// API is the URL of the node's HTTP API, if it has a port for that.
-	API     string
+	API string
+	// Etcd, which may be nil, returns the URL at which the node now speaks etcd's protocol.
+	Etcd    func() string
 	Version string
 	// Boot is random, and new at each start. It also seeds the election jitter.
 	Boot    uint64
@@ -68,10 +70,17 @@ func (c *Config) seeds() []string {
 	return seeds
 }
 
+func (c *Config) etcdURL() string {
+	if c.Etcd == nil {
+		return ""
+	}
+	return c.Etcd()
+}
+
 // heartbeat returns the part of a heartbeat that the configuration settles.
 func (c *Config) heartbeat(now time.Time) *messages.Heartbeat {
 	return &messages.Heartbeat{
-		Name: c.Name, Address: c.Address, Api: c.API, Version: c.Version, Boot: c.Boot,
+		Name: c.Name, Address: c.Address, Api: c.API, Etcd: c.etcdURL(), Version: c.Version, Boot: c.Boot,
 		Priority: c.Priority, MinCopies: c.MinCopies, MaxLevel: c.MaxLevel, TimeMs: now.UnixMilli(),
 	}
 }

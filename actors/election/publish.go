@@ -147,8 +147,10 @@ func (c *Core) report(standings []*messages.Standing) *messages.Report {
 		p := c.peer(m.Id)
 		if p == nil {
 			row.Version, row.MaxLevel, row.Api, row.LastHeard = c.cfg.Version, c.cfg.MaxLevel, c.cfg.API, c.now.UnixNano()
+			row.Etcd = c.cfg.etcdURL()
 		} else if row.Standing.State, row.Silence = livenessOf(p), c.silenceOf(p); p.beat != nil {
 			row.Version, row.MaxLevel, row.Api, row.LastHeard = p.beat.Version, messages.Level(p.beat.MaxLevel), p.beat.Api, p.heardAt.UnixNano()
+			row.Etcd = p.beat.Etcd
 		}
 		if i := slices.IndexFunc(standings, func(s *messages.Standing) bool { return s.Id == m.Id }); i >= 0 {
 			row.Standing = standings[i]

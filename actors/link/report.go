@@ -15,16 +15,23 @@ import (
 func (m *Manager) report() *messages.LinkReport {
 	report := &messages.LinkReport{Drained: m.cfg.Source.Meta().Drained}
 	listed := must(m.cfg.Source.TreeNames())
-	names := slices.Sorted(maps.Keys(listed))
+	names, histories := slices.Sorted(maps.Keys(listed)), map[string]bool{}
 	for _, name := range names {
-		if listed[name] && !slices.ContainsFunc(m.links, func(link *outbound) bool { return link.Covers(name) }) {
+		covered := slices.ContainsFunc(m.links, func(link *outbound) bool { return link.Covers(name) })
+		if histories[name] = covered && must(m.cfg.Source.TreeState(name, "", false)).IsHistory; listed[name] && (!covered || histories[name]) {
 			report.Unshipped = append(report.Unshipped, name)
 		}
 	}
 	for _, link := range m.links {
 		report.Links = append(report.Links, link.reported())
 		report.Warnings = append(report.Warnings, link.warnings()...)
-		standings := m.router.standings(link.window)
+		for _, name := range names {
+			if histories[name] && link.Covers(name) {
+				report.Histories = append(report.Histories, &messages.Shipping{Site: link.Site, Tree: name})
+			}
+		}
+		// A history tree's shipper sees an empty tree, and has nothing to tell.
+		standings := slices.DeleteFunc(m.router.standings(link.window), func(s standing) bool { return histories[s.tree] })
 		if len(standings) == 0 {
 			report.Trees = append(report.Trees, link.idleRow())
 		}

@@ -14,7 +14,7 @@ const (
 	recheckWallClock = time.Second
 )
 
-// chores is when the primary has the applier expire keys, end leases and collect tombstones.
+// chores is when the primary has the applier expire keys, end leases, collect tombstones and trim histories.
 // Going through the log makes every node do it at the same point.
 type chores struct {
 	meta *messages.StateMeta
@@ -26,15 +26,21 @@ type chores struct {
 }
 
 // next returns when chores are due, or zero for not at all.
-func (c *chores) next(tombstoneAge time.Duration) time.Time {
+func (c *chores) next(cfg *Config) time.Time {
 	var due time.Time
 	if at := c.meta.GetNextExpiry(); at != 0 {
 		due = time.Unix(0, int64(at))
 	}
 	if since := c.meta.GetOldestCollectable(); since != 0 {
-		due = rules.Earliest(due, time.Unix(0, int64(since)).Add(tombstoneAge))
+		due = rules.Earliest(due, time.Unix(0, int64(since)).Add(cfg.TombstoneAge))
 	}
-	if c.meta.GetHasOrphans() {
+	histories := c.meta.GetHistories()
+	for _, at := range [...]uint64{histories.GetNextTrim(), messages.AgeDue(histories.GetOldest(), cfg.HistoryAge)} {
+		if at != 0 {
+			due = rules.Earliest(due, time.Unix(0, int64(at)))
+		}
+	}
+	if c.meta.GetHasOrphans() || c.meta.MustLift() {
 		due = time.Unix(0, 0)
 	}
 	if due.IsZero() || c.inFlight != 0 {

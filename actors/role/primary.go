@@ -82,7 +82,7 @@ func (p *primary) hasRoom() bool { return len(p.inFlight) < maxEntriesInFlight &
 func (p *primary) writesAreDue() bool { return len(p.queue) > 0 && !p.now.Before(p.pacedUntil) }
 
 func (p *primary) choresAreDue() bool {
-	at := rules.Earliest(p.chores.next(p.cfg.TombstoneAge), p.leasesDue())
+	at := rules.Earliest(p.chores.next(&p.cfg), p.leasesDue())
 	return !at.IsZero() && !p.now.Before(at)
 }
 
@@ -104,7 +104,7 @@ func (p *primary) flush() {
 func (p *primary) deadline() time.Time {
 	var deadline time.Time
 	if p.hasRoom() {
-		if deadline = p.chores.next(p.cfg.TombstoneAge); !deadline.IsZero() {
+		if deadline = p.chores.next(&p.cfg); !deadline.IsZero() {
 			deadline = p.now.Add(min(deadline.Sub(p.now), recheckWallClock))
 		}
 		if deadline = rules.Earliest(deadline, p.leasesDue()); len(p.queue) > 0 {
@@ -131,6 +131,9 @@ func (p *primary) propose() {
 	}
 	if p.leaseTime.unlogged = 0; entry.Chores {
 		p.chores.inFlight, p.chores.last, p.chores.dropped = entry.Id, p.now, false
+		if p.chores.meta.GetHistories() != nil {
+			entry.HistoryAge = uint64(p.cfg.HistoryAge)
+		}
 	}
 	var n, bytes int
 	var writes uint64

@@ -32,6 +32,8 @@ type Config struct {
 	// These go into each entry, so that every node applies by the primary's.
 	FeedBytes    uint64
 	TombstoneAge time.Duration
+	// HistoryAge is 0 if only clients compact.
+	HistoryAge time.Duration
 }
 
 // Rules is the role actor's rules.Machine.

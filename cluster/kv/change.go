@@ -1,6 +1,7 @@
 package kv
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/heliograph-kv/heliograph/cluster/crdt"
@@ -10,8 +11,8 @@ import (
 // Change is one event of a watch.
 type Change struct {
 	Kind ChangeKind
-	// Entry is set for a put, a delete and an expiry. Only a put in a [Tree] has
-	// a value. An expiry has the version of the put that it ends.
+	// Entry is set for a put, a delete and an expiry. Only a put in a [Tree] or a [History]
+	// has a value. An expiry has the version of the put that it ends.
 	Entry Entry
 	// Delta takes the place of a value in a tree of counters, sets or registers.
 	Delta *Delta
@@ -73,7 +74,13 @@ var changeKinds = map[messages.Change_Kind]ChangeKind{
 func newChange(feed uint64, from *messages.Change) (change Change, err error) {
 	change = Change{Kind: changeKinds[from.Kind], EndOfBatch: from.EndOfBatch}
 	if from.Index != nil {
-		change.Position = Position{feed, *from.Index}
+		change.Position = Position{cmp.Or(from.Feed, feed), *from.Index}
+	}
+	if entry := from.Entry; entry != nil {
+		change.Entry = newEntry(string(entry.Key), entry)
+		if change.Entry.Revision = int64(entry.Time); change.Kind != ChangePut {
+			change.Entry.Value = nil
+		}
 	}
 	record := from.Record
 	if record == nil {

@@ -14,7 +14,7 @@ import (
 // it merges concurrent calls into few requests, and follows failovers by itself.
 type Client struct{ slot }
 
-type slot = binding.Slot[Status]
+type slot = binding.Slot[binding.Site[Status]]
 
 // TreeInfo describes a tree that has been written to.
 type TreeInfo struct {
@@ -41,9 +41,11 @@ const (
 	ModeSet Mode = "set"
 	// ModeRegister is a tree of [Registers].
 	ModeRegister Mode = "register"
+	// ModeHistory is a [History], which no link ships.
+	ModeHistory Mode = "history"
 )
 
-func (c *Client) site() binding.Site[Status] { return binding.SiteOf(&c.slot) }
+func (c *Client) site() binding.Site[Status] { return binding.Of[binding.Site[Status]](c) }
 
 // Tree returns the tree with the given name, 1 to 128 of A-Za-z0-9._-. A bad
 // name is reported by the tree's methods.

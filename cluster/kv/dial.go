@@ -44,7 +44,7 @@ func Dial(ctx context.Context, config ClientConfig) (*Client, error) {
 		return nil, fmt.Errorf("dial: %w", err)
 	}
 	c := new(Client)
-	binding.Bind[Status](c, dialled{session.New(backend, session.DefaultPendingBytes), backend})
+	binding.Bind[binding.Site[Status]](c, dialled{session.New(backend, session.DefaultPendingBytes), backend})
 	return c, nil
 }
 

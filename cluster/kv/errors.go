@@ -52,6 +52,10 @@ var (
 	// ErrTrimmed is a watch whose position the feed no longer holds, or never did.
 	// Drop what was learnt from it, and watch again [WithInitial].
 	ErrTrimmed = model.ErrTrimmed
+	// ErrCompacted is a revision that a [History] no longer keeps. It also matches [ErrTrimmed].
+	ErrCompacted = model.ErrCompacted
+	// ErrFutureRevision is a revision that a [History] has yet to reach.
+	ErrFutureRevision = model.ErrFutureRevision
 	// ErrLocked means that another holder has the lock.
 	ErrLocked = model.ErrLocked
 	// ErrLockLost means that a [Lock] has ended without being unlocked, or that a [Fence]

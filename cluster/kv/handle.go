@@ -56,7 +56,11 @@ func (h *handle) checkMode(ctx context.Context) error {
 // get returns nil for an absent key.
 func (h *handle) get(ctx context.Context, key, member string, options []GetOption) (*messages.KeyValue, error) {
 	wanted := &messages.ReadKey{Tree: h.name, Mode: h.mode, Key: []byte(key), Member: []byte(member)}
-	found, err := h.site.Get(ctx, wanted, readOf(options).stale)
+	r := readOf(options)
+	if err := r.checkPlain(); err != nil {
+		return nil, h.wrap("get", err)
+	}
+	found, err := h.site.Get(ctx, wanted, r.stale)
 	if errors.Is(err, ErrNotFound) {
 		return nil, nil
 	}
@@ -65,7 +69,7 @@ func (h *handle) get(ctx context.Context, key, member string, options []GetOptio
 
 // scanAs yields what convert makes of each row.
 func scanAs[Row any](ctx context.Context, h *handle, s scan, convert func(*messages.KeyValue) Row) iter.Seq2[Row, error] {
-	keys := &messages.KeyRange{Tree: h.name, Mode: h.mode, Reverse: s.reverse, Limit: s.limit}
+	keys := &messages.KeyRange{Tree: h.name, Mode: h.mode, Reverse: s.reverse, Limit: s.limit, Revision: s.revision}
 	keys.Start, keys.End = s.keys.bounds()
 	request := &messages.ScanRequest{Stale: s.stale, Range: keys}
 	return func(yield func(Row, error) bool) {
@@ -127,6 +131,9 @@ func (h *handle) wrap(verb string, err error) error {
 }
 
 func newResult(result model.Result) Result {
+	if revision := result.More.GetRevision(); revision != 0 {
+		return Result{Version: Version{time: uint64(revision)}, Copies: result.Copies, Revision: revision}
+	}
 	return Result{Version: Version{result.Time, result.Writer}, Copies: result.Copies}
 }
 

@@ -10,6 +10,8 @@ const (
 	MaxKeyBytes = model.MaxKeyBytes
 	// MaxValueBytes is the largest value, 1 MiB. A value may be empty.
 	MaxValueBytes = model.MaxValueBytes
+	// MaxHistoryValueBytes is the largest value in a [History], 1.5 MiB.
+	MaxHistoryValueBytes = model.MaxHistoryValueBytes
 	// MaxBatchBytes bounds the sum of a batch's keys and values at 4 MiB.
 	MaxBatchBytes = model.MaxBatchBytes
 	// MaxBatchOps is the most operations in a batch, 10,000.

@@ -36,7 +36,11 @@ var modeNumbers = map[Mode]messages.Mode{
 // Read returns up to [MaxReadKeys] keys of any trees, in the order given, all as of one moment.
 // If their values come to more than [MaxBatchBytes], it is [ErrTooLarge].
 func (c *Client) Read(ctx context.Context, keys []Ref, options ...GetOption) ([]Found, error) {
-	request := &messages.LookupRequest{Stale: readOf(options).stale}
+	r := readOf(options)
+	if err := r.checkPlain(); err != nil {
+		return nil, fmt.Errorf("read: %w", err)
+	}
+	request := &messages.LookupRequest{Stale: r.stale}
 	for i, ref := range keys {
 		mode, known := modeNumbers[cmp.Or(ref.Mode, ModeLWW)]
 		if !known {

@@ -1,23 +1,38 @@
 package kv
 
-import "fmt"
+import (
+	"fmt"
 
-// GetOption is an option of [Tree.Get]: a [ReadOption].
+	"github.com/heliograph-kv/heliograph/cluster/internal/model"
+)
+
+// GetOption is an option of [Tree.Get]: a [ReadOption] or, in a [History], [AtRevision].
 type GetOption interface{ applyToGet(*read) }
 
 // ScanOption is an option of [Tree.Scan]: a [KeyRange], [Limit], [Reverse] or a
-// [ReadOption].
+// [GetOption].
 type ScanOption interface{ applyToScan(*scan) }
 
-type read struct{ stale bool }
+type read struct {
+	stale    bool
+	revision int64
+	// err is from a bad option.
+	err error
+}
+
+// checkPlain is for a read of any tree but a history tree.
+func (r read) checkPlain() error {
+	if r.revision != 0 {
+		return model.ErrNoRevisions
+	}
+	return r.err
+}
 
 type scan struct {
 	read
 	keys    KeyRange
 	limit   uint64
 	reverse bool
-	// err is from a bad option.
-	err error
 }
 
 func readOf(options []GetOption) (r read) {

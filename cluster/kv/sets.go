@@ -41,7 +41,8 @@ func (s *Sets) Contains(ctx context.Context, key, member string, options ...GetO
 
 // Members yields a set's members in byte order, as [Tree.Scan] yields entries.
 func (s *Sets) Members(ctx context.Context, key string, options ...GetOption) iter.Seq2[string, error] {
-	one := scan{read: readOf(options), keys: Range(key, key+"\x00"), err: model.ValidateKey([]byte(key))}
+	one := scan{read: readOf(options), keys: Range(key, key+"\x00")}
+	one.err = cmp.Or(one.err, model.ValidateKey([]byte(key)))
 	return scanAs(ctx, &s.handle, one, func(found *messages.KeyValue) string { return string(found.Value) })
 }
 

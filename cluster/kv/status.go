@@ -69,7 +69,9 @@ type Member struct {
 	Address string `json:"address"`
 	// API is the URL of the member's API and dashboard; empty if it has none, or
 	// has not been heard from.
-	API   string      `json:"api"`
+	API string `json:"api"`
+	// Etcd is the URL at which the member speaks etcd's protocol, if it is known to.
+	Etcd  string      `json:"etcd,omitempty"`
 	Role  Role        `json:"role"`
 	State MemberState `json:"state"`
 	// Silence says why the member is not heard from, once gossip can tell.
@@ -138,6 +140,8 @@ const (
 	LinkStreaming LinkState = "streaming"
 	// LinkBlocked is a link that cannot ship the tree, for the reason given.
 	LinkBlocked LinkState = "blocked"
+	// LinkLocal is a history tree, which stays in its site although the link's globs cover it.
+	LinkLocal LinkState = "local"
 )
 
 // Role is what a node does in its site.

@@ -21,8 +21,11 @@ type Entry struct {
 	Version Version
 	// Expires is when the key's [TTL] ends, by the site's clock; zero if it has none.
 	Expires time.Time
-	// Lease is the one that it goes with, if any. A watch does not say.
+	// Lease is the one that it goes with, if any. Only a [History]'s watch says.
 	Lease LeaseID
+	// In a [History], Revision is that of the key's last put, or of its delete in a watch. Created is
+	// that of the put that made it, and Writes counts its puts from that one on.
+	Revision, Created, Writes int64
 }
 
 // Result describes a write that took effect.
@@ -32,6 +35,8 @@ type Result struct {
 	// Copies is how many voting data nodes had synced the write when it was
 	// acknowledged.
 	Copies int
+	// Revision is a [History]'s after the write.
+	Revision int64
 }
 
 // Put sets key to value. Without a [TTL] the key stays, even if it had one.
@@ -111,7 +116,11 @@ func (t *Tree) newSingleWrite(kind messages.Op_Kind, key string, value []byte) *
 }
 
 func newEntry(key string, found *messages.KeyValue) Entry {
-	return Entry{Key: key, Value: ownValue(found.Value), Version: Version{found.Time, found.Writer}, Expires: expiryOf(found.Deadline), Lease: LeaseID{found.Lease}}
+	entry := Entry{Key: key, Value: ownValue(found.Value), Version: Version{found.Time, found.Writer}, Expires: expiryOf(found.Deadline), Lease: LeaseID{found.Lease}}
+	if found.Created != 0 {
+		entry.Revision, entry.Created, entry.Writes = int64(found.Time), found.Created, found.Writes
+	}
+	return entry
 }
 
 // ownValue is never nil, and is clipped so that appending to one value cannot

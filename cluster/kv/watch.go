@@ -9,7 +9,8 @@ import (
 	"github.com/heliograph-kv/heliograph/messages"
 )
 
-// WatchOption is an option of [Tree.Watch]: [WithInitial], [ResumeFrom] or a [Prefix].
+// WatchOption is an option of [Tree.Watch]: [WithInitial], [ResumeFrom], a [Prefix] or, in a
+// [History], [AtRevision].
 type WatchOption interface {
 	applyToWatch(*messages.WatchRequest) error
 }
@@ -58,10 +59,13 @@ func (r KeyRange) applyToWatch(request *messages.WatchRequest) error {
 // feed reaches. A slow loop slows nobody else.
 // The default wait of 5 seconds covers only the start.
 func (h *handle) Watch(ctx context.Context, options ...WatchOption) iter.Seq2[Change, error] {
-	request := &messages.WatchRequest{Tree: h.name, From: new(messages.WatchPoint)}
+	request := &messages.WatchRequest{Tree: h.name, From: new(messages.WatchPoint), History: h.mode == messages.Mode_MODE_HISTORY}
 	var badOption error
 	for _, option := range options {
 		badOption = cmp.Or(badOption, option.applyToWatch(request))
+	}
+	if request.Revision != 0 && request.From.Position != nil {
+		badOption = fmt.Errorf("%w: a watch starts from a revision or from a position, not both", ErrInvalid)
 	}
 	return func(yield func(Change, error) bool) {
 		err := badOption

@@ -37,13 +37,16 @@ type Site[Status any] interface {
 	Close()
 }
 
-// Slot holds a client's site.
-type Slot[Status any] struct{ bound Site[Status] }
+// Slot holds what its owner exports to no program.
+type Slot[Held any] struct{ held Held }
 
-func (s *Slot[Status]) bind(site Site[Status]) { s.bound = site } //nolint:unused // Bind calls it through an interface.
+func (s *Slot[Held]) own() *Slot[Held] { return s } //nolint:unused // The functions below call it through an interface.
 
-// Bind gives a client its site.
-func Bind[Status any](client interface{ bind(Site[Status]) }, site Site[Status]) { client.bind(site) }
+// Owner is what embeds a slot.
+type Owner[Held any] interface{ own() *Slot[Held] }
 
-// SiteOf returns the site that a slot holds.
-func SiteOf[Status any](slot *Slot[Status]) Site[Status] { return slot.bound }
+// Bind fills an owner's slot.
+func Bind[Held any](owner Owner[Held], held Held) { owner.own().held = held }
+
+// Of returns what an owner's slot holds.
+func Of[Held any](owner Owner[Held]) Held { return owner.own().held }

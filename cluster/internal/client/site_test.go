@@ -29,6 +29,8 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 // node is the real API over a scripted site, so that a test decides the roles.
 type node struct {
+	// Node is nil, and stands for the methods that no test here calls.
+	service.Node
 	name    string
 	address string
 	server  *front.Server

@@ -3,13 +3,16 @@
 package descriptors
 
 const (
-	maxConnections, maxWatches, maxTables = 8192, 4096, 1000
+	maxConnections, maxEtcdConnections, maxWatches, maxTables = 8192, 2048, 4096, 1000
 	// maxKept are enough for the tables, the log and the peers.
 	maxKept = 2048
 )
 
 // Connections is how many the API may have open.
 func Connections() int { return min(maxConnections, limit()-min(limit()/2, maxKept)) }
+
+// EtcdConnections is how many the port for etcd's protocol may have open besides.
+func EtcdConnections() int { return min(maxEtcdConnections, (limit()-Connections()-Tables())/2) }
 
 // Watches is how many of the connections may be watches, which never fall idle.
 func Watches() int { return min(maxWatches, Connections()*3/4) }

@@ -90,11 +90,32 @@ func (e *Engine) Watch(ctx context.Context, request *messages.WatchRequest, rela
 	return l.storage.watches.Watch(ctx, request, relay, page)
 }
 
+// Changes implements service.Node.
+func (e *Engine) Changes(query model.ChangeQuery) (*model.ChangePage, error) {
+	state, err := e.life.Load().readableState()
+	if err != nil {
+		return nil, err
+	}
+	return state.ReadChanges(query)
+}
+
+// Follow implements service.Node.
+func (e *Engine) Follow(tree string) (_ model.Follower, ended <-chan struct{}, _ error) {
+	l := e.life.Load()
+	if _, err := l.readableState(); err != nil {
+		return nil, nil, err
+	}
+	return l.storage.watches.Follow(tree), l.ctx.Done(), nil
+}
+
 // Scan implements service.Node.
 func (e *Engine) Scan(keys *messages.KeyRange) (model.Cursor, error) {
 	state, err := e.life.Load().readableState()
 	if err != nil {
 		return nil, err
+	}
+	if keys.Mode == messages.Mode_MODE_HISTORY {
+		return state.ScanHistory(keys), nil
 	}
 	cursor, err := state.Scan(keys)
 	if err != nil {
@@ -141,7 +162,9 @@ func (e *Engine) Route() model.Route {
 	news := l.news.Load()
 	route.Term, route.Primary, route.KnowsPrimary, route.Level = news.Term, news.Serving, l.inTouch(), news.Level
 	if l.storage != nil {
-		route.Clock = l.storage.Meta().Clock
+		meta := l.storage.Meta()
+		route.Clock, route.Applied = meta.Clock, meta.Applied.GetIndex()
+		route.DiskLow = l.storage.freeBytes.Load() < l.storage.reserveBytes.Load()
 	}
 	return route
 }

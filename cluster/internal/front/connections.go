@@ -10,9 +10,9 @@ import (
 	"time"
 )
 
-// connections caps a server's connections. At the cap, a new one takes the place of
+// Connections caps a server's connections. At the cap, a new one takes the place of
 // the one that has gone longest without a request, so idle ones lock nobody out.
-type connections struct {
+type Connections struct {
 	limit  int
 	logger *slog.Logger
 
@@ -31,11 +31,13 @@ type waitingConn struct {
 	unused bool
 }
 
-func newConnections(limit int, logger *slog.Logger) *connections {
-	return &connections{limit: limit, logger: logger, open: make(map[net.Conn]*list.Element)}
+// NewConnections returns an empty table.
+func NewConnections(limit int, logger *slog.Logger) *Connections {
+	return &Connections{limit: limit, logger: logger, open: make(map[net.Conn]*list.Element)}
 }
 
-func (c *connections) update(conn net.Conn, state http.ConnState) {
+// Update notes how a connection now stands. It may close that one, or another.
+func (c *Connections) Update(conn net.Conn, state http.ConnState) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	place, known := c.open[conn]
@@ -57,7 +59,7 @@ func (c *connections) update(conn net.Conn, state http.ConnState) {
 }
 
 // admit makes room for conn. If all others are busy, it is conn that goes.
-func (c *connections) admit(conn net.Conn) {
+func (c *Connections) admit(conn net.Conn) {
 	switch {
 	case c.closing:
 		c.drop(c.open[conn])
@@ -71,7 +73,7 @@ func (c *connections) admit(conn net.Conn) {
 }
 
 // closeUnused closes the connections that have made no request, now and from now on.
-func (c *connections) closeUnused() {
+func (c *Connections) closeUnused() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.closing = true
@@ -82,7 +84,7 @@ func (c *connections) closeUnused() {
 	}
 }
 
-func (c *connections) drop(place *list.Element) {
+func (c *Connections) drop(place *list.Element) {
 	conn := c.waiting.Remove(place).(waitingConn).Conn
 	delete(c.open, conn)
 	if secured, ok := conn.(*tls.Conn); ok {

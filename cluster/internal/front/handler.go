@@ -48,14 +48,15 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, raw *http.Request) {
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	// A route whose answer may be kept says so.
 	w.Header().Set("Cache-Control", "no-store")
-	r := &Request{Request: raw, Caller: h.service.Identify(credentialsOf(raw)), handler: h}
+	r := &Request{Request: raw, Caller: h.service.Identify(CredentialsOf(raw)), handler: h}
 	defer r.Caller.Close()
 	if err := h.serve(w, r); err != nil {
 		writeProblem(w, err)
 	}
 }
 
-func credentialsOf(r *http.Request) service.Credentials {
+// CredentialsOf returns what a request shows of its sender.
+func CredentialsOf(r *http.Request) service.Credentials {
 	credentials := service.Credentials{Address: r.RemoteAddr}
 	if r.TLS != nil {
 		credentials.Chains = r.TLS.VerifiedChains
@@ -70,7 +71,7 @@ func credentialsOf(r *http.Request) service.Credentials {
 func (h *handler) serve(w http.ResponseWriter, r *Request) error {
 	route, err := h.findRoute(w, r)
 	if err == nil {
-		err = h.admit(r, route.Operation)
+		err = admit(r, route.Operation)
 	}
 	if err != nil {
 		if r.ContentLength != 0 {
@@ -85,9 +86,9 @@ func (h *handler) serve(w http.ResponseWriter, r *Request) error {
 	return route.Serve(w, r)
 }
 
-func (h *handler) admit(r *Request, operation service.Operation) error {
-	if (r.Caller.Anonymous() || r.Caller.Certified()) && operation.Access() != trust.None {
-		if err := h.checkOrigin(r); err != nil {
+func admit(r *Request, operation service.Operation) error {
+	if operation.Access() != trust.None {
+		if err := r.CheckOrigin(&r.Caller); err != nil {
 			return err
 		}
 	}

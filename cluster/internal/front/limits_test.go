@@ -59,7 +59,7 @@ func newService(t *testing.T) *service.Service {
 // servePipes serves /hang, which waits to be cut off, and an echo of any other body.
 func servePipes(t *testing.T, limit int) (*pipes, *Server) {
 	listener, served := &pipes{accepted: make(chan net.Conn)}, newService(t)
-	server := serveAtMost(limit, listener, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	server := ServeWithin(NewConnections(limit, orDiscard(nil)), listener, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Path == "/hang" {
 			<-r.Context().Done()
 		} else if body, err := ReadBody(w, &Request{Request: r, Caller: served.Identify(service.Credentials{})}, "it", kv.MaxValueBytes); err != nil {

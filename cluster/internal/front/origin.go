@@ -9,22 +9,26 @@ import (
 
 	"github.com/heliograph-kv/heliograph/cluster/internal/model"
 	"github.com/heliograph-kv/heliograph/cluster/internal/rpcwire"
+	"github.com/heliograph-kv/heliograph/cluster/internal/service"
 )
 
 // onLoopback is a key in the context of requests to a loopback listener of the node's.
 type onLoopback struct{}
 
-// checkOrigin keeps a web page from using the API through its reader's browser, which needs
+// CheckOrigin keeps a web page from using the API through its reader's browser, which needs
 // no token for an open one, and shows a client certificate unasked.
-func (h *handler) checkOrigin(r *Request) error {
-	if h.origins.Check(r.Request) != nil {
+func (r *Request) CheckOrigin(caller *service.Caller) error {
+	if !caller.Anonymous() && !caller.Certified() {
+		return nil
+	}
+	if r.handler.origins.Check(r.Request) != nil {
 		return fmt.Errorf("%w: a page on another origin may not use this API without a token", model.ErrForbidden)
 	}
 	// A page whose own name now resolves to 127.0.0.1 is not on another origin; only
 	// the Host gives it away. The Go client may use any name, since a browser never
 	// posts without an Origin.
 	fromGoClient := r.Method == http.MethodPost && r.Header.Get("Content-Type") == rpcwire.ContentType && r.Header.Get("Origin") == ""
-	if r.Caller.Anonymous() && r.Context().Value(onLoopback{}) != nil && !fromGoClient && !beyondDNS(r.Host) {
+	if caller.Anonymous() && r.Context().Value(onLoopback{}) != nil && !fromGoClient && !beyondDNS(r.Host) {
 		return fmt.Errorf("%w: with no tokens, this API answers only to localhost or an IP address as its Host", model.ErrForbidden)
 	}
 	return nil

@@ -32,7 +32,7 @@ type Server struct {
 	http *http.Server
 	// running counts the accept loop and each connection's goroutine.
 	running     sync.WaitGroup
-	connections *connections
+	connections *Connections
 	// endWatches ends the requests that would never finish by themselves.
 	endWatches context.CancelFunc
 }
@@ -40,10 +40,11 @@ type Server struct {
 // Serve starts serving HTTP/1.1 on listener, behind TLS unless tlsConfig is nil.
 // The server closes the listener.
 func Serve(listener net.Listener, handler http.Handler, tlsConfig *tls.Config, logger *slog.Logger) *Server {
-	return serveAtMost(descriptors.Connections(), listener, handler, tlsConfig, logger)
+	return ServeWithin(NewConnections(descriptors.Connections(), orDiscard(logger)), listener, handler, tlsConfig, logger)
 }
 
-func serveAtMost(limit int, listener net.Listener, handler http.Handler, tlsConfig *tls.Config, logger *slog.Logger) *Server {
+// ServeWithin is [Serve] for a port whose connections are not all HTTP's.
+func ServeWithin(connections *Connections, listener net.Listener, handler http.Handler, tlsConfig *tls.Config, logger *slog.Logger) *Server {
 	logger = orDiscard(logger)
 	shutdown, endWatches := context.WithCancel(context.Background())
 	base := context.WithValue(context.Background(), shutdownKey{}, shutdown)
@@ -53,7 +54,7 @@ func serveAtMost(limit int, listener net.Listener, handler http.Handler, tlsConf
 	if tlsConfig != nil {
 		listener = tls.NewListener(listener, withoutHTTP2(tlsConfig))
 	}
-	s := &Server{connections: newConnections(limit, logger), endWatches: endWatches}
+	s := &Server{connections: connections, endWatches: endWatches}
 	s.http = &http.Server{
 		Handler:           handler,
 		MaxHeaderBytes:    maxHeaderBytes,
@@ -77,22 +78,29 @@ func serveAtMost(limit int, listener net.Listener, handler http.Handler, tlsConf
 }
 
 func withoutHTTP2(config *tls.Config) *tls.Config {
+	return WithProtocols(config, func(offered []string) []string {
+		return slices.DeleteFunc(slices.Clone(offered), func(protocol string) bool { return protocol == "h2" })
+	})
+}
+
+// WithProtocols returns a server's config, or nil, with other protocols for clients to choose from.
+func WithProtocols(config *tls.Config, replace func(offered []string) []string) *tls.Config {
 	if config == nil {
 		return nil
 	}
 	config = config.Clone()
-	config.NextProtos = slices.DeleteFunc(slices.Clone(config.NextProtos), func(protocol string) bool { return protocol == "h2" })
+	config.NextProtos = replace(config.NextProtos)
 	if choose := config.GetConfigForClient; choose != nil {
 		config.GetConfigForClient = func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
 			chosen, err := choose(hello)
-			return withoutHTTP2(chosen), err
+			return WithProtocols(chosen, replace), err
 		}
 	}
 	return config
 }
 
 func (s *Server) track(conn net.Conn, state http.ConnState) {
-	s.connections.update(conn, state)
+	s.connections.Update(conn, state)
 	switch state {
 	case http.StateNew:
 		s.running.Add(1)

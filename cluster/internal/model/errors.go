@@ -34,7 +34,24 @@ var (
 	ErrNeedsUpgrade        = errors.New("needs an upgrade")
 	ErrReadOnly            = errors.New("read-only")
 	ErrNoSuchLease         = errors.New("no such lease; it may have ended")
+	ErrFutureRevision      = errors.New("the revision has not been made yet")
+	ErrCompacted           = error(compacted{})
 )
+
+// compacted matches [ErrTrimmed], which is what ends a watch of any other tree that has fallen behind.
+type compacted struct{}
+
+func (compacted) Error() string { return "the revision has been compacted" }
+func (compacted) Unwrap() error { return ErrTrimmed }
+
+// ErrLeaseExists refuses a grant with an id that is in use.
+var ErrLeaseExists = fmt.Errorf("%w: a lease has that id already", ErrRefused)
+
+// ErrImporting refuses the use of a history tree that is only partly there.
+var ErrImporting = fmt.Errorf("%w: an import into the tree has not ended; run it again, or drop the tree", ErrRefused)
+
+// ErrLargeRevision refuses a write to a history tree that would do too much at once.
+var ErrLargeRevision = fmt.Errorf("%w: one revision deletes, compares and copies at most 64 MiB, where each key counts %d bytes more; take a smaller range", ErrTooLarge, KeyCost)
 
 // ErrClosedUnavailable is the answer to a call that a closed backend never sent.
 var ErrClosedUnavailable = fmt.Errorf("%w: %w", ErrUnavailable, ErrClosed)
@@ -126,7 +143,21 @@ func RefusalOf(write *messages.Write, e *messages.WriteException) error {
 		return WrongMode(e.Mode)
 	case messages.Code_OVERFLOW:
 		return inOp(write, op, ErrOverflow)
+	case messages.Code_LEASE_EXISTS:
+		return ErrLeaseExists
+	case messages.Code_COMPACTED:
+		return fmt.Errorf("%w: the tree is compacted to %d", ErrCompacted, e.Revision)
+	case messages.Code_FUTURE_REVISION:
+		return fmt.Errorf("%w: the latest is %d", ErrFutureRevision, e.Revision)
+	case messages.Code_REFUSED:
+		if e.Reason == "" {
+			return ErrImporting
+		}
+		return fmt.Errorf("%w: %s", ErrRefused, e.Reason)
 	case messages.Code_TOO_LARGE:
+		if write.Mode == messages.Mode_MODE_HISTORY {
+			return ErrLargeRevision
+		}
 		if write.Ops[op].Kind == messages.Op_TOUCH {
 			return inOp(write, op, fmt.Errorf("%w: the values that one write touches must be within %d bytes (4 MiB)", ErrTooLarge, MaxBatchBytes))
 		}
@@ -140,11 +171,14 @@ func RefusalOf(write *messages.Write, e *messages.WriteException) error {
 	case messages.Code_TOO_MANY_LEASES:
 		return fmt.Errorf("%w: a site holds at most %d leases", ErrTooLarge, MaxLeases)
 	case messages.Code_LEASE_FULL:
+		if write.Mode == messages.Mode_MODE_HISTORY {
+			return inOp(write, op, fmt.Errorf("%w: a lease holds at most 64 MiB of keys in history trees, where each counts %d bytes more", ErrTooLarge, KeyCost))
+		}
 		return inOp(write, op, fmt.Errorf("%w: a lease holds at most %d keys, of %d bytes (4 MiB) in all", ErrTooLarge, MaxBatchOps, MaxBatchBytes))
 	case messages.Code_NEEDS_UPGRADE:
 		return inOp(write, op, fmt.Errorf("%w: the tree is shipped to a site at level 1, which knows no touch; upgrade that site", ErrNeedsUpgrade))
 	case messages.Code_OVERLOADED:
-		return fmt.Errorf("%w: too many large values were touched, or large leases revoked, at once; try again", ErrOverloaded)
+		return fmt.Errorf("%w: too many large values were touched, or large leases or ranges deleted, at once; try again", ErrOverloaded)
 	}
 	return ReplyError(&messages.Reply{Code: e.Code})
 }

@@ -1,6 +1,7 @@
 package model
 
 import (
+	"math"
 	"time"
 
 	"github.com/heliograph-kv/heliograph/actors/rules"
@@ -25,7 +26,15 @@ const (
 	MaxHolderBytes         = 256
 	MaxConflicts           = 10_000
 	MaxReadKeys            = 1000
+	MaxHistoryValueBytes   = 3 << 19
 )
+
+// MaxRevisionCost bounds what one write to a history tree deletes, compares and copies, and so what one
+// lease holds there. A key costs its length and KeyCost. Both are rules of applying the log.
+const MaxRevisionCost, KeyCost = 64 << 20, 64
+
+// ReservedLease is the one id, beside 0, that no client may choose.
+const ReservedLease uint64 = math.MaxUint64
 
 // MaxTreeNames counts dropped trees too. Like MaxTrees, MaxLeases, MaxConflicts, MaxBatchOps and MaxBatchBytes,
 // it is also a rule of applying the log, and so may change only with a level.

@@ -8,6 +8,6 @@ import (
 type Result struct {
 	Time, Writer uint64
 	Copies       int
-	// More is nil unless there are counts, a lease's TTL, or the progress of a range delete.
+	// More is nil unless there are counts, a lease's TTL, a revision, or the progress of a range delete.
 	More *messages.WriteException
 }

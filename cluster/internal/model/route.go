@@ -13,6 +13,10 @@ type Route struct {
 	Term    uint64
 	Clock   uint64
 	SiteID  uint64
+	// Applied is the last entry of the log that the node's copy has.
+	Applied uint64
+	// DiskLow is set while the node has less free space than it keeps in reserve.
+	DiskLow bool
 	// Level is the site's, as far as the node knows; 0 before it is a member.
 	Level uint32
 }

@@ -14,6 +14,8 @@ func ValidateRead(key *messages.ReadKey) error {
 		return err
 	}
 	switch {
+	case key.Mode == messages.Mode_MODE_HISTORY:
+		return fmt.Errorf("%w: a history tree is read by itself", ErrInvalid)
 	case key.Mode == messages.Mode_MODE_SET:
 		return validateMember(key.Member)
 	case len(key.Member) > 0:
@@ -24,6 +26,12 @@ func ValidateRead(key *messages.ReadKey) error {
 
 // ValidateLookup checks a read of many keys.
 func ValidateLookup(request *messages.LookupRequest) error {
+	if request.History != nil {
+		return validateHistoryQuery(request)
+	}
+	if len(request.LeaseTree) > MaxTreeNameBytes {
+		return ValidateTree(request.LeaseTree)
+	}
 	if err := ValidateGlobs(request.Conflicts.GetTrees()); err != nil {
 		return fmt.Errorf("%w: %w", ErrInvalid, err)
 	}
@@ -44,12 +52,12 @@ func ValidateLookup(request *messages.LookupRequest) error {
 
 // ValidateRange checks a range to be scanned.
 func ValidateRange(keys *messages.KeyRange) error {
-	return cmp.Or(ValidateTree(keys.GetTree()), validateMode(keys.GetMode()), validateBounds(keys.GetStart(), keys.GetEnd()))
+	return cmp.Or(ValidateTree(keys.GetTree()), validateMode(keys.GetMode()), validateBounds(keys.GetStart(), keys.GetEnd()), validateRevision(keys.GetMode(), keys.GetRevision()))
 }
 
 // ValidateWatch checks a request to watch.
 func ValidateWatch(request *messages.WatchRequest) error {
-	if err := cmp.Or(ValidateTree(request.Tree), validateBounds(request.Prefix, request.ValuePrefix)); err != nil {
+	if err := cmp.Or(ValidateTree(request.Tree), validateBounds(request.Prefix, request.ValuePrefix), validateRevision(messages.Mode_MODE_HISTORY, request.Revision)); err != nil {
 		return err
 	}
 	switch from := request.From; {
@@ -72,7 +80,7 @@ func ValidateTTL(ttl, least time.Duration) error {
 }
 
 func validateMode(mode messages.Mode) error {
-	if mode < messages.Mode_MODE_LWW || mode > messages.Mode_MODE_REGISTER {
+	if mode < messages.Mode_MODE_LWW || mode > messages.Mode_MODE_HISTORY {
 		return fmt.Errorf("%w: unknown mode %d", ErrInvalid, mode)
 	}
 	return nil

@@ -27,6 +27,8 @@ func ValidateWrite(write *messages.Write) error {
 		return fmt.Errorf("%w: the idempotency key is %d bytes; the limit is %d", ErrTooLarge, len(write.IdempotencyKey), MaxIdempotencyKeyBytes)
 	case isForLease:
 		return validateLeaseOp(write, write.Ops[0])
+	case write.Mode == messages.Mode_MODE_HISTORY && len(write.Trees) == 0:
+		return validateHistoryWrite(write)
 	}
 	size, touches := 0, false
 	for i, op := range write.Ops {
@@ -40,11 +42,15 @@ func ValidateWrite(write *messages.Write) error {
 	}
 	switch {
 	case size > MaxBatchBytes:
-		return fmt.Errorf("%w: the batch's keys and values are %d bytes; the limit is %d (4 MiB)", ErrTooLarge, size, MaxBatchBytes)
+		return errLargeBatch(size)
 	case touches:
 		return cmp.Or(validateTrees(write), validateTouches(write))
 	}
 	return validateTrees(write)
+}
+
+func errLargeBatch(sizeBytes int) error {
+	return fmt.Errorf("%w: the batch's keys and values are %d bytes; the limit is %d (4 MiB)", ErrTooLarge, sizeBytes, MaxBatchBytes)
 }
 
 // validateTrees checks what validateOp has not of a transaction's trees.
@@ -98,12 +104,16 @@ func validateOp(write *messages.Write, op *messages.Op) error {
 		}
 	}
 	switch {
+	case mode == messages.Mode_MODE_HISTORY:
+		return fmt.Errorf("%w: a history tree cannot be part of a transaction", ErrInvalid)
+	case op.History != nil:
+		return ErrNoRevisions
 	case (op.AtLeast != nil || op.AtMost != nil) && op.Kind != messages.Op_ADD:
 		return fmt.Errorf("%w: only a counter's add has bounds", ErrInvalid)
 	case op.Kind == messages.Op_WAIT || op.Kind == messages.Op_LEAVE:
 		return validateQueueOp(write, op)
 	case op.Lease != 0 && (op.Kind != messages.Op_PUT || mode != messages.Mode_MODE_LWW):
-		return fmt.Errorf("%w: only a put in an lww tree has a lease", ErrInvalid)
+		return fmt.Errorf("%w: only a put in an lww or history tree has a lease", ErrInvalid)
 	case op.Kind == messages.Op_DELETE_RANGE || op.Kind == messages.Op_DROP_TREE:
 		return validateSweep(write, op)
 	}
@@ -136,7 +146,7 @@ const maxWaiterBytes = 2 * MaxHolderBytes
 
 func validateQueueOp(write *messages.Write, op *messages.Op) error {
 	bare := &messages.Op{Kind: op.Kind, Key: op.Key, Value: op.Value, Ttl: op.Ttl, Lease: op.Lease}
-	if !standsAlone(write, bare) || op.Lease == 0 || len(op.Value) == 0 || len(op.Value) > maxWaiterBytes {
+	if !standsAlone(write, bare) || write.Mode != messages.Mode_MODE_LWW || op.Lease == 0 || len(op.Value) == 0 || len(op.Value) > maxWaiterBytes {
 		return fmt.Errorf("%w: a wait for a lock stands alone, with a lease and a value of up to %d bytes", ErrInvalid, maxWaiterBytes)
 	}
 	return cmp.Or(ValidateKey(op.Key), ValidateTTL(time.Duration(op.Ttl), MinTTL))
@@ -145,11 +155,13 @@ func validateQueueOp(write *messages.Write, op *messages.Op) error {
 func validateLeaseOp(write *messages.Write, op *messages.Op) error {
 	bare := &messages.Op{Kind: op.Kind, Lease: op.Lease}
 	if op.Kind == messages.Op_GRANT {
-		bare = &messages.Op{Kind: op.Kind, Ttl: op.Ttl}
+		bare.Ttl = op.Ttl
 	}
-	switch {
-	case !standsAlone(write, bare) || write.Tree != "":
+	switch namesTree := write.Tree != "" || write.Mode != messages.Mode_MODE_LWW; {
+	case !standsAlone(write, bare) || (namesTree && (write.Mode != messages.Mode_MODE_HISTORY || ValidateTree(write.Tree) != nil)):
 		return fmt.Errorf("%w: an operation on a lease names no tree, key or condition", ErrInvalid)
+	case op.Kind == messages.Op_GRANT && op.Lease == ReservedLease:
+		return fmt.Errorf("%w: no lease can have the id -1", ErrInvalid)
 	case op.Kind == messages.Op_GRANT:
 		return ValidateTTL(time.Duration(op.Ttl), MinLeaseTTL)
 	case op.Lease == 0:
@@ -163,7 +175,7 @@ var ErrZeroLease = fmt.Errorf("%w: no lease has the zero id", ErrInvalid)
 
 // standsAlone reports whether a write is one op, with no field that bare lacks.
 func standsAlone(write *messages.Write, bare *messages.Op) bool {
-	return len(write.Ops) == 1 && len(write.Trees) == 0 && write.Mode == messages.Mode_MODE_LWW && write.Ops[0].SizeVT() == bare.SizeVT()
+	return len(write.Ops) == 1 && len(write.Trees) == 0 && write.Ops[0].SizeVT() == bare.SizeVT()
 }
 
 func validateConditions(mode messages.Mode, op *messages.Op) error {

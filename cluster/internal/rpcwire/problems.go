@@ -37,6 +37,8 @@ var ProblemKinds = []struct {
 	{model.ErrWrongMode, http.StatusConflict, "wrong_mode"},
 	{model.ErrOverflow, http.StatusConflict, "overflow"},
 	{model.ErrNeedsUpgrade, http.StatusConflict, "needs_upgrade"},
+	{model.ErrFutureRevision, http.StatusBadRequest, "future_revision"},
+	{model.ErrCompacted, http.StatusGone, "compacted"},
 	{model.ErrTrimmed, http.StatusGone, "trimmed"},
 	{model.ErrDrained, http.StatusServiceUnavailable, "drained"},
 }

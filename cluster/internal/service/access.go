@@ -82,6 +82,9 @@ func (c *Caller) Anonymous() bool {
 	return c.service.config.Tokens == nil && c.service.config.Authority == nil
 }
 
+// TakesTokens reports whether the node has any.
+func (c *Caller) TakesTokens() bool { return c.service.config.Tokens != nil }
+
 // Certified reports whether the caller goes by its certificate. A token counts first.
 func (c *Caller) Certified() bool {
 	config := &c.service.config
@@ -111,7 +114,7 @@ func (c *Caller) Admit(operation Operation) error {
 	if c.host {
 		return nil
 	}
-	if err := c.lacks(operation); err != nil {
+	if err := c.whyNot(operation); err != nil {
 		return c.refuse(operation, err)
 	}
 	if !operation.OnWitness() && c.Route().Witness {
@@ -120,8 +123,11 @@ func (c *Caller) Admit(operation Operation) error {
 	return nil
 }
 
-// lacks says why the caller's credentials are not enough for an operation.
-func (c *Caller) lacks(operation Operation) error {
+// Lacks reports whether the caller's credentials are not enough for an operation. That is no refusal.
+func (c *Caller) Lacks(operation Operation) bool { return c.whyNot(operation) != nil }
+
+// whyNot says why the caller's credentials are not enough for an operation.
+func (c *Caller) whyNot(operation Operation) error {
 	switch held, needed := c.grant.Access, operation.Access(); {
 	case held.Includes(needed), operation == Greet && held == trust.Backup:
 		return nil

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"hash/maphash"
 	"log/slog"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -126,12 +127,12 @@ func isSweep(write *messages.Write) bool {
 }
 
 // recordWrite writes the lines that a write calls for, if any.
-func (c *Caller) recordWrite(write *messages.Write, err error) {
+func (c *Caller) recordWrite(write *messages.Write, branches []bool, err error) {
 	a := c.service.audit
 	switch {
 	case err != nil && errors.Is(err, model.ErrForbidden):
 		_ = c.refuse(Write, err)
-	case !isSweep(write) && len(a.trees) == 0:
+	case !isSweep(write) && len(a.trees) == 0 && !sweepsHistory(write):
 	case err != nil && model.ValidateWrite(write) != nil:
 		// It was never tried, and its names may be of any length.
 	case isSweep(write) && write.Ops[0].Kind == messages.Op_DROP_TREE:
@@ -140,14 +141,33 @@ func (c *Caller) recordWrite(write *messages.Write, err error) {
 		op := write.Ops[0]
 		_ = c.record("delete range", err, slog.String("tree", write.Tree), slog.String("start", string(op.Key)), slog.String("end", string(op.End)))
 	default:
-		for _, op := range write.Ops {
-			if tree, _ := write.TreeOf(op); op.Kind == messages.Op_REVOKE {
-				_ = c.record("revoke lease", err, slog.String("lease", fmt.Sprintf("%016x", op.Lease)))
-			} else if tree != "" && op.Kind != messages.Op_CHECK && a.covers(tree) {
-				_ = c.record(strings.ToLower(op.Kind.String()), err, slog.String("tree", tree), slog.String("key", string(op.Key)))
-			}
+		for _, i := range model.Retrace(write.Ops, branches) {
+			c.recordOp(write, write.Ops[i], err)
 		}
 	}
+}
+
+func (c *Caller) recordOp(write *messages.Write, op *messages.Op, err error) {
+	tree, _ := write.TreeOf(op)
+	switch named := slog.String("tree", tree); {
+	case op.Kind == messages.Op_REVOKE:
+		_ = c.record("revoke lease", err, slog.String("lease", fmt.Sprintf("%016x", op.Lease)))
+	case op.Kind == messages.Op_COMPACT:
+		_ = c.record("compact", err, named, slog.Int64("revision", op.History.GetRevision()))
+	case op.Kind == messages.Op_BEGIN_IMPORT:
+		_ = c.record("begin import", err, named)
+	case op.Kind == messages.Op_DELETE && len(op.End) > 0:
+		_ = c.record("delete range", err, named, slog.String("start", string(op.Key)), slog.String("end", string(model.SpanOf(op.Key, op.End).End)))
+	case len(op.Key) > 0 && op.Kind != messages.Op_CHECK && c.service.audit.covers(tree):
+		_ = c.record(strings.ToLower(op.Kind.String()), err, named, slog.String("key", string(op.Key)))
+	}
+}
+
+// sweepsHistory reports whether a write may take a history tree's keys, or its past, wholesale.
+func sweepsHistory(write *messages.Write) bool {
+	return write.Mode == messages.Mode_MODE_HISTORY && slices.ContainsFunc(write.Ops, func(op *messages.Op) bool {
+		return (op.Kind == messages.Op_DELETE && len(op.End) > 0) || op.Kind == messages.Op_COMPACT || op.Kind == messages.Op_BEGIN_IMPORT
+	})
 }
 
 // recordLock is recordWrite for a lock that the node's session has taken, or failed to.
@@ -190,7 +210,7 @@ func (c *Caller) recordBatch(batch *messages.Batch, exceptions []*messages.Write
 			err = model.RefusalOf(write, own)
 		}
 		if write != void && (!isSweep(write) || !c.continues(write.Tree, write.Ops[0], own.GetResume()) || err != nil) {
-			c.recordWrite(write, err)
+			c.recordWrite(write, own.GetBranches(), err)
 		}
 	}
 }

@@ -3,6 +3,7 @@ package service
 import (
 	"cmp"
 	"context"
+	"errors"
 	"hash/crc32"
 	"sync/atomic"
 	"time"
@@ -51,10 +52,14 @@ type budgets struct {
 	gets, censuses slots
 	rows, changes  pageTurns
 	shelf          shelf
+	// gathering is the turn to make a reply of several pages, and waitingToGather counts those who want it.
+	gathering       slots
+	waitingToGather atomic.Int32
 }
 
 func newBudgets() *budgets {
 	return &budgets{
+		requests: byteBudget{head: make(slots, 1)}, replies: byteBudget{head: make(slots, 1)}, gathering: make(slots, 1),
 		ops: semaphore.NewWeighted(budgetOps), streams: make(slots, maxStreams), watches: make(slots, descriptors.Watches()),
 		gets: make(slots, getTurns), censuses: make(slots, censusTurns), rows: newPageTurns(rowTurns), changes: newPageTurns(changeTurns),
 	}
@@ -110,10 +115,16 @@ type holdings struct {
 	requestBytes, replyBytes, ops int64
 	// slot is where a scan or a backup has taken one.
 	slot slots
+	// gathers is set while the caller has the turn to gather, and its reply is outside the budget.
+	gathers bool
 }
 
-// byteBudget counts bytes in memory. When it is spent, callers are refused.
-type byteBudget struct{ used atomic.Int64 }
+// byteBudget counts bytes in memory. When it is spent, callers are refused, unless they are patient.
+type byteBudget struct {
+	used atomic.Int64
+	// head is held by the first of the patient callers.
+	head slots
+}
 
 // resize changes a share of the budget to size, unless that would overspend it.
 func (b *byteBudget) resize(share *int64, size int64) error {
@@ -164,7 +175,7 @@ func (c *Caller) keepOps(count int) {
 // HoldReply is HoldRequest for the reply. It is not for the reply to a change that
 // took effect, since a refusal would tell the client that nothing was changed.
 func (c *Caller) HoldReply(sizeBytes int64) error {
-	if c.host {
+	if c.host || c.held.gathers {
 		return nil
 	}
 	return c.service.budgets.replies.resize(&c.held.replyBytes, sizeBytes)
@@ -198,22 +209,32 @@ func (c *Caller) charged(ctx context.Context) context.Context {
 	return context.WithValue(ctx, callerKey{}, c)
 }
 
-// buildReply runs build in its turn, and holds the bytes that it has found as the reply.
-func buildReply(ctx context.Context, turns slots, build func() (foundBytes int, err error)) error {
+// buildReply runs build in its turn, and holds the bytes that it has found as the reply. For a
+// patient caller it drops a reply that has no room, and builds it again once there is.
+func buildReply[Reply any](ctx context.Context, turns slots, build func() (_ Reply, foundBytes int, _ error)) (none Reply, _ error) {
 	c, charged := ctx.Value(callerKey{}).(*Caller)
 	if !charged {
-		_, err := build()
-		return err
+		reply, _, err := build()
+		return reply, err
 	}
-	if err := turns.take(ctx); err != nil {
-		return NotServing(err)
+	for {
+		if err := turns.take(ctx); err != nil {
+			return none, NotServing(err)
+		}
+		reply, foundBytes, err := build()
+		if err == nil {
+			err = c.HoldReply(int64(foundBytes))
+		}
+		if turns.giveBack(); err == nil {
+			return reply, nil
+		}
+		if c.patient && errors.Is(err, errBusy) {
+			err = c.service.budgets.replies.await(ctx, &c.held.replyBytes, int64(foundBytes))
+		}
+		if err != nil {
+			return none, err
+		}
 	}
-	defer turns.giveBack()
-	foundBytes, err := build()
-	if err != nil {
-		return err
-	}
-	return c.HoldReply(int64(foundBytes))
 }
 
 // watchFunc runs a watch, as [Node.Watch] does.
@@ -225,27 +246,35 @@ func (c *Caller) watch(ctx context.Context, run watchFunc, request *messages.Wat
 	if c.host {
 		return run(ctx, request, page)
 	}
-	if err := c.admitTo(Read, request.Tree); err != nil {
+	if err := c.AdmitTo(Read, request.Tree); err != nil {
 		return err
 	}
-	select {
-	case c.service.budgets.watches <- struct{}{}:
-		defer c.service.budgets.watches.giveBack()
-	default:
-		return deny(model.ErrOverloaded, "this node serves at most %d watches; use another, or fewer", cap(c.service.budgets.watches))
+	if err := c.service.budgets.takeWatch(); err != nil {
+		return err
 	}
+	defer c.service.budgets.watches.giveBack()
 	var revoked error
 	err := run(c.charged(ctx), request, func(next *messages.WatchPage) bool {
 		c.grant = c.lookUpGrant()
-		revoked = c.admitTo(Read, request.Tree)
+		revoked = c.AdmitTo(Read, request.Tree)
 		return revoked == nil && page(next)
 	})
 	return cmp.Or(revoked, err)
 }
 
+func (b *budgets) takeWatch() error {
+	select {
+	case b.watches <- struct{}{}:
+		return nil
+	default:
+		return deny(model.ErrOverloaded, "this node serves at most %d watches; use another, or fewer", cap(b.watches))
+	}
+}
+
 // Close gives back all that the caller holds.
 func (c *Caller) Close() {
-	_, _ = c.HoldRequest(0), c.HoldReply(0) // Giving bytes back cannot fail.
+	_ = c.HoldRequest(0) // Giving bytes back cannot fail.
+	c.DropReply()
 	c.keepOps(0)
 	c.held.slot.giveBack()
 	c.held.slot = nil

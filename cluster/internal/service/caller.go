@@ -23,8 +23,10 @@ type Credentials struct {
 // the host's is safe for concurrent use. Once a method has been called, it must not
 // be copied.
 type Caller struct {
-	service     *Service
-	host        bool
+	service *Service
+	host    bool
+	// patient callers wait for a budget, where others are refused.
+	patient     bool
 	credentials Credentials
 	// grant is what the credentials gave when they were last looked up.
 	grant *trust.Grant
@@ -48,6 +50,6 @@ func (s *Service) Host() *Caller { return &Caller{service: s, host: true, grant:
 // Client returns the caller's methods in the terms of package kv. It is not safe for
 // concurrent use, but the host's client is.
 func (c *Caller) Client() *kv.Client {
-	binding.Bind[kv.Status](&c.client, c)
+	binding.Bind[binding.Site[kv.Status]](&c.client, c)
 	return &c.client
 }

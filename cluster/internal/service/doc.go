@@ -33,5 +33,6 @@
 // before it builds a reply. Only a front knows how large its messages are, so it reports them
 // with [Caller.HoldRequest] and [Caller.HoldReply]. It sends a scan or a watch through a
 // [Stream], where a slow reader keeps its position and may lose its page. Closing a caller
-// gives back all that it holds.
+// gives back all that it holds. A protocol whose replies must be whole has its callers wait for
+// room instead (patience.go).
 package service

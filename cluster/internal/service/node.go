@@ -26,6 +26,10 @@ type Node interface {
 	// node is in touch with a primary. After any error but [model.ErrTrimmed], any data
 	// node can go on from the last page. Each page is read and passed on within relay.
 	Watch(ctx context.Context, request *messages.WatchRequest, relay model.Relay, page func(*messages.WatchPage) bool) error
+	// Changes reads the node's own copy of a history tree.
+	Changes(query model.ChangeQuery) (*model.ChangePage, error)
+	// Follow returns a follower of a history tree, and a channel that is closed once it will never wake.
+	Follow(tree string) (_ model.Follower, ended <-chan struct{}, _ error)
 	// Backup streams the node's own copy, in the newest format that both the site's
 	// level and newestFormat allow. If the data does not fit that format, it returns
 	// [model.ErrNeedsUpgrade] before any byte.

@@ -21,6 +21,8 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 // node answers every call at once. Its trees are empty, and its watches are quiet.
 type node struct {
+	// Node is nil, and stands for the methods that no test here calls.
+	service.Node
 	witness bool
 	// calls counts all but the questions about its route.
 	calls atomic.Int64

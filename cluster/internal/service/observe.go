@@ -19,7 +19,7 @@ func (c *Caller) Route() model.Route { return c.service.config.Node.Route() }
 // access. The site's reason names members, so only a caller that may observe gets it.
 func (c *Caller) Ready(ctx context.Context) (ready bool, reason string, err error) {
 	status, err := c.service.config.Probe(ctx)
-	if c.lacks(Observe) != nil {
+	if c.Lacks(Observe) {
 		return status.Ready, "", err
 	}
 	return status.Ready, status.Reason, err
@@ -33,6 +33,14 @@ func (c *Caller) Status(ctx context.Context) (kv.Status, error) {
 	status, err := c.service.config.Status(ctx)
 	status.Links = slices.DeleteFunc(status.Links, func(row kv.LinkStatus) bool { return c.hides(row.Tree) })
 	return status, err
+}
+
+// OwnStatus is [Caller.Status] without the links, and so asks no other node.
+func (c *Caller) OwnStatus(ctx context.Context) (kv.Status, error) {
+	if err := c.Admit(Observe); err != nil {
+		return kv.Status{}, err
+	}
+	return c.service.config.Probe(ctx)
 }
 
 // Metrics returns the source of the node's metrics.

@@ -117,7 +117,7 @@ func (o Once) Trees(ctx context.Context) ([]*messages.TreeInfo, error) {
 
 // Scan is one attempt at [Caller.Scan].
 func (o Once) Scan(ctx context.Context, request *messages.ScanRequest, page func([]*messages.KeyValue) bool) error {
-	if err := cmp.Or(o.caller.admitTo(Read, request.Range.GetTree()), model.ValidateRange(request.Range)); err != nil {
+	if err := cmp.Or(o.caller.AdmitTo(Read, request.Range.GetTree()), model.ValidateRange(request.Range)); err != nil {
 		return err
 	}
 	if err := o.caller.admitStream(ctx, Read); err != nil {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"slices"
 	"time"
 
 	"github.com/heliograph-kv/heliograph/cluster/internal/iofunc"
@@ -27,11 +28,13 @@ func NotServing(cause error) error {
 
 // nodeError makes a node's error [Unserved], unless every node would give it.
 func nodeError(err error) error {
-	if err == nil || errors.Is(err, model.ErrWrongMode) || errors.Is(err, model.ErrTrimmed) || errors.Is(err, model.ErrTooLarge) || errors.Is(err, model.ErrNeedsUpgrade) {
+	if err == nil || slices.ContainsFunc(everyNodesErrors, func(kind error) bool { return errors.Is(err, kind) }) {
 		return err
 	}
 	return NotServing(err)
 }
+
+var everyNodesErrors = []error{model.ErrWrongMode, model.ErrTrimmed, model.ErrTooLarge, model.ErrNeedsUpgrade, model.ErrFutureRevision, model.ErrImporting}
 
 // barrier returns once the node's own copy has every write acknowledged before the call.
 func (s *Service) barrier(ctx context.Context) error {
@@ -55,21 +58,22 @@ func (r reader) getEach(ctx context.Context, by time.Time, keys []*messages.Read
 	if err := r.await(ctx, by, stale); err != nil {
 		return err
 	}
-	return buildReply(ctx, r.service.budgets.gets, func() (foundBytes int, _ error) {
+	_, err := buildReply(ctx, r.service.budgets.gets, func() (none struct{}, foundBytes int, _ error) {
 		for _, key := range keys {
 			var entry *messages.KeyValue
 			err := check(key)
 			if err == nil {
 				if entry, err = r.service.config.Node.Get(key); err != nil && !errors.Is(err, model.ErrWrongMode) {
-					return 0, nodeError(err)
+					return none, 0, nodeError(err)
 				}
 			}
 			if foundBytes += entry.SizeVT(); !found(entry, err) {
 				break
 			}
 		}
-		return foundBytes, nil
+		return none, foundBytes, nil
 	})
+	return err
 }
 
 // checked is for a key that has been let through already.
@@ -84,26 +88,30 @@ func (r reader) Get(ctx context.Context, by time.Time, key *messages.ReadKey, st
 	return entry, cmp.Or(err, wrongMode)
 }
 
-func (r reader) Lookup(ctx context.Context, by time.Time, request *messages.LookupRequest) (found *messages.Lookup, err error) {
+func (r reader) Lookup(ctx context.Context, by time.Time, request *messages.LookupRequest) (*messages.Lookup, error) {
 	if err := r.await(ctx, by, request.Stale); err != nil {
 		return nil, err
 	}
-	err = buildReply(ctx, r.service.budgets.gets, func() (_ int, err error) {
-		found, err = r.service.config.Node.Lookup(request)
-		return found.SizeVT(), nodeError(err)
+	turns := r.service.budgets.gets
+	if query := request.History; len(query.GetEnd()) > 0 {
+		turns = r.service.budgets.rows.all // A range may have millions of keys to count.
+	} else if request.LeaseTree != "" || request.Leases != nil {
+		turns = r.service.budgets.censuses
+	}
+	return buildReply(ctx, turns, func() (*messages.Lookup, int, error) {
+		found, err := r.service.config.Node.Lookup(request)
+		return found, found.SizeVT(), nodeError(err)
 	})
-	return found, err
 }
 
-func (r reader) Trees(ctx context.Context, by time.Time) (trees []*messages.TreeInfo, err error) {
+func (r reader) Trees(ctx context.Context, by time.Time) ([]*messages.TreeInfo, error) {
 	if err := r.await(ctx, by, false); err != nil {
 		return nil, err
 	}
-	err = buildReply(ctx, r.service.budgets.censuses, func() (_ int, err error) {
-		trees, err = r.service.config.Node.Trees()
-		return (&messages.ClientAnswer{Trees: trees}).SizeVT(), nodeError(err)
+	return buildReply(ctx, r.service.budgets.censuses, func() ([]*messages.TreeInfo, int, error) {
+		trees, err := r.service.config.Node.Trees()
+		return trees, (&messages.ClientAnswer{Trees: trees}).SizeVT(), nodeError(err)
 	})
-	return trees, err
 }
 
 func (r reader) Scan(ctx context.Context, by time.Time, request *messages.ScanRequest, page func([]*messages.KeyValue) bool) error {

@@ -18,8 +18,8 @@ var errForeignLease = deny(model.ErrForbidden, "%s", model.ForeignLease)
 
 const noDrops = "a token that is held to some trees cannot drop one; delete a range instead"
 
-// admitTo is Admit for an operation on one tree.
-func (c *Caller) admitTo(operation Operation, tree string) error {
+// AdmitTo is Admit for an operation on one tree.
+func (c *Caller) AdmitTo(operation Operation, tree string) error {
 	if err := c.Admit(operation); err != nil {
 		return err
 	}
@@ -56,11 +56,11 @@ func (c *Caller) checkWrite(write *messages.Write) *messages.WriteException {
 		tree, _ := write.TreeOf(op)
 		var reason string
 		switch {
-		case op.IsForLease():
+		case op.IsForLease() && tree == "":
 			continue // The state knows whose it is.
 		case tree != covered && !c.grant.Covers(tree):
 			reason = model.Uncovered(tree)
-		case op.Kind == messages.Op_DROP_TREE:
+		case op.Kind == messages.Op_DROP_TREE || op.Kind == messages.Op_BEGIN_IMPORT:
 			reason = noDrops
 		default:
 			covered = tree
@@ -138,6 +138,14 @@ func (c *Caller) lookUp(request *messages.LookupRequest, run func() (*messages.L
 			return nil, err
 		}
 	}
+	for _, tree := range [...]string{request.History.GetTree(), request.LeaseTree} {
+		if c.hides(tree) {
+			return nil, c.checkTree(Read, tree)
+		}
+	}
+	if request.Leases != nil && c.grant.Confined() {
+		request.Leases.Owner = c.grant.Owner
+	}
 	if request.Conflicts != nil {
 		request.Conflicts.Within = c.grant.Trees
 	}
@@ -169,6 +177,7 @@ func (c *Caller) visibleLinks(report *messages.LinkReport) *messages.LinkReport 
 	}
 	report = proto.CloneOf(report)
 	report.Trees = slices.DeleteFunc(report.Trees, func(row *messages.Shipping) bool { return c.hides(row.Tree) })
+	report.Histories = slices.DeleteFunc(report.Histories, func(row *messages.Shipping) bool { return c.hides(row.Tree) })
 	report.Unshipped = slices.DeleteFunc(report.Unshipped, c.hides)
 	for _, link := range report.Links {
 		link.Trees, link.Send, link.Receive = slices.DeleteFunc(link.Trees, c.hidesGlob), slices.DeleteFunc(link.Send, c.hidesGlob), slices.DeleteFunc(link.Receive, c.hidesGlob)

@@ -11,7 +11,7 @@ import (
 
 // Get returns a key's entry, or [model.ErrNotFound].
 func (c *Caller) Get(ctx context.Context, key *messages.ReadKey, stale bool) (*messages.KeyValue, error) {
-	if err := c.admitTo(Read, key.Tree); err != nil {
+	if err := c.AdmitTo(Read, key.Tree); err != nil {
 		return nil, err
 	}
 	return c.service.session.Get(c.charged(ctx), key, stale)
@@ -25,7 +25,7 @@ func (c *Caller) Lookup(ctx context.Context, request *messages.LookupRequest) (*
 
 // Scan passes on pages until there are no more, or page returns false.
 func (c *Caller) Scan(ctx context.Context, request *messages.ScanRequest, page func([]*messages.KeyValue) bool) error {
-	if err := c.admitTo(Read, request.Range.GetTree()); err != nil {
+	if err := c.AdmitTo(Read, request.Range.GetTree()); err != nil {
 		return err
 	}
 	if err := c.admitStream(ctx, Read); err != nil {
@@ -54,7 +54,7 @@ func (c *Caller) Write(ctx context.Context, write *messages.Write, minCopies int
 	}
 	c.keepOps(len(write.Ops))
 	result, err = c.service.session.Write(ctx, write, minCopies)
-	c.recordWrite(write, err)
+	c.recordWrite(write, result.More.GetBranches(), err)
 	return result, err
 }
 
@@ -64,7 +64,7 @@ func (c *Caller) Sweep(ctx context.Context, write *messages.Write, minCopies int
 		return last, 0, err
 	}
 	last, deleted, err = c.service.session.Sweep(ctx, write, minCopies)
-	c.recordWrite(write, err)
+	c.recordWrite(write, nil, err)
 	return last, deleted, err
 }
 
@@ -74,13 +74,13 @@ func (c *Caller) DeleteSet(ctx context.Context, write *messages.Write, minCopies
 		return result, err
 	}
 	result, err = c.service.session.DeleteSet(ctx, write, minCopies)
-	c.recordWrite(write, err)
+	c.recordWrite(write, nil, err)
 	return result, err
 }
 
 // Lock waits until it has taken a lock, or ctx ends.
 func (c *Caller) Lock(ctx context.Context, tree string, key []byte, ttl time.Duration) (*session.Lock, error) {
-	if err := c.admitTo(Write, tree); err != nil {
+	if err := c.AdmitTo(Write, tree); err != nil {
 		return nil, err
 	}
 	lock, err := c.service.session.Lock(ctx, tree, key, ttl)
@@ -90,7 +90,7 @@ func (c *Caller) Lock(ctx context.Context, tree string, key []byte, ttl time.Dur
 
 // TryLock takes a lock, or returns [model.ErrLocked].
 func (c *Caller) TryLock(ctx context.Context, tree string, key []byte, ttl time.Duration) (*session.Lock, error) {
-	if err := c.admitTo(Write, tree); err != nil {
+	if err := c.AdmitTo(Write, tree); err != nil {
 		return nil, err
 	}
 	lock, err := c.service.session.TryLock(ctx, tree, key, ttl)
@@ -101,7 +101,7 @@ func (c *Caller) TryLock(ctx context.Context, tree string, key []byte, ttl time.
 // Acquire takes a lock for as long as a lease lasts, as [session.Session.Acquire] does.
 func (c *Caller) Acquire(ctx context.Context, tree string, key []byte, lease uint64, holder string, wait time.Duration) (result model.Result, err error) {
 	// The session makes the writes, and names no owner in them.
-	if err = c.admitTo(Write, tree); err == nil && c.grant.Confined() {
+	if err = c.AdmitTo(Write, tree); err == nil && c.grant.Confined() {
 		_, err = c.Lookup(ctx, &messages.LookupRequest{Lease: lease})
 	}
 	if err != nil {

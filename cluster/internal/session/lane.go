@@ -94,7 +94,7 @@ func outcomes(batch *messages.Batch, reply *messages.Reply) func(write int) outc
 		if first := e.GetVersion(); first != nil {
 			done.Time, done.Writer = first.Time, first.Writer
 		}
-		if len(e.GetCounts()) > 0 || e.GetDeleted() > 0 || len(e.GetResume()) > 0 || e.GetTtl() > 0 {
+		if len(e.GetCounts()) > 0 || e.GetDeleted() > 0 || len(e.GetResume()) > 0 || e.GetTtl() > 0 || e.GetRevision() > 0 {
 			done.More = e
 		}
 		return outcome{result: done}

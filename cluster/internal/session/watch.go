@@ -47,7 +47,7 @@ func (w *watcher) resetBackoffs() {
 }
 
 func (w *watcher) deliver(page *messages.WatchPage) bool {
-	w.request = &messages.WatchRequest{Tree: w.request.Tree, Prefix: w.request.Prefix, ValuePrefix: w.request.ValuePrefix, From: page.Next}
+	w.request = &messages.WatchRequest{Tree: w.request.Tree, Prefix: w.request.Prefix, ValuePrefix: w.request.ValuePrefix, History: w.request.History || w.request.Revision != 0, From: page.Next}
 	w.begun, w.beginBy = true, time.Time{}
 	w.resetBackoffs()
 	w.stopped = !w.page(page)

@@ -138,6 +138,9 @@ type applier struct {
 	arrival arrival
 	// endingLease has lost its row, while its members go.
 	endingLease uint64
+	// lastHead is what the row with lastHeadKey holds, unless that is empty.
+	lastHeadKey []byte
+	lastHead    *messages.StoredHead
 
 	// Scratch space, which spares a write the allocations.
 	group  group
@@ -206,6 +209,7 @@ func (a *applier) apply(batch store.Batch, proposals []proposal, results []*mess
 func (a *applier) applyEntry(entry *messages.Proposal, result *messages.ProposalResult) (err error) {
 	a.entry, a.level, a.rangeBudget, a.rewrittenBytes = entry, messages.Level(entry.Level), budget{rows: maxRangeRows, bytes: maxRangeBytes}, 0
 	a.tickLeases(result.Term)
+	a.liftHistories()
 	result.Results, result.Codes = make([]*messages.BatchResult, len(entry.Batches)), make([]messages.Code, len(entry.Batches))
 	for i, batch := range entry.Batches {
 		if batch.LinkStep != nil {
@@ -221,7 +225,7 @@ func (a *applier) applyEntry(entry *messages.Proposal, result *messages.Proposal
 		a.raiseFormat(batch)
 	}
 	if entry.Chores {
-		if err := errors.Join(a.expire(), a.evict(), a.evictOrphans(), a.endLeases(), a.collectTombstones()); err != nil {
+		if err := errors.Join(a.expire(), a.evict(), a.evictOrphans(), a.endLeases(), a.collectTombstones(), a.tendHistories()); err != nil {
 			return err
 		}
 	}

@@ -23,6 +23,17 @@ type tree struct {
 	// runs are the records that this entry has published, from the position first.
 	runs  []*messages.FeedRun
 	first uint64
+	// journal has a history tree's changes that are in no row yet.
+	journal      []*messages.JournalChange
+	journalBytes int
+}
+
+// stored returns nil for a tree that is nil.
+func (t *tree) stored() *messages.StoredTree {
+	if t == nil {
+		return nil
+	}
+	return t.StoredTree
 }
 
 func (c *catalogue) enter(name string, stored *messages.StoredTree) *tree {
@@ -67,7 +78,7 @@ func (a *applier) saveTrees() error {
 
 // takesMode reports whether a tree, which may be nil, has a mode or is free to take it.
 func (a *applier) takesMode(t *tree, mode messages.Mode) (bool, error) {
-	if t == nil || t.Mode == mode {
+	if t == nil || modeShown(t.StoredTree) == mode {
 		return true, nil
 	}
 	if !t.Dropped {
@@ -145,7 +156,8 @@ func (a *applier) forgetDropped() error {
 		return nil
 	}
 	for _, t := range a.sorted() {
-		if !t.Dropped || t.Linked || t.touched || t.Queues > 0 {
+		// A history tree's revision must outlast it.
+		if !t.Dropped || t.Linked || t.touched || t.Queues > 0 || t.History != nil {
 			continue
 		}
 		// A later tree of the same name must not use this one's positions again.
@@ -164,5 +176,6 @@ func countTree(totals *Totals, row []byte) bool {
 	if !stored.Dropped {
 		totals.Trees++
 	}
+	totals.Keys, totals.Bytes = totals.Keys+stored.History.GetKeys(), totals.Bytes+stored.History.GetBytes()
 	return err == nil
 }

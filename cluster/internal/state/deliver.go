@@ -77,6 +77,9 @@ func (a *applier) restoreValue(t *tree, r *messages.Record) (restored bool, err 
 // checkDelivery decodes a delivery's records, with their elided values restored,
 // or says why none of them may be applied.
 func (a *applier) checkDelivery(t *tree, p *messages.Pairing, d *messages.Delivery) ([]messages.Record, messages.Code, error) {
+	if len(d.Records) > 0 && isHistory(t.StoredTree) {
+		return nil, messages.Code_WRONG_MODE, nil
+	}
 	if len(d.Records) > 0 && d.Mode != t.Mode {
 		// Unlike a client, a peer may give a mode to any tree that has no rows.
 		if empty, err := a.isEmpty(t); !empty || err != nil {

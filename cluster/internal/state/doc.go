@@ -16,6 +16,8 @@
 // also ask for chores: expiring keys, ending leases (leases.go), and collecting
 // tombstones (graves.go). Last, it hands the keys that it has freed to their waiters (queues.go).
 //
+// A history tree has no feed, and no link ships it. Its writes, reads and chores are in history*.go.
+//
 // A delivery may show that two sites wrote a key at once (concurrency.go, conflicts.go).
 //
 // # Levels
@@ -43,14 +45,18 @@
 //	0a lease              StoredLease
 //	0b lease 00 name key  empty: a key that goes with the lease
 //	0b lease 01 name name value   the ticket of a waiter that does
+//	0b lease 02 name key  empty: a key of a history tree that does
 //	0c time lease         empty: a lease that may end then
 //	0d name name          StoredQueue, for a tree's key
 //	0d name name ticket   StoredWaiter
 //	0e 00                 StoredConflicts
 //	0e 01 number          StoredConflictListing
 //	0e 02 name time writer key   Conflict
+//	0f name revision index   StoredJournal, by its last change; an index is 4 bytes
 //	10 name key           StoredValue, in an lww tree
 //	11, 12, 13 name row   StoredCells, in a counter, set or register tree
+//	14 name key           StoredHead, in a history tree
+//	1f name row           StoredVersion: the key as in a set, then its revision and index, inverted
 //	20 generation name position   FeedRow, by its last position
 //
 // An epoch is ten minutes of the site's clock. Only the current one and the one

@@ -4,9 +4,9 @@ import (
 	"bytes"
 	"encoding/binary"
 	"errors"
-	"math"
 	"slices"
 
+	"github.com/heliograph-kv/heliograph/cluster/internal/model"
 	"github.com/heliograph-kv/heliograph/cluster/internal/store"
 	"github.com/heliograph-kv/heliograph/messages"
 )
@@ -16,7 +16,7 @@ import (
 // under a lease that stands for all of the sender's.
 
 // sendersLease is the id of no real lease, and has no row.
-const sendersLease uint64 = math.MaxUint64
+const sendersLease = model.ReservedLease
 
 // leaseOnArrival returns the lease to store another site's put with.
 func (a *applier) leaseOnArrival(t *tree, r *messages.Record) uint64 {

@@ -88,6 +88,9 @@ func (a *applier) closeEntry() error {
 	for _, t := range a.touched {
 		t.touched = false
 		a.noteCollectable(t)
+		if err := a.writeJournal(t); err != nil {
+			return err
+		}
 		if len(t.runs) == 0 {
 			continue
 		}

@@ -23,7 +23,7 @@ func (s *State) ReadFeed(name string, after uint64, maxBytes int) (*messages.Fee
 			if err != nil {
 				return err
 			}
-			page.Incarnation, page.Head, page.Mode = meta.Incarnation(), t.Head, t.Mode
+			page.Incarnation, page.Head, page.Mode, page.IsHistory = meta.Incarnation(), t.Head, t.Mode, isHistory(t)
 			if after == t.Head {
 				return nil
 			}

@@ -44,7 +44,24 @@ func suffixStart(mode messages.Mode, key []byte) []byte {
 	if !modeOf(mode).hasMembers {
 		return key
 	}
-	return bytes.ReplaceAll(key, []byte{0}, []byte{0, 0xff})
+	return appendEscaped(nil, key)
+}
+
+// appendEscaped appends a key such that the bytes 0 and 1 can end it, and keys keep their order.
+func appendEscaped(dst, key []byte) []byte {
+	for {
+		before, after, found := bytes.Cut(key, []byte{0})
+		if dst, key = append(dst, before...), after; !found {
+			return dst
+		}
+		dst = append(dst, 0, 0xff)
+	}
+}
+
+// splitEscaped returns the key that a suffix begins with, and what follows its end.
+func splitEscaped(suffix []byte) (key, rest []byte) {
+	key, rest, _ = bytes.Cut(suffix, []byte{0, 1})
+	return bytes.ReplaceAll(key, []byte{0, 0xff}, []byte{0}), rest
 }
 
 // splitSuffix undoes suffixOf.
@@ -52,8 +69,7 @@ func splitSuffix(mode messages.Mode, suffix []byte) (key, member []byte) {
 	if !modeOf(mode).hasMembers {
 		return suffix, nil
 	}
-	key, member, _ = bytes.Cut(suffix, []byte{0, 1})
-	return bytes.ReplaceAll(key, []byte{0, 0xff}, []byte{0}), member
+	return splitEscaped(suffix)
 }
 
 // spanOf returns the rows of the keys start <= key < end, or with no upper bound

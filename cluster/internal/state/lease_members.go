@@ -10,7 +10,7 @@ import (
 )
 
 // A lease's members are the keys and the waiters that go with it.
-const keyMember, waiterMember byte = 0, 1
+const keyMember, waiterMember, historyMember byte = 0, 1, 2
 
 func memberKey(lease uint64, kind byte, tree string, rest []byte) []byte {
 	return append(appendName(append(appendNumberedPrefix(nil, spaceLeaseMembers, lease), kind), tree), rest...)
@@ -80,8 +80,9 @@ func (a *applier) detach(t *tree, key []byte, lease uint64) error {
 func (a *applier) removeMembers(lease uint64, chosen func(tree string) bool) error {
 	var t *tree
 	var keys [][]byte
-	prefix := appendNumberedPrefix(nil, spaceLeaseMembers, lease)
-	err := a.batch.Each(store.Prefixed(prefix), func(member, row []byte) (bool, error) {
+	members := store.Prefixed(appendNumberedPrefix(nil, spaceLeaseMembers, lease))
+	members.Upper = append(bytes.Clone(members.Lower), historyMember)
+	err := a.batch.Each(members, func(member, row []byte) (bool, error) {
 		name, rest, ok := cutName(bytes.Clone(member[min(1, len(member)):]))
 		if !ok {
 			return false, store.Malformed(errors.New("a lease's member has no tree"))

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"slices"
@@ -71,8 +72,12 @@ func (a *applier) checkOwner(write *messages.Write) (*messages.WriteException, e
 }
 
 func (a *applier) grant(_ string, op *messages.Op) (*messages.WriteException, error) {
-	id := messages.LeaseID(a.meta.Clock, a.meta.Incarnation())
-	if taken, err := readLease(a.batch.Reader, id); err != nil || taken != nil || a.meta.Leases.GetCount() >= maxLeases {
+	id := cmp.Or(op.Lease, messages.LeaseID(a.meta.Clock, a.meta.Incarnation()))
+	taken, err := readLease(a.batch.Reader, id)
+	if taken != nil && op.Lease != 0 {
+		return refusal(messages.Code_LEASE_EXISTS, 0), err
+	}
+	if err != nil || taken != nil || a.meta.Leases.GetCount() >= maxLeases {
 		return refusal(messages.Code_TOO_MANY_LEASES, 0), err
 	}
 	if a.meta.Leases == nil {
@@ -112,7 +117,7 @@ func (a *applier) revoke(_ string, op *messages.Op) (*messages.WriteException, e
 // endLease removes a lease and all that it holds, at the clock's time.
 func (a *applier) endLease(id uint64, lease *messages.StoredLease) error {
 	const rowOverheadBytes = 128
-	a.rewrittenBytes += int(lease.Bytes + lease.Members*rowOverheadBytes)
+	a.rewrittenBytes += int(lease.Bytes + lease.Members*rowOverheadBytes + lease.HistoryCost)
 	if a.meta.Leases.Count--; a.meta.Leases.Count == 0 {
 		a.meta.Leases = nil
 	}
@@ -121,7 +126,7 @@ func (a *applier) endLease(id uint64, lease *messages.StoredLease) error {
 	}
 	a.endingLease = id
 	defer func() { a.endingLease = 0 }()
-	return a.removeMembers(id, func(string) bool { return true })
+	return errors.Join(a.removeMembers(id, func(string) bool { return true }), a.removeHistoryMembers(id))
 }
 
 // endLeases ends some of the leases whose time has come.
@@ -151,7 +156,7 @@ func (a *applier) endLeases() error {
 		if end := restore(lease, clock); end > clock.Now {
 			return true, errors.Join(a.batch.Delete(leaseEndKey(at, id)), a.listLease(id, lease, end))
 		}
-		rows += lease.Members
+		rows += lease.Members + lease.HistoryKeys
 		return true, errors.Join(a.tick(), a.endLease(id, lease))
 	})
 }

@@ -81,7 +81,8 @@ func TestLevel1KeepsItsLimits(t *testing.T) {
 
 // Whoever adds a kind of op or a mode learns here what is still missing.
 func TestTheTablesAgreeWithTheSchemaAndTheModel(t *testing.T) {
-	wantEqual(t, []int{len(operations), len(modes)}, []int{len(messages.Op_Kind_name), len(messages.Mode_name)})
+	wantEqual(t, []int{len(operations), len(modes)}, []int{len(messages.Op_Kind_name), int(history)})
+	wantEqual(t, len(messages.Mode_name), int(history)+1)
 	for m := range messages.Mode(len(modes)) {
 		for kind := range messages.Op_Kind(len(operations)) {
 			op := &messages.Op{Kind: kind}

@@ -56,7 +56,13 @@ const (
 	maxLeaseMembers, maxLeaseBytes, maxTouchedBytes = model.MaxBatchOps, model.MaxBatchBytes, model.MaxBatchBytes
 	// A touch or a revocation is a few bytes that may rewrite megabytes. Once an entry's have
 	// rewritten this much, it refuses the rest.
-	maxRewrittenBytes = 32 << 20
+	maxRewrittenBytes        = 32 << 20
+	maxRevisionCost, keyCost = model.MaxRevisionCost, model.KeyCost
+	// Compacted rows stay for so long, and at most twice that. One entry then trims so many.
+	ripenNanos                = uint64(time.Second)
+	maxTrimRows, maxTrimBytes = 2048, 1 << 20
+	// leastLift is what a restore adds to a revision, if the clock would add less.
+	leastLift = 1_000_000_000
 	// keptTermStarts is how many changes of primary the lease clock remembers.
 	keptTermStarts = 16
 	// A waiter has so long to claim its turn, in case it has died.

@@ -202,7 +202,7 @@ func (a *applier) resolve(decision *messages.Resolution) error {
 				}
 			}
 		}
-		if decision.Discard {
+		if decision.Discard && !isHistory(t.StoredTree) {
 			if err := a.discardTree(t); err != nil {
 				return err
 			}

@@ -33,7 +33,7 @@ func (s *State) TreeState(name, site string, withEmpty bool) (state *messages.Tr
 		t, err := s.readTree(v, name)
 		state = &messages.TreeState{
 			Incarnation: meta.Incarnation(), Inherited: t.Born != meta.Incarnation(), Mode: t.Mode,
-			Pairing: pairingOf(t, site), Head: t.Head, HeadTime: t.HeadTime,
+			Pairing: pairingOf(t, site), Head: t.Head, HeadTime: t.HeadTime, IsHistory: isHistory(t),
 		}
 		state.Heard = latestHeard(t, state.Pairing.GetPeerIncarnation(), meta.Clock)
 		if t.Graves > 0 && t.OldestGrave > markedBy(t, site, state.Incarnation) {

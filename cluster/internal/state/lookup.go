@@ -2,6 +2,7 @@ package state
 
 import (
 	"cmp"
+	"encoding/binary"
 	"fmt"
 
 	"github.com/heliograph-kv/heliograph/cluster/internal/model"
@@ -12,12 +13,22 @@ import (
 // Lookup reads keys, a lease and conflicts as of one moment. It refuses a key in a tree of another mode,
 // with a model.WrongMode, and too much to return, with model.ErrLargeRead.
 func (s *State) Lookup(request *messages.LookupRequest) (*messages.Lookup, error) {
+	if request.History != nil {
+		page, err := s.ReadHistory(request.History)
+		return &messages.Lookup{History: page}, err
+	}
 	found := &messages.Lookup{Entries: make([]*messages.KeyValue, len(request.Keys))}
 	var refused error
 	err := s.store.Read(func(v store.View) error {
 		return v.Freeze(func(v store.View, meta *messages.StateMeta) (err error) {
 			if refused, err = s.lookUpKeys(v, request.Keys, found.Entries); err == nil && request.Lease != 0 {
 				found.Lease, err = describeLease(v, meta.Leases, request.Lease)
+			}
+			if err == nil && found.Lease != nil && request.LeaseTree != "" {
+				found.LeaseKeys, err = historyKeysOf(v, request.Lease, request.LeaseTree)
+			}
+			if err == nil && request.Leases != nil {
+				found.Leases, err = listLeases(v, request.Leases.Owner)
 			}
 			if err == nil && request.Conflicts != nil {
 				found.Conflicts, err = findConflicts(v.Reader, request.Conflicts)
@@ -54,5 +65,15 @@ func describeLease(v store.View, clock *messages.LeaseClock, id uint64) (*messag
 		return nil, err
 	}
 	end := restore(lease, clock)
-	return &messages.LeaseInfo{Ttl: lease.Ttl, Remaining: end - min(end, clock.Now), Keys: lease.Members, Owner: lease.Owner}, nil
+	return &messages.LeaseInfo{Ttl: lease.Ttl, Remaining: end - min(end, clock.Now), Keys: lease.Members + lease.HistoryKeys, Owner: lease.Owner}, nil
+}
+
+// listLeases returns the ids of an owner's leases, or of all.
+func listLeases(v store.View, owner string) (ids []uint64, err error) {
+	err = readAll(v.Reader, spaceLeases, func(id string, lease *messages.StoredLease) {
+		if len(id) == 8 && (owner == "" || owner == lease.Owner) {
+			ids = append(ids, binary.BigEndian.Uint64([]byte(id)))
+		}
+	})
+	return ids, err
 }

@@ -9,6 +9,8 @@ const (
 	counter  = messages.Mode_MODE_COUNTER
 	set      = messages.Mode_MODE_SET
 	register = messages.Mode_MODE_REGISTER
+	// history is not in the table below, since no tree's row has it as its mode (history.go).
+	history = messages.Mode_MODE_HISTORY
 )
 
 // treeMode is how the trees of one mode keep their keys.

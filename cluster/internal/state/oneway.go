@@ -36,8 +36,8 @@ func (a *applier) isReceived(tree string) bool { return len(a.sourcesOf(tree)) >
 
 // checkWritable refuses even a check, since a copy that may be behind can vouch for no condition.
 func (a *applier) checkWritable(write *messages.Write) *messages.WriteException {
-	for i := 0; a.sources != nil && i < len(write.Ops); i++ {
-		if name, _ := write.TreeOf(write.Ops[i]); name != "" && a.isReceived(name) {
+	for i := 0; a.sources != nil && write.Mode != history && i < len(write.Ops); i++ {
+		if name, _ := write.TreeOf(write.Ops[i]); name != "" && a.isReceived(name) && !isHistory(a.trees[name].stored()) {
 			return &messages.WriteException{Code: messages.Code_READ_ONLY, Op: uint32(i), Reason: fmt.Sprintf("only site %s writes this tree", a.sourcesOf(name)[0])}
 		}
 	}

@@ -40,6 +40,13 @@ var operations = [...]operation{
 	messages.Op_REVOKE:       {level: 2, onTree: (*applier).revoke},
 	messages.Op_WAIT:         {level: 2, onTree: (*applier).wait},
 	messages.Op_LEAVE:        {level: 2, onTree: (*applier).leave},
+	// A history tree's writes have their own way (history_write.go).
+	messages.Op_BRANCH:       {level: 2},
+	messages.Op_COMPARE:      {level: 2},
+	messages.Op_COMPACT:      {level: 2},
+	messages.Op_BEGIN_IMPORT: {level: 2},
+	messages.Op_END_IMPORT:   {level: 2},
+	messages.Op_IMPORT:       {level: 2},
 }
 
 // unknownOperation is of a level that no entry has.
@@ -55,7 +62,7 @@ func operationOf(op *messages.Op) *operation {
 // readsRows reports whether applying a write may read a row.
 func (a *applier) readsRows(write *messages.Write, stamp uint64) bool {
 	t := a.trees[write.Tree]
-	if !modeOf(write.Mode).blind || len(write.IdempotencyKey) > 0 || len(write.Trees) > 0 || (t != nil && t.Mode != write.Mode) || t.readsBeforeWriting(stamp) {
+	if !modeOf(write.Mode).blind || len(write.IdempotencyKey) > 0 || len(write.Trees) > 0 || (t != nil && modeShown(t.StoredTree) != write.Mode) || t.readsBeforeWriting(stamp) {
 		return true
 	}
 	return slices.ContainsFunc(write.Ops, func(op *messages.Op) bool {
@@ -75,6 +82,13 @@ func (a *applier) applyWrite(write *messages.Write) (*messages.WriteException, e
 	}
 	if refused, err := a.checkOwner(write); refused != nil || err != nil {
 		return refused, err
+	}
+	if write.Mode == history && len(write.Trees) == 0 && a.level > messages.FirstLevel {
+		if len(write.Ops) != 1 || !write.Ops[0].IsForLease() {
+			return a.applyHistory(write)
+		}
+		outcome, err := operationOf(write.Ops[0]).onTree(a, "", write.Ops[0])
+		return a.withRevision(write.Tree, outcome), err
 	}
 	a.resetSetBudget()
 	for i, op := range write.Ops {
@@ -103,7 +117,7 @@ func (a *applier) checkMode(write *messages.Write) (*messages.WriteException, er
 	if takes, err := a.takesMode(t, write.Mode); err != nil || takes || (t.Dropped && !write.Stores()) {
 		return nil, err
 	}
-	return &messages.WriteException{Code: messages.Code_WRONG_MODE, Mode: t.Mode}, nil
+	return &messages.WriteException{Code: messages.Code_WRONG_MODE, Mode: modeShown(t.StoredTree)}, nil
 }
 
 func refusal(code messages.Code, op int) *messages.WriteException {

@@ -22,6 +22,9 @@ func (a *applier) dropTree(name string, op *messages.Op) (*messages.WriteExcepti
 	if t == nil || t.Dropped {
 		return new(messages.WriteException), nil
 	}
+	if isHistory(t.StoredTree) {
+		return a.dropHistory(t)
+	}
 	a.touch(t)
 	t.Dropping = t.Dropping || len(op.Resume) == 0
 	outcome, err := a.deleteRows(t, spanOf(name, t.Mode, nil, nil).After(op.Resume))

@@ -47,8 +47,8 @@ func (s *State) get(v store.View, key *messages.ReadKey) (result *messages.KeyVa
 // checkMode returns a model.WrongMode apart from err, which would fail the store.
 func (s *State) checkMode(v store.View, name string, mode messages.Mode) (wrongMode, err error) {
 	t, err := s.readTree(v, name)
-	if err == nil && !t.Dropped && t.Mode != mode {
-		return model.WrongMode(t.Mode), nil
+	if err == nil && !t.Dropped && modeShown(t) != mode {
+		return model.WrongMode(modeShown(t)), nil
 	}
 	return nil, err
 }

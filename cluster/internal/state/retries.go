@@ -94,7 +94,7 @@ func (a *applier) findLane(id uint64) (lane, bool, error) {
 }
 
 // passingRefusals are those that a retry must not be given again.
-var passingRefusals = []messages.Code{messages.Code_DRAINED, messages.Code_OVERLOADED, messages.Code_NEEDS_UPGRADE, messages.Code_FORBIDDEN, messages.Code_READ_ONLY}
+var passingRefusals = []messages.Code{messages.Code_DRAINED, messages.Code_OVERLOADED, messages.Code_NEEDS_UPGRADE, messages.Code_FORBIDDEN, messages.Code_READ_ONLY, messages.Code_REFUSED}
 
 // idempotencyScope keeps the keys of a confined owner's transactions and grants apart from others'.
 func idempotencyScope(write *messages.Write) string {
@@ -120,9 +120,9 @@ func (a *applier) applyIdempotent(write *messages.Write) (*messages.WriteExcepti
 	case !bytes.Equal(first.Fingerprint, fingerprint[:]):
 		return &messages.WriteException{Code: messages.Code_IDEMPOTENCY_MISMATCH}, nil
 	case first.Code == messages.Code_OK:
-		return &messages.WriteException{Version: first.Version, Counts: first.Counts}, nil
+		return &messages.WriteException{Version: first.Version, Counts: first.Counts, Revision: first.Revision, Branches: first.Branches}, nil
 	default:
-		return &messages.WriteException{Code: first.Code, Op: first.Op, Mode: first.Mode}, nil
+		return &messages.WriteException{Code: first.Code, Op: first.Op, Mode: first.Mode, Revision: first.Revision}, nil
 	}
 
 	exception, err := a.applyWrite(write)
@@ -137,6 +137,8 @@ func (a *applier) applyIdempotent(write *messages.Write) (*messages.WriteExcepti
 		Op:          exception.GetOp(),
 		Counts:      exception.GetCounts(),
 		Mode:        exception.GetMode(),
+		Revision:    exception.GetRevision(),
+		Branches:    exception.GetBranches(),
 	})
 }
 
@@ -186,8 +188,4 @@ func (c *laneCache) makeRoom() {
 func checkLane(_ *Totals, row []byte) bool {
 	var stored messages.StoredLane
 	return stored.UnmarshalVTUnsafe(row) == nil && stored.Result != nil
-}
-
-func checkIdempotency(_ *Totals, row []byte) bool {
-	return new(messages.StoredIdempotency).UnmarshalVTUnsafe(row) == nil
 }

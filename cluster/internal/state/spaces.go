@@ -21,6 +21,9 @@ const (
 	spaceLeaseEnds    byte = 0x0c
 	spaceQueues       byte = 0x0d
 	spaceConflicts    byte = 0x0e
+	spaceJournal      byte = 0x0f
+	spaceHeads             = spaceFirstMode + byte(history)
+	spaceVersions     byte = 0x1f
 	// Each mode has a space for its trees' rows, counting from this one.
 	spaceFirstMode = store.FirstValueSpace
 	spaceFeed      = store.FeedSpace
@@ -33,7 +36,7 @@ func spaceOf(mode messages.Mode) byte { return spaceFirstMode + byte(mode) }
 var spaces = map[byte]func(totals *Totals, row []byte) bool{
 	spaceTrees:        countTree,
 	spaceLanes:        checkLane,
-	spaceIdempotency:  checkIdempotency,
+	spaceIdempotency:  decodes[messages.StoredIdempotency],
 	spaceLinks:        anyRow,
 	spaceDictionaries: anyRow,
 	spacePrepared:     anyRow,
@@ -44,10 +47,20 @@ var spaces = map[byte]func(totals *Totals, row []byte) bool{
 	spaceLeaseEnds:    anyRow,
 	spaceQueues:       anyRow,
 	spaceConflicts:    anyRow,
+	spaceJournal:      decodes[messages.StoredJournal],
+	spaceHeads:        decodes[messages.StoredHead],
+	spaceVersions:     decodes[messages.StoredVersion],
 	spaceFeed:         anyRow,
 }
 
 func anyRow(*Totals, []byte) bool { return true }
+
+func decodes[M any, P interface {
+	*M
+	UnmarshalVTUnsafe([]byte) error
+}](_ *Totals, row []byte) bool {
+	return P(new(M)).UnmarshalVTUnsafe(row) == nil
+}
 
 // readAll decodes every row of a space, and passes each with the rest of its key.
 func readAll[M any, P interface {

@@ -13,6 +13,7 @@ type Options = store.Options
 type State struct {
 	store   *store.Store
 	applier *applier
+	counts  counts
 }
 
 // Open opens the state in a directory, or makes an empty one. Damage is reported

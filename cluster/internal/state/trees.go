@@ -40,12 +40,16 @@ func (s *State) Trees() ([]*messages.TreeInfo, error) {
 	err := s.store.Read(func(v store.View) error {
 		return readAll(v.Reader, spaceTrees, func(name string, t *messages.StoredTree) {
 			if !t.Dropped {
-				trees, graves = append(trees, &messages.TreeInfo{Name: name, Mode: t.Mode}), append(graves, t.Graves)
+				info := &messages.TreeInfo{Name: name, Mode: modeShown(t), Keys: t.History.GetKeys(), Bytes: t.History.GetBytes()}
+				trees, graves = append(trees, info), append(graves, t.Graves)
 			}
 		})
 	})
 	left := maxListingBytes
 	for i := 0; i < len(trees) && err == nil; i++ {
+		if trees[i].Mode == history {
+			continue // It keeps count.
+		}
 		var read int
 		read, err = s.measure(trees[i], graves[i], max(minSampleBytes, left/min(4, len(trees)-i)))
 		left -= read

@@ -3,16 +3,33 @@ package watch
 import (
 	"sync"
 
+	"github.com/heliograph-kv/heliograph/cluster/internal/model"
 	"github.com/heliograph-kv/heliograph/cluster/internal/state"
 	"github.com/heliograph-kv/heliograph/cluster/internal/wake"
 	"github.com/heliograph-kv/heliograph/codec"
 	"github.com/heliograph-kv/heliograph/messages"
 )
 
-// dispatcher reads one tree's feed on behalf of its parked watchers.
+// source is a tree's feed or, for a history tree, its journal.
+type source struct {
+	tree    string
+	history bool
+}
+
+// sleeper is the part of a watcher that can be parked. Meanwhile its position is the dispatcher's.
+type sleeper struct {
+	prefix string
+	// wants is asked about the records whose keys have the prefix.
+	wants func(*messages.Record) bool
+	// In a journal the position is a revision, and there is no incarnation.
+	incarnation, position uint64
+	woken                 chan struct{}
+}
+
+// dispatcher reads one source on behalf of its parked watchers.
 type dispatcher struct {
 	state *state.State
-	tree  string
+	source
 	// watchers is the hub's to count.
 	watchers int
 
@@ -22,14 +39,18 @@ type dispatcher struct {
 	mu sync.Mutex
 	// No record through this position of this incarnation is for a parked watcher.
 	through, incarnation uint64
+	// within is how far a journal's next revision has been read, if its index is not 0.
+	within model.Moment
+	// restarts counts the times that a watcher has set those.
+	restarts uint64
 	// parked is by the length of a prefix, and then by the prefix.
-	parked map[int]map[string]map[*watcher]struct{}
+	parked map[int]map[string]map[*sleeper]struct{}
 }
 
-func newDispatcher(state *state.State, tree string) *dispatcher {
+func newDispatcher(state *state.State, from source) *dispatcher {
 	d := &dispatcher{
-		state: state, tree: tree, changed: make(chan struct{}, 1), stopped: make(chan struct{}),
-		parked: map[int]map[string]map[*watcher]struct{}{},
+		state: state, source: from, changed: make(chan struct{}, 1), stopped: make(chan struct{}),
+		parked: map[int]map[string]map[*sleeper]struct{}{},
 	}
 	d.running.Go(func() {
 		for {
@@ -50,34 +71,35 @@ func (d *dispatcher) stop() {
 }
 
 // park takes over a watcher's position, unless the dispatcher has passed it.
-func (d *dispatcher) park(w *watcher) bool {
+func (d *dispatcher) park(w *sleeper) bool {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if len(d.parked) == 0 {
-		d.through, d.incarnation = w.position, w.incarnation
+		d.through, d.incarnation, d.within = w.position, w.incarnation, model.Moment{}
+		d.restarts++
 		wake.Signal(d.changed) // News that came with nobody parked was passed over.
-	} else if w.position < d.through || w.incarnation != d.incarnation {
+	} else if w.position < d.through || (w.position == d.through && d.within.Index > 0) || w.incarnation != d.incarnation {
 		return false
 	}
 	length := len(w.prefix)
 	if d.parked[length] == nil {
-		d.parked[length] = map[string]map[*watcher]struct{}{}
+		d.parked[length] = map[string]map[*sleeper]struct{}{}
 	}
 	if d.parked[length][w.prefix] == nil {
-		d.parked[length][w.prefix] = map[*watcher]struct{}{}
+		d.parked[length][w.prefix] = map[*sleeper]struct{}{}
 	}
 	d.parked[length][w.prefix][w] = struct{}{}
 	return true
 }
 
 // unpark gives a watcher its position back, whether or not it has been woken.
-func (d *dispatcher) unpark(w *watcher) {
+func (d *dispatcher) unpark(w *sleeper) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.release(w)
 }
 
-func (d *dispatcher) release(w *watcher) {
+func (d *dispatcher) release(w *sleeper) {
 	byPrefix := d.parked[len(w.prefix)]
 	if _, parked := byPrefix[w.prefix][w]; !parked {
 		return
@@ -92,7 +114,7 @@ func (d *dispatcher) release(w *watcher) {
 }
 
 // wake wakes those that want a record, or all if it is nil.
-func (d *dispatcher) wake(watchers map[*watcher]struct{}, record *messages.Record) {
+func (d *dispatcher) wake(watchers map[*sleeper]struct{}, record *messages.Record) {
 	for w := range watchers {
 		if record == nil || w.wants(record) {
 			d.release(w)
@@ -104,45 +126,80 @@ func (d *dispatcher) wake(watchers map[*watcher]struct{}, record *messages.Recor
 // readOn takes one page, and calls for another turn if there may be more.
 func (d *dispatcher) readOn() {
 	d.mu.Lock()
-	from, anyParked := d.through, len(d.parked) > 0
+	from, within, restarts, anyParked := d.through, d.within, d.restarts, len(d.parked) > 0
 	d.mu.Unlock()
 	if !anyParked {
 		return
 	}
-	page, err := d.state.ReadFeed(d.tree, from, pageBytes)
+	var wakeConcerned func() (more, sound bool)
+	if d.history {
+		wakeConcerned = d.readJournal(model.Moment{Revision: int64(from) + 1, Index: within.Index})
+	} else {
+		wakeConcerned = d.readFeed(from)
+	}
 
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if d.through != from {
+	if d.restarts != restarts {
 		return // A watcher has parked afresh, and has signalled.
 	}
-	if err != nil || page.Trimmed || page.Incarnation != d.incarnation || d.wakeConcerned(page) != nil {
+	if more, sound := wakeConcerned(); !sound {
 		// Each watcher will meet the same trouble in its own read, and report it.
 		for _, byPrefix := range d.parked {
 			for _, watchers := range byPrefix {
 				d.wake(watchers, nil)
 			}
 		}
-	} else if d.through < page.Head {
+	} else if more {
 		wake.Signal(d.changed)
 	}
 }
 
-func (d *dispatcher) wakeConcerned(page *messages.FeedPage) error {
-	var record messages.Record
-	for item := range page.After(d.through) {
-		if len(d.parked) == 0 {
-			break
+// readFeed reads a page with no lock. The function that it returns moves the dispatcher over it.
+func (d *dispatcher) readFeed(after uint64) func() (more, sound bool) {
+	page, err := d.state.ReadFeed(d.tree, after, pageBytes)
+	return func() (more, sound bool) {
+		if err != nil || page.Trimmed || page.IsHistory || page.Incarnation != d.incarnation {
+			return false, false
 		}
-		if err := codec.DecodeRecord(item.Encoded, &record); err != nil {
-			return err
-		}
-		for length, byPrefix := range d.parked {
-			if length <= len(record.Key) && isChange(&record) {
-				d.wake(byPrefix[string(record.Key[:length])], &record)
+		var record messages.Record
+		for item := range page.After(d.through) {
+			if len(d.parked) == 0 {
+				break
 			}
+			if codec.DecodeRecord(item.Encoded, &record) != nil {
+				return false, false
+			}
+			if isChange(&record) {
+				d.wakeFor(&record)
+			}
+			d.through = item.Position
 		}
-		d.through = item.Position
+		return d.through < page.Head, true
 	}
-	return nil
+}
+
+// readJournal is readFeed for a history tree. It moves by whole revisions, and notes how far it is within one.
+func (d *dispatcher) readJournal(from model.Moment) func() (more, sound bool) {
+	page, err := d.state.ReadChanges(model.ChangeQuery{Tree: d.tree, Keys: model.Spans{{}}, From: from, KeysOnly: true})
+	return func() (more, sound bool) {
+		if err != nil || page.Gone {
+			return false, false
+		}
+		var record messages.Record
+		for _, change := range page.Changes {
+			d.through, record.Key = uint64(change.Revision-1), change.Entry.Key
+			d.wakeFor(&record)
+		}
+		d.through, d.within = uint64(page.Next.Revision-1), page.Next
+		return page.Next.Revision <= page.Revisions.Latest, true
+	}
+}
+
+func (d *dispatcher) wakeFor(record *messages.Record) {
+	for length, byPrefix := range d.parked {
+		if length <= len(record.Key) {
+			d.wake(byPrefix[string(record.Key[:length])], record)
+		}
+	}
 }

@@ -15,12 +15,12 @@ type Hub struct {
 	inTouch func() bool
 
 	mu    sync.Mutex
-	trees map[string]*dispatcher
+	trees map[source]*dispatcher
 }
 
 // NewHub returns a hub with no watches. It has goroutines only while it has some.
 func NewHub(state *state.State, inTouch func() bool) *Hub {
-	return &Hub{state: state, inTouch: inTouch, trees: map[string]*dispatcher{}}
+	return &Hub{state: state, inTouch: inTouch, trees: map[source]*dispatcher{}}
 }
 
 // Notify follows an apply. It never blocks.
@@ -32,8 +32,10 @@ func (h *Hub) Notify(changed *messages.Changed) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	for _, tree := range changed.Trees {
-		if d := h.trees[tree]; d != nil {
-			wake.Signal(d.changed)
+		for _, history := range [...]bool{false, true} {
+			if d := h.trees[source{tree, history}]; d != nil {
+				wake.Signal(d.changed)
+			}
 		}
 	}
 }
@@ -47,13 +49,13 @@ func (h *Hub) NotifyAll() {
 	}
 }
 
-func (h *Hub) enter(tree string) *dispatcher {
+func (h *Hub) enter(from source) *dispatcher {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	d := h.trees[tree]
+	d := h.trees[from]
 	if d == nil {
-		d = newDispatcher(h.state, tree)
-		h.trees[tree] = d
+		d = newDispatcher(h.state, from)
+		h.trees[from] = d
 	}
 	d.watchers++
 	return d
@@ -64,7 +66,7 @@ func (h *Hub) leave(d *dispatcher) {
 	d.watchers--
 	last := d.watchers == 0
 	if last {
-		delete(h.trees, d.tree)
+		delete(h.trees, d.source)
 	}
 	h.mu.Unlock()
 	if last {

@@ -23,32 +23,39 @@ var (
 	errOtherFeed  = fmt.Errorf("%w: it is of another tree or site, or from before a restore; watch again with the initial state", model.ErrTrimmed)
 )
 
-// watcher is one watch. While it is parked, its position is the dispatcher's.
+// watcher is one watch.
 type watcher struct {
 	*Hub
-	tree, prefix string
-	valuePrefix  []byte
-	relay        model.Relay
-	deliver      func(*messages.WatchPage) bool
+	sleeper
+	source
+	valuePrefix []byte
+	relay       model.Relay
+	deliver     func(*messages.WatchPage) bool
 
-	incarnation, position uint64
+	// In a journal, so many changes of the revision after the position have been passed.
+	passed uint32
 	// initial is set until the initial state has been sent, and through is the
 	// last row of it that has.
 	initial bool
 	through []byte
 
 	sentAt time.Time
-	woken  chan struct{}
 }
 
 // Watch passes deliver a tree's changes, page by page, until deliver returns false,
 // ctx ends, or the feed cannot go on from the watch's position.
 func (h *Hub) Watch(ctx context.Context, request *messages.WatchRequest, relay model.Relay, deliver func(*messages.WatchPage) bool) error {
-	w := &watcher{Hub: h, tree: request.Tree, prefix: string(request.Prefix), valuePrefix: request.ValuePrefix, relay: relay, deliver: deliver, woken: make(chan struct{}, 1)}
-	var err error
-	if from := request.From; from.GetInitial() {
+	w := &watcher{Hub: h, source: source{tree: request.Tree}, valuePrefix: request.ValuePrefix, relay: relay, deliver: deliver}
+	w.sleeper = sleeper{prefix: string(request.Prefix), wants: w.isWanted, woken: make(chan struct{}, 1)}
+	page, err := h.state.ReadFeed(w.tree, 0, 0)
+	switch from := request.From; {
+	case err != nil:
+	case page.IsHistory || request.History || request.Revision != 0:
+		w.history = true
+		err = w.beginHistory(ctx, request)
+	case from.GetInitial():
 		err = w.sendInitial(ctx, from)
-	} else {
+	default:
 		err = w.begin(from.GetPosition())
 	}
 	if err == nil {
@@ -61,6 +68,9 @@ func (h *Hub) Watch(ctx context.Context, request *messages.WatchRequest, relay m
 func (w *watcher) feed() uint64 {
 	hash := fnv.New64a()
 	hash.Write(append(binary.BigEndian.AppendUint64(nil, w.incarnation), w.tree...))
+	if w.history {
+		return (hash.Sum64()|1)<<32 | uint64(w.passed)
+	}
 	return hash.Sum64() | 1
 }
 
@@ -144,7 +154,7 @@ func (w *watcher) sendRows(ctx context.Context, snapshot *state.Snapshot) (more 
 	return more, err
 }
 
-func (w *watcher) wants(record *messages.Record) bool {
+func (w *watcher) isWanted(record *messages.Record) bool {
 	matches := len(record.Key) >= len(w.prefix) && string(record.Key[:len(w.prefix)]) == w.prefix
 	return matches && bytes.HasPrefix(record.Value, w.valuePrefix) && (!w.initial || bytes.Compare(state.RowOf(record), w.through) <= 0)
 }
@@ -177,7 +187,7 @@ func (w *watcher) read(ctx context.Context, after, through uint64) (changes []*m
 		return nil, false, context.Cause(ctx)
 	case err != nil:
 		return nil, false, err
-	case page.Incarnation != w.incarnation:
+	case page.Incarnation != w.incarnation || page.IsHistory:
 		return nil, false, errOtherFeed
 	case page.Trimmed:
 		return nil, false, errFellBehind
@@ -187,12 +197,16 @@ func (w *watcher) read(ctx context.Context, after, through uint64) (changes []*m
 }
 
 func (w *watcher) follow(ctx context.Context) error {
-	d := w.enter(w.tree)
+	d := w.enter(w.source)
 	defer w.leave(d)
 	quiet := time.NewTimer(progressEvery)
 	defer quiet.Stop()
+	sendNext := func(ctx context.Context) (atEnd bool, err error) { return w.sendChanges(ctx, math.MaxUint64) }
+	if w.history {
+		sendNext = w.sendRevisions
+	}
 	for {
-		atEnd, err := w.sendChanges(ctx, math.MaxUint64)
+		atEnd, err := sendNext(ctx)
 		if err == nil {
 			err = w.showProgress()
 		}
@@ -218,17 +232,17 @@ func (w *watcher) showProgress() error {
 
 // wait returns once the watcher has something to read.
 func (w *watcher) wait(ctx context.Context, d *dispatcher, quiet *time.Timer) error {
-	for d.park(w) {
+	for d.park(&w.sleeper) {
 		quiet.Reset(progressEvery - time.Since(w.sentAt))
 		select {
 		case <-w.woken:
 			return nil
 		case <-ctx.Done():
-			d.unpark(w)
+			d.unpark(&w.sleeper)
 			return context.Cause(ctx)
 		case <-quiet.C:
 		}
-		if d.unpark(w); len(w.woken) > 0 {
+		if d.unpark(&w.sleeper); len(w.woken) > 0 {
 			<-w.woken
 			return nil
 		}

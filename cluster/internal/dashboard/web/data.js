@@ -8,7 +8,7 @@ import { hex, plural, size } from "./format.js";
 const pageEntries = 20;
 // Listing the trees costs the node more than its status does.
 const treesEveryMs = 5000;
-const collections = { lww: "keys", counter: "counters", set: "sets", register: "registers" };
+const collections = { lww: "keys", counter: "counters", set: "sets", register: "registers", history: "history" };
 
 let trees = [];
 let treesDueAt = 0;

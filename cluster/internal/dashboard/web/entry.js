@@ -16,7 +16,7 @@ export function entryRow(entry) {
     entry.members && plural(items.length, "member"),
     entry.values && plural(items.length, "value"),
     items?.length > maxMembers && `the first ${maxMembers} are shown`,
-    entry.version && `version ${entry.version}`,
+    entry.revision ? `revision ${entry.revision}, made at ${entry.created}, ${plural(entry.writes, "write")}` : entry.version && `version ${entry.version}`,
     entry.expires && `expires ${new Date(entry.expires).toLocaleString()}`,
     (entry.key_base64 || entry.value_base64 || items?.some((item) => item.value_base64)) && "not UTF-8, so bytes are shown as \\xNN",
   ];

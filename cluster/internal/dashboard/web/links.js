@@ -6,7 +6,7 @@ import { lag, plural, size, unknown } from "./format.js";
 const maxRows = 50;
 
 // From the worst state to the best.
-export const linkTones = { blocked: "bad", connecting: "warn", seeding: "warn", streaming: "good" };
+export const linkTones = { blocked: "bad", connecting: "warn", seeding: "warn", streaming: "good", local: "good" };
 
 export function worstFirst(rows) {
   const rank = (row) => Object.keys(linkTones).indexOf(row.state);

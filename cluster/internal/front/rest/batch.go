@@ -58,5 +58,5 @@ func sendValues(w http.ResponseWriter, result kv.TxnResult) error {
 	return sendOutcome(w, result.Result, struct {
 		jsonResult
 		Values []int64 `json:"values"`
-	}{jsonResult{result.Version, result.Copies}, append([]int64{}, result.Values...)})
+	}{resultJSON(result.Result), append([]int64{}, result.Values...)})
 }

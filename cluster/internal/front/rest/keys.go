@@ -1,6 +1,7 @@
 package rest
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"net/http"
@@ -13,16 +14,39 @@ import (
 )
 
 type jsonResult struct {
-	Version kv.Version `json:"version"`
-	Copies  int        `json:"copies"`
+	Version  kv.Version `json:"version"`
+	Copies   int        `json:"copies"`
+	Revision int64      `json:"revision,omitzero"`
+}
+
+// values is a tree of plain values, with or without a history.
+type values interface {
+	Get(context.Context, string, ...kv.GetOption) (kv.Entry, error)
+	Put(context.Context, string, []byte, ...kv.PutOption) (kv.Result, error)
+	Delete(context.Context, string, ...kv.DeleteOption) (kv.Result, error)
 }
 
 func getKey(w http.ResponseWriter, r *front.Request) error {
+	return getValue(w, r, r.Caller.Client().Tree(r.Tree))
+}
+
+func putKey(w http.ResponseWriter, r *front.Request) error {
+	return putValue(w, r, r.Caller.Client().Tree(r.Tree), kv.MaxValueBytes)
+}
+
+func deleteKey(w http.ResponseWriter, r *front.Request) error {
+	return deleteValue(w, r, r.Caller.Client().Tree(r.Tree))
+}
+
+func getValue(w http.ResponseWriter, r *front.Request, tree values) error {
 	options, err := readOptions(r)
+	if err == nil {
+		options, err = withRevision(r, options)
+	}
 	if err != nil {
 		return err
 	}
-	entry, err := r.Caller.Client().Tree(r.Tree).Get(r.Context(), r.Key, options...)
+	entry, err := tree.Get(r.Context(), r.Key, options...)
 	if err != nil {
 		return err
 	}
@@ -37,6 +61,11 @@ func getKey(w http.ResponseWriter, r *front.Request) error {
 	if !entry.Lease.IsZero() {
 		w.Header().Set("Heliograph-Lease", entry.Lease.String())
 	}
+	if entry.Revision != 0 {
+		w.Header().Set("Heliograph-Revision", strconv.FormatInt(entry.Revision, 10))
+		w.Header().Set("Heliograph-Created", strconv.FormatInt(entry.Created, 10))
+		w.Header().Set("Heliograph-Writes", strconv.FormatInt(entry.Writes, 10))
+	}
 	if anyMatches(r.Header.Values("If-None-Match"), entry.Version) {
 		w.WriteHeader(http.StatusNotModified)
 		return nil
@@ -44,7 +73,7 @@ func getKey(w http.ResponseWriter, r *front.Request) error {
 	return front.Send(w, r, "application/octet-stream", entry.Value)
 }
 
-func putKey(w http.ResponseWriter, r *front.Request) error {
+func putValue(w http.ResponseWriter, r *front.Request, tree values, maxBytes int64) error {
 	options, err := keyOptions[kv.PutOption](r)
 	if err != nil {
 		return err
@@ -63,11 +92,11 @@ func putKey(w http.ResponseWriter, r *front.Request) error {
 		}
 		options = append(options, kv.WithLease(lease))
 	}
-	value, err := front.ReadBody(w, r, "the value", kv.MaxValueBytes)
+	value, err := front.ReadBody(w, r, "the value", maxBytes)
 	if err != nil {
 		return err
 	}
-	result, err := r.Caller.Client().Tree(r.Tree).Put(r.Context(), r.Key, value, options...)
+	result, err := tree.Put(r.Context(), r.Key, value, options...)
 	if err != nil {
 		return err
 	}
@@ -75,20 +104,24 @@ func putKey(w http.ResponseWriter, r *front.Request) error {
 	return sendResult(w, result)
 }
 
-func deleteKey(w http.ResponseWriter, r *front.Request) error {
+func deleteValue(w http.ResponseWriter, r *front.Request, tree values) error {
 	options, err := keyOptions[kv.DeleteOption](r)
 	if err != nil {
 		return err
 	}
-	result, err := r.Caller.Client().Tree(r.Tree).Delete(r.Context(), r.Key, options...)
+	result, err := tree.Delete(r.Context(), r.Key, options...)
 	if err != nil {
 		return err
 	}
 	return sendResult(w, result)
 }
 
+func resultJSON(result kv.Result) jsonResult {
+	return jsonResult{result.Version, result.Copies, result.Revision}
+}
+
 func sendResult(w http.ResponseWriter, result kv.Result) error {
-	return sendOutcome(w, result, jsonResult{result.Version, result.Copies})
+	return sendOutcome(w, result, resultJSON(result))
 }
 
 // sendOutcome answers a write that took effect.

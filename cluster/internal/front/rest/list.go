@@ -21,13 +21,16 @@ const (
 
 // jsonStamps follow an entry's key and value.
 type jsonStamps struct {
-	Version kv.Version `json:"version,omitzero"`
-	Expires time.Time  `json:"expires,omitzero"`
-	Lease   kv.LeaseID `json:"lease,omitzero"`
+	Version  kv.Version `json:"version,omitzero"`
+	Expires  time.Time  `json:"expires,omitzero"`
+	Lease    kv.LeaseID `json:"lease,omitzero"`
+	Revision int64      `json:"revision,omitzero"`
+	Created  int64      `json:"created,omitzero"`
+	Writes   int64      `json:"writes,omitzero"`
 }
 
 func stampsOf(entry kv.Entry) jsonStamps {
-	return jsonStamps{entry.Version, entry.Expires, entry.Lease}
+	return jsonStamps{entry.Version, entry.Expires, entry.Lease, entry.Revision, entry.Created, entry.Writes}
 }
 
 // jsonNext is the key to go on after. Both are nil on the last page.
@@ -146,7 +149,11 @@ func sendPage[Row any](w http.ResponseWriter, r *front.Request,
 }
 
 func listKeys(w http.ResponseWriter, r *front.Request) error {
-	return sendPage(w, r, r.Caller.Client().Tree(r.Tree).Scan, func(entry kv.Entry) string { return entry.Key }, func(l *listing, entry kv.Entry) {
+	return sendEntries(w, r, r.Caller.Client().Tree(r.Tree).Scan)
+}
+
+func sendEntries(w http.ResponseWriter, r *front.Request, scan func(context.Context, ...kv.ScanOption) iter.Seq2[kv.Entry, error]) error {
+	return sendPage(w, r, scan, func(entry kv.Entry) string { return entry.Key }, func(l *listing, entry kv.Entry) {
 		l.sizeBytes += len(entry.Value)
 		l.valueField(entry.Value)
 		l.fields(stampsOf(entry))

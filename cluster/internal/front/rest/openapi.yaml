@@ -21,6 +21,7 @@ tags:
   - {name: counters, description: Numbers to which every linked site may add.}
   - {name: sets, description: Sets in which an add beats a concurrent remove.}
   - {name: registers, description: Values that keep all concurrent writes.}
+  - {name: history, description: Plain values in trees that keep their past.}
   - {name: leases, description: Keys and locks that go when their holder does.}
   - {name: trees, description: What works on a tree of any mode.}
   - {name: site, description: 'Members, failovers, backups and links.'}
@@ -114,6 +115,130 @@ paths:
         - $ref: '#/components/parameters/min_copies'
       responses:
         '200': {$ref: '#/components/responses/Deleted'}
+        default: {$ref: '#/components/responses/Problem'}
+
+  /v1/trees/{tree}/history/{key}:
+    parameters:
+      - $ref: '#/components/parameters/tree'
+      - $ref: '#/components/parameters/key'
+    get:
+      operationId: getHistoryKey
+      tags: [history]
+      summary: Read a value, as it is or as it was
+      x-access: read
+      parameters:
+        - $ref: '#/components/parameters/stale'
+        - $ref: '#/components/parameters/revision'
+        - $ref: '#/components/parameters/If-Match'
+        - $ref: '#/components/parameters/If-None-Match'
+      responses:
+        '200':
+          description: The value.
+          headers:
+            ETag: {$ref: '#/components/headers/ETag'}
+            Heliograph-Revision: {description: The revision of the key's last put., schema: {type: integer, format: int64}}
+            Heliograph-Created: {description: The revision of the put that made it., schema: {type: integer, format: int64}}
+            Heliograph-Writes: {description: Its puts from that one on., schema: {type: integer, format: int64}}
+            Heliograph-Lease: {description: 'The lease that the key goes with, if any.', schema: {type: string}}
+          content: {application/octet-stream: {schema: {type: string, format: binary}}}
+        '304': {description: The key still has the version in If-None-Match.}
+        default: {$ref: '#/components/responses/Problem'}
+    put:
+      operationId: putHistoryKey
+      tags: [history]
+      summary: Store a value, as a new revision
+      x-access: write
+      parameters:
+        - $ref: '#/components/parameters/lease'
+        - $ref: '#/components/parameters/min_copies'
+        - $ref: '#/components/parameters/Idempotency-Key'
+        - $ref: '#/components/parameters/If-Match'
+        - $ref: '#/components/parameters/If-None-Match'
+      requestBody: {$ref: '#/components/requestBodies/Value'}
+      responses:
+        '200': {$ref: '#/components/responses/Written'}
+        default: {$ref: '#/components/responses/Problem'}
+    delete:
+      operationId: deleteHistoryKey
+      tags: [history]
+      summary: Delete a key, if it exists
+      x-access: write
+      parameters:
+        - $ref: '#/components/parameters/min_copies'
+        - $ref: '#/components/parameters/Idempotency-Key'
+        - $ref: '#/components/parameters/If-Match'
+        - $ref: '#/components/parameters/If-None-Match'
+      responses:
+        '200': {$ref: '#/components/responses/Written'}
+        default: {$ref: '#/components/responses/Problem'}
+
+  /v1/trees/{tree}/history:
+    parameters:
+      - $ref: '#/components/parameters/tree'
+    get:
+      operationId: listHistory
+      tags: [history]
+      summary: List a page of keys, as they are or as they were
+      x-access: read
+      parameters:
+        - $ref: '#/components/parameters/revision'
+        - $ref: '#/components/parameters/prefix'
+        - $ref: '#/components/parameters/start'
+        - $ref: '#/components/parameters/end'
+        - $ref: '#/components/parameters/start_after'
+        - $ref: '#/components/parameters/limit'
+        - $ref: '#/components/parameters/reverse'
+        - $ref: '#/components/parameters/stale'
+      responses:
+        '200':
+          description: One page.
+          headers:
+            Heliograph-Revision: {description: The revision that is listed. Give it for the next page., schema: {type: integer, format: int64}}
+          content: {application/json: {schema: {$ref: '#/components/schemas/KeyPage'}}}
+        default: {$ref: '#/components/responses/Problem'}
+    delete:
+      operationId: deleteHistoryKeys
+      tags: [history]
+      summary: Delete a prefix or a range of keys, as one revision
+      x-access: write
+      parameters:
+        - $ref: '#/components/parameters/prefix'
+        - $ref: '#/components/parameters/start'
+        - $ref: '#/components/parameters/end'
+        - $ref: '#/components/parameters/min_copies'
+        - $ref: '#/components/parameters/Idempotency-Key'
+      responses:
+        '200': {$ref: '#/components/responses/Deleted'}
+        default: {$ref: '#/components/responses/Problem'}
+
+  /v1/trees/{tree}/revisions:
+    parameters:
+      - $ref: '#/components/parameters/tree'
+    get:
+      operationId: getRevisions
+      tags: [history]
+      summary: Say which revisions can be read
+      x-access: read
+      parameters:
+        - $ref: '#/components/parameters/stale'
+      responses:
+        '200':
+          description: The first and the latest.
+          content: {application/json: {schema: {$ref: '#/components/schemas/Revisions'}}}
+        default: {$ref: '#/components/responses/Problem'}
+    delete:
+      operationId: compact
+      tags: [history]
+      summary: Give up the revisions before one
+      x-access: write
+      parameters:
+        - $ref: '#/components/parameters/firstKept'
+        - $ref: '#/components/parameters/min_copies'
+        - $ref: '#/components/parameters/Idempotency-Key'
+      responses:
+        '200':
+          description: The tree is compacted.
+          content: {application/json: {schema: {$ref: '#/components/schemas/Revisions'}}}
         default: {$ref: '#/components/responses/Problem'}
 
   /v1/trees/{tree}/counters/{key}:
@@ -514,6 +639,7 @@ paths:
       parameters:
         - $ref: '#/components/parameters/prefix'
         - $ref: '#/components/parameters/initial'
+        - $ref: '#/components/parameters/revision'
         - $ref: '#/components/parameters/Last-Event-ID'
       responses:
         '200':
@@ -806,6 +932,17 @@ components:
       in: query
       description: The most entries. A page also ends once it holds 4 MiB.
       schema: {type: integer, minimum: 1, maximum: 10000, default: 1000}
+    revision:
+      name: revision
+      in: query
+      description: In a history tree, the revision to read, or to watch from.
+      schema: {type: integer, format: int64, minimum: 1}
+    firstKept:
+      name: before
+      in: query
+      required: true
+      description: The first revision to keep.
+      schema: {type: integer, format: int64, minimum: 1}
     conflictLimit:
       name: limit
       in: query
@@ -901,7 +1038,7 @@ components:
 
   requestBodies:
     Value:
-      description: The raw value, of at most 1 MiB.
+      description: The raw value, of at most 1 MiB, or 1.5 MiB in a history tree.
       content: {application/octet-stream: {schema: {type: string, format: binary}}}
 
   responses:
@@ -944,7 +1081,7 @@ components:
     Mode:
       type: string
       description: How linked sites' writes merge. A tree's first write fixes it.
-      enum: [lww, counter, set, register]
+      enum: [lww, counter, set, register, history]
     Result:
       type: object
       required: [version, copies]
@@ -952,6 +1089,13 @@ components:
         version: {type: string}
         copies: {type: integer, description: The voting data nodes that held the write when it was acknowledged.}
         values: {type: array, items: {type: integer, format: int64}, description: 'For a batch of counters or a transaction, the counter after each add.'}
+        revision: {type: integer, format: int64, description: A history tree's after the write.}
+    Revisions:
+      type: object
+      required: [first]
+      properties:
+        first: {type: integer, format: int64}
+        latest: {type: integer, format: int64, description: A compaction does not give it.}
     Entry:
       allOf:
         - $ref: '#/components/schemas/Value'
@@ -959,7 +1103,10 @@ components:
           properties:
             version: {type: string}
             expires: {type: string, format: date-time}
-            lease: {type: string, description: A watch does not give it.}
+            lease: {type: string, description: Only a history tree's watch gives it.}
+            revision: {type: integer, format: int64, description: 'In a history tree, that of the last put, or of the delete in a watch.'}
+            created: {type: integer, format: int64, description: The revision of the put that made the key.}
+            writes: {type: integer, format: int64, description: Its puts from that one on.}
     Counter:
       type: object
       required: [value]
@@ -1243,6 +1390,7 @@ components:
         id: {type: string, description: Names the member's data directory.}
         address: {type: string, description: Its peer address.}
         api: {type: string, description: 'The URL of its API and dashboard; empty if it has none, or that is not known.'}
+        etcd: {type: string, description: 'The URL at which it speaks etcd''s protocol, if it is known to.'}
         role: {$ref: '#/components/schemas/Role'}
         state: {type: string, enum: [active, suspected, failed, recovering]}
         silence: {type: string, enum: [none, dead, cut_off], description: '`dead` if a majority cannot reach it; `cut_off` if others do, but not the node that answered.'}
@@ -1339,7 +1487,7 @@ components:
       properties:
         site: {type: string}
         tree: {type: string, description: Empty in the one row of a link that covers no tree yet.}
-        state: {type: string, enum: [connecting, seeding, streaming, blocked]}
+        state: {type: string, enum: [connecting, seeding, streaming, blocked, local]}
         reason: {type: string}
         lag_writes: {type: integer, format: int64, nullable: true}
         lag_ms: {type: integer, format: int64, nullable: true}
@@ -1387,5 +1535,5 @@ components:
       enum: [
         invalid, unauthorized, forbidden, not_found, no_such_member, no_such_link, no_such_route, method_not_allowed,
         timeout, refused, wrong_mode, overflow, trimmed, condition_failed, too_large, unsupported_encoding,
-        idempotency_mismatch, overloaded, no_such_lease, locked, lock_lost, read_only,
+        idempotency_mismatch, overloaded, no_such_lease, locked, lock_lost, read_only, compacted, future_revision,
         internal, unavailable, drained, witness, not_ready, unknown_outcome, no_space, needs_upgrade]

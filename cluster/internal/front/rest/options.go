@@ -27,7 +27,7 @@ func hasHeaderConditions(r *front.Request) bool {
 // unconditionalOptions is writeOptions for a write that takes no condition.
 func unconditionalOptions(r *front.Request) ([]kv.WriteOption, error) {
 	if hasHeaderConditions(r) {
-		return nil, front.Invalid("only a write to one key of an lww tree takes If-Match or If-None-Match")
+		return nil, front.Invalid("only a write to one key of an lww or history tree takes If-Match or If-None-Match")
 	}
 	return writeOptions(r)
 }

@@ -67,13 +67,26 @@ var routes = map[string]front.Methods{
 		get: {Serve: listRegisters, Operation: service.Read, Parameters: ofListings},
 		del: {Serve: deleteRegisters, Operation: service.Write, Parameters: ofRangeDeletes},
 	},
+	"/v1/trees/{tree}/history/{key}": {
+		get: {Serve: getHistoryKey, Operation: service.Read, Parameters: []string{"stale", "revision"}},
+		put: {Serve: putHistoryKey, Operation: service.Write, Parameters: []string{"min_copies", "lease"}},
+		del: {Serve: deleteHistoryKey, Operation: service.Write, Parameters: ofWrites},
+	},
+	"/v1/trees/{tree}/history": {
+		get: {Serve: listHistory, Operation: service.Read, Parameters: append([]string{"revision"}, ofListings...)},
+		del: {Serve: deleteHistoryKeys, Operation: service.Write, Parameters: ofRangeDeletes},
+	},
+	"/v1/trees/{tree}/revisions": {
+		get: {Serve: getRevisions, Operation: service.Read, Parameters: ofReads},
+		del: {Serve: compact, Operation: service.Write, Parameters: []string{"before", "min_copies"}},
+	},
 	"/v1/trees/{tree}/locks/{key}": {
 		get:  {Serve: getLock, Operation: service.Read},
 		post: {Serve: acquireLock, Operation: service.Write},
 		del:  {Serve: releaseLock, Operation: service.Write, Parameters: []string{"fence", "min_copies"}},
 	},
 	"/v1/trees/{tree}/batch": {post: {Serve: applyBatch, Operation: service.Write, Parameters: ofWrites}},
-	"/v1/trees/{tree}/watch": {get: {Serve: watch, Operation: service.Read, Parameters: []string{"prefix", "initial"}}},
+	"/v1/trees/{tree}/watch": {get: {Serve: watch, Operation: service.Read, Parameters: []string{"prefix", "initial", "revision"}}},
 	"/v1/trees/{tree}":       {del: {Serve: dropTree, Operation: service.Write}},
 	"/v1/trees":              {get: {Serve: listTrees, Operation: service.Read}},
 

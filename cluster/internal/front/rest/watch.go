@@ -83,9 +83,9 @@ func watchOptions(r *front.Request) ([]kv.WatchOption, error) {
 		position, err := kv.ParsePosition(last)
 		return append(options, kv.ResumeFrom(position)), err
 	case initial:
-		return append(options, kv.WithInitial()), nil
+		options = append(options, kv.WithInitial())
 	}
-	return options, nil
+	return withRevision(r, options)
 }
 
 func writeChange(events io.Writer, change kv.Change) {

@@ -134,7 +134,7 @@ func hasUnknownFields(message proto.Message) bool {
 }
 
 func opHasUnknownFields(op *messages.Op) bool {
-	return hasUnknownFields(op) || op.IfVersion != nil && hasUnknownFields(op.IfVersion)
+	return hasUnknownFields(op) || op.IfVersion != nil && hasUnknownFields(op.IfVersion) || op.History != nil && hasUnknownFields(op.History)
 }
 
 // fields yields each value of a repeated message field with true. If the encoding is

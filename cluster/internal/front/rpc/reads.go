@@ -70,7 +70,7 @@ func lookUp(w http.ResponseWriter, r *front.Request) error {
 	if err := readKeys(w, r, request); err != nil {
 		return err
 	}
-	if hasUnknownFields(request.Conflicts) {
+	if hasUnknownFields(request.Conflicts) || hasUnknownFields(request.History) || hasUnknownFields(request.Leases) {
 		return errUnknownFields
 	}
 	found, err := r.Caller.Once().Lookup(r.Context(), request)

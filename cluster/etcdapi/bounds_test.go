@@ -1,0 +1,114 @@
+package etcdapi
+
+import (
+	"context"
+	"testing"
+
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+	"google.golang.org/grpc"
+
+	"github.com/heliograph-kv/heliograph/actors/eventually"
+	"github.com/heliograph-kv/heliograph/cluster/internal/model"
+	"github.com/heliograph-kv/heliograph/cluster/internal/service"
+)
+
+func (o *outbox) unsentBytes() (total int) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	for p := range o.parcels {
+		total += p.unsentBytes
+	}
+	return total
+}
+
+func TestStalledReadersLoseTheirConnectionWhenOthersNeedTheMemory(t *testing.T) {
+	server := serveAlone(t)
+	healthy, stalled := dial(t, server), dial(t, server, grpc.WithStaticStreamWindowSize(64<<10))
+	const valueBytes, readers, budget = 1 << 20, 100, 64 << 20
+	healthy.fill(2, valueBytes)
+	streams := make([]pb.Watch_WatchClient, readers)
+	for i := range streams {
+		streams[i] = stalled.watchAll(&pb.WatchCreateRequest{StartRevision: 2})
+	}
+	eventually.Holds(t, "the budget to be spent", func() bool {
+		if held := server.outbox.unsentBytes(); held > budget {
+			t.Fatalf("%d bytes wait for their readers", held)
+		}
+		return server.service.RepliesAreAwaited()
+	})
+	if reply := must(healthy.Range(t.Context(), &pb.RangeRequest{Key: []byte("key/00000")})); len(reply.Kvs[0].Value) != valueBytes {
+		t.Errorf("the healthy client got %d bytes", len(reply.Kvs[0].Value))
+	}
+	eventually.Holds(t, "the memory to come back", func() bool { return server.outbox.unsentBytes() == 0 && server.calls.Load() == 0 })
+	var err error
+	for err == nil {
+		_, err = streams[0].Recv()
+	}
+	wantError(t, err, "Unavailable")
+}
+
+func TestAReplyIsBounded(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it reads over 256 MiB")
+	}
+	c := dial(t, serveAlone(t))
+	const valueBytes = 1 << 20
+	c.fill(3, valueBytes)
+	read := func(times int) error {
+		txn := new(pb.TxnRequest)
+		for range times {
+			txn.Success = append(txn.Success, &pb.RequestOp{Request: &pb.RequestOp_RequestRange{RequestRange: everyKey()}})
+		}
+		_, err := c.Txn(t.Context(), txn)
+		return err
+	}
+	wantError(t, read(service.MaxGatheredBytes/valueBytes/3+1), "ResourceExhausted")
+	// This one is beyond the budget, and keeps its turn until it is sent.
+	must(0, read(25))
+	must(0, read(2))
+}
+
+func TestCallsAreBounded(t *testing.T) {
+	server := serveAlone(t)
+	c := dial(t, server)
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	for range maxCalls {
+		must(c.LeaseKeepAlive(ctx))
+	}
+	eventually.Holds(t, "every call to begin", func() bool { return server.calls.Load() == maxCalls })
+	_, err := c.Range(t.Context(), everyKey())
+	wantError(t, err, "too many requests")
+	cancel()
+	eventually.Holds(t, "every call to end", func() bool { return server.calls.Load() == 0 })
+	c.put("k", nil)
+}
+
+func TestRequestsAreBounded(t *testing.T) {
+	c := dial(t, serveAlone(t))
+	refused := func(txn *pb.TxnRequest, text string) {
+		t.Helper()
+		_, err := c.Txn(t.Context(), txn)
+		wantError(t, err, text)
+	}
+	putting := func(keyBytes, valueBytes int) *pb.TxnRequest {
+		put := &pb.PutRequest{Key: make([]byte, keyBytes), Value: make([]byte, valueBytes)}
+		return &pb.TxnRequest{Success: []*pb.RequestOp{{Request: &pb.RequestOp_RequestPut{RequestPut: put}}}}
+	}
+	must(c.Txn(t.Context(), putting(model.MaxKeyBytes, maxWriteBytes-model.MaxKeyBytes-32)))
+	refused(putting(1, maxWriteBytes), "etcdserver: request is too large")
+	refused(putting(1, maxMessageBytes), "ResourceExhausted")
+	refused(putting(model.MaxKeyBytes+1, 0), "the limit is 4096")
+
+	// Each list is within etcd's limit, and together they are beyond a write's.
+	nested := putting(1, 0)
+	nested.Success[0] = &pb.RequestOp{Request: &pb.RequestOp_RequestRange{RequestRange: everyKey()}}
+	for range 3 {
+		op := &pb.RequestOp{Request: &pb.RequestOp_RequestTxn{RequestTxn: nested}}
+		nested = new(pb.TxnRequest)
+		for range 25 {
+			nested.Success = append(nested.Success, op)
+		}
+	}
+	refused(nested, "too many operations")
+}

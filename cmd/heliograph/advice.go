@@ -57,6 +57,8 @@ func adviceFor(err error) string {
 		return `Write to a linked site, or run "heliograph undrain".`
 	case errors.Is(err, kv.ErrNeedsUpgrade):
 		return `"heliograph status" shows the site's level, and the highest that each member supports.`
+	case errors.Is(err, kv.ErrCompacted), errors.Is(err, kv.ErrFutureRevision):
+		return `"heliograph history revisions" shows those that can be read.`
 	case errors.Is(err, kv.ErrTrimmed):
 		return "Start again with --initial in place of --resume-from. A larger --feed-size on the nodes keeps changes for longer."
 	case errors.Is(err, kv.ErrNoSpace):

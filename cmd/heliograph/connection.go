@@ -63,25 +63,33 @@ func (c *connection) dial(ctx context.Context, wait time.Duration) (*kv.Client, 
 }
 
 func (c *connection) tlsConfig() (*tls.Config, error) {
-	if !c.TLS && c.TLSCA == "" && c.TLSClientCert == "" {
+	return clientTLS(c.TLS, tlsFile{"--tls-ca", c.TLSCA}, tlsFile{"--tls-client-cert", c.TLSClientCert}, tlsFile{"--tls-client-key", c.TLSClientKey})
+}
+
+// tlsFile is a flag, and the path that it was given if any.
+type tlsFile struct{ flag, path string }
+
+// clientTLS returns nil unless TLS is wanted, or a file is given.
+func clientTLS(wanted bool, authorities, certificate, key tlsFile) (*tls.Config, error) {
+	if !wanted && authorities.path == "" && certificate.path == "" {
 		return nil, nil
 	}
 	config := new(tls.Config)
-	if c.TLSClientCert != "" {
-		pair, err := tls.LoadX509KeyPair(c.TLSClientCert, c.TLSClientKey)
+	if certificate.path != "" {
+		pair, err := tls.LoadX509KeyPair(certificate.path, key.path)
 		if err != nil {
-			return nil, fmt.Errorf("--tls-client-cert with --tls-client-key: %w", err)
+			return nil, fmt.Errorf("%s with %s: %w", certificate.flag, key.flag, err)
 		}
 		// Unlike Certificates, this shows it even to a node that trusts another authority, which then says so.
 		config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return &pair, nil }
 	}
-	if c.TLSCA != "" {
-		pem, err := os.ReadFile(c.TLSCA)
+	if authorities.path != "" {
+		pem, err := os.ReadFile(authorities.path)
 		if err != nil {
-			return nil, fmt.Errorf("--tls-ca: %w", err)
+			return nil, fmt.Errorf("%s: %w", authorities.flag, err)
 		}
 		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(pem) {
-			return nil, fmt.Errorf("--tls-ca: %s holds no certificate in PEM", c.TLSCA)
+			return nil, fmt.Errorf("%s: %s holds no certificate in PEM", authorities.flag, authorities.path)
 		}
 	}
 	return config, nil

@@ -104,11 +104,13 @@ type delCommand struct {
 	IfVersion *kv.Version `placeholder:"VERSION" help:"Only if the key has this version."`
 }
 
-func (c *delCommand) Validate() error {
-	if c.IfVersion != nil && (c.Prefix.given || c.bounded()) {
-		return errors.New("--if-version is for one key, not a prefix or a range")
+func (c *delCommand) Validate() error { return c.validateWith("--if-version", c.IfVersion != nil) }
+
+func (d *deletion) validateWith(condition string, given bool) error {
+	if given && (d.Prefix.given || d.bounded()) {
+		return fmt.Errorf("%s is for one key, not a prefix or a range", condition)
 	}
-	return c.deletion.Validate()
+	return d.Validate()
 }
 
 func (c *delCommand) Run(ctx context.Context) error {

@@ -24,7 +24,7 @@ func (c *drainCommand) Run(ctx context.Context) error {
 		}
 		fmt.Println("drained: the site refuses writes, and every link has caught up")
 		if len(unshipped) > 0 {
-			fmt.Println("these trees are on no link, and were not shipped:", strings.Join(unshipped, ", "))
+			fmt.Println("these trees are on no link, or are history trees, and were not shipped:", strings.Join(unshipped, ", "))
 		}
 		return nil
 	})

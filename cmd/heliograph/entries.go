@@ -31,7 +31,14 @@ func scanEntries(ctx context.Context, client *kv.Client, tree string, options []
 	if errors.Is(err, kv.ErrWrongMode) {
 		err = gatherSets(client.Sets(tree).Scan(ctx, options...), use)
 	}
+	if errors.Is(err, kv.ErrWrongMode) {
+		err = scanHistory(ctx, client, tree, options, use)
+	}
 	return err
+}
+
+func scanHistory(ctx context.Context, client *kv.Client, tree string, options []kv.ScanOption, use func(jsonl.Entry) error) error {
+	return each(client.History(tree).Scan(ctx, options...), func(e kv.Entry) error { return use(jsonl.Plain(e)) })
 }
 
 func each[T any](items iter.Seq2[T, error], use func(T) error) error {
@@ -95,6 +102,12 @@ func storeEntries(ctx context.Context, client *kv.Client, tree string, entries [
 			batch.Put(e.Key, e.Items[0])
 		}
 		_, err = client.Registers(tree).Apply(ctx, &batch)
+	case kv.ModeHistory:
+		var batch kv.Batch
+		for _, e := range entries {
+			batch.Put(e.Key, e.Value)
+		}
+		_, err = client.History(tree).Apply(ctx, &batch)
 	default:
 		return storeValues(ctx, client.Tree(tree), entries)
 	}

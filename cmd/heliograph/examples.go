@@ -14,7 +14,7 @@ var examples = map[string][]string{
 		"heliograph serve --name n2 --role witness --dir n2 --api 127.0.0.1:7402 \\\n    --listen 127.0.0.1:7502 --join 127.0.0.1:7500",
 		"heliograph serve --dir restored --restore-from site.backup",
 	},
-	"local": {"heliograph local", "heliograph local --sites 2 --dir trial"},
+	"local": {"heliograph local", "heliograph local --sites 2 --dir trial", "heliograph local --etcd"},
 	"drill": {"heliograph drill", "heliograph drill --duration 30s --writers 64"},
 
 	"put":    {"heliograph put users ada hello", "heliograph put sessions s1 ada --ttl 30s --if-absent", "heliograph put photos ada < ada.jpg"},
@@ -22,8 +22,14 @@ var examples = map[string][]string{
 	"del":    {"heliograph del users ada", "heliograph del users --prefix a", "heliograph del logs --end 2025 --yes"},
 	"scan":   {"heliograph scan users --prefix a", "heliograph scan logs --reverse --limit 10 --json"},
 	"watch":  {"heliograph watch users", "heliograph watch users --prefix a --initial --json"},
-	"import": {"heliograph import quakes earthquakes.jsonl --key id", "heliograph export users | heliograph import copy -"},
+	"import": {"heliograph import quakes earthquakes.jsonl --key id", "heliograph export users | heliograph import copy -", "heliograph import --from-etcd 127.0.0.1:2379"},
 	"export": {"heliograph export users > users.jsonl"},
+
+	"history put":       {"heliograph history put config colour blue", "heliograph history put config colour red --if-revision 2"},
+	"history get":       {"heliograph history get config colour", "heliograph history get config colour --revision 2 --json"},
+	"history del":       {"heliograph history del config colour", "heliograph history del config --prefix old/"},
+	"history revisions": {"heliograph history revisions config"},
+	"history compact":   {"heliograph history compact config 100"},
 
 	"touch":        {"heliograph touch sessions s1 30m"},
 	"txn":          {`heliograph txn '{"ops":[{"op":"add","tree":"stock","mode":"counter","key":"apples","amount":-1,"at_least":0}]}'`, "heliograph txn < sale.json"},

@@ -17,14 +17,30 @@ import (
 const interruptGrace = 2 * time.Second
 
 type importCommand struct {
-	treeArgument
-	File       string     `arg:"" help:"A JSON Lines file, or - for standard input."`
+	Tree       string     `arg:"" optional:"" help:"The tree's name. Default, with --from-etcd: etcd."`
+	File       string     `arg:"" optional:"" help:"A JSON Lines file, or - for standard input."`
 	Key        string     `placeholder:"FIELD" help:"Store each line, unchanged, under this field of it. Without this, lines must be as export writes them."`
 	KeepNewest bool       `help:"Of a register's concurrent values store the newest, where the line would be refused."`
+	Etcd       etcdSource `embed:""`
 	Site       connection `embed:""`
 }
 
+func (c *importCommand) Validate() error {
+	switch {
+	case c.Etcd.FromEtcd != "" && (c.File != "" || c.Key != "" || c.KeepNewest):
+		return errors.New("--from-etcd takes no file, --key or --keep-newest")
+	case c.Etcd.FromEtcd == "" && c.Tree == "":
+		return errors.New(`expected "<tree> <file>", or --from-etcd`)
+	case c.Etcd.FromEtcd == "" && c.File == "":
+		return errors.New(`expected "<file>"`)
+	}
+	return nil
+}
+
 func (c *importCommand) Run(ctx context.Context) error {
+	if c.Etcd.FromEtcd != "" {
+		return c.importEtcd(ctx)
+	}
 	input, err := openInput(c.File)
 	if err != nil {
 		return err
@@ -71,7 +87,7 @@ type tally struct {
 }
 
 func (t tally) noun() string {
-	if t.mode == "" || t.mode == kv.ModeLWW {
+	if t.mode == "" || t.mode == kv.ModeLWW || t.mode == kv.ModeHistory {
 		return "record"
 	}
 	return string(t.mode)

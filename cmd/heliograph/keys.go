@@ -76,10 +76,14 @@ func (c *putCommand) Run(ctx context.Context) error {
 }
 
 func (c *valueArguments) value(ctx context.Context) ([]byte, error) {
+	return c.valueWithin(ctx, kv.MaxValueBytes)
+}
+
+func (c *valueArguments) valueWithin(ctx context.Context, limit int) ([]byte, error) {
 	if c.Value != "-" {
 		return []byte(c.Value), nil
 	}
-	return readInput(ctx, "value", kv.MaxValueBytes)
+	return readInput(ctx, "value", limit)
 }
 
 func readInput(ctx context.Context, what string, limit int) ([]byte, error) {
@@ -119,20 +123,25 @@ type getCommand struct {
 func (c *getCommand) Run(ctx context.Context) error {
 	return c.Site.call(ctx, briefWait, func(ctx context.Context, client *kv.Client) error {
 		entry, err := client.Tree(c.Tree).Get(ctx, c.Key, c.getOptions()...)
-		switch {
-		case errors.Is(err, kv.ErrNotFound):
-			return fmt.Errorf("%w: %q in tree %q", err, c.Key, c.Tree)
-		case err != nil:
-			return err
-		case c.JSON:
-			return jsonl.NewWriter(os.Stdout).Write(jsonl.Plain(entry))
-		case isTerminal(os.Stdout):
-			for line := range strings.SplitSeq(strings.TrimSuffix(string(entry.Value), "\n"), "\n") {
-				fmt.Println(printable(line))
-			}
-			return nil
-		}
-		_, err = os.Stdout.Write(entry.Value)
-		return err
+		return c.printValue(entry, c.JSON, err)
 	})
+}
+
+// printValue prints what a get has returned.
+func (c *keyArguments) printValue(entry kv.Entry, asJSON bool, err error) error {
+	switch {
+	case errors.Is(err, kv.ErrNotFound):
+		return fmt.Errorf("%w: %q in tree %q", err, c.Key, c.Tree)
+	case err != nil:
+		return err
+	case asJSON:
+		return jsonl.NewWriter(os.Stdout).Write(jsonl.Plain(entry))
+	case isTerminal(os.Stdout):
+		for line := range strings.SplitSeq(strings.TrimSuffix(string(entry.Value), "\n"), "\n") {
+			fmt.Println(printable(line))
+		}
+		return nil
+	}
+	_, err = os.Stdout.Write(entry.Value)
+	return err
 }

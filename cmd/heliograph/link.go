@@ -49,10 +49,17 @@ func (c *linkAddCommand) Run(ctx context.Context) error {
 	}
 	return c.Site.call(ctx, briefWait, func(ctx context.Context, client *kv.Client) error {
 		err := client.AddLink(ctx, link)
-		if err == nil {
-			fmt.Printf("added the link to %s, which must add this site too; \"heliograph link list\" shows whether it works\n", c.Peer)
+		if err != nil {
+			return err
 		}
-		return err
+		fmt.Printf("added the link to %s, which must add this site too; \"heliograph link list\" shows whether it works\n", c.Peer)
+		status, _ := client.Status(ctx) // The link is added, whether or not more can be said.
+		for _, row := range status.Links {
+			if row.Site == c.Peer && row.State == kv.LinkLocal {
+				fmt.Printf("tree %s stays in this site, since %s\n", row.Tree, row.Reason)
+			}
+		}
+		return nil
 	})
 }
 

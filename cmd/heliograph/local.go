@@ -26,6 +26,7 @@ type localCommand struct {
 	Dir    string `help:"Where to keep the nodes' data and logs. Default: a temporary directory, removed at the end."`
 	Port   int    `default:"7400" help:"The first node's API port. The others follow it."`
 	Preset string `enum:"default,lan,wan" default:"default" help:"The nodes' timings: ${enum}."`
+	Etcd   bool   `env:"-" help:"Have the data nodes speak etcd's protocol too."`
 }
 
 func (c *localCommand) Validate() error {
@@ -42,7 +43,7 @@ func (c *localCommand) Validate() error {
 }
 
 func (c *localCommand) Run(ctx context.Context) error {
-	config := localsite.Config{Dir: c.Dir, Nodes: c.Nodes, Port: c.Port, Flags: []string{"--preset=" + c.Preset}}
+	config := localsite.Config{Dir: c.Dir, Nodes: c.Nodes, Port: c.Port, Etcd: c.Etcd, Flags: []string{"--preset=" + c.Preset}}
 	return withLocalSites(ctx, config, c.Sites, func(ctx context.Context, sites []settledSite) error {
 		for _, site := range sites {
 			c.introduce(site)
@@ -102,6 +103,9 @@ func (c *localCommand) suggest(writer, reader settledSite) {
 	}
 	try(reader, "get users ada")
 	try(writer, "status")
+	if endpoints := strings.Join(writer.EtcdEndpoints(), ","); c.Etcd {
+		fmt.Printf("  etcdctl --endpoints %s put greeting hello\n", endpoints)
+	}
 	if c.Dir == "" {
 		fmt.Println("\nCtrl-C stops the nodes and removes their data. Give --dir to keep it.")
 	} else {

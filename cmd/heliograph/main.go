@@ -26,15 +26,16 @@ type commandLine struct {
 	Local localCommand `cmd:"" group:"Run" help:"Run a whole site, or linked ones, on this machine, until Ctrl-C."`
 	Drill drillCommand `cmd:"" group:"Run" help:"Kill a trial site's primary under load, and report the downtime and any loss."`
 
-	Put    putCommand    `cmd:"" group:"Read and write" help:"Store a value."`
-	Get    getCommand    `cmd:"" group:"Read and write" help:"Print a value."`
-	Del    delCommand    `cmd:"" aliases:"delete" group:"Read and write" help:"Delete a key, or a range of keys."`
-	Touch  touchCommand  `cmd:"" group:"Read and write" help:"Move a key's expiry, and leave its value and version."`
-	Scan   scanCommand   `cmd:"" group:"Read and write" help:"List keys and values, in order, as of one moment."`
-	Watch  watchCommand  `cmd:"" group:"Read and write" help:"Print a tree's changes as they are made, until Ctrl-C."`
-	Trees  treesCommand  `cmd:"" group:"Read and write" help:"List the trees, or drop one."`
-	Import importCommand `cmd:"" group:"Read and write" help:"Store the lines of a JSON Lines file."`
-	Export exportCommand `cmd:"" group:"Read and write" help:"Print a tree as JSON Lines, as of one moment."`
+	Put     putCommand     `cmd:"" group:"Read and write" help:"Store a value."`
+	Get     getCommand     `cmd:"" group:"Read and write" help:"Print a value."`
+	Del     delCommand     `cmd:"" aliases:"delete" group:"Read and write" help:"Delete a key, or a range of keys."`
+	Touch   touchCommand   `cmd:"" group:"Read and write" help:"Move a key's expiry, and leave its value and version."`
+	Scan    scanCommand    `cmd:"" group:"Read and write" help:"List keys and values, in order, as of one moment."`
+	Watch   watchCommand   `cmd:"" group:"Read and write" help:"Print a tree's changes as they are made, until Ctrl-C."`
+	History historyCommand `cmd:"" group:"Read and write" help:"Use a tree that keeps its past."`
+	Trees   treesCommand   `cmd:"" group:"Read and write" help:"List the trees, or drop one."`
+	Import  importCommand  `cmd:"" group:"Read and write" help:"Store the lines of a JSON Lines file, or the keys of an etcd."`
+	Export  exportCommand  `cmd:"" group:"Read and write" help:"Print a tree as JSON Lines, as of one moment."`
 
 	Txn    txnCommand    `cmd:"" group:"Coordinate" help:"Change keys of several trees, all or none."`
 	Read   readCommand   `cmd:"" group:"Coordinate" help:"Print keys of several trees, as of one moment."`

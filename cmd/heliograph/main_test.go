@@ -46,7 +46,7 @@ func TestServeFlagsFillTheWholeConfig(t *testing.T) {
 		--min-copies 2 --restore-from backup --listen h:5 --advertise h:6 --api h:7 --preset wan --heartbeat 1s
 		--heartbeat-timeout 2s --election-timeout 3s --standby-after 4s --catch-up-writes 6 --cache-size 1.5GiB
 		--pending-size 10MB --pin-size 1GiB --reserve-size 4096 --secret-file secrets --token-file tokens --insecure
-		--tls-client-ca authority --audit-trees orders,stock-*
+		--history-age 2h --tls-client-ca authority --audit-trees orders,stock-*
 		--feed-size 2MiB --link-secret-file link-secrets --tombstone-age 5s --clock-bound 6s --wire-version 5 --wire-floor 4
 		--wire-minimum 3 --no-wire-negotiation --encoder json --compression none --compression-level 9 --min-compress-size 100
 		--min-dictionary-compress-size 10 --max-inflated-size 8MiB --train-dictionaries --max-level 1 --advertise-api h:8`)...).Serve.Node.config()
@@ -65,7 +65,7 @@ func TestServeFlagsFillTheWholeConfig(t *testing.T) {
 			Preset: cluster.PresetWAN, Heartbeat: time.Second, HeartbeatTimeout: 2 * time.Second,
 			ElectionTimeout: 3 * time.Second, StandbyAfter: 4 * time.Second, CatchUpWrites: 6,
 		},
-		Storage: cluster.StorageConfig{LogBytes: 256 << 20, FeedBytes: 2 << 20, CacheBytes: 3 << 29, PendingBytes: 10_000_000, PinBytes: 1 << 30, ReserveBytes: 4096},
+		Storage: cluster.StorageConfig{LogBytes: 256 << 20, FeedBytes: 2 << 20, CacheBytes: 3 << 29, PendingBytes: 10_000_000, PinBytes: 1 << 30, ReserveBytes: 4096, HistoryAge: 2 * time.Hour},
 		Security: cluster.SecurityConfig{
 			SecretFile: "secrets", LinkSecretFile: "link-secrets", TokenFile: "tokens", TLSCertFile: "cert", TLSKeyFile: "key", Insecure: true,
 			TLSClientCAFile: "authority", AuditTrees: []string{"orders", "stock-*"},

@@ -23,6 +23,7 @@ type scanCommand struct {
 	Limit   uint32 `placeholder:"N" help:"At most this many."`
 	Reverse bool   `help:"From the last key to the first."`
 	freshness
+	pastRevision
 	Keys bool       `xor:"form" help:"Print only the keys."`
 	JSON bool       `xor:"form" help:"Print each key, value and version as a line of JSON."`
 	Site connection `embed:""`
@@ -36,7 +37,7 @@ func (c *scanCommand) Run(ctx context.Context) error {
 	out := bufio.NewWriterSize(os.Stdout, outputBufferBytes)
 	lines := jsonl.NewWriter(out)
 	var previous string
-	err := c.Site.eachEntry(ctx, c.Tree, c.freshness, options, func(entry jsonl.Entry) (err error) {
+	err := c.Site.eachEntry(ctx, c.Tree, c.freshness, c.Revision, options, func(entry jsonl.Entry) (err error) {
 		switch {
 		case c.JSON:
 			err = lines.Write(entry)
@@ -55,7 +56,7 @@ func (c *scanCommand) Run(ctx context.Context) error {
 func printEntry(out io.Writer, entry jsonl.Entry) error {
 	values := entry.Items
 	switch entry.Mode {
-	case kv.ModeLWW:
+	case kv.ModeLWW, kv.ModeHistory:
 		values = [][]byte{entry.Value}
 	case kv.ModeCounter:
 		values = [][]byte{strconv.AppendInt(nil, entry.Count, 10)}
@@ -71,6 +72,7 @@ func printEntry(out io.Writer, entry jsonl.Entry) error {
 type exportCommand struct {
 	treeArgument
 	freshness
+	pastRevision
 	Site connection `embed:""`
 }
 
@@ -81,7 +83,7 @@ func (c *exportCommand) Run(ctx context.Context) error {
 	meter.enabled = meter.enabled && !isTerminal(os.Stdout)
 	defer meter.clear()
 	exported := 0
-	err := c.Site.eachEntry(ctx, c.Tree, c.freshness, nil, func(entry jsonl.Entry) error {
+	err := c.Site.eachEntry(ctx, c.Tree, c.freshness, c.Revision, nil, func(entry jsonl.Entry) error {
 		exported++
 		meter.show("exported %d entries", exported)
 		entry.Version = kv.Version{} // An import makes new ones.
@@ -96,11 +98,14 @@ func (c *exportCommand) Run(ctx context.Context) error {
 	return err
 }
 
-func (c *connection) eachEntry(ctx context.Context, tree string, read freshness, options []kv.ScanOption, use func(jsonl.Entry) error) error {
+func (c *connection) eachEntry(ctx context.Context, tree string, read freshness, revision *int64, options []kv.ScanOption, use func(jsonl.Entry) error) error {
 	if read.Stale {
 		options = append(options, kv.Stale())
 	}
 	return c.stream(ctx, read.Stale, func(client *kv.Client) error {
+		if revision != nil {
+			return scanHistory(ctx, client, tree, append(options, kv.AtRevision(*revision)), use)
+		}
 		return scanEntries(ctx, client, tree, options, use)
 	})
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/heliograph-kv/heliograph/cluster"
+	"github.com/heliograph-kv/heliograph/cluster/etcdapi"
 )
 
 // shutdownTimeout bounds the handover and the wait for requests in progress.
@@ -17,11 +18,22 @@ const shutdownTimeout = 8 * time.Second
 
 type serveCommand struct {
 	Node nodeFlags `embed:""`
+	Etcd etcdFlags `embed:""`
 	// The local and drill commands use this so that no node outlives them.
 	StopWithStdin bool `hidden:"" env:"-" help:"Shut down when standard input closes."`
 }
 
-func (c *serveCommand) Validate() error { return c.Node.Links.validate() }
+func (c *serveCommand) Validate() error {
+	switch {
+	case c.Etcd.Etcd != "" && c.Node.Role == cluster.RoleWitness:
+		return errors.New("a witness holds no data, and cannot have --etcd; give that to the data nodes")
+	case c.Etcd.Etcd == "" && c.Etcd != (etcdFlags{}):
+		return errors.New("--etcd-tree, --etcd-advertise and --etcd-progress-interval need --etcd")
+	case c.Node.HistoryAge != nil && *c.Node.HistoryAge < 0:
+		return fmt.Errorf("--history-age cannot be negative, as %s is", c.Node.HistoryAge)
+	}
+	return c.Node.Links.validate()
+}
 
 func (c *serveCommand) Run(ctx context.Context) error {
 	ctx, stop := context.WithCancelCause(ctx)
@@ -44,7 +56,15 @@ func (c *serveCommand) Run(ctx context.Context) error {
 		return err
 	}
 	defer node.Close()
-	config.Logger.Info("started", "version", cluster.Version(), "dir", config.Dir, "api", node.APIAddr(), "peer", node.PeerAddr())
+	logger := config.Logger.With("version", cluster.Version(), "dir", config.Dir, "api", node.APIAddr(), "peer", node.PeerAddr())
+	if c.Etcd.Etcd != "" {
+		server, err := etcdapi.Serve(ctx, node, c.Etcd.config())
+		if err != nil {
+			return err
+		}
+		logger = logger.With("etcd", server.Addr())
+	}
+	logger.Info("started")
 
 	select {
 	case <-node.Done():

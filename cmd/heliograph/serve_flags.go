@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"log/slog"
 	"math"
@@ -10,6 +11,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/heliograph-kv/heliograph/cluster"
+	"github.com/heliograph-kv/heliograph/cluster/etcdapi"
 )
 
 // nodeFlags mirrors cluster.Config. A flag that is not given stays zero, so
@@ -40,12 +42,13 @@ type nodeFlags struct {
 	StandbyAfter     time.Duration  `group:"Timing" placeholder:"DURATION" help:"How long a witness must have failed before a standby takes its vote. Default: 30s."`
 	CatchUpWrites    int            `group:"Timing" placeholder:"N" help:"How many writes a member may lack before it is shown as recovering. Default: 1000."`
 
-	LogSize     size `group:"Storage" placeholder:"SIZE" help:"The bound on the replicated log. Default: 256MiB, or an eighth of a small disk."`
-	FeedSize    size `group:"Storage" placeholder:"SIZE" help:"The bound on the recent changes that are kept for watches and links. Default: 256MiB, or an eighth of a small disk."`
-	CacheSize   size `group:"Storage" placeholder:"SIZE" help:"Memory for recently used keys. Default: 96MiB."`
-	PendingSize size `group:"Storage" placeholder:"SIZE" help:"The cap on writes that wait on this node. Default: 64MiB."`
-	ReserveSize size `group:"Storage" placeholder:"SIZE" help:"The free disk space below which only deletes are taken. Default: 512MiB, or a quarter of a small disk."`
-	PinSize     size `group:"Storage" placeholder:"SIZE" help:"The bound on old data that slow scans and backups keep on disk. Default: a quarter more than the data, and at least 256MiB."`
+	LogSize     size           `group:"Storage" placeholder:"SIZE" help:"The bound on the replicated log. Default: 256MiB, or an eighth of a small disk."`
+	FeedSize    size           `group:"Storage" placeholder:"SIZE" help:"The bound on the recent changes that are kept for watches and links. Default: 256MiB, or an eighth of a small disk."`
+	CacheSize   size           `group:"Storage" placeholder:"SIZE" help:"Memory for recently used keys. Default: 96MiB."`
+	PendingSize size           `group:"Storage" placeholder:"SIZE" help:"The cap on writes that wait on this node. Default: 64MiB."`
+	ReserveSize size           `group:"Storage" placeholder:"SIZE" help:"The free disk space below which only deletes are taken. Default: 512MiB, or a quarter of a small disk."`
+	PinSize     size           `group:"Storage" placeholder:"SIZE" help:"The bound on old data that slow scans and backups keep on disk. Default: a quarter more than the data, and at least 256MiB."`
+	HistoryAge  *time.Duration `group:"Storage" placeholder:"DURATION" help:"How long history trees keep their past; 0 leaves compaction to clients. Default: 24h."`
 
 	SecretFile     string   `group:"Security" placeholder:"FILE" help:"The site's secrets, one on each line. \"heliograph secret\" makes one."`
 	LinkSecretFile string   `group:"Security" placeholder:"FILE" help:"The secrets shared with linked sites, one on each line. They must differ from the site's. One that is followed by site=NAME is for that site alone."`
@@ -74,7 +77,7 @@ func (f *nodeFlags) config() (cluster.Config, error) {
 		},
 		Storage: cluster.StorageConfig{
 			LogBytes: int64(f.LogSize), FeedBytes: int64(f.FeedSize), CacheBytes: int64(f.CacheSize),
-			PendingBytes: int64(f.PendingSize), ReserveBytes: int64(f.ReserveSize), PinBytes: int64(f.PinSize),
+			PendingBytes: int64(f.PendingSize), ReserveBytes: int64(f.ReserveSize), PinBytes: int64(f.PinSize), HistoryAge: f.historyAge(),
 		},
 		Security: cluster.SecurityConfig{
 			SecretFile: f.SecretFile, LinkSecretFile: f.LinkSecretFile, TokenFile: f.TokenFile,
@@ -82,6 +85,26 @@ func (f *nodeFlags) config() (cluster.Config, error) {
 		},
 		Links: links,
 	}, err
+}
+
+// historyAge turns the flag's 0, which is never, into the config's.
+func (f *nodeFlags) historyAge() time.Duration {
+	if f.HistoryAge == nil {
+		return 0
+	}
+	return cmp.Or(*f.HistoryAge, -1)
+}
+
+// etcdFlags mirror etcdapi.Config.
+type etcdFlags struct {
+	Etcd                 string        `group:"etcd's protocol" placeholder:"HOST:PORT" help:"Where etcd's clients connect, with the API's TLS and tokens. Default: nowhere."`
+	EtcdTree             string        `group:"etcd's protocol" placeholder:"NAME" help:"The history tree that they see. Default: etcd."`
+	EtcdAdvertise        string        `group:"etcd's protocol" placeholder:"HOST:PORT" help:"The address that the list of members gives them. Default: that of --etcd."`
+	EtcdProgressInterval time.Duration `group:"etcd's protocol" placeholder:"DURATION" help:"How often a quiet watch is told the revision. Default: 5s."`
+}
+
+func (f etcdFlags) config() etcdapi.Config {
+	return etcdapi.Config{Listen: f.Etcd, Advertise: f.EtcdAdvertise, Tree: f.EtcdTree, ProgressInterval: f.EtcdProgressInterval}
 }
 
 // size is a number of bytes, written like 256MiB.

@@ -97,7 +97,7 @@ func describeHealth(status kv.Status) string {
 	return fmt.Sprintf("%s: %s", status.Health, printable(status.Reason))
 }
 
-func printJSON[T kv.Status | []kv.Member | []kv.TreeInfo | linkListing](value T) error {
+func printJSON[T kv.Status | []kv.Member | []kv.TreeInfo | kv.Revisions | linkListing](value T) error {
 	encoder := json.NewEncoder(os.Stdout)
 	encoder.SetEscapeHTML(false)
 	return encoder.Encode(value)

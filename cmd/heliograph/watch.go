@@ -16,6 +16,7 @@ type watchCommand struct {
 	Prefix     string       `help:"Only keys that start with this."`
 	Initial    bool         `xor:"start" help:"Begin with a put for each key that exists, and then \"synced\"."`
 	ResumeFrom *kv.Position `xor:"start" placeholder:"POSITION" help:"Begin just after the change that had this position."`
+	Revision   *int64       `placeholder:"N" env:"-" help:"In a history tree, begin with this revision's changes or, with --initial, with the keys as it left them."`
 	Limit      uint32       `placeholder:"N" help:"End after this many puts, deletes and expiries."`
 	Progress   bool         `help:"Print \"progress\", with a position, each second while the tree is quiet."`
 	JSON       bool         `help:"Print each change, with its version and position, as a line of JSON."`
@@ -29,6 +30,9 @@ func (c *watchCommand) Run(ctx context.Context) error {
 	}
 	if c.ResumeFrom != nil {
 		options = append(options, kv.ResumeFrom(*c.ResumeFrom))
+	}
+	if c.Revision != nil {
+		options = append(options, kv.AtRevision(*c.Revision))
 	}
 	err := c.Site.stream(ctx, false, func(client *kv.Client) error {
 		var printed uint32

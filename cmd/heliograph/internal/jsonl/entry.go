@@ -20,14 +20,28 @@ type Entry struct {
 	Value   []byte
 	Version kv.Version
 	Expires time.Time
+	// Revisions are those of a history tree's key. They are read back only as the sign of that mode.
+	Revisions
 	// Count is a counter's value.
 	Count int64
 	// Items are members of a set, or a register's values.
 	Items [][]byte
 }
 
-// Plain returns the Entry for a key of a [kv.Tree].
+// Revisions are as in a [kv.Entry].
+type Revisions struct {
+	Revision int64 `json:"revision,omitzero"`
+	Created  int64 `json:"created,omitzero"`
+	Writes   int64 `json:"writes,omitzero"`
+}
+
+func revisionsOf(e kv.Entry) Revisions { return Revisions{e.Revision, e.Created, e.Writes} }
+
+// Plain returns the Entry for a key of a [kv.Tree] or a [kv.History].
 func Plain(e kv.Entry) Entry {
+	if e.Revision != 0 {
+		return Entry{Mode: kv.ModeHistory, Key: e.Key, Value: e.Value, Revisions: revisionsOf(e)}
+	}
 	return Entry{Mode: kv.ModeLWW, Key: e.Key, Value: e.Value, Version: e.Version, Expires: e.Expires}
 }
 
@@ -45,13 +59,17 @@ func (e Entry) Cost() (ops, bytes int) {
 }
 
 func (e Entry) checkLimits() error {
+	maxValueBytes := kv.MaxValueBytes
+	if e.Mode == kv.ModeHistory {
+		maxValueBytes = kv.MaxHistoryValueBytes
+	}
 	switch {
 	case e.Key == "":
 		return errors.New("its key is empty")
 	case len(e.Key) > kv.MaxKeyBytes:
 		return fmt.Errorf("its key has %d bytes; the limit is %d", len(e.Key), kv.MaxKeyBytes)
-	case len(e.Value) > kv.MaxValueBytes:
-		return fmt.Errorf("its value has %d bytes; the limit is %d", len(e.Value), kv.MaxValueBytes)
+	case len(e.Value) > maxValueBytes:
+		return fmt.Errorf("its value has %d bytes; the limit is %d", len(e.Value), maxValueBytes)
 	case time.Until(e.Expires) > kv.MaxTTL:
 		return errors.New("it expires in over 100 years, which is the limit; leave \"expires\" out to keep a key for good")
 	}
@@ -78,7 +96,7 @@ func parseEntry(line object) (Entry, error) {
 		switch name {
 		case "value", "value_base64", "members", "values":
 			contents = append(contents, name)
-		case "key", "key_base64", "version", "expires":
+		case "key", "key_base64", "version", "expires", "revision", "created", "writes":
 		default:
 			return Entry{}, fmt.Errorf("the field %.60q is not one that export writes; %s", name, keyFlagHint)
 		}
@@ -107,10 +125,24 @@ func parseEntry(line object) (Entry, error) {
 	default:
 		e.Value, err = line.bytes("value")
 	}
+	if err == nil && (line["revision"] != nil || line["created"] != nil || line["writes"] != nil) {
+		err = e.parseRevisions(line)
+	}
 	if err == nil && line["expires"] != nil {
 		err = e.parseExpiry(line["expires"])
 	}
 	return e, err
+}
+
+// parseRevisions wants all three, since a record of the user's own may well have a field such as "created".
+func (e *Entry) parseRevisions(line object) error {
+	for _, name := range []string{"revision", "created", "writes"} {
+		if number, err := strconv.ParseInt(string(line[name]), 10, 64); err != nil || number < 1 || e.Mode != kv.ModeLWW {
+			return fmt.Errorf(`only a history tree's key has "revision", "created" and "writes", all of them numbers from 1; %s`, keyFlagHint)
+		}
+	}
+	e.Mode = kv.ModeHistory
+	return nil
 }
 
 // timeLayouts are RFC 3339, and the ways that databases and strftime bend it. A time
@@ -121,7 +153,7 @@ func (e *Entry) parseExpiry(raw json.RawMessage) (err error) {
 	if string(raw) == "null" {
 		return nil
 	} else if e.Mode != kv.ModeLWW {
-		return fmt.Errorf(`it has "expires", but a %s cannot expire`, e.Mode)
+		return fmt.Errorf(`it has "expires", but a %s cannot expire`, strings.Replace(string(e.Mode), "history", "history tree's key", 1))
 	}
 	var text string
 	if json.Unmarshal(raw, &text) == nil {

@@ -15,7 +15,7 @@ import (
 )
 
 // maxLineBytes fits the longest entry, one whose every byte is a \u escape.
-const maxLineBytes = 6*(kv.MaxKeyBytes+kv.MaxValueBytes) + 1024
+const maxLineBytes = 6*(kv.MaxKeyBytes+kv.MaxHistoryValueBytes) + 1024
 
 // Options say how lines are read.
 type Options struct {
@@ -99,4 +99,5 @@ func (r *Reader) parse(text []byte) (Entry, error) {
 
 var contents = map[kv.Mode]string{
 	kv.ModeLWW: "a string", kv.ModeCounter: "a counter's number", kv.ModeSet: "a set's members", kv.ModeRegister: "a register's values",
+	kv.ModeHistory: "a history tree's key",
 }

@@ -25,7 +25,7 @@ func (w *Writer) Write(e Entry) error {
 	if e.Mode == kv.ModeCounter {
 		return w.encoder.Encode(counterLine{keyFieldsOf(e.Key), e.Count})
 	}
-	line := entryLine{keyFields: keyFieldsOf(e.Key), Version: e.Version, Expires: e.Expires.UTC()}
+	line := entryLine{keyFields: keyFieldsOf(e.Key), Version: e.Version, Expires: e.Expires.UTC(), Revisions: e.Revisions}
 	items := make([]item, len(e.Items))
 	for i := range items {
 		items[i] = e.Items[i]
@@ -45,7 +45,7 @@ func (w *Writer) Write(e Entry) error {
 func (w *Writer) WriteChange(c kv.Change) error {
 	line := changeLine{Kind: c.Kind, Position: c.Position, EndOfBatch: c.EndOfBatch}
 	if c.Entry.Key != "" {
-		line.entryLine = entryLine{keyFields: keyFieldsOf(c.Entry.Key), Version: c.Entry.Version, Expires: c.Entry.Expires.UTC()}
+		line.entryLine = entryLine{keyFields: keyFieldsOf(c.Entry.Key), Version: c.Entry.Version, Expires: c.Entry.Expires.UTC(), Revisions: revisionsOf(c.Entry)}
 	}
 	if c.Delta != nil {
 		line.Delta = deltaOf(c.Delta)
@@ -83,6 +83,7 @@ type entryLine struct {
 	Values  []item     `json:"values,omitzero"`
 	Version kv.Version `json:"version,omitzero"`
 	Expires time.Time  `json:"expires,omitzero"`
+	Revisions
 }
 
 type counterLine struct {

@@ -25,7 +25,9 @@ const (
 type Node struct {
 	Name      string
 	API, Peer string
-	Dir       string
+	// Etcd is empty if the node does not speak that protocol.
+	Etcd string
+	Dir  string
 	// LogFile collects the log of each of the node's processes.
 	LogFile string
 	// Binary and Args are what the next process runs.

@@ -29,6 +29,8 @@ type Config struct {
 	// Port is the first node's API port, and the others follow it. Zero picks
 	// free ones. Peer ports are always picked.
 	Port int
+	// Etcd gives each data node a port for etcd's protocol, which is always picked.
+	Etcd bool
 	// Flags are added to each node's command line.
 	Flags []string
 }
@@ -85,6 +87,10 @@ func Plan(config Config) (*Site, error) {
 			"serve", "--stop-with-stdin", "--site=" + site.Name, "--name=" + node.Name, "--role=" + role,
 			"--dir=" + node.Dir, "--api=" + node.API, "--listen=" + node.Peer, "--founders=" + strings.Join(founders, ","),
 		}, config.Flags...)
+		if config.Etcd && role == "data" {
+			node.Etcd = Address(peerPort + config.Nodes + i)
+			node.Args = append(node.Args, "--etcd="+node.Etcd)
+		}
 	}
 	return site, nil
 }
@@ -106,9 +112,14 @@ func checkSize(config Config) error {
 	return nil
 }
 
+// choosePorts leaves room after the peer ports for etcd's, if those are wanted.
 func choosePorts(config Config) (api, peer int, err error) {
+	picked := config.Nodes
+	if config.Etcd {
+		picked *= 2
+	}
 	if config.Port == 0 {
-		api, err = FreePorts(2 * config.Nodes)
+		api, err = FreePorts(config.Nodes + picked)
 		return api, api + config.Nodes, err
 	}
 	release, err := hold(config.Port, config.Nodes)
@@ -116,7 +127,7 @@ func choosePorts(config Config) (api, peer int, err error) {
 		return 0, 0, fmt.Errorf("%w; stop what uses that port, or choose another --port", err)
 	}
 	defer release()
-	peer, err = FreePorts(config.Nodes)
+	peer, err = FreePorts(picked)
 	return config.Port, peer, err
 }
 
@@ -134,6 +145,16 @@ func (s *Site) Endpoints() []string {
 	var endpoints []string
 	for _, node := range s.Nodes {
 		endpoints = append(endpoints, node.API)
+	}
+	return endpoints
+}
+
+// EtcdEndpoints lists the addresses at which nodes speak etcd's protocol.
+func (s *Site) EtcdEndpoints() (endpoints []string) {
+	for _, node := range s.Nodes {
+		if node.Etcd != "" {
+			endpoints = append(endpoints, node.Etcd)
+		}
 	}
 	return endpoints
 }

@@ -45,6 +45,8 @@ func (c *client) rest() {
 			c.read()
 		case c.upgrades && c.chance(10):
 			c.tryLevel2()
+		case c.keepsPast && !c.calm && c.level() > messages.FirstLevel && c.chance(40):
+			c.writePast()
 		case !c.calm && c.level() > messages.FirstLevel && c.chance(35):
 			c.writeAtLevel2()
 		case c.oneWay && c.allLinked() && c.chance(50):

@@ -34,6 +34,7 @@ type ledger struct {
 	liveSessions  map[string]uint64
 	shownSessions map[session]bool
 	leaseBook
+	past pastBook
 }
 
 type ballot struct{ voter, term uint64 }
@@ -227,6 +228,9 @@ func (n *node) checkApplied(entries []*messages.Entry, results []*messages.Propo
 			n.enter(result)
 		}
 	}
+	if slices.Contains(state.Changed().Trees, pastTree) || (n.past.lost && n.frontier > frontier) {
+		n.checkPast(n.frontier > frontier)
+	}
 	if n.frontier > frontier {
 		changed := state.Changed().Trees
 		if state.Changed().Links {
@@ -259,6 +263,7 @@ func (n *node) enter(result *messages.ProposalResult) {
 			n.applications[id] = outcome.FirstTime
 			n.truth.enter(batch.Writes[0], outcome)
 			n.noteMoment(moment{time: outcome.FirstTime, writer: outcome.Writer})
+			n.enterPast(batch.Writes[0], outcome)
 			n.enterOneWay(batch.Writes[0], outcome)
 			n.enterLeases(id, batch.Writes[0], outcome)
 		case first != outcome.FirstTime:

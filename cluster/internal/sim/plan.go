@@ -44,6 +44,9 @@ type plan struct {
 	logEntries   int
 	feedBytes    uint64
 	tombstoneAge time.Duration
+	// keepsPast adds a history tree to each site.
+	keepsPast  bool
+	historyAge time.Duration
 	// frameRecords, unless 0, is the most that receivers ask for in a shipment.
 	frameRecords uint32
 	elide        bool
@@ -89,6 +92,7 @@ func (w *world) drawPlan() {
 	}
 	p.logEntries, p.feedBytes = pick(w, 8, 30, 1<<20), pick[uint64](w, 400, 2000, ampleFeedBytes)
 	p.tombstoneAge = pick(w, 50*ms, 300*ms, time.Second)
+	p.keepsPast, p.historyAge = w.chance(35), pick(w, 0, 500*ms)
 	p.frameRecords, p.elide = pick[uint32](w, 0, 1, 2, 5), w.chance(25)
 	if w.chance(10) {
 		p.encoder = codec.JSON{}

@@ -97,6 +97,7 @@ func TestSeeds(t *testing.T) {
 		"directory set aside", "level raised", "stamp taken back", "went back to release 1", "outdated node stopped", "level 2 refused", "level 2 taken",
 		"sale", "sale refused", "shared transaction", "shared transaction refused", "touch shipped", "lease ended after a failover", "lock handed over",
 		"one-way tree reversed", "one-way write refused", "conflict found by its winner", "conflict found by its loser",
+		"revision made", "revision made by a lease", "history compacted", "history trimmed", "revision lifted",
 	} {
 		if len(outcomes) >= usualSeeds && counts[what] == 0 {
 			t.Errorf("no run had this: %s", what)

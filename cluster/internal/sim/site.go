@@ -47,6 +47,7 @@ type site struct {
 
 func (w *world) foundSite(index int, shape string, backup backup) *site {
 	s := &site{world: w, index: index, name: siteNames[index], backup: backup, ledger: newLedger(), receives: map[string]bool{}, had: map[moment]uint64{}}
+	s.past = newPastBook(backup)
 	founders := map[string]string{}
 	for _, kind := range shape {
 		n := s.addNode(kind)
@@ -85,7 +86,7 @@ func (s *site) addNode(kind rune) *node {
 			MinCopies: 1, MaxLevel: n.release.maxLevel(), LogBytes: int64(s.logEntries) * entryBytes, Timing: timing,
 		},
 		Links: link.Config{Codec: s.codec, Compression: codec.DefaultCompression, Encoder: s.encoder, ClockBound: clockBound, Checks: model.PeerChecks{}},
-		Site:  s.name, WantsVote: kind != 'r', PendingBytes: 1 << 20, FeedBytes: int64(s.feedBytes), TombstoneAge: s.tombstoneAge,
+		Site:  s.name, WantsVote: kind != 'r', PendingBytes: 1 << 20, FeedBytes: int64(s.feedBytes), TombstoneAge: s.tombstoneAge, HistoryAge: s.historyAge,
 	}
 	n.config = &n.settings.Rules
 	n.disk = newDisk(n)

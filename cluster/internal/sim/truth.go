@@ -40,7 +40,7 @@ func (t *truth) enter(write *messages.Write, result *messages.BatchResult) {
 		tree, mode := write.TreeOf(op)
 		at := place{tree: tree, key: string(op.Key)}
 		switch {
-		case isLoose(op.Key), isRefused(result):
+		case isLoose(op.Key), isRefused(result), tree == pastTree:
 		case mode == counter:
 			t.sums[at] += op.Amount
 		case mode == set:

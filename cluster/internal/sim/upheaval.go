@@ -19,13 +19,16 @@ type backup struct {
 	format uint32
 	// local is what it has under each of localKeys.
 	local map[string]string
+	// hasPast is set if it has a history tree, of which the lost site went on to give out this revision.
+	hasPast bool
+	given   int64
 }
 
 // checksum stands for the dump's, and is nil if there is none.
 func (b *backup) checksum() []byte { return b.dump[max(0, len(b.dump)-sha256.Size):] }
 
 func (n *node) takeBackup() backup {
-	taken, d := backup{local: map[string]string{}}, n.disk
+	taken, d := backup{local: map[string]string{}, hasPast: n.disk.state.Meta().Histories != nil}, n.disk
 	for _, key := range localKeys {
 		taken.local[key] = d.state.localValue(key)
 	}
@@ -61,7 +64,9 @@ func (s *site) refound() {
 			return
 		}
 		s.tell(s.name, "   is lost; restored: %v, rolled back: %v", taken.dump != nil, taken.directory != nil)
-		s.checkHistory()
+		if s.checkHistory(); taken.hasPast && taken.dump != nil {
+			taken.given = s.past.latest
+		}
 		s.abandon()
 		s.sites[s.index] = s.foundSite(s.index, s.shapes[s.index], taken)
 	})

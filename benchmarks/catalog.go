@@ -38,6 +38,15 @@ var catalog = []benchmark{
 	{"locks", "services", 3, 5 * time.Second, locks, "2,000 waiters for one lock"},
 	{"leases", "services", 1, 15 * time.Second, leases, "10,000 leases that are renewed each second"},
 
+	{"etcd-writes", "etcd", 3, time.Minute, forEachValues(etcdWrites), "256 writers, through etcd's client"},
+	{"etcd-compares", "etcd", 3, time.Minute, forEachValues(etcdCompares), "256 writers that compare and then put"},
+	{"etcd-reads", "etcd", 3, time.Minute, forEachValues(etcdReads), "256 linearizable readers"},
+	{"etcd-latency", "etcd", 3, time.Minute, forEachValues(etcdLatency), "one writer"},
+	{"etcd-paging", "etcd", 3, 5 * time.Second, forEachValues(etcdPaging), "paging through 100,000 keys"},
+	{"etcd-failover", "etcd", 4, 300 * time.Millisecond, forEachValues(etcdFailover), "a killed leader, for a client of a survivor"},
+	{"etcd-delete", "etcd", 1, 3 * time.Second, forEachValues(etcdDelete), "a range delete of 200,000 keys"},
+	{"etcd-memory", "etcd", 1, 5 * time.Second, etcdMemory, "stalled watches and listings, and large writes"},
+
 	{"linked", "links", 3, 4 * time.Second, linked, "writes with one link attached"},
 	{"idle-trees", "links", 2, 3 * time.Second, idleTrees, "a thousand idle linked trees"},
 	{"backlog", "links", 3, 3 * time.Second, backlog, "draining over a 50 ms round trip, and on loopback"},
@@ -45,6 +54,7 @@ var catalog = []benchmark{
 	{"wire", "links", 1, time.Second, wireBytes, "bytes between sites"},
 
 	{"keys-10m", "long", 1, 10 * time.Second, forEachValues(tenMillionKeys), "the same with ten million keys"},
+	{"etcd-10g", "long", 1, time.Second, etcdSize, "10 GiB in a history tree"},
 	{"soak", "long", 1, 10 * time.Minute, forEachValues(soak), "a long full load"},
 }
 
@@ -68,7 +78,7 @@ func describeCatalog() string {
 	var text strings.Builder
 	text.WriteString("Measure Heliograph and its peers. The groups and their benchmarks, with rounds and durations:\n\n")
 	for _, b := range catalog {
-		fmt.Fprintf(&text, "  %-8s %-11s %d × %-6s %s\n", b.group, b.name, b.rounds, b.duration, b.about)
+		fmt.Fprintf(&text, "  %-8s %-13s %d × %-6s %s\n", b.group, b.name, b.rounds, b.duration, b.about)
 	}
 	return text.String()
 }

@@ -63,11 +63,15 @@ func failover(ctx context.Context, b *bench, work workload.Work) error {
 	return nil
 }
 
-func suffering(cause fault, work workload.Work) func(context.Context, *run, system) (report.Round, error) {
+func suffering(cause fault, work workload.Work) systemUse {
+	return sufferingThrough(func(store system) workload.Client { return store }, cause, work)
+}
+
+func sufferingThrough(client func(system) workload.Client, cause fault, work workload.Work) systemUse {
 	return func(ctx context.Context, r *run, store system) (report.Round, error) {
 		ctx, cancel := context.WithTimeout(ctx, time.Minute+2*r.Duration)
 		defer cancel()
-		site, load := store.(elective), workload.New(store, work)
+		site, load := store.(elective), workload.New(client(store), work)
 		stop := load.Start(ctx, fewCallers)
 		defer stop()
 		// A fixed wait would put every fault at the same point between two heartbeats.

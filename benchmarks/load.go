@@ -34,7 +34,7 @@ var (
 )
 
 // steadily is the commonest use of a system: one load, for the benchmark's duration.
-func steadily(work workload.Work, callers int) func(context.Context, *run, system) (report.Round, error) {
+func steadily(work workload.Work, callers int) systemUse {
 	return func(ctx context.Context, r *run, store system) (report.Round, error) {
 		return r.steadyLoad(ctx, store, workload.New(store, work), callers)
 	}

@@ -45,12 +45,17 @@ func memory(ctx context.Context, b *bench) error {
 	if err != nil {
 		return err
 	}
+	b.memoryTable(rows)
+	return nil
+}
+
+// memoryTable takes rows of watches, listings and writers.
+func (b *bench) memoryTable(rows []report.Row) {
 	b.table(rows, primaryMemory, elections)
 	b.checks(
 		report.Value(rows[0], primaryMemory, report.AtMost(400)), report.Value(rows[1], primaryMemory, report.AtMost(400)),
 		report.Value(rows[2], primaryMemory, report.AtMost(512)),
 	)
-	return nil
 }
 
 // stalling has readers ask for something and read nothing, until a few of them read on.

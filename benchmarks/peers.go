@@ -108,7 +108,7 @@ func reads(ctx context.Context, b *bench, work workload.Work) error {
 }
 
 // storingFirst writes the keys that a full load will read or overwrite.
-func storingFirst(work workload.Work) func(context.Context, *run, system) (report.Round, error) {
+func storingFirst(work workload.Work) systemUse {
 	return func(ctx context.Context, r *run, store system) (report.Round, error) {
 		if err := workload.New(store, workload.Work{Values: work.Values}).Fill(ctx, int(work.Stored)); err != nil {
 			return nil, err

@@ -27,8 +27,11 @@ type contender struct {
 	start       func(context.Context, *run) (system, error)
 }
 
+// systemUse measures something on a system.
+type systemUse func(context.Context, *run, system) (report.Round, error)
+
 // doing makes a trial that uses a new system in each round.
-func (c contender) doing(use func(context.Context, *run, system) (report.Round, error)) trial {
+func (c contender) doing(use systemUse) trial {
 	return trial{c.label, c.peer, func(ctx context.Context, r *run) (report.Round, error) {
 		store, err := c.start(ctx, r)
 		if err != nil {

@@ -3,11 +3,7 @@ package etcd
 import (
 	"context"
 	"encoding/base64"
-	"math/rand/v2"
 	"net/http"
-	"time"
-
-	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/heliograph-kv/heliograph/benchmarks/internal/plainhttp"
 )
@@ -41,12 +37,10 @@ func (g *Gateway) Close() {
 	g.Cluster.Close()
 }
 
-// Impatient is a cluster with the client that does best in a failover. etcd
-// leaves a write that was meant for a lost leader waiting for seconds, so this
-// one calls every member in turn, and sends a write again after 50 to 100 ms.
+// Impatient is a cluster whose writes are Retrying, at every member in turn.
 type Impatient struct {
 	*Cluster
-	all *clientv3.Client
+	all Retrying
 }
 
 // StartImpatient is Start for failovers.
@@ -59,25 +53,17 @@ func StartImpatient(ctx context.Context, binary, dir string) (*Impatient, error)
 	for _, m := range c.members {
 		endpoints = append(endpoints, m.api)
 	}
-	all, err := dial(endpoints...)
+	all, err := Dial(endpoints...)
 	if err != nil {
 		c.Close()
 		return nil, err
 	}
-	return &Impatient{c, all}, nil
+	return &Impatient{c, Retrying{all}}, nil
 }
 
 // Put writes one key, and tries for ten seconds.
 func (i *Impatient) Put(ctx context.Context, key string, value []byte) error {
-	const leastWait = 50 * time.Millisecond
-	for began := time.Now(); ; time.Sleep(time.Millisecond) {
-		attempt, cancel := context.WithTimeout(ctx, leastWait+rand.N(leastWait))
-		_, err := i.all.Put(attempt, key, string(value))
-		cancel()
-		if err == nil || ctx.Err() != nil || time.Since(began) > 10*time.Second {
-			return err
-		}
-	}
+	return i.all.Put(ctx, key, value)
 }
 
 // Close kills every member.

@@ -10,9 +10,6 @@ import (
 	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
-	"go.uber.org/zap"
-	"google.golang.org/grpc"
-	"google.golang.org/grpc/backoff"
 
 	"github.com/heliograph-kv/heliograph/benchmarks/internal/process"
 )
@@ -26,8 +23,8 @@ func Build(ctx context.Context) (string, error) {
 
 type member struct {
 	process.Process
-	api    string
-	client *clientv3.Client
+	Caller
+	api string
 }
 
 // Cluster is running members, called through etcd's own client. That talks to
@@ -74,7 +71,7 @@ func (c *Cluster) open(ctx context.Context) (err error) {
 		}
 	}
 	for _, m := range c.members {
-		if m.client, err = dial(m.api); err != nil {
+		if m.Caller, err = Dial(m.api); err != nil {
 			return err
 		}
 	}
@@ -82,21 +79,10 @@ func (c *Cluster) open(ctx context.Context) (err error) {
 	return err
 }
 
-func dial(endpoints ...string) (*clientv3.Client, error) {
-	// By default gRPC waits a second before it dials a server again.
-	redial := grpc.WithConnectParams(grpc.ConnectParams{
-		Backoff:           backoff.Config{BaseDelay: 50 * time.Millisecond, Multiplier: 1, MaxDelay: 50 * time.Millisecond},
-		MinConnectTimeout: 5 * time.Second,
-	})
-	return clientv3.New(clientv3.Config{Endpoints: endpoints, Logger: zap.NewNop(), DialOptions: []grpc.DialOption{redial}})
-}
-
 // Close kills every member.
 func (c *Cluster) Close() {
 	for _, m := range c.members {
-		if m.client != nil {
-			m.client.Close()
-		}
+		m.Close()
 		m.Kill()
 	}
 }
@@ -109,20 +95,26 @@ func (c *Cluster) Processes() (all []*process.Process) {
 	return all
 }
 
+// Leader calls the leader.
+func (c *Cluster) Leader() Caller { return c.leader.Caller }
+
+// Follower calls another member.
+func (c *Cluster) Follower() Caller { return c.follower().Caller }
+
+func (c *Cluster) follower() *member {
+	if c.members[0] == c.leader {
+		return c.members[1]
+	}
+	return c.members[0]
+}
+
 // Put writes one key.
 func (c *Cluster) Put(ctx context.Context, key string, value []byte) error {
-	_, err := c.leader.client.Put(ctx, key, string(value))
-	return err
+	return c.leader.Put(ctx, key, value)
 }
 
 // Get reads one key.
-func (c *Cluster) Get(ctx context.Context, key string) ([]byte, error) {
-	response, err := c.leader.client.Get(ctx, key)
-	if err != nil || len(response.Kvs) == 0 {
-		return nil, err
-	}
-	return response.Kvs[0].Value, nil
-}
+func (c *Cluster) Get(ctx context.Context, key string) ([]byte, error) { return c.leader.Get(ctx, key) }
 
 // view returns the member's own id, and that of the leader that it knows.
 func (m *member) view(ctx context.Context) (self, leader uint64, err error) {
@@ -173,11 +165,7 @@ func (c *Cluster) findLeader(ctx context.Context, except *process.Process) error
 
 // HandOver moves the leadership to another member.
 func (c *Cluster) HandOver(ctx context.Context) error {
-	successor := c.members[0]
-	if successor == c.leader {
-		successor = c.members[1]
-	}
-	id, _, err := successor.view(ctx)
+	id, _, err := c.follower().view(ctx)
 	if err == nil {
 		_, err = c.leader.client.MoveLeader(ctx, id)
 	}

@@ -24,7 +24,9 @@ type Node struct {
 	Dir string
 	// Peer is where other nodes connect. Profiler is where it serves pprof, if it was built to.
 	Peer, Profiler string
-	api            string
+	// Etcd is where it speaks etcd's protocol, if it was started to.
+	Etcd string
+	api  string
 }
 
 // Wipe kills the node and removes its data.
@@ -46,14 +48,27 @@ type Site struct {
 
 // Start founds a site in dir, and waits until it is protected.
 func Start(ctx context.Context, binary, dir, name string, flags ...string) (*Site, error) {
-	addresses, err := process.FreeAddresses(3 * nodes)
+	site, err := plan(binary, dir, name, flags)
+	if err != nil {
+		return nil, err
+	}
+	if err := site.open(ctx); err != nil {
+		site.Close()
+		return nil, err
+	}
+	return site, nil
+}
+
+// plan returns a site whose nodes have not started.
+func plan(binary, dir, name string, flags []string) (*Site, error) {
+	addresses, err := process.FreeAddresses(4 * nodes)
 	if err != nil {
 		return nil, err
 	}
 	site := &Site{Name: name}
 	var founders []string
 	for i := range nodes {
-		node := &Node{api: addresses[3*i], Peer: addresses[3*i+1], Profiler: addresses[3*i+2]}
+		node := &Node{api: addresses[4*i], Peer: addresses[4*i+1], Profiler: addresses[4*i+2], Etcd: addresses[4*i+3]}
 		node.Name = fmt.Sprint(name, i)
 		node.Dir = filepath.Join(dir, node.Name)
 		node.LogFile, node.Env = node.Dir+".log", []string{"PROFILER_ADDRESS=" + node.Profiler}
@@ -65,10 +80,6 @@ func Start(ctx context.Context, binary, dir, name string, flags ...string) (*Sit
 		}, flags...)
 	}
 	site.Witness().Command = append(site.Witness().Command, "--role", "witness")
-	if err := site.open(ctx); err != nil {
-		site.Close()
-		return nil, err
-	}
 	return site, nil
 }
 

@@ -42,6 +42,11 @@ func versionKey(dst []byte, tree string, key []byte, at model.Moment) []byte {
 	return versionSuffix(versionPrefix(dst, tree), key, at)
 }
 
+// roomForKey fits a head's key or a version's, unless that has bytes to escape.
+func roomForKey(tree string, key []byte) []byte {
+	return make([]byte, 0, len(tree)+len(key)+momentBytes+4)
+}
+
 func journalPrefix(tree string) []byte { return appendName([]byte{spaceJournal}, tree) }
 
 // journalFrom returns the rows of the journal that end at a moment, or later.
@@ -142,7 +147,7 @@ var errNoVersion = store.Malformed(errors.New("a history tree lacks a version th
 
 // readVersion returns a copy of what a put left.
 func readVersion(rows store.Reader, tree string, key []byte, at model.Moment) (entry *messages.KeyValue, err error) {
-	found, err := rows.Get(versionKey(nil, tree, key, at), func(row []byte) (err error) {
+	found, err := rows.Get(versionKey(roomForKey(tree, key), tree, key, at), func(row []byte) (err error) {
 		entry, err = decodeVersion(key, at.Revision, row)
 		return err
 	})

@@ -13,7 +13,7 @@ import (
 // it finds in as much of the journal. The caller owns the page.
 func (s *State) ReadChanges(query model.ChangeQuery) (*model.ChangePage, error) {
 	page := &model.ChangePage{Next: query.From}
-	err := s.readHistory(query.Tree, func(v store.View, revisions *messages.Revisions) (_, err error) {
+	err := s.readHistory(query.Tree, store.View.Freeze, func(v store.View, revisions *messages.Revisions) (_, err error) {
 		page.Revisions, page.Gone = revisions, query.From.Revision < max(revisions.Kept, revisions.Opaque+1)
 		end := model.Moment{Revision: revisions.Latest + 1}
 		if query.Before != (model.Moment{}) && query.Before.Compare(end) < 0 {

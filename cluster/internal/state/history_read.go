@@ -16,13 +16,25 @@ import (
 
 var errLifting = errors.New("the site has been restored or recovered, and has yet to lift its revisions")
 
-// readHistory runs read as of one moment, unless the tree cannot be read as a history tree.
-func (s *State) readHistory(name string, read func(store.View, *messages.Revisions) (refused, err error)) error {
+// treeAt is a tree's row as of a meta. Nobody changes it.
+type treeAt struct {
+	meta *messages.StateMeta
+	name string
+	row  *messages.StoredTree
+}
+
+// readHistory runs read as of one moment, unless the tree cannot be read as a history tree. The
+// moment is [store.View.Freeze] or [store.View.Glance].
+func (s *State) readHistory(name string, moment func(store.View, func(store.View, *messages.StateMeta) error) error, read func(store.View, *messages.Revisions) (refused, err error)) error {
 	var refused error
+	var tree *treeAt
 	err := s.store.Read(func(v store.View) error {
-		return v.Freeze(func(v store.View, meta *messages.StateMeta) error {
-			t, err := s.readTree(v, name)
-			switch {
+		return moment(v, func(v store.View, meta *messages.StateMeta) (err error) {
+			if tree, refused = s.lastHistory.Load(), nil; tree == nil || tree.meta != meta || tree.name != name {
+				tree = &treeAt{meta: meta, name: name}
+				tree.row, err = s.readTree(v, name)
+			}
+			switch t := tree.row; {
 			case err != nil:
 			case !t.Dropped && !isHistory(t):
 				refused = model.WrongMode(t.Mode)
@@ -36,6 +48,9 @@ func (s *State) readHistory(name string, read func(store.View, *messages.Revisio
 			return err
 		})
 	})
+	if err == nil {
+		s.lastHistory.Store(tree)
+	}
 	return cmp.Or(err, refused)
 }
 
@@ -68,14 +83,18 @@ func (r *pageReader) add(entry *messages.KeyValue, valueBytes int) {
 	r.page.Entries = append(r.page.Entries, entry)
 }
 
-// ReadHistory returns a page of about 256 KiB, which the caller owns.
+// ReadHistory returns a page of about 256 KiB. The caller owns all of it but its revisions.
 func (s *State) ReadHistory(query *messages.HistoryQuery) (*messages.HistoryPage, error) {
-	r := &pageReader{HistoryQuery: query, keys: model.SpanOf(query.Key, query.End), page: new(messages.HistoryPage)}
+	r := &pageReader{HistoryQuery: query, keys: model.SpanOf(query.Key, query.End)}
 	walked, err := s.walkPresent(r)
 	if err != nil {
 		return nil, err
 	}
-	err = s.readHistory(query.Tree, func(v store.View, revisions *messages.Revisions) (refused, err error) {
+	moment := store.View.Freeze
+	if len(r.End) == 0 {
+		moment = store.View.Glance
+	}
+	err = s.readHistory(query.Tree, moment, func(v store.View, revisions *messages.Revisions) (refused, err error) {
 		if !walked {
 			r.begin(revisions)
 		}
@@ -100,7 +119,7 @@ func (s *State) ReadHistory(query *messages.HistoryQuery) (*messages.HistoryPage
 }
 
 func (r *pageReader) begin(revisions *messages.Revisions) {
-	r.page.Revisions = revisions
+	r.page, r.sizeBytes = &messages.HistoryPage{Revisions: revisions}, 0
 	r.before = model.Moment{Revision: min(cmp.Or(r.Revision, revisions.Latest), math.MaxInt64-1) + 1, Index: r.Changes}
 }
 
@@ -110,12 +129,14 @@ func (r *pageReader) isPresent(revisions *messages.Revisions) bool {
 
 func (r *pageReader) getPresent(v store.View) error {
 	var head messages.StoredHead
-	found, err := v.Get(headKey(nil, r.Tree, r.Key), head.UnmarshalVT)
+	found, err := v.Get(headKey(roomForKey(r.Tree, r.Key), r.Tree, r.Key), head.UnmarshalVT)
 	if !found || err != nil || !r.wantsAnother() {
 		return err
 	}
-	entry := entryOfHead(bytes.Clone(r.Key), &head)
-	if !r.KeysOnly {
+	var entry *messages.KeyValue
+	if r.KeysOnly {
+		entry = entryOfHead(bytes.Clone(r.Key), &head)
+	} else {
 		entry, err = readVersion(v.Reader, r.Tree, r.Key, momentOf(&head))
 	}
 	r.page.Entries = append(r.page.Entries, entry)

@@ -147,14 +147,32 @@ func TestPagesOfAHistoryAddUpAtAnyRevision(t *testing.T) {
 			wantEqual(t, slices.IsSorted(got) && int64(len(slices.Compact(got))) == want, true)
 		}
 	}
-	// Each page forward has left the count for the next, so that only the first walked all the keys.
-	if len(s.counts.known) < 4 {
-		t.Errorf("%d counts are remembered", len(s.counts.known))
+}
+
+// Otherwise each page of a listing would walk all the keys that follow it.
+func TestAListingIsCountedOnceThoughItsPagesAreSeveralOfOurs(t *testing.T) {
+	s := openHistory(t)
+	const keys, limit = 1000, 300
+	revision := s.fillHistory(keys, 2000, 0).Revision
+	var last []byte
+	pages := 0
+	for query := (&messages.HistoryQuery{Tree: "t", End: model.NoBound, Limit: limit, Count: true}); query != nil; pages++ {
+		page, err := s.ReadHistory(query)
+		check(t, err)
+		query, last = model.RestOf(query, page), page.Entries[len(page.Entries)-1].Key
 	}
+	wantEqual(t, pages > 1, true)
+	next := countedRange{tree: "t", start: string(last) + "\x00", siteID: s.Meta().Membership.GetSiteId(), revision: revision + 1}
+	for i := range maxCounts / 2 {
+		s.counts.remember(countedRange{revision: int64(i)}, 0)
+	}
+	count, _ := s.counts.find(next)
+	wantEqual(t, count, keys-limit)
+
 	for i := range 2 * maxCounts {
 		s.counts.remember(countedRange{revision: int64(i)}, 0)
 	}
-	wantEqual(t, len(s.counts.known) <= maxCounts, true)
+	wantEqual(t, len(s.counts.newer)+len(s.counts.older) <= maxCounts, true)
 }
 
 func TestOneRevisionAndOneLeaseAreBounded(t *testing.T) {

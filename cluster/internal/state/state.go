@@ -1,6 +1,8 @@
 package state
 
 import (
+	"sync/atomic"
+
 	"github.com/heliograph-kv/heliograph/cluster/internal/store"
 	"github.com/heliograph-kv/heliograph/messages"
 )
@@ -14,6 +16,8 @@ type State struct {
 	store   *store.Store
 	applier *applier
 	counts  counts
+	// lastHistory spares the reads that come between two writes from each reading their tree's row.
+	lastHistory atomic.Pointer[treeAt]
 }
 
 // Open opens the state in a directory, or makes an empty one. Damage is reported

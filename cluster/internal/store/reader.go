@@ -148,6 +148,23 @@ func (v View) Freeze(read func(View, *messages.StateMeta) error) error {
 	return errors.Join(read(View{Reader{frozen: frozen}, v.store}, meta), frozen.Close())
 }
 
+// Glance is Freeze for a read of a few rows, which costs less than a snapshot does. If a write comes
+// between, it runs read again, and only that run counts.
+func (v View) Glance(read func(View, *messages.StateMeta) error) error {
+	before := v.settledMeta()
+	if err := read(v, before); v.settledMeta() == before {
+		return err
+	}
+	return v.Freeze(read)
+}
+
+// settledMeta waits for a write that is under way.
+func (v View) settledMeta() *messages.StateMeta {
+	v.store.commitMu.RLock()
+	defer v.store.commitMu.RUnlock()
+	return v.store.Meta()
+}
+
 // Feed captures a span of the feed, which no other method of a Reader can read. It reads
 // nothing yet. The caller must be within [View.Hold], and must call [Iterator.Each]
 // once, while the view is still valid.

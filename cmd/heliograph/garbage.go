@@ -10,10 +10,11 @@ import (
 const (
 	maxGarbageBytes = 48 << 20
 	// A heap may always grow by minGCPercent, so that a large one is not collected without pause.
-	minGCPercent, usualGCPercent = 20, 100
+	// A small one may grow by maxGCPercent, since each collection also shrinks stacks that must then grow again.
+	minGCPercent, usualGCPercent, maxGCPercent = 20, 100, 400
 )
 
-// limitGarbage keeps Go's collector from doubling a large heap, unless the operator has tuned it.
+// limitGarbage keeps Go's collector from doubling a large heap, and from hurrying over a small one, unless the operator has tuned it.
 // A fixed limit on memory would not do: a node that needed more would spend its time collecting.
 func limitGarbage() {
 	if os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" {
@@ -33,5 +34,5 @@ func retuneCollector(percent int) {
 }
 
 func gcPercentFor(inUseBytes uint64) int {
-	return int(min(usualGCPercent, max(minGCPercent, 100*maxGarbageBytes/max(1, inUseBytes))))
+	return int(min(maxGCPercent, max(minGCPercent, 100*maxGarbageBytes/max(1, inUseBytes))))
 }

@@ -50,7 +50,9 @@ func (c *serveCommand) Run(ctx context.Context) error {
 		return err
 	}
 	config.Logger = slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: c.Node.LogLevel}))
-	limitGarbage()
+	if c.Node.Role != cluster.RoleWitness {
+		limitGarbage()
+	}
 	node, err := cluster.Open(ctx, config)
 	if err != nil {
 		return err

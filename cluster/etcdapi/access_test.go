@@ -151,7 +151,7 @@ func TestCertificatesCountInGRPCAndJSON(t *testing.T) {
 		// Like curl, this client offers HTTP/2 too.
 		web := &http.Client{Transport: &http.Transport{TLSClientConfig: shown.Clone(), ForceAttemptHTTP2: true}}
 		for i, route := range []string{"range", "put"} {
-			response := must(web.Post("https://"+server.Addr()+"/v3/kv/"+route, "", strings.NewReader(`{"key":"aw=="}`)))
+			response := must(web.Post("https://"+server.Addr()+"/v3/kv/"+route, "", strings.NewReader(`{"key":"aw=="}`))) //nolint:bodyclose // It is, below.
 			wantError(t, errors.New(string(must(io.ReadAll(response.Body)))), want[i])
 			response.Body.Close()
 		}

@@ -2,12 +2,17 @@ package etcdapi
 
 import (
 	"context"
+	"slices"
+	"strings"
+	"sync"
 	"testing"
+	"time"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"google.golang.org/grpc"
 
 	"github.com/heliograph-kv/heliograph/actors/eventually"
+	"github.com/heliograph-kv/heliograph/cluster/internal/front/fronttest"
 	"github.com/heliograph-kv/heliograph/cluster/internal/model"
 	"github.com/heliograph-kv/heliograph/cluster/internal/service"
 )
@@ -111,4 +116,99 @@ func TestRequestsAreBounded(t *testing.T) {
 		}
 	}
 	refused(nested, "too many operations")
+}
+
+func TestOneWriteHasOnlySoManyRanges(t *testing.T) {
+	c := dial(t, serveAlone(t))
+	deleting := func(ranges int) error {
+		del := &pb.RequestOp{Request: &pb.RequestOp_RequestDeleteRange{RequestDeleteRange: &pb.DeleteRangeRequest{Key: []byte("a"), RangeEnd: []byte("b")}}}
+		txn := new(pb.TxnRequest)
+		for part := range slices.Chunk(slices.Repeat([]*pb.RequestOp{del}, ranges), 64) {
+			txn.Success = append(txn.Success, &pb.RequestOp{Request: &pb.RequestOp_RequestTxn{RequestTxn: &pb.TxnRequest{Success: part}}})
+		}
+		_, err := c.Txn(t.Context(), txn)
+		return err
+	}
+	must(0, deleting(model.MaxRanges))
+	wantError(t, deleting(model.MaxRanges+1), "385 ranges")
+}
+
+func TestALongTransactionWaitsForTheBudgetOfOperations(t *testing.T) {
+	server := serveAlone(t)
+	c := dial(t, server)
+	others := make([]service.Caller, 5)
+	for i := range others {
+		others[i] = server.service.Identify(service.Credentials{})
+		must(0, others[i].AwaitOps(t.Context(), model.MaxBatchOps))
+	}
+	comparing := func(ctx context.Context, count int) error {
+		_, err := c.Txn(ctx, &pb.TxnRequest{Compare: slices.Repeat([]*pb.Compare{{Key: []byte("k")}}, count)})
+		return err
+	}
+	must(0, comparing(t.Context(), service.FewOps))
+	brief, cancel := context.WithTimeout(t.Context(), 300*time.Millisecond)
+	defer cancel()
+	wantError(t, comparing(brief, service.FewOps+1), "DeadlineExceeded")
+	for i := range others {
+		others[i].Close()
+	}
+	must(0, comparing(t.Context(), service.FewOps+1))
+}
+
+func TestAModestReplyDoesNotWaitForAHugeOne(t *testing.T) {
+	server := serveAlone(t)
+	c := dial(t, server)
+	c.fill(4, 1<<20)
+	huge := server.service.IdentifyPatient(service.Credentials{})
+	defer huge.Close()
+	must(0, huge.Gather(t.Context(), service.MaxGatheredBytes))
+	// Each gives its share back, or the later ones would find no room.
+	for range 20 {
+		if reply := must(c.Range(t.Context(), everyKey())); len(reply.Kvs) != 4 {
+			t.Fatalf("the reply has %d keys", len(reply.Kvs))
+		}
+	}
+}
+
+// A reply that was left waiting would later be taken for stalled, and cost its client the connection.
+func TestCancelledCallsLeaveNoReplyWaiting(t *testing.T) {
+	server := serveAlone(t)
+	c := dial(t, server)
+	c.fill(1, 20_000)
+	var calling sync.WaitGroup
+	for range 16 {
+		calling.Go(func() {
+			for i := range 500 {
+				ctx, cancel := context.WithCancel(t.Context())
+				timer := time.AfterFunc(time.Duration(i)*4*time.Microsecond, cancel)
+				_, _ = c.Range(ctx, &pb.RangeRequest{Key: []byte("key/00000")}) // Either outcome will do.
+				timer.Stop()
+				cancel()
+			}
+		})
+	}
+	calling.Wait()
+	eventually.Holds(t, "every call to end", func() bool { return server.outbox.unsentBytes() == 0 && server.calls.Load() == 0 })
+}
+
+func TestStrangersCannotShutOthersOut(t *testing.T) {
+	server := serveGuarded(t)
+	stranger := dial(t, server)
+	for range maxStrangersStreams {
+		must(pb.NewWatchClient(stranger.conn).Watch(t.Context()))
+	}
+	eventually.Holds(t, "their streams to begin", func() bool { return server.strangersStreams.Load() == maxStrangersStreams })
+	_, err := must(pb.NewWatchClient(stranger.conn).Watch(t.Context())).Recv()
+	wantError(t, err, "too many requests")
+	for range maxStrangersCalls {
+		must(stranger.conn.NewStream(t.Context(), new(grpc.StreamDesc), pb.Auth_Authenticate_FullMethodName))
+	}
+	eventually.Holds(t, "their calls to begin", func() bool { return server.strangersCalls.Load() == maxStrangersCalls })
+	_, err = pb.NewClusterClient(stranger.conn).MemberList(t.Context(), new(pb.MemberListRequest))
+	wantError(t, err, "too many requests")
+
+	if calls := server.calls.Load(); calls != 0 {
+		t.Errorf("they have %d of the others' calls", calls)
+	}
+	must(dial(t, server).Put(as(t, strings.Fields(fronttest.OurWriters)[0]), &pb.PutRequest{Key: []byte("k")}))
 }

@@ -1,8 +1,11 @@
 package etcdapi
 
 import (
+	"cmp"
 	"context"
 	"strings"
+	"sync/atomic"
+	"time"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
@@ -11,8 +14,13 @@ import (
 	"github.com/heliograph-kv/heliograph/cluster/internal/service"
 )
 
-// maxCalls bounds those in progress. Streams of watches are not among them, and have the node's own bound.
-const maxCalls = 4096
+const (
+	// maxCalls bounds those in progress. Streams of watches are not among them, and have the node's own bound.
+	maxCalls = 4096
+	// Callers with no valid credentials have bounds of their own, so that they cannot shut the others out.
+	maxStrangersCalls, maxStrangersStreams = 1024, 32
+	strangersStreamLife                    = 15 * time.Second
+)
 
 // wire carries one call's messages, in gRPC or in JSON.
 type wire interface {
@@ -35,8 +43,8 @@ type call struct {
 	requiresLeader bool
 	// prepare, which may be nil, runs once the call has been admitted.
 	prepare func(*call) error
-	// counted is set while it is one of the server's calls.
-	counted bool
+	// countedIn is the server's count that it is one of, or nil.
+	countedIn *atomic.Int64
 
 	// requestBytes is the size of its only request, and replyBytes about that of what it has read.
 	requestBytes, replyBytes int
@@ -64,8 +72,11 @@ func (c *call) serve(m method) error {
 		c.ctx, cancel = context.WithCancelCause(c.ctx)
 		defer cancel(nil)
 		defer context.AfterFunc(c.server.draining, func() { cancel(rpctypes.ErrGRPCStopped) })()
+		if c.caller.Lacks(service.Greet) {
+			defer time.AfterFunc(strangersStreamLife, func() { cancel(rpctypes.ErrGRPCUserEmpty) }).Stop()
+		}
 	}
-	err := c.admit(m.operation)
+	err := c.admit(m)
 	if err == nil && c.prepare != nil {
 		err = c.prepare(c)
 	}
@@ -75,24 +86,33 @@ func (c *call) serve(m method) error {
 	return c.statusOf(err)
 }
 
-func (c *call) admit(operation service.Operation) error {
-	c.counted = true
-	if c.server.calls.Add(1) > maxCalls {
-		return rpctypes.ErrGRPCRequestTooManyRequests
+func (c *call) admit(m method) error {
+	if m.operation == service.Probe {
+		return c.count(m)
 	}
-	if operation == service.Probe {
-		return nil
-	}
-	if err := c.caller.AdmitTo(operation, c.server.config.Tree); err != nil {
+	if err := c.caller.AdmitTo(m.operation, c.server.config.Tree); err != nil {
 		return err
 	}
-	return c.checkLeader()
+	return cmp.Or(c.count(m), c.checkLeader())
+}
+
+func (c *call) count(m method) error {
+	counter, limit := &c.server.calls, int64(maxCalls)
+	if m.operation == service.Probe && c.caller.Lacks(service.Greet) {
+		if counter, limit = &c.server.strangersCalls, maxStrangersCalls; m.streams {
+			counter, limit = &c.server.strangersStreams, maxStrangersStreams
+		}
+	}
+	if c.countedIn = counter; counter.Add(1) > limit {
+		return rpctypes.ErrGRPCRequestTooManyRequests
+	}
+	return nil
 }
 
 func (c *call) uncount() {
-	if c.counted {
-		c.counted = false
-		c.server.calls.Add(-1)
+	if c.countedIn != nil {
+		c.countedIn.Add(-1)
+		c.countedIn = nil
 	}
 }
 

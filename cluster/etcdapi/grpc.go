@@ -1,6 +1,7 @@
 package etcdapi
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -8,7 +9,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
@@ -17,10 +17,8 @@ import (
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/peer"
 	"google.golang.org/grpc/status"
-	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/heliograph-kv/heliograph/cluster/internal/model"
 	"github.com/heliograph-kv/heliograph/cluster/internal/service"
 )
 
@@ -82,25 +80,31 @@ type grpcWire struct {
 }
 
 func (w *grpcWire) receiveNext(request proto.Message) error {
-	_, err := w.decode(request)
-	return err
-}
-
-func (w *grpcWire) decode(request proto.Message) (sizeBytes int, err error) {
 	in := incoming{request: request}
 	if err := w.stream.RecvMsg(&in); err != nil {
-		return 0, err
+		return err
 	}
-	return in.sizeBytes, in.err
+	return in.err
 }
 
 func (w *grpcWire) receiveOnly(c *call, request proto.Message) (sizeBytes int, err error) {
-	if err := take(c.ctx, w.connection.receiving); err != nil {
+	in := incoming{request: request}
+	if err := w.receiveInTurn(c, &in); err != nil || in.err != nil || in.undecoded == nil {
+		return in.sizeBytes, cmp.Or(err, in.err)
+	}
+	if err := c.caller.AwaitOps(c.ctx, in.ops); err != nil {
 		return 0, err
+	}
+	return in.sizeBytes, decode(in.undecoded, request)
+}
+
+func (w *grpcWire) receiveInTurn(c *call, in *incoming) error {
+	if err := take(c.ctx, w.connection.receiving); err != nil {
+		return err
 	}
 	defer func() { <-w.connection.receiving }()
 	if err := take(c.ctx, w.receiving); err != nil {
-		return 0, err
+		return err
 	}
 	// The turn is given up by the timer or else here.
 	var arrived atomic.Bool
@@ -112,17 +116,17 @@ func (w *grpcWire) receiveOnly(c *call, request proto.Message) (sizeBytes int, e
 			}
 		})
 	})
-	sizeBytes, err = w.decode(request)
+	err := w.stream.RecvMsg(in)
 	if arrived.Store(true); slow.Stop() {
 		defer func() { <-w.receiving }()
 	}
 	switch {
 	case errors.Is(err, io.EOF):
-		return 0, status.Error(codes.InvalidArgument, "the call has no request")
+		return status.Error(codes.InvalidArgument, "the call has no request")
 	case err != nil:
-		return 0, err
+		return err
 	}
-	return sizeBytes, c.caller.AwaitRequest(c.ctx, int64(sizeBytes))
+	return c.caller.AwaitRequest(c.ctx, int64(in.sizeBytes))
 }
 
 func take(ctx context.Context, turns chan struct{}) error {
@@ -158,7 +162,8 @@ func (w *grpcWire) send(c *call, reply proto.Message) (*parcel, error) {
 		}
 		pieces, encoded = append(pieces, mem.NewBuffer(new(encoded[:size]), piecesOf{p})), encoded[size:]
 	}
-	if err := w.stream.SendMsg(pieces); err != nil {
+	// gRPC never frees what is queued for a stream that has just been reset.
+	if err := cmp.Or(w.stream.SendMsg(pieces), w.stream.Context().Err()); err != nil {
 		p.finish()
 		return nil, err
 	}
@@ -170,65 +175,3 @@ type piecesOf struct{ *parcel }
 
 func (piecesOf) Get(length int) *[]byte { return new(make([]byte, length)) }
 func (p piecesOf) Put(piece *[]byte)    { p.sent(len(*piece)) }
-
-// incoming is a request, as the codec leaves it.
-type incoming struct {
-	request   proto.Message
-	sizeBytes int
-	// err is kept from gRPC, which would call it an internal one.
-	err error
-}
-
-// codec passes on replies that have been encoded, and counts a transaction's operations before it decodes them.
-type codec struct{}
-
-func (codec) Name() string { return "proto" }
-
-func (codec) Marshal(reply any) (mem.BufferSlice, error) { return reply.(mem.BufferSlice), nil }
-
-func (codec) Unmarshal(data mem.BufferSlice, into any) error {
-	in, whole := into.(*incoming), data.MaterializeToBuffer(mem.DefaultBufferPool())
-	defer whole.Free()
-	in.sizeBytes = whole.Len()
-	if _, isTxn := in.request.(*pb.TxnRequest); isTxn && in.sizeBytes > service.SmallMessageBytes && countTxnOps(whole.ReadOnlyData(), maxTxnOps) > model.MaxBatchOps {
-		in.err = rpctypes.ErrGRPCTooManyOps
-	} else if err := proto.Unmarshal(whole.ReadOnlyData(), in.request); err != nil {
-		in.err = status.Errorf(codes.InvalidArgument, "the request is not the message that this method takes: %v", err)
-	}
-	return nil
-}
-
-// countTxnOps counts an encoded transaction's compares and operations, since two bytes can become a hundred.
-func countTxnOps(txn []byte, depthLeft int) (count int) {
-	const compareField, nestedTxnField = 1, 4
-	if depthLeft < 0 {
-		return model.MaxBatchOps + 1
-	}
-	eachField(txn, func(field protowire.Number, op []byte) {
-		if count++; field == compareField {
-			return
-		}
-		eachField(op, func(field protowire.Number, nested []byte) {
-			if field == nestedTxnField && count <= model.MaxBatchOps {
-				count += countTxnOps(nested, depthLeft-1)
-			}
-		})
-	})
-	return count
-}
-
-// eachField visits the fields that may be messages, as far as the encoding is sound.
-func eachField(message []byte, visit func(protowire.Number, []byte)) {
-	for len(message) > 0 {
-		number, kind, size := protowire.ConsumeField(message)
-		if size < 0 {
-			return
-		}
-		if kind == protowire.BytesType {
-			_, _, tagSize := protowire.ConsumeTag(message)
-			value, _ := protowire.ConsumeBytes(message[tagSize:])
-			visit(number, value)
-		}
-		message = message[size:]
-	}
-}

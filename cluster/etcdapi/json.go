@@ -23,6 +23,7 @@ import (
 	"github.com/heliograph-kv/heliograph/cluster/internal/front"
 	"github.com/heliograph-kv/heliograph/cluster/internal/model"
 	"github.com/heliograph-kv/heliograph/cluster/internal/service"
+	"github.com/heliograph-kv/heliograph/messages"
 )
 
 // maxJSONBytes has room for the largest request in base64.
@@ -56,9 +57,20 @@ func (s *Server) jsonRouter() front.Router {
 		if rest, old := strings.CutPrefix(path, "/v3beta/"); old {
 			path = "/v3/" + rest
 		}
-		return routes[path]
+		if methods, known := routes[path]; known {
+			return methods
+		}
+		return unknownRoute
 	}
 }
+
+var unknownRoute = func() front.Methods {
+	route := front.Route{Operation: service.Probe, Serve: func(http.ResponseWriter, *front.Request) error {
+		const detail = "this port speaks etcd's protocol, under /v3/; Heliograph's own API and its metrics are on the port of --api"
+		return &front.Problem{Status: http.StatusNotFound, Code: "no_such_route", Detail: detail}
+	}}
+	return front.Methods{http.MethodGet: route, http.MethodPost: route, http.MethodPut: route, http.MethodDelete: route}
+}()
 
 func (s *Server) serveJSON(w http.ResponseWriter, r *front.Request, m method) error {
 	credentials := front.CredentialsOf(r.Request)
@@ -82,6 +94,7 @@ type jsonWire struct {
 	r        *front.Request
 	streams  bool
 	requests *json.Decoder
+	messages int
 	begun    bool
 }
 
@@ -90,15 +103,16 @@ func (j *jsonWire) readBody(c *call) error {
 		return status.Error(codes.PermissionDenied, err.Error())
 	}
 	limit := int64(maxJSONBytes)
-	if c.caller.Lacks(service.Greet) {
-		limit = service.SmallMessageBytes // A stranger can only authenticate.
+	// A stream keeps its body for as long as it lasts, and a stranger can only authenticate.
+	if j.streams || c.caller.Lacks(service.Greet) {
+		limit = service.SmallMessageBytes
 	}
 	body, err := front.ReadBody(j.w, j.r, "the request", limit)
 	if problem, ok := errors.AsType[*front.Problem](err); ok {
 		return status.Error(codes.InvalidArgument, problem.Detail)
 	}
 	// Keys and values are in base64, so each brace is a message. An operation has up to three.
-	if bytes.Count(body, []byte("{")) > 3*model.MaxBatchOps {
+	if j.messages = bytes.Count(body, []byte("{")); j.messages > 3*model.MaxBatchOps {
 		return rpctypes.ErrGRPCTooManyOps
 	}
 	j.requests = json.NewDecoder(bytes.NewReader(body))
@@ -117,7 +131,10 @@ func (j *jsonWire) receiveNext(request proto.Message) error {
 	return err
 }
 
-func (j *jsonWire) receiveOnly(_ *call, request proto.Message) (sizeBytes int, err error) {
+func (j *jsonWire) receiveOnly(c *call, request proto.Message) (sizeBytes int, err error) {
+	if err := c.caller.AwaitOps(c.ctx, j.messages); err != nil {
+		return 0, err
+	}
 	if err := j.receiveNext(request); err != nil && !errors.Is(err, io.EOF) {
 		return 0, err
 	}
@@ -201,7 +218,7 @@ func (s *Server) sendHealth(w http.ResponseWriter, r *front.Request) error {
 	ctx, cancel := context.WithTimeout(r.Context(), leaderlessAfter)
 	defer cancel()
 	_, err = s.self.Lookup(ctx, lookupOf(s.revisionsQuery(), stale))
-	if err == nil {
+	if err == nil && s.self.Route().Level > messages.FirstLevel {
 		return front.Send(w, r, "application/json", []byte(`{"health":"true","reason":""}`))
 	}
 	reason := "RAFT NO LEADER"

@@ -8,6 +8,7 @@ import (
 
 	"github.com/heliograph-kv/heliograph/cluster"
 	"github.com/heliograph-kv/heliograph/cluster/internal/front/fronttest"
+	"github.com/heliograph-kv/heliograph/cluster/internal/service"
 )
 
 func TestJSON(t *testing.T) {
@@ -29,7 +30,10 @@ func TestJSON(t *testing.T) {
 	a.Do("POST /v3/kv/put", `{"key":"aw=="}`, "Sec-Fetch-Site: cross-site").Is(403)
 	a.Do("POST /v3/maintenance/snapshot", "").Is(501).Has("heliograph backup")
 
-	watch := must(http.Post(a.Base+"/v3/watch", "", strings.NewReader(`{"create_request":{"key":"aw==","start_revision":2}}`)))
+	a.Do("GET /v1/status", "").Is(404).Has("--api")
+	a.Do("POST /v3/watch", "{}"+strings.Repeat(" ", service.SmallMessageBytes)).Is(400).Has("16 KiB")
+
+	watch := must(http.Post(a.Base+"/v3/watch", "", strings.NewReader(`{"create_request":{"key":"aw==","start_revision":2}}`))) //nolint:bodyclose // It is, below.
 	defer watch.Body.Close()
 	lines := bufio.NewReader(watch.Body)
 	for i, want := range []string{`"created"`, `"dg=="`, `"DELETE"`} {

@@ -150,9 +150,10 @@ func (s *watchStream) create(r *pb.WatchCreateRequest) error {
 	if reason := s.faultOf(w); reason != "" {
 		return refuse(revisions.Latest, reason)
 	}
-	for ; w.id == 0 && s.byID[s.nextID] != nil; s.nextID++ {
-	}
 	if w.id == 0 {
+		for s.byID[s.nextID] != nil {
+			s.nextID++
+		}
 		w.id, s.nextID = s.nextID, s.nextID+1
 	}
 	if w.next, w.compacted = w.start, revisions.Compacted; w.start == 0 {

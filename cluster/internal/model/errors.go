@@ -87,7 +87,7 @@ func (f FailedOp) Error() string { return fmt.Sprintf("the condition of operatio
 type WrongMode messages.Mode
 
 func (m WrongMode) Error() string {
-	return fmt.Sprintf("%v: the tree's mode is %s, and stays so until the tree is dropped", ErrWrongMode, messages.Word(messages.Mode(m)))
+	return fmt.Sprintf("%v: the tree's mode is %s, and stays so until the tree is dropped and any tombstones for a link have gone", ErrWrongMode, messages.Word(messages.Mode(m)))
 }
 
 func (WrongMode) Unwrap() error { return ErrWrongMode }

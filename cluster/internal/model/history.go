@@ -39,9 +39,9 @@ func SpanOf(key, end []byte) Span {
 
 // SpanOfPrefix returns the keys that begin with prefix.
 func SpanOfPrefix(prefix []byte) Span {
-	for i := len(prefix) - 1; i >= 0; i-- {
-		if prefix[i] != 0xff {
-			return Span{prefix, append(slices.Clone(prefix[:i]), prefix[i]+1)}
+	for i, last := range slices.Backward(prefix) {
+		if last != 0xff {
+			return Span{prefix, append(slices.Clone(prefix[:i]), last+1)}
 		}
 	}
 	return Span{Start: prefix}

@@ -31,7 +31,10 @@ const (
 
 // MaxRevisionCost bounds what one write to a history tree deletes, compares and copies, and so what one
 // lease holds there. A key costs its length and KeyCost. Both are rules of applying the log.
-const MaxRevisionCost, KeyCost = 64 << 20, 64
+const (
+	MaxRevisionCost = 64 << 20
+	KeyCost         = 64
+)
 
 // ReservedLease is the one id, beside 0, that no client may choose.
 const ReservedLease uint64 = math.MaxUint64

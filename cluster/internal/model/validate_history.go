@@ -7,12 +7,17 @@ import (
 	"github.com/heliograph-kv/heliograph/messages"
 )
 
-// maxImportedRevision leaves a tree room to count on.
-const maxImportedRevision = 1 << 62
+const (
+	// maxImportedRevision leaves a tree room to count on.
+	maxImportedRevision = 1 << 62
+	// MaxRanges bounds those that one write compares or deletes, since each may step over any number of deleted rows.
+	// A transaction of etcd's with none nested has no more.
+	MaxRanges = 3 * 128
+)
 
 // validateHistoryWrite is for a write that is in a history tree, and is not about a lease.
 func validateHistoryWrite(write *messages.Write) error {
-	size, imports := 0, write.Ops[0].Kind == messages.Op_IMPORT
+	size, ranges, imports := 0, 0, write.Ops[0].Kind == messages.Op_IMPORT
 	for i, op := range write.Ops {
 		err := validateHistoryOp(write, op)
 		if err == nil && imports != (op.Kind == messages.Op_IMPORT) {
@@ -22,6 +27,10 @@ func validateHistoryWrite(write *messages.Write) error {
 			return inOp(write, i, err)
 		}
 		size += len(op.Key) + len(op.End) + len(op.Value) + len(op.IfValue)
+		ranges += min(1, len(op.End))
+	}
+	if ranges > MaxRanges {
+		return fmt.Errorf("%w: the write compares or deletes %d ranges; the limit is %d", ErrTooLarge, ranges, MaxRanges)
 	}
 	if size > MaxBatchBytes {
 		return errLargeBatch(size)

@@ -30,15 +30,18 @@ var (
 
 // needs has every method of Caller and Once, so that a new one cannot go unchecked.
 var needs = map[string]need{
-	"Status": observing, "Metrics": observing, "Endpoints": greeting,
-	"Get": reading, "Lookup": reading, "Read": reading, "Scan": reading, "Watch": reading, "Trees": reading, "Links": reading,
+	"Status": observing, "OwnStatus": observing, "Metrics": observing, "Endpoints": greeting,
+	"Get": reading, "Lookup": reading, "Read": reading, "Scan": reading, "Watch": reading, "Follow": reading, "Trees": reading, "Links": reading,
 	"Write": writing, "Sweep": writing, "DeleteSet": writing, "Lock": writing, "TryLock": writing, "Acquire": writing,
 	"Backup": copying, "Failover": administering, "ChangeMember": administering,
 	"ChangeLinks": administering, "WaitLink": administering, "Drain": administering,
 }
 
 // notOperations need no access, or have a test of their own.
-var notOperations = []string{"Admit", "Anonymous", "Call", "Certified", "Client", "Close", "AwaitOps", "HoldReply", "HoldRequest", "Once", "Ready", "Route", "StreamTo"}
+var notOperations = []string{
+	"Admit", "AdmitTo", "Anonymous", "Call", "Certified", "Client", "Close", "Lacks", "Once", "Ready", "Route", "TakesTokens",
+	"AwaitOps", "AwaitRequest", "DropReply", "Gather", "Gathered", "HoldReply", "HoldRequest", "StreamTo",
+}
 
 // invoke calls a method with empty arguments, and returns its error.
 func invoke(t *testing.T, method reflect.Value) error {

@@ -24,8 +24,10 @@ const (
 	SmallMessageBytes = 16 << 10
 
 	// budgetOps bounds the operations of the writes in progress, since one takes many times
-	// its size once it is decoded. Writes of up to fewOps need no budget.
-	budgetOps, fewOps = 5 * model.MaxBatchOps, 64
+	// its size once it is decoded.
+	budgetOps = 5 * model.MaxBatchOps
+	// FewOps need no budget.
+	FewOps = 64
 	// opsWait leaves a front the time to answer.
 	opsWait = 30 * time.Second
 
@@ -52,14 +54,17 @@ type budgets struct {
 	gets, censuses slots
 	rows, changes  pageTurns
 	shelf          shelf
-	// gathering is the turn to make a reply of several pages, and waitingToGather counts those who want it.
+	// gathered has the earlier pages of replies that have several. A reply with no room there needs
+	// the turn of gathering, and waitingToGather counts those who want that.
+	gathered        byteBudget
 	gathering       slots
 	waitingToGather atomic.Int32
 }
 
 func newBudgets() *budgets {
 	return &budgets{
-		requests: byteBudget{head: make(slots, 1)}, replies: byteBudget{head: make(slots, 1)}, gathering: make(slots, 1),
+		requests: byteBudget{limit: budgetBytes, head: make(slots, 1)}, replies: byteBudget{limit: budgetBytes, head: make(slots, 1)},
+		gathered: byteBudget{limit: sharedGatheredBytes}, gathering: make(slots, 1),
 		ops: semaphore.NewWeighted(budgetOps), streams: make(slots, maxStreams), watches: make(slots, descriptors.Watches()),
 		gets: make(slots, getTurns), censuses: make(slots, censusTurns), rows: newPageTurns(rowTurns), changes: newPageTurns(changeTurns),
 	}
@@ -112,7 +117,7 @@ func (t *pageTurns) queuesFor(tree string, large bool) (queues [3]slots) {
 
 // holdings are one caller's share of the budgets.
 type holdings struct {
-	requestBytes, replyBytes, ops int64
+	requestBytes, replyBytes, gatheredBytes, ops int64
 	// slot is where a scan or a backup has taken one.
 	slot slots
 	// gathers is set while the caller has the turn to gather, and its reply is outside the budget.
@@ -121,7 +126,8 @@ type holdings struct {
 
 // byteBudget counts bytes in memory. When it is spent, callers are refused, unless they are patient.
 type byteBudget struct {
-	used atomic.Int64
+	used  atomic.Int64
+	limit int64
 	// head is held by the first of the patient callers.
 	head slots
 }
@@ -132,7 +138,7 @@ func (b *byteBudget) resize(share *int64, size int64) error {
 		size = 0
 	}
 	more := size - *share
-	if more != 0 && b.used.Add(more) > budgetBytes && more > 0 {
+	if more != 0 && b.used.Add(more) > b.limit && more > 0 {
 		b.used.Add(-more)
 		return errBusy
 	}
@@ -151,7 +157,7 @@ func (c *Caller) HoldRequest(sizeBytes int64) error {
 
 // AwaitOps waits until the request may be decoded into as many as count operations. It comes once.
 func (c *Caller) AwaitOps(ctx context.Context, count int) error {
-	if c.host || count <= fewOps {
+	if c.host || count <= FewOps {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, opsWait)

@@ -13,6 +13,8 @@ import (
 const (
 	// MaxGatheredBytes bounds a reply that is made of many pages. One at a time is outside the budget.
 	MaxGatheredBytes = 256 << 20
+	// Replies of up to modestGatheredBytes are gathered side by side, so that none waits for a huge one to be read.
+	modestGatheredBytes, sharedGatheredBytes = 8 << 20, 32 << 20
 
 	budgetWait, budgetPause = 30 * time.Second, time.Millisecond
 )
@@ -32,7 +34,7 @@ func (b *byteBudget) await(ctx context.Context, share *int64, size int64) error 
 	_ = b.resize(share, 0) // Giving bytes back cannot fail.
 	ctx, cancel := context.WithTimeout(ctx, budgetWait)
 	defer cancel()
-	if size > budgetBytes || b.head.take(ctx) != nil {
+	if size > b.limit || b.head.take(ctx) != nil {
 		return errBusy
 	}
 	defer b.head.giveBack()
@@ -62,6 +64,8 @@ func (c *Caller) Gather(ctx context.Context, sizeBytes int) error {
 		return ErrLargeReply
 	case sizeBytes <= SmallMessageBytes || c.held.gathers:
 		return nil
+	case sizeBytes <= modestGatheredBytes && b.gathered.resize(&c.held.gatheredBytes, int64(sizeBytes)) == nil:
+		return nil
 	}
 	b.waitingToGather.Add(1)
 	defer b.waitingToGather.Add(-1)
@@ -70,14 +74,18 @@ func (c *Caller) Gather(ctx context.Context, sizeBytes int) error {
 	if b.gathering.take(ctx) != nil {
 		return errBusy
 	}
-	_ = c.HoldReply(0) // As in await.
+	_, _ = c.HoldReply(0), b.gathered.resize(&c.held.gatheredBytes, 0) // As in await.
 	c.held.gathers = true
 	return nil
 }
 
-// Gathered says that the reply is whole. It passes the turn on if the budget has room for the reply.
+// Gathered says that the reply is whole. It makes way for others to gather, if the budget has room for the reply.
 func (c *Caller) Gathered(sizeBytes int) {
-	if b := c.service.budgets; c.held.gathers && b.replies.resize(&c.held.replyBytes, int64(sizeBytes)) == nil {
+	b := c.service.budgets
+	if (!c.held.gathers && c.held.gatheredBytes == 0) || b.replies.resize(&c.held.replyBytes, int64(sizeBytes)) != nil {
+		return
+	}
+	if _ = b.gathered.resize(&c.held.gatheredBytes, 0); c.held.gathers { // As in await.
 		c.held.gathers = false
 		b.gathering.giveBack()
 	}

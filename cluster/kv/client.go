@@ -12,9 +12,11 @@ import (
 
 // Client is a connection to a site, made by [Dial]. Share one within a program:
 // it merges concurrent calls into few requests, and follows failovers by itself.
-type Client struct{ slot }
+type Client struct {
+	slot //nolint:unused // Package binding fills and reads it.
+}
 
-type slot = binding.Slot[binding.Site[Status]]
+type slot = binding.Slot[binding.Site[Status]] //nolint:unused // As above.
 
 // TreeInfo describes a tree that has been written to.
 type TreeInfo struct {

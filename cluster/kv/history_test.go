@@ -43,6 +43,34 @@ func nextChanges(t *testing.T, changes iter.Seq2[kv.Change, error], count int) (
 	return described
 }
 
+// begun returns once a watch has. Its function gives each change after that, but for progress.
+func begun(t *testing.T, changes iter.Seq2[kv.Change, error]) func() (kv.Change, error) {
+	next, stop := iter.Pull2(changes)
+	t.Cleanup(stop)
+	if _, err, _ := next(); err != nil {
+		t.Fatal(err)
+	}
+	return func() (kv.Change, error) {
+		for {
+			if change, err, _ := next(); err != nil || change.Kind != kv.ChangeProgress {
+				return change, err
+			}
+		}
+	}
+}
+
+func TestAWatchOfATreeWithNoModeGoesOnOnceThatIsHistory(t *testing.T) {
+	withHistories(t, func(t *testing.T, h *kv.History, client *kv.Client) {
+		watching := begun(t, client.Tree(h.Name()).Watch(t.Context()))
+		for range 3 {
+			written := must(h.Put(t.Context(), "k", nil)).Revision
+			if change := must(watching()); change.Entry.Revision != written {
+				t.Fatalf("revision %d was watched as %+v", written, change)
+			}
+		}
+	})
+}
+
 func TestAHistoryKeepsItsPast(t *testing.T) {
 	withHistories(t, func(t *testing.T, h *kv.History, client *kv.Client) {
 		ctx := t.Context()
@@ -117,12 +145,11 @@ func TestAHistoryKeepsItsPast(t *testing.T) {
 		refused(err, kv.ErrWrongMode)
 
 		// A watch cannot be told of each key that a drop takes.
-		watching, stop := iter.Pull2(h.Watch(ctx))
-		defer stop()
-		watching()
+		watching, unaware := begun(t, h.Watch(ctx)), begun(t, client.Tree(h.Name()).Watch(ctx))
 		refused(client.DropTree(ctx, h.Name()), nil)
-		for _, err, _ = watching(); err == nil; _, err, _ = watching() {
-		}
+		_, err = watching()
+		refused(err, kv.ErrCompacted)
+		_, err = unaware()
 		refused(err, kv.ErrCompacted)
 		expect(must(h.Put(ctx, "a", nil)).Revision, "9")
 	})
@@ -159,16 +186,13 @@ func TestAWatchResumesWithinALargeRevision(t *testing.T) {
 func TestAHistoryIsWatchedThroughAFailoverAndCompactedByAge(t *testing.T) {
 	site := clustertest.NewSite(t, clustertest.Configure(func(c *cluster.Config) { c.Storage.HistoryAge = 5 * time.Second }))
 	ctx, h := t.Context(), site.Client().History("config")
-	watching, stop := iter.Pull2(h.Watch(ctx, kv.AtRevision(2)))
-	defer stop()
+	watching := begun(t, h.Watch(ctx, kv.AtRevision(2)))
 	for revision := int64(2); revision < 40; revision++ {
 		if revision == 20 {
 			site.Primary().Kill()
 		}
 		written := must(h.Put(ctx, "k", nil)).Revision
-		change, err, _ := watching()
-		for ; err == nil && change.Kind == kv.ChangeProgress; change, err, _ = watching() {
-		}
+		change, err := watching()
 		if err != nil || written != revision || change.Entry.Revision != revision {
 			t.Fatalf("revision %d was written as %d, and watched as %+v, %v", revision, written, change, err)
 		}

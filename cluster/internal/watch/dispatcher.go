@@ -191,7 +191,8 @@ func (d *dispatcher) readJournal(from model.Moment) func() (more, sound bool) {
 			d.through, record.Key = uint64(change.Revision-1), change.Entry.Key
 			d.wakeFor(&record)
 		}
-		d.through, d.within = uint64(page.Next.Revision-1), page.Next
+		// A watcher may have parked in the future, and no other could then park behind it.
+		d.through, d.within = uint64(min(page.Next.Revision-1, page.Revisions.Latest)), page.Next
 		return page.Next.Revision <= page.Revisions.Latest, true
 	}
 }

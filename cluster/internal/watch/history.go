@@ -3,6 +3,7 @@ package watch
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/heliograph-kv/heliograph/cluster/internal/model"
 	"github.com/heliograph-kv/heliograph/messages"
@@ -38,11 +39,28 @@ func (w *watcher) beginHistory(ctx context.Context, request *messages.WatchReque
 	return w.sendMark(messages.Change_PROGRESS)
 }
 
+// isInJournal tells a position of this tree's journal from one of its feed, also once the tree has been dropped.
+func (w *watcher) isInJournal(at *messages.Position) bool {
+	journal := watcher{source: source{w.tree, true}}
+	return at.GetFeed()>>32 == journal.feed()>>32
+}
+
+// followNewHistory goes on with a watch that began before its tree's first write, if all of the tree's past is there.
+func (w *watcher) followNewHistory(ctx context.Context) error {
+	const firstChange = 2
+	page, err := w.state.ReadHistory(&messages.HistoryQuery{Tree: w.tree})
+	if err != nil || page.Revisions.Opaque != 0 || page.Revisions.Compacted > firstChange {
+		return errBecameHistory
+	}
+	w.history, w.incarnation, w.position = true, 0, firstChange-1
+	return w.follow(ctx)
+}
+
 // sendRevision sends the keys after one, as they were at the watcher's position.
 func (w *watcher) sendRevision(ctx context.Context, after []byte) error {
 	keys := model.SpanOfPrefix([]byte(w.prefix))
 	if w.initial, w.through = true, after; len(after) > 0 {
-		keys.Start = append(after[:len(after):len(after)], 0)
+		keys.Start = slices.Concat(after, []byte{0})
 	}
 	rest := &messages.HistoryQuery{Tree: w.tree, Revision: int64(w.position)}
 	for rest.Key, rest.End = keys.Bounds(); rest != nil; {

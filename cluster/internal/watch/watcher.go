@@ -21,6 +21,8 @@ const progressEvery = time.Second
 var (
 	errFellBehind = fmt.Errorf("%w: the feed no longer reaches back to it; watch again with the initial state, or raise --feed-size", model.ErrTrimmed)
 	errOtherFeed  = fmt.Errorf("%w: it is of another tree or site, or from before a restore; watch again with the initial state", model.ErrTrimmed)
+	// errBecameHistory is met by a watch that has had all the feed of a tree which has since taken that mode.
+	errBecameHistory = fmt.Errorf("%w: the tree has become a history tree; watch again with the initial state", model.ErrTrimmed)
 )
 
 // watcher is one watch.
@@ -50,7 +52,7 @@ func (h *Hub) Watch(ctx context.Context, request *messages.WatchRequest, relay m
 	page, err := h.state.ReadFeed(w.tree, 0, 0)
 	switch from := request.From; {
 	case err != nil:
-	case page.IsHistory || request.History || request.Revision != 0:
+	case page.IsHistory || request.History || request.Revision != 0 || w.isInJournal(from.GetPosition()):
 		w.history = true
 		err = w.beginHistory(ctx, request)
 	case from.GetInitial():
@@ -60,6 +62,9 @@ func (h *Hub) Watch(ctx context.Context, request *messages.WatchRequest, relay m
 	}
 	if err == nil {
 		err = w.follow(ctx)
+	}
+	if errors.Is(err, errBecameHistory) {
+		err = w.followNewHistory(ctx)
 	}
 	return model.UnlessEnough(err)
 }
@@ -187,13 +192,15 @@ func (w *watcher) read(ctx context.Context, after, through uint64) (changes []*m
 		return nil, false, context.Cause(ctx)
 	case err != nil:
 		return nil, false, err
-	case page.Incarnation != w.incarnation || page.IsHistory:
+	case page.Incarnation != w.incarnation:
 		return nil, false, errOtherFeed
+	case page.IsHistory && after == page.Head && !w.initial:
+		return nil, false, errBecameHistory
 	case page.Trimmed:
 		return nil, false, errFellBehind
 	}
 	changes, w.position, err = changesIn(page, after, through, w.wants)
-	return changes, w.position == page.Head, err
+	return changes, w.position == page.Head && !page.IsHistory, err
 }
 
 func (w *watcher) follow(ctx context.Context) error {

@@ -45,6 +45,11 @@ var shapes = map[kv.Mode]map[string]shape{
 		"check":  {nil, conditionFields},
 		"touch":  {[]string{"ttl"}, conditionFields},
 	},
+	kv.ModeHistory: {
+		"put":    {[]string{"value"}, append([]string{"lease"}, conditionFields...)},
+		"delete": {nil, conditionFields},
+		"check":  {nil, conditionFields},
+	},
 	kv.ModeCounter:  {"add": {[]string{"amount"}, []string{"at_least", "at_most", "ttl"}}, "delete": {}},
 	kv.ModeSet:      {"add": {needs: []string{"member"}}, "remove": {needs: []string{"member"}}, "delete": {}},
 	kv.ModeRegister: {"put": {needs: []string{"value"}}, "delete": {}},
@@ -52,8 +57,8 @@ var shapes = map[kv.Mode]map[string]shape{
 
 // checkMode refuses an unknown mode. An empty one stands for lww.
 func checkMode(mode kv.Mode) error {
-	if shapes[cmp.Or(mode, kv.ModeLWW)] == nil {
-		return invalid(`"mode" is lww, counter, set or register, not %.40q`, mode)
+	if shapes[cmp.Or(mode, kv.ModeLWW)] == nil || mode == kv.ModeHistory {
+		return invalid(`"mode" is lww, counter, set or register, or for a whole batch history, not %.40q`, mode)
 	}
 	return nil
 }
@@ -76,11 +81,42 @@ func Batch(tree string, mode kv.Mode, ops json.RawMessage) (*kv.Txn, error) {
 	}
 	txn := new(kv.Txn)
 	return txn, Each("ops", "operation", ops, func(op *operation) error {
-		if op.Tree != nil || op.Mode != "" {
-			return invalid(`a batch's operation has no "tree" or "mode" of its own; use /v1/txn for several trees`)
+		if err := op.checkInBatch(); err != nil {
+			return err
 		}
 		return op.addTo(txn, tree, mode)
 	})
+}
+
+// HistoryBatch decodes operations on a history tree, which no transaction can have.
+func HistoryBatch(ops json.RawMessage) (*kv.Batch, error) {
+	batch := new(kv.Batch)
+	return batch, Each("ops", "operation", ops, func(op *operation) error {
+		key, value, err := op.keyAndValue(kv.ModeHistory)
+		if op.IfLock != nil {
+			err = invalid(`a history tree takes no "if_lock"`)
+		}
+		if err = cmp.Or(op.checkInBatch(), err); err != nil {
+			return err
+		}
+		return op.addValueOp(batch, key, value, nil)
+	})
+}
+
+func (op *operation) checkInBatch() error {
+	if op.Tree != nil || op.Mode != "" {
+		return invalid(`a batch's operation has no "tree" or "mode" of its own; use /v1/txn for several trees`)
+	}
+	return nil
+}
+
+// keyAndValue also checks that the operation is one of a mode's.
+func (op *operation) keyAndValue(mode kv.Mode) (key string, value []byte, err error) {
+	keyBytes, err := eitherForm("key", op.Key, op.KeyBase64)
+	if err = cmp.Or(err, op.checkShape(mode)); err == nil && op.Op == "put" {
+		value, err = eitherForm("value", op.Value, op.ValueBase64)
+	}
+	return string(keyBytes), value, err
 }
 
 func (op *operation) checkShape(mode kv.Mode) error {
@@ -108,17 +144,10 @@ func (op *operation) checkShape(mode kv.Mode) error {
 
 func (op *operation) addTo(txn *kv.Txn, tree string, mode kv.Mode) error {
 	mode = cmp.Or(mode, kv.ModeLWW)
-	keyBytes, keyErr := eitherForm("key", op.Key, op.KeyBase64)
+	key, value, err := op.keyAndValue(mode)
 	lock, lockErr := parsed(op.IfLock, kv.ParseFence)
-	if err := cmp.Or(checkMode(mode), keyErr, op.checkShape(mode), lockErr); err != nil {
+	if err := cmp.Or(checkMode(mode), err, lockErr); err != nil {
 		return err
-	}
-	var value []byte
-	if op.Op == "put" {
-		var err error
-		if value, err = eitherForm("value", op.Value, op.ValueBase64); err != nil {
-			return err
-		}
 	}
 	var conditions []kv.Condition
 	if op.IfLock != nil && mode == kv.ModeLWW {
@@ -126,7 +155,7 @@ func (op *operation) addTo(txn *kv.Txn, tree string, mode kv.Mode) error {
 	} else if op.IfLock != nil {
 		txn.Require(lock.Condition())
 	}
-	switch key := string(keyBytes); {
+	switch {
 	case mode == kv.ModeLWW:
 		return op.addValueOp(txn.Tree(tree), key, value, conditions)
 	case mode == kv.ModeCounter && op.Op == "add":
@@ -149,7 +178,15 @@ func (op *operation) addTo(txn *kv.Txn, tree string, mode kv.Mode) error {
 	return nil
 }
 
-func (op *operation) addValueOp(tree kv.TxnTree, key string, value []byte, conditions []kv.Condition) error {
+// valueOps is a [kv.TxnTree] or a [kv.Batch].
+type valueOps interface {
+	Put(key string, value []byte, options ...kv.BatchPutOption)
+	Delete(key string, conditions ...kv.Condition)
+	Check(key string, conditions ...kv.Condition)
+	Touch(key string, ttl time.Duration, conditions ...kv.Condition)
+}
+
+func (op *operation) addValueOp(tree valueOps, key string, value []byte, conditions []kv.Condition) error {
 	version, versionErr := parsed(op.IfVersion, kv.ParseVersion)
 	lease, leaseErr := parsed(op.Lease, kv.ParseLeaseID)
 	ttl, ttlErr := parsed(op.TTL, parseTTL)

@@ -29,7 +29,7 @@ const (
 // budget, grows with what has arrived rather than with what was promised.
 func ReadBody(w http.ResponseWriter, r *Request, what string, limit int64) ([]byte, error) {
 	tooLarge := func() error {
-		return fmt.Errorf("%w: %s is beyond the limit of %d bytes (%s)", model.ErrTooLarge, what, limit, humanize.IBytesN(uint64(limit), 1))
+		return fmt.Errorf("%w: %s is beyond the limit of %d bytes (%s)", model.ErrTooLarge, what, limit, strings.Replace(humanize.IBytes(uint64(limit)), ".0", "", 1))
 	}
 	if err := checkPlain(w, r); err != nil {
 		return nil, err

@@ -14,7 +14,18 @@ func applyBatch(w http.ResponseWriter, r *front.Request) error {
 		Mode kv.Mode         `json:"mode"`
 		Ops  json.RawMessage `json:"ops"`
 	}
-	result, err := commit(w, r, &body, func() (*kv.Txn, error) { return jsonapi.Batch(r.Tree, body.Mode, body.Ops) })
+	options, err := readBatch(w, r, &body)
+	if err != nil {
+		return err
+	}
+	if body.Mode == kv.ModeHistory {
+		return applyToHistory(w, r, body.Ops, options)
+	}
+	txn, err := jsonapi.Batch(r.Tree, body.Mode, body.Ops)
+	if err != nil {
+		return err
+	}
+	result, err := r.Caller.Client().Commit(r.Context(), txn, options...)
 	switch {
 	case err != nil:
 		return err
@@ -24,34 +35,51 @@ func applyBatch(w http.ResponseWriter, r *front.Request) error {
 	return sendResult(w, result.Result)
 }
 
+func applyToHistory(w http.ResponseWriter, r *front.Request, ops json.RawMessage, options []kv.WriteOption) error {
+	batch, err := jsonapi.HistoryBatch(ops)
+	if err != nil {
+		return err
+	}
+	applying := make([]kv.ApplyOption, len(options))
+	for i, option := range options {
+		applying[i] = option
+	}
+	result, err := r.Caller.Client().History(r.Tree).Apply(r.Context(), batch, applying...)
+	if err != nil {
+		return err
+	}
+	return sendResult(w, result)
+}
+
 func commitTxn(w http.ResponseWriter, r *front.Request) error {
 	var body struct {
 		Ops json.RawMessage `json:"ops"`
 	}
-	result, err := commit(w, r, &body, func() (*kv.Txn, error) { return jsonapi.Txn(body.Ops) })
+	options, err := readBatch(w, r, &body)
+	if err != nil {
+		return err
+	}
+	txn, err := jsonapi.Txn(body.Ops)
+	if err != nil {
+		return err
+	}
+	result, err := r.Caller.Client().Commit(r.Context(), txn, options...)
 	if err != nil {
 		return err
 	}
 	return sendValues(w, result)
 }
 
-// commit reads the request into body, and commits what decode then makes of that.
-func commit(w http.ResponseWriter, r *front.Request, body any, decode func() (*kv.Txn, error)) (kv.TxnResult, error) {
+// readBatch reads the request into body, and returns the write's options.
+func readBatch(w http.ResponseWriter, r *front.Request, body any) ([]kv.WriteOption, error) {
 	if hasHeaderConditions(r) {
-		return kv.TxnResult{}, front.Invalid("a batch takes its conditions in its operations, not in headers")
+		return nil, front.Invalid("a batch takes its conditions in its operations, not in headers")
 	}
 	options, err := writeOptions(r)
-	if err == nil {
-		err = readJSON(w, r, jsonapi.MaxBodyBytes, body)
-	}
 	if err != nil {
-		return kv.TxnResult{}, err
+		return nil, err
 	}
-	txn, err := decode()
-	if err != nil {
-		return kv.TxnResult{}, err
-	}
-	return r.Caller.Client().Commit(r.Context(), txn, options...)
+	return options, readJSON(w, r, jsonapi.MaxBodyBytes, body)
 }
 
 func sendValues(w http.ResponseWriter, result kv.TxnResult) error {

@@ -1,6 +1,7 @@
 package rest_test
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/heliograph-kv/heliograph/cluster"
@@ -32,4 +33,12 @@ func TestHistory(t *testing.T) {
 	a.Do("DELETE "+tree+"revisions", "").Problem(400, "invalid").Has("before")
 	a.Do("GET "+tree+"keys/colour", "").Problem(409, "wrong_mode").Has("history")
 	a.Do("GET /v1/trees", "").OK().Has(`"mode":"history"`)
+
+	const both = `{"mode":"history","ops":[{"op":"put","key":"a","value":"1","if_absent":true},{"op":"put","key":"b","value":"2"}]}`
+	a.Do("POST "+tree+"batch", both).OK().Has(`"revision":5`)
+	a.Do("POST "+tree+"batch", both).Problem(412, "condition_failed")
+	a.Do("GET "+tree+"history?prefix=b", "").OK().Has(`"revision":5`)
+	a.Do("POST "+tree+"batch", `{"mode":"history","ops":[{"op":"put","key":"a","value":"1","ttl":"1s"}]}`).Problem(400, "invalid").Has("ttl")
+	a.Do("POST /v1/txn", `{"ops":[{"tree":"config","mode":"history","op":"delete","key":"a"}]}`).Problem(400, "invalid").Has("mode")
+	a.Do("PUT "+tree+"history/a", strings.Repeat("x", 3<<19+1)).Problem(413, "too_large").Has("1.5 MiB")
 }

@@ -1193,8 +1193,9 @@ components:
     Operation:
       description: |
         By the mode: `lww` (the default) has put, delete, check and touch; `counter` has add and delete;
-        `set` has add, remove and delete; `register` has put and delete. Only `lww` takes conditions, but for
-        `if_lock`. They are tested against the trees as they were before the write. A `ttl` is for a put in `lww`,
+        `set` has add, remove and delete; `register` has put and delete; `history`, in a batch only, has put,
+        delete and check. Only `lww` and `history` take conditions. All but `history` take `if_lock`.
+        They are tested against the trees as they were before the write. A `ttl` is for a put in `lww`,
         a touch, or a counter's add.
       allOf:
         - $ref: '#/components/schemas/Key'
@@ -1204,7 +1205,7 @@ components:
           required: [op]
           properties:
             op: {type: string, enum: [put, delete, check, touch, add, remove]}
-            lease: {type: string, description: For a put in `lww`.}
+            lease: {type: string, description: For a put in `lww` or `history`.}
             if_lock: {type: string, description: The fence of a lock in any tree.}
             ttl: {$ref: '#/components/schemas/Duration'}
             if_version: {type: string}

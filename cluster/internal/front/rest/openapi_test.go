@@ -98,7 +98,7 @@ func TestTheDescriptionHasExactlyTheFieldsOfAChange(t *testing.T) {
 	for _, text := range []string{"text", "\xff"} {
 		var event bytes.Buffer
 		writeChange(&event, kv.Change{
-			Entry: kv.Entry{Key: text, Value: []byte(text), Version: version, Expires: time.Now(), Lease: lease}, EndOfBatch: true,
+			Entry: kv.Entry{Key: text, Value: []byte(text), Version: version, Expires: time.Now(), Lease: lease, Revision: 2, Created: 2, Writes: 1}, EndOfBatch: true,
 			Delta: &kv.Delta{Mode: kv.ModeCounter, Member: text, Cells: []kv.Cell{{Value: []byte(text)}}},
 		})
 		_, object, _ := bytes.Cut(event.Bytes(), []byte("data: "))

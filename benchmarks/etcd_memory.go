@@ -69,7 +69,7 @@ func stallingEtcd(stall func(context.Context, system, *etcd.Staller) error) syst
 func etcdSize(ctx context.Context, b *bench) error {
 	keys := b.scaled(10 << 30 / objectBytes)
 	label := fmt.Sprintf("%d keys of %d KiB", keys, objectBytes>>10)
-	rows, err := b.compare(ctx, ourEtcd.labelled(label).doing(func(ctx context.Context, r *run, store system) (report.Round, error) {
+	rows, err := b.compare(ctx, ourEtcd.labelled(label).doing(func(ctx context.Context, _ *run, store system) (report.Round, error) {
 		site, load := store.(*heliograph.EtcdSite), workload.New(store, workload.Work{Values: workload.RandomValues(objectBytes)})
 		fillErr := load.Fill(ctx, keys/10)
 		early, err := site.Primary().PeakMemoryBytes()

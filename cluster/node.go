@@ -16,18 +16,18 @@ const closeGrace = 5 * time.Second
 
 // Node is a running node. Its methods are safe for concurrent use.
 type Node struct {
-	hostSlot
-	host    *front.Host
-	engine  *engine.Engine
-	client  *kv.Client
-	handler http.Handler
+	hostSlot //nolint:unused // Package binding fills and reads it.
+	host     *front.Host
+	engine   *engine.Engine
+	client   *kv.Client
+	handler  http.Handler
 	// server is nil on a node with no API port.
 	server  *front.Server
 	apiAddr string
 	done    chan struct{}
 }
 
-type hostSlot = binding.Slot[*front.Host]
+type hostSlot = binding.Slot[*front.Host] //nolint:unused // As above.
 
 // Handler returns the HTTP API, for the host to mount in its own server. It checks
 // tokens if the node has any; who else can reach it is the host's business.

@@ -59,7 +59,10 @@ func open(ctx context.Context, config *Config) (_ *Node, err error) {
 	}()
 
 	n := &Node{host: &front.Host{TLS: trusted.tls}, done: make(chan struct{})}
-	settings.Rules.Etcd = func() string { return *cmp.Or(n.host.EtcdURL.Load(), new(string)) }
+	settings.Rules.Etcd = func() (url, tree string) {
+		served := cmp.Or(n.host.Etcd.Load(), new(front.Served))
+		return served.URL, served.Tree
+	}
 	if n.engine, err = config.start(ctx, settings, trusted); err != nil {
 		return nil, err
 	}

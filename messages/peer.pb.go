@@ -611,7 +611,9 @@ type Heartbeat struct {
 	// The Verdict.round of this term for which the sender has stamped its directory.
 	Consent uint64 `protobuf:"varint,29,opt,name=consent,proto3" json:"consent,omitempty"`
 	// The URL at which the sender speaks etcd's protocol, if it does.
-	Etcd          string `protobuf:"bytes,30,opt,name=etcd,proto3" json:"etcd,omitempty"`
+	Etcd string `protobuf:"bytes,30,opt,name=etcd,proto3" json:"etcd,omitempty"`
+	// A checksum of the name of the tree that it serves there. A witness is sent no name.
+	EtcdTree      uint32 `protobuf:"fixed32,31,opt,name=etcd_tree,json=etcdTree,proto3" json:"etcd_tree,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -854,6 +856,13 @@ func (x *Heartbeat) GetEtcd() string {
 		return x.Etcd
 	}
 	return ""
+}
+
+func (x *Heartbeat) GetEtcdTree() uint32 {
+	if x != nil {
+		return x.EtcdTree
+	}
+	return 0
 }
 
 // Verdict is the primary's judgement of its site.
@@ -1268,7 +1277,7 @@ const file_heliograph_peer_proto_rawDesc = "" +
 	" \x01(\v2\x13.heliograph.EntryIDR\bsnapshot\x126\n" +
 	"\n" +
 	"membership\x18\v \x01(\v2\x16.heliograph.MembershipR\n" +
-	"membership\"\xe8\x06\n" +
+	"membership\"\x85\a\n" +
 	"\tHeartbeat\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04site\x18\x02 \x01(\tR\x04site\x12\x18\n" +
@@ -1301,7 +1310,8 @@ const file_heliograph_peer_proto_rawDesc = "" +
 	"\tmax_level\x18\x1b \x01(\rR\bmaxLevel\x12\x14\n" +
 	"\x05level\x18\x1c \x01(\rR\x05level\x12\x18\n" +
 	"\aconsent\x18\x1d \x01(\x04R\aconsent\x12\x12\n" +
-	"\x04etcd\x18\x1e \x01(\tR\x04etcd\"\xe9\x01\n" +
+	"\x04etcd\x18\x1e \x01(\tR\x04etcd\x12\x1b\n" +
+	"\tetcd_tree\x18\x1f \x01(\aR\betcdTree\"\xe9\x01\n" +
 	"\aVerdict\x12*\n" +
 	"\x06health\x18\x01 \x01(\x0e2\x12.heliograph.HealthR\x06health\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\x122\n" +

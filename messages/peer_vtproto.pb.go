@@ -345,6 +345,14 @@ func (m *Heartbeat) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
+	if m.EtcdTree != 0 {
+		i -= 4
+		binary.LittleEndian.PutUint32(dAtA[i:], uint32(m.EtcdTree))
+		i--
+		dAtA[i] = 0x1
+		i--
+		dAtA[i] = 0xfd
+	}
 	if len(m.Etcd) > 0 {
 		i -= len(m.Etcd)
 		copy(dAtA[i:], m.Etcd)
@@ -1172,6 +1180,9 @@ func (m *Heartbeat) SizeVT() (n int) {
 	l = len(m.Etcd)
 	if l > 0 {
 		n += 2 + l + protohelpers.SizeOfVarint(uint64(l))
+	}
+	if m.EtcdTree != 0 {
+		n += 6
 	}
 	n += len(m.unknownFields)
 	return n
@@ -2804,6 +2815,16 @@ func (m *Heartbeat) UnmarshalVT(dAtA []byte) error {
 			}
 			m.Etcd = string(dAtA[iNdEx:postIndex])
 			iNdEx = postIndex
+		case 31:
+			if wireType != 5 {
+				return fmt.Errorf("proto: wrong wireType = %d for field EtcdTree", wireType)
+			}
+			m.EtcdTree = 0
+			if (iNdEx + 4) > l {
+				return io.ErrUnexpectedEOF
+			}
+			m.EtcdTree = uint32(binary.LittleEndian.Uint32(dAtA[iNdEx:]))
+			iNdEx += 4
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])
@@ -5086,6 +5107,16 @@ func (m *Heartbeat) UnmarshalVTUnsafe(dAtA []byte) error {
 			}
 			m.Etcd = stringValue
 			iNdEx = postIndex
+		case 31:
+			if wireType != 5 {
+				return fmt.Errorf("proto: wrong wireType = %d for field EtcdTree", wireType)
+			}
+			m.EtcdTree = 0
+			if (iNdEx + 4) > l {
+				return io.ErrUnexpectedEOF
+			}
+			m.EtcdTree = uint32(binary.LittleEndian.Uint32(dAtA[iNdEx:]))
+			iNdEx += 4
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])

@@ -1,6 +1,7 @@
 package election
 
 import (
+	"hash/crc32"
 	"maps"
 	"slices"
 	"time"
@@ -19,8 +20,8 @@ type Config struct {
 	Address string
 	// API is the URL of the node's HTTP API, if it has a port for that.
 	API string
-	// Etcd, which may be nil, returns the URL at which the node now speaks etcd's protocol.
-	Etcd    func() string
+	// Etcd, which may be nil, returns the URL at which the node now speaks etcd's protocol, and the tree that it serves.
+	Etcd    func() (url, tree string)
 	Version string
 	// Boot is random, and new at each start. It also seeds the election jitter.
 	Boot    uint64
@@ -70,17 +71,19 @@ func (c *Config) seeds() []string {
 	return seeds
 }
 
-func (c *Config) etcdURL() string {
+func (c *Config) etcd() (url string, treeSum uint32) {
 	if c.Etcd == nil {
-		return ""
+		return "", 0
 	}
-	return c.Etcd()
+	url, tree := c.Etcd()
+	return url, crc32.ChecksumIEEE([]byte(tree))
 }
 
 // heartbeat returns the part of a heartbeat that the configuration settles.
 func (c *Config) heartbeat(now time.Time) *messages.Heartbeat {
+	etcd, etcdTree := c.etcd()
 	return &messages.Heartbeat{
-		Name: c.Name, Address: c.Address, Api: c.API, Etcd: c.etcdURL(), Version: c.Version, Boot: c.Boot,
+		Name: c.Name, Address: c.Address, Api: c.API, Etcd: etcd, EtcdTree: etcdTree, Version: c.Version, Boot: c.Boot,
 		Priority: c.Priority, MinCopies: c.MinCopies, MaxLevel: c.MaxLevel, TimeMs: now.UnixMilli(),
 	}
 }

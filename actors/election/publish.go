@@ -147,7 +147,7 @@ func (c *Core) report(standings []*messages.Standing) *messages.Report {
 		p := c.peer(m.Id)
 		if p == nil {
 			row.Version, row.MaxLevel, row.Api, row.LastHeard = c.cfg.Version, c.cfg.MaxLevel, c.cfg.API, c.now.UnixNano()
-			row.Etcd = c.cfg.etcdURL()
+			row.Etcd, _ = c.cfg.etcd()
 		} else if row.Standing.State, row.Silence = livenessOf(p), c.silenceOf(p); p.beat != nil {
 			row.Version, row.MaxLevel, row.Api, row.LastHeard = p.beat.Version, messages.Level(p.beat.MaxLevel), p.beat.Api, p.heardAt.UnixNano()
 			row.Etcd = p.beat.Etcd
@@ -186,6 +186,9 @@ func (c *Core) warnings() []string {
 		}
 		if !p.Witness && !c.cfg.Witness && p.beat.MinCopies != c.cfg.MinCopies {
 			warn("min-copies is %d on %s but %d on %s; the primary's counts", c.cfg.MinCopies, c.cfg.Name, p.beat.MinCopies, p.Name)
+		}
+		if url, tree := c.cfg.etcd(); url != "" && p.beat.Etcd != "" && p.beat.EtcdTree != tree {
+			warn("%s and %s serve different trees to etcd's clients, which so see two stores; give both the same --etcd-tree", c.cfg.Name, p.Name)
 		}
 		// A second witness that waits is a standby doing its job.
 		standby := p.Witness && countMembers(c.agreed, isVotingWitness) > 0 && c.serving() && c.namesake(p.Member) == nil

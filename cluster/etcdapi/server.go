@@ -62,7 +62,8 @@ type Server struct {
 
 	outbox outbox
 	// calls counts those in progress but for watches, and watchBytes what all streams' watches take.
-	calls, watchBytes atomic.Int64
+	calls, watchBytes                atomic.Int64
+	strangersCalls, strangersStreams atomic.Int64
 	// acknowledged is the latest revision that a write has been answered with. A mirror may not have it yet.
 	acknowledged atomic.Int64
 	// term is the highest that the node has known, since its own is 0 while it starts again.
@@ -88,7 +89,7 @@ func Serve(ctx context.Context, node *cluster.Node, config Config) (*Server, err
 		s.port.close()
 		s.outbox.finishAll()
 		host.OnShutdown(nil)
-		host.EtcdURL.Store(nil)
+		host.Etcd.Store(nil)
 		close(s.stopped)
 	})
 	host.OnShutdown(s.shutdown)
@@ -112,7 +113,7 @@ func (s *Server) listen(ctx context.Context) (err error) {
 		return err
 	}
 	url, err := s.host.URLOf(c.Listener, c.Advertise)
-	if err == nil && !s.host.EtcdURL.CompareAndSwap(nil, &url) {
+	if err == nil && !s.host.Etcd.CompareAndSwap(nil, &front.Served{URL: url, Tree: c.Tree}) {
 		err = errors.New("the node serves it already")
 	}
 	return err
@@ -161,7 +162,7 @@ func (s *Server) Close() error {
 // raise keeps the higher of what a counter has and a value, and returns that.
 func raise[N int64 | uint64](counter interface {
 	Load() N
-	CompareAndSwap(old, new N) bool
+	CompareAndSwap(from, to N) bool
 }, value N) N {
 	for {
 		if known := counter.Load(); known >= value || counter.CompareAndSwap(known, value) {

@@ -16,6 +16,7 @@ import (
 	"github.com/heliograph-kv/heliograph/actors/eventually"
 	"github.com/heliograph-kv/heliograph/cluster"
 	"github.com/heliograph-kv/heliograph/cluster/clustertest"
+	"github.com/heliograph-kv/heliograph/cluster/internal/front/fronttest"
 )
 
 func TestOnlyThisPackageBringsInGRPC(t *testing.T) {
@@ -53,8 +54,11 @@ func TestWhatCannotBeServedIsRefused(t *testing.T) {
 
 func TestASiteAtLevel1SaysWhatToUpgrade(t *testing.T) {
 	node := clustertest.NewNode(t, clustertest.Configure(func(c *cluster.Config) { c.Site.MaxLevel = 1 }))
-	_, err := dial(t, serve(t, node.Embedded())).Put(t.Context(), &pb.PutRequest{Key: []byte("k")})
+	server := serve(t, node.Embedded())
+	_, err := dial(t, server).Put(t.Context(), &pb.PutRequest{Key: []byte("k")})
 	wantError(t, err, "needs an upgrade")
+	api := fronttest.API{T: t, Base: "http://" + server.Addr()}
+	api.Do("GET /health", "").Is(503)
 }
 
 func TestAMirrorHoldsWritesThroughAFailoverAndMakesEachOnce(t *testing.T) {
@@ -165,4 +169,17 @@ func TestALeaseEndsItsKeysInOneRevision(t *testing.T) {
 	if events := must(watch.Recv()).Events; len(events) != 3 || events[0].Kv.ModRevision != 3 || events[2].Kv.ModRevision != 3 {
 		t.Errorf("the lease ended with %v", events)
 	}
+}
+
+func TestNodesThatServeDifferentTreesWarn(t *testing.T) {
+	site, mirror, _ := serveMirror(t)
+	other := must(Serve(t.Context(), site.Primary().Embedded(), Config{Listen: "127.0.0.1:0", Tree: "other"}))
+	defer other.Close()
+	warns := func() bool {
+		return strings.Contains(fmt.Sprint(must(mirror.Embedded().Status(t.Context())).Warnings), "--etcd-tree")
+	}
+	eventually.Holds(t, "the warning", warns)
+	other.Close()
+	serve(t, site.Primary().Embedded())
+	eventually.Holds(t, "the warning to go", func() bool { return !warns() })
 }

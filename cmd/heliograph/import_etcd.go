@@ -3,10 +3,12 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 
 	"github.com/heliograph-kv/heliograph/cluster/etcdapi"
+	"github.com/heliograph-kv/heliograph/cluster/kv"
 )
 
 // etcdSource is the flags that say which etcd to import.
@@ -17,6 +19,9 @@ type etcdSource struct {
 	FromEtcdKey  string `group:"From etcd" placeholder:"FILE" and:"etcd-tls" help:"That certificate's key, in PEM."`
 	FromEtcdUser string `group:"From etcd" placeholder:"NAME:PASSWORD" help:"Sign in to etcd. Other users can see a flag, so prefer the variable."`
 }
+
+const sourceAdvice = "--from-etcd takes the client address of one member. If that is behind TLS, give --from-etcd-ca, and perhaps --from-etcd-cert and " +
+	"--from-etcd-key. If it has users, give --from-etcd-user for one that may read every key."
 
 func (f etcdSource) source() (source etcdapi.Source, err error) {
 	address, secure := strings.CutPrefix(f.FromEtcd, "https://")
@@ -40,6 +45,8 @@ func (c *importCommand) importEtcd(ctx context.Context) error {
 	done, err := etcdapi.Import(ctx, source, client, tree, func(so etcdapi.Imported) { meter.show("imported %s", count(so.Keys, "key")) })
 	if meter.clear(); err != nil && done.Revision != 0 {
 		return advised{err, "The tree cannot be used until an import has ended. Run this again once the cause is mended."}
+	} else if err != nil && adviceFor(err) == "" && !errors.Is(err, kv.ErrRefused) && !errors.Is(err, kv.ErrInvalid) {
+		return advised{err, sourceAdvice}
 	} else if err != nil {
 		return err
 	}

@@ -1,12 +1,15 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"log/slog"
+	"net"
 	"os"
+	"strings"
 	"time"
 
 	"github.com/heliograph-kv/heliograph/cluster"
@@ -31,6 +34,11 @@ func (c *serveCommand) Validate() error {
 		return errors.New("--etcd-tree, --etcd-advertise and --etcd-progress-interval need --etcd")
 	case c.Node.HistoryAge != nil && *c.Node.HistoryAge < 0:
 		return fmt.Errorf("--history-age cannot be negative, as %s is", c.Node.HistoryAge)
+	}
+	for flag, address := range map[string]string{"--etcd": c.Etcd.Etcd, "--etcd-advertise": c.Etcd.EtcdAdvertise} {
+		if _, _, err := net.SplitHostPort(address); address != "" && (err != nil || strings.Contains(address, "/")) {
+			return fmt.Errorf("%s takes HOST:PORT, not %q", flag, address)
+		}
 	}
 	return c.Node.Links.validate()
 }
@@ -64,7 +72,7 @@ func (c *serveCommand) Run(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		logger = logger.With("etcd", server.Addr())
+		logger = logger.With("etcd", server.Addr(), "etcd_tree", cmp.Or(c.Etcd.EtcdTree, etcdapi.DefaultTree))
 	}
 	logger.Info("started")
 

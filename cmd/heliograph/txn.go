@@ -115,5 +115,8 @@ func (c *readCommand) modeOf(ctx context.Context, client *kv.Client, tree string
 			return mode, err
 		}
 	}
+	if _, err := client.History(tree).Revisions(ctx, c.getOptions()...); err == nil {
+		return "", fmt.Errorf(`%q is a history tree, whose keys "history get" reads`, tree)
+	}
 	return "", fmt.Errorf(`%q is a tree of sets, which only "sets get" and "sets contains" read`, tree)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
@@ -87,8 +88,8 @@ func (s *stream) take(reply *pb.WatchResponse) {
 }
 
 // ask sends a request, and waits for so many answers.
-func (s *stream) ask(request *pb.WatchRequest, answers int) {
-	answers += len(s.answers)
+func (s *stream) ask(request *pb.WatchRequest) {
+	answers := len(s.answers) + 1
 	check(s.c.T, s.client.Send(request))
 	s.until("an answer", nil, func() bool { return len(s.answers) >= answers })
 }
@@ -122,8 +123,8 @@ func (c *comparison) changeWatches() {
 	case len(live) > 0 && c.oneIn(4):
 		c.compareStream(pair)
 		id := pick(&c.dice, live...)
-		pair.etcd.ask(cancelOf(id), 1)
-		pair.ours.ask(cancelOf(id), 1)
+		pair.etcd.ask(cancelOf(id))
+		pair.ours.ask(cancelOf(id))
 	default:
 		c.createWatch(pair)
 	}
@@ -134,12 +135,12 @@ func (c *comparison) createWatch(pair *streamPair) {
 	request := &pb.WatchRequest{RequestUnion: &pb.WatchRequest_CreateRequest{CreateRequest: r}}
 	asked := len(pair.etcd.answers)
 	for _, s := range []*stream{pair.etcd, pair.ours} {
-		s.ask(request, 1)
+		s.ask(request)
 		if created := s.answers[asked]; !created.Canceled && r.StartRevision > 0 && r.StartRevision < c.compacted {
 			s.until("a compacted watch to be cancelled", nil, func() bool { return len(s.answers) > asked+1 })
 			// etcd keeps such a watch, and sends no progress, until the client cancels it too.
 			if s == pair.etcd {
-				s.ask(cancelOf(created.WatchId), 1)
+				s.ask(cancelOf(created.WatchId))
 				s.answers = s.answers[:asked+2]
 			}
 		}
@@ -168,11 +169,11 @@ func (c *comparison) compareStream(pair *streamPair) {
 			}
 		}
 	}
-	diff := difference(pair.etcd.answers, pair.ours.answers)
+	diffs := []string{difference(pair.etcd.answers, pair.ours.answers)}
 	for _, id := range slices.AppendSeq(slices.Collect(maps.Keys(pair.etcd.events)), maps.Keys(pair.ours.events)) {
-		diff += difference(pair.etcd.events[id], pair.ours.events[id])
+		diffs = append(diffs, difference(pair.etcd.events[id], pair.ours.events[id]))
 	}
-	if diff != "" {
+	if diff := strings.Join(diffs, ""); diff != "" {
 		c.Fatalf("a stream of watches, at revision %d and compacted to %d, -etcd +ours:\n%.6000s", c.revision, c.compacted, diff)
 	}
 	for _, events := range pair.etcd.events {

@@ -91,7 +91,7 @@ func TestEtcdctl(t *testing.T) {
 	}
 
 	out := run(t, etcdctl, at(both, "check perf --load m --auto-compact --auto-defrag")...)
-	if t.Log(out[strings.Index(out, "PASS"):]); strings.Contains(out, "FAIL") || !strings.HasSuffix(out, "PASS") {
+	if t.Log(out[max(0, len(out)-300):]); strings.Contains(out, "FAIL") || !strings.HasSuffix(out, "PASS") {
 		t.Error("check perf did not pass")
 	}
 }

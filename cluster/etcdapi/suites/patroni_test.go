@@ -33,7 +33,7 @@ type postgres struct {
 
 func newPostgres(t *testing.T, name string, s *site.Site, token string) *postgres {
 	// PostgreSQL does not run as root, and its user cannot reach into a test's own directory.
-	dir, err := os.MkdirTemp("", "heliograph-patroni-")
+	dir, err := os.MkdirTemp("", "heliograph-patroni-") //nolint:usetesting // See above.
 	check(t, err)
 	p := &postgres{t: t, name: name, host: site.RandomHost(), dir: dir, config: filepath.Join(dir, "patroni.yml")}
 	t.Cleanup(func() {
@@ -106,7 +106,7 @@ func (p *postgres) must(sql string) string {
 
 func TestPatroni(t *testing.T) {
 	onlyWithAll(t)
-	const token, inRecovery, rows = "patronis-token-that-is-long-enough", "select pg_is_in_recovery()", "select count(*) from sales"
+	const token, inRecovery, rows = "a-patroni-token-that-is-long-enough", "select pg_is_in_recovery()", "select count(*) from sales"
 	s := site.Start(t, site.Config{Binary: heliograph, Token: adminToken, Flags: []string{
 		"--token-file", writeFile(t, "tokens", "admin "+adminToken+"\nwrite "+token+" name=patroni trees=etcd\n"),
 	}})

@@ -21,13 +21,16 @@ type Host struct {
 	Listen func(ctx context.Context, what string, given net.Listener, address string) (net.Listener, error)
 	// URLOf returns where clients are likely to find a listener, unless an address says so.
 	URLOf func(listener net.Listener, advertised string) (string, error)
-	// EtcdURL is what the node's heartbeats give. It is nil while no such front runs.
-	EtcdURL atomic.Pointer[string]
+	// Etcd is what the node's heartbeats give. It is nil while no such front runs.
+	Etcd atomic.Pointer[Served]
 
 	mu sync.Mutex
 	// shutdown is that of the front which runs.
 	shutdown func(context.Context)
 }
+
+// Served is a tree, and where it is served.
+type Served struct{ URL, Tree string }
 
 // OnShutdown says what lets the front's requests finish, once the node has handed over.
 func (h *Host) OnShutdown(shutdown func(context.Context)) {

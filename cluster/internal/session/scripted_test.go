@@ -213,3 +213,9 @@ func (site) Backup(w io.Writer, _ uint32, _ model.Relay) error {
 	}
 	return errors.New("the disk failed")
 }
+
+func (site) Changes(model.ChangeQuery) (*model.ChangePage, error) { return nil, errors.ErrUnsupported }
+
+func (site) Follow(string) (model.Follower, <-chan struct{}, error) {
+	return nil, nil, errors.ErrUnsupported
+}

@@ -54,7 +54,7 @@ func (s *subject) historyRows() (counts [3]int) {
 
 // trimAll does chores as a primary would, and returns how many rounds that took.
 func (s *subject) trimAll() (rounds int) {
-	for stamp := uint64(start); s.Meta().Histories.NextTrim != 0; rounds++ {
+	for stamp := start; s.Meta().Histories.NextTrim != 0; rounds++ {
 		stamp = max(stamp, s.Meta().Histories.NextTrim)
 		s.doChores(stamp)
 	}

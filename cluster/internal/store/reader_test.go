@@ -16,15 +16,15 @@ func TestAGlanceThatAWriteComesBetweenIsMadeAgainAtOneMoment(t *testing.T) {
 	glance := func(meanwhile ...rows) error {
 		return s.Read(func(v View) error {
 			return v.Glance(func(v View, _ *messages.StateMeta) error {
-				var both string
+				var both []byte
 				for _, key := range []string{"a", "b"} {
-					_, err := v.Get(keyOf(key), func(row []byte) error { both += string(row); return nil })
+					_, err := v.Get(keyOf(key), func(row []byte) error { both = append(both, row...); return nil })
 					if check(t, err); key == "a" && len(meanwhile) > 0 {
 						s.write(meanwhile[0])
 						meanwhile = meanwhile[1:]
 					}
 				}
-				if seen = append(seen, both); both[0] != both[1] {
+				if seen = append(seen, string(both)); both[0] != both[1] {
 					return errors.New("the rows are of two moments")
 				}
 				return nil

@@ -2,6 +2,7 @@ package store
 
 import (
 	"bytes"
+	"slices"
 
 	"github.com/cockroachdb/pebble/v2"
 )
@@ -29,9 +30,8 @@ func (r Reader) Seek(prefix []byte, use func(*Seeker) error) error {
 }
 
 func (s *Seeker) keyOf(suffix []byte) []byte {
-	key := append(s.prefix, suffix...)
-	s.prefix = key[:len(s.prefix)]
-	return key
+	s.prefix = slices.Grow(s.prefix, len(suffix))
+	return append(s.prefix, suffix...)
 }
 
 // From moves to the first row at or after a suffix.

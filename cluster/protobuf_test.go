@@ -11,6 +11,8 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/reflect/protoregistry"
 	"google.golang.org/protobuf/types/descriptorpb"
+
+	_ "github.com/heliograph-kv/heliograph/cluster/etcdapi" // The manual lists its files too.
 )
 
 func TestOurProtobufFilesRegisterUnderOurName(t *testing.T) {

@@ -18,7 +18,7 @@ type historyCommand struct {
 
 // pastRevision is the flag of the commands that read.
 type pastRevision struct {
-	Revision *int64 `placeholder:"N" env:"-" help:"In a history tree, read as this revision left it."`
+	Revision *int64 `placeholder:"N" help:"In a history tree, read as this revision left it."`
 }
 
 type ifRevision struct {

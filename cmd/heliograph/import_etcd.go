@@ -13,7 +13,7 @@ import (
 
 // etcdSource is the flags that say which etcd to import.
 type etcdSource struct {
-	FromEtcd     string `group:"From etcd" placeholder:"ENDPOINT" env:"-" help:"Copy the keys of this etcd, with their revisions and leases, into a history tree that has none. Stop what uses it first."`
+	FromEtcd     string `group:"From etcd" placeholder:"ENDPOINT" help:"Copy the keys of this etcd, with their revisions and leases, into a history tree that has none. Stop what uses it first."`
 	FromEtcdCA   string `group:"From etcd" name:"from-etcd-ca" placeholder:"FILE" help:"Use TLS, and trust the certificates in this PEM file."`
 	FromEtcdCert string `group:"From etcd" placeholder:"FILE" and:"etcd-tls" help:"Use TLS, and show etcd this certificate, in PEM."`
 	FromEtcdKey  string `group:"From etcd" placeholder:"FILE" and:"etcd-tls" help:"That certificate's key, in PEM."`

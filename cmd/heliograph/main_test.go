@@ -106,7 +106,9 @@ func TestEveryFlagHasItsVariable(t *testing.T) {
 	for _, command := range newParser(&commandLine{}).Model.Leaves(true) {
 		for _, flag := range slices.DeleteFunc(slices.Clone(command.Flags), func(f *kong.Flag) bool { return f.Hidden }) {
 			want := "HELIOGRAPH_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
-			if !slices.Equal(flag.Envs, []string{want}) && (flag.Name != "ttl" || command.Name == "put") {
+			// These share a name with another command's flag that means something else.
+			excepted := (flag.Name == "ttl" && command.Name != "put") || (flag.Name == "etcd" && command.Name == "local")
+			if !slices.Equal(flag.Envs, []string{want}) && !excepted {
 				t.Errorf("%s --%s has %v, want %s", command.Name, flag.Name, flag.Envs, want)
 			}
 		}

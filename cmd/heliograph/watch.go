@@ -16,7 +16,7 @@ type watchCommand struct {
 	Prefix     string       `help:"Only keys that start with this."`
 	Initial    bool         `xor:"start" help:"Begin with a put for each key that exists, and then \"synced\"."`
 	ResumeFrom *kv.Position `xor:"start" placeholder:"POSITION" help:"Begin just after the change that had this position."`
-	Revision   *int64       `placeholder:"N" env:"-" help:"In a history tree, begin with this revision's changes or, with --initial, with the keys as it left them."`
+	Revision   *int64       `placeholder:"N" help:"In a history tree, begin with this revision's changes or, with --initial, with the keys as it left them."`
 	Limit      uint32       `placeholder:"N" help:"End after this many puts, deletes and expiries."`
 	Progress   bool         `help:"Print \"progress\", with a position, each second while the tree is quiet."`
 	JSON       bool         `help:"Print each change, with its version and position, as a line of JSON."`

@@ -63,6 +63,11 @@ func (n *node) Lookup(*messages.LookupRequest) (*messages.Lookup, error) {
 	return new(messages.Lookup), nil
 }
 
+func (n *node) Follow(string) (model.Follower, <-chan struct{}, error) {
+	n.calls.Add(1)
+	return nil, nil, errors.ErrUnsupported
+}
+
 func (n *node) Scan(*messages.KeyRange) (model.Cursor, error) {
 	n.calls.Add(1)
 	return emptyCursor{}, nil

@@ -41,7 +41,7 @@ func TestADumpIsCountedAndInstalled(t *testing.T) {
 
 func TestADumpWithARowThatCannotBeReadIsRefused(t *testing.T) {
 	for key, row := range map[string]string{
-		"\x7f": "", "\x1f\x01tk": "", "\x14\x01tk": "\xff", "\x10\x09t": "", "\x10\x01tk": "\xff", "\x13\x01tk": "\xff", "\x02t": "\xff", "\x03": "", "\x04": "\xff",
+		"\x7f": "", "\x15\x01tk": "", "\x1f\x01tk": "\xff", "\x14\x01tk": "\xff", "\x10\x09t": "", "\x10\x01tk": "\xff", "\x13\x01tk": "\xff", "\x02t": "\xff", "\x03": "", "\x04": "\xff",
 	} {
 		source, target := open(t, vfs.NewMem()), open(t, vfs.NewMem())
 		check(t, source.store.Write(store.BatchOptions{}, func(batch store.Batch) (*messages.StateMeta, error) {

@@ -17,6 +17,9 @@ import (
 
 // disk is a node's directory, and its actors.Log and actors.State.
 type disk struct {
+	// decoded spares decoding the whole log for each acknowledged write.
+	decoded map[*messages.Entry]*messages.Proposal
+
 	format  uint32
 	roster  *messages.Membership
 	hard    *messages.HardState
@@ -63,8 +66,16 @@ func proposalOf(e *messages.Entry) *messages.Proposal {
 
 // holds reports whether a write would survive a power loss.
 func (d *disk) holds(id uint64) bool {
+	if d.decoded == nil {
+		d.decoded = map[*messages.Entry]*messages.Proposal{}
+	}
 	for _, e := range slices.Backward(d.entries) {
-		if slices.ContainsFunc(proposalOf(e).Batches, func(b *messages.Batch) bool { return b.Lane == id }) {
+		proposal := d.decoded[e]
+		if proposal == nil {
+			proposal = proposalOf(e)
+			d.decoded[e] = proposal
+		}
+		if slices.ContainsFunc(proposal.Batches, func(b *messages.Batch) bool { return b.Lane == id }) {
 			return true
 		}
 	}

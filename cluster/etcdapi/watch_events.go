@@ -24,7 +24,7 @@ type cohort struct {
 }
 
 func (c *cohort) add(w *watch) {
-	c.watches, c.keys = append(c.watches, w), model.Unite(append(c.keys, w.keys))
+	c.watches, c.keys = append(c.watches, w), c.keys.With(w.keys)
 }
 
 func (c *cohort) remove(w *watch) {

@@ -80,6 +80,16 @@ func Unite(spans []Span) Spans {
 	return united
 }
 
+// With returns them and one more, and may change s. Unlike [Unite], it looks only at that one's neighbours.
+func (s Spans) With(added Span) Spans {
+	at, _ := slices.BinarySearchFunc(s, added.Start, func(span Span, key []byte) int { return bytes.Compare(span.Start, key) })
+	from, before := max(0, at-1), at
+	for before < len(s) && added.endsAfter(s[before].Start) {
+		before++
+	}
+	return slices.Replace(s, from, before, Unite(append([]Span{added}, s[from:before]...))...)
+}
+
 // Has reports whether a key is in any of them.
 func (s Spans) Has(key []byte) bool {
 	i, starts := slices.BinarySearchFunc(s, key, func(span Span, key []byte) int { return bytes.Compare(span.Start, key) })

@@ -3,6 +3,7 @@ package model
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"slices"
 	"testing"
 
@@ -25,6 +26,13 @@ func TestUnitedSpansHaveTheKeysOfEach(t *testing.T) {
 		want := slices.ContainsFunc(spans, func(span Span) bool { return span.Has(key) })
 		if united.Has(key) != want || (want && !bytes.HasPrefix(key, united.Prefix())) {
 			t.Fatalf("%q became %q, with the prefix %q; is %q in them: %v", spans, united, united.Prefix(), key, want)
+		}
+		var oneByOne Spans
+		for _, span := range spans {
+			oneByOne = oneByOne.With(span)
+		}
+		if fmt.Sprintf("%q", oneByOne) != fmt.Sprintf("%q", united) {
+			t.Fatalf("%q became %q one by one, and %q at once", spans, oneByOne, united)
 		}
 	})
 }

@@ -18,7 +18,7 @@ type freshness int
 const (
 	// own is whatever the node's copy has.
 	own freshness = iota
-	// acknowledged is at least what this node has told a client that it wrote, unless the node is cut off.
+	// acknowledged is at least what this node has ever told a client of, unless the node is cut off.
 	acknowledged
 	// linearizable is every write that any node has acknowledged.
 	linearizable
@@ -45,6 +45,10 @@ func (c *call) readPage(query *messages.HistoryQuery, fresh freshness) (*message
 		return nil, err
 	}
 	least := c.server.acknowledged.Load()
+	// A node that has just started may still be applying what it showed its clients before.
+	if least == 0 {
+		fresh = linearizable
+	}
 	found, err := c.caller.Lookup(c.ctx, lookupOf(query, fresh != linearizable))
 	// A mirror answers a write as soon as the primary does, which can be before its own copy has that.
 	if errors.Is(err, model.ErrFutureRevision) && (query.Begun || (fresh == acknowledged && query.Revision <= least)) ||
@@ -54,6 +58,7 @@ func (c *call) readPage(query *messages.HistoryQuery, fresh freshness) (*message
 	if err != nil {
 		return nil, err
 	}
+	raise(&c.server.acknowledged, found.History.Revisions.Latest)
 	c.replyBytes += sizeOf(found.History.Entries)
 	return found.History, nil
 }

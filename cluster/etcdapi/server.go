@@ -64,7 +64,8 @@ type Server struct {
 	// calls counts those in progress but for watches, and watchBytes what all streams' watches take.
 	calls, watchBytes                atomic.Int64
 	strangersCalls, strangersStreams atomic.Int64
-	// acknowledged is the latest revision that a write has been answered with. A mirror may not have it yet.
+	// acknowledged is the latest revision that a call has been answered with, or 0 before the first. A
+	// mirror may not have it yet.
 	acknowledged atomic.Int64
 	// term is the highest that the node has known, since its own is 0 while it starts again.
 	term       atomic.Uint64

@@ -183,3 +183,29 @@ func TestNodesThatServeDifferentTreesWarn(t *testing.T) {
 	serve(t, site.Primary().Embedded())
 	eventually.Holds(t, "the warning to go", func() bool { return !warns() })
 }
+
+// Its copy may be older than the one that it showed before it stopped.
+func TestANodeThatHasJustStartedShowsNoRevisionUntilItHasCaughtUp(t *testing.T) {
+	site, mirror, server := serveMirror(t)
+	written := dial(t, server).put("k", nil)
+	for _, node := range site.Nodes() {
+		node.Kill()
+	}
+	mirror.Restart()
+	c := dial(t, serve(t, mirror.Embedded()))
+	brief, cancel := context.WithTimeout(t.Context(), 300*time.Millisecond)
+	defer cancel()
+	_, err := pb.NewMaintenanceClient(c.conn).Status(brief, new(pb.StatusRequest))
+	wantError(t, err, "DeadlineExceeded")
+
+	for _, node := range site.Nodes() {
+		if node != mirror {
+			node.Restart()
+		}
+	}
+	patient, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	if shown := must(c.Range(patient, &pb.RangeRequest{Key: []byte("k"), Serializable: true})).Header.Revision; shown != written {
+		t.Errorf("it shows revision %d after %d", shown, written)
+	}
+}

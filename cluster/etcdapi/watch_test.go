@@ -64,6 +64,7 @@ func TestProgressNeitherOvertakesNorTrailsAnEvent(t *testing.T) {
 func TestAMirrorHoldsAWatchUntilItHasReachedItsRevision(t *testing.T) {
 	site, mirror, server := serveMirror(t)
 	atPrimary := dial(t, serve(t, site.Primary().Embedded()))
+	dial(t, server).put("first", nil)
 	mirror.CutOff()
 	atPrimary.put("early", nil)
 	revision := atPrimary.put("wanted", nil)

@@ -41,6 +41,8 @@ type comparison struct {
 	streams    []*streamPair
 	// outcomes counts the answers by their method and error.
 	outcomes map[string]int
+	// tangled are the revisions that may have changed a key twice. Compacted to one, etcd loses some of its events.
+	tangled map[int64]bool
 }
 
 // difference is empty if two lists of replies or events are the same, but for whose site and term it is.
@@ -65,7 +67,7 @@ func TestRandomRequestsGetEtcdsAnswers(t *testing.T) {
 			primary, mirror := site.Start(t, site.Config{Binary: heliograph}).Settle()
 			ours, theirs := map[string]string{"primary": primary.Etcd, "mirror": mirror.Etcd}[role], startEtcd(t)
 			c := &comparison{
-				T: t, dice: dice{Rand: newRandom(t), revision: 1}, outcomes: map[string]int{},
+				T: t, dice: dice{Rand: newRandom(t), revision: 1}, outcomes: map[string]int{}, tangled: map[int64]bool{},
 				etcd: server{theirs, dial(t, theirs)}, ours: server{ours, dial(t, ours)},
 			}
 			for range *requests / 2 {
@@ -93,10 +95,16 @@ func (c *comparison) step() {
 	case roll < 100:
 		c.both(pb.KV_DeleteRange_FullMethodName, "kv/deleterange", c.deleteRequest(), new(pb.DeleteRangeResponse))
 	case roll < 165:
-		c.both(pb.KV_Txn_FullMethodName, "kv/txn", c.txnRequest(), new(pb.TxnResponse))
+		r, before := c.txnRequest(), c.revision
+		if c.both(pb.KV_Txn_FullMethodName, "kv/txn", r, new(pb.TxnResponse)) && c.revision > before {
+			c.tangled[c.revision] = mayChangeAKeyTwice(r)
+		}
 	case roll < 168:
 		c.compareStreams() // Otherwise a compaction would race with the watches.
 		r := &pb.CompactionRequest{Revision: c.someRevision()}
+		for c.tangled[r.Revision] {
+			r.Revision--
+		}
 		if c.both(pb.KV_Compact_FullMethodName, "kv/compaction", r, new(pb.CompactionResponse)) {
 			c.compacted = r.Revision
 		}
@@ -122,6 +130,13 @@ func (c *comparison) step() {
 	default:
 		c.changeWatches()
 	}
+}
+
+// mayChangeAKeyTwice finds the two ways past etcd's check for that.
+func mayChangeAKeyTwice(txn *pb.TxnRequest) bool {
+	return slices.ContainsFunc(slices.Concat(txn.Success, txn.Failure), func(op *pb.RequestOp) bool {
+		return op.GetRequestTxn() != nil || string(op.GetRequestDeleteRange().GetRangeEnd()) == "\x00"
+	})
 }
 
 // both compares a call, in gRPC or now and then in JSON, and reports whether it succeeded.

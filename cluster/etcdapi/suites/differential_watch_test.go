@@ -154,18 +154,6 @@ func (c *comparison) compareStreams() {
 	}
 }
 
-// lasting leaves out the events of the compacted revision that it undid itself, as by a put and then a delete. Only we keep those.
-func (c *comparison) lasting(events []*mvccpb.Event) []*mvccpb.Event {
-	return slices.DeleteFunc(slices.Clone(events), func(event *mvccpb.Event) bool {
-		if event.Kv.ModRevision != c.compacted {
-			return false
-		}
-		left, err := pb.NewKVClient(c.etcd.conn).Range(c.Context(), &pb.RangeRequest{Key: event.Kv.Key, Revision: c.compacted, CountOnly: true})
-		check(c.T, err)
-		return (left.Count > 0) != (event.Type == mvccpb.Event_PUT)
-	})
-}
-
 func (c *comparison) compareStream(pair *streamPair) {
 	// No progress is sent while a watch waits for its revision.
 	for c.revision < pair.latestStart {
@@ -183,7 +171,7 @@ func (c *comparison) compareStream(pair *streamPair) {
 	}
 	diffs := []string{difference(pair.etcd.answers, pair.ours.answers)}
 	for _, id := range slices.AppendSeq(slices.Collect(maps.Keys(pair.etcd.events)), maps.Keys(pair.ours.events)) {
-		diffs = append(diffs, difference(c.lasting(pair.etcd.events[id]), c.lasting(pair.ours.events[id])))
+		diffs = append(diffs, difference(pair.etcd.events[id], pair.ours.events[id]))
 	}
 	if diff := strings.Join(diffs, ""); diff != "" {
 		c.Fatalf("a stream of watches, at revision %d and compacted to %d, -etcd +ours:\n%.6000s", c.revision, c.compacted, diff)

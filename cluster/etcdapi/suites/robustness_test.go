@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
+	"path/filepath"
 	"slices"
 	"sync"
 	"syscall"
@@ -27,7 +28,8 @@ import (
 var duration = flag.Duration("duration", 10*time.Minute, "how long etcd's robustness traffic runs, in all")
 
 // The validators need a tree that begins empty, and a history that they can search, so each round has a new site.
-const faultsInARound = 4
+// The writes that each fault leaves in doubt multiply the time of that search.
+const faultsInARound = 2
 
 var kindsOfTraffic = []struct {
 	name string
@@ -177,8 +179,12 @@ func (r *round) validate(reports []report.ClientReport) {
 	for _, n := range r.site.Nodes {
 		n.Kill()
 	}
-	result := validate.ValidateAndReturnVisualize(zap.NewNop(), validate.Config{ExpectRevisionUnique: r.ExpectUniqueRevision()}, reports, loggedWrites(r.T, r.keeper), 5*time.Minute)
-	check(r.T, result.Error())
+	logged := loggedWrites(r.T, r.keeper)
+	result := validate.ValidateAndReturnVisualize(zap.NewNop(), validate.Config{ExpectRevisionUnique: r.ExpectUniqueRevision()}, narrowed(reports, logged), logged, 5*time.Minute)
+	if result.Error() != nil {
+		picture := filepath.Join(os.TempDir(), fmt.Sprintf("heliograph-history-%d.html", time.Now().Unix()))
+		r.Fatalf("%v; the history is in %s (%v)", result.Error(), picture, result.Linearization.Visualize(zap.NewNop(), picture))
+	}
 	if result.Linearization.Status != validate.Success || result.Watch.Status != validate.Success || result.Serializable.Status != validate.Success {
 		r.Fatalf("a validator did not run to its end: %v, %v and %v", result.Linearization.Result, result.Watch, result.Serializable)
 	}

@@ -13,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/anishathalye/porcupine"
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/tests/v3/robustness/client"
 	"go.etcd.io/etcd/tests/v3/robustness/identity"
@@ -183,7 +184,7 @@ func (r *round) validate(reports []report.ClientReport) {
 	result := validate.ValidateAndReturnVisualize(zap.NewNop(), validate.Config{ExpectRevisionUnique: r.ExpectUniqueRevision()}, narrowed(reports, logged), logged, 5*time.Minute)
 	if result.Error() != nil {
 		picture := filepath.Join(os.TempDir(), fmt.Sprintf("heliograph-history-%d.html", time.Now().Unix()))
-		r.Fatalf("%v; the history is in %s (%v)", result.Error(), picture, result.Linearization.Visualize(zap.NewNop(), picture))
+		r.Fatalf("%v; the history is in %s (%v)", result.Error(), picture, porcupine.VisualizePath(result.Linearization.Model, result.Linearization.Info, picture))
 	}
 	if result.Linearization.Status != validate.Success || result.Watch.Status != validate.Success || result.Serializable.Status != validate.Success {
 		r.Fatalf("a validator did not run to its end: %v, %v and %v", result.Linearization.Result, result.Watch, result.Serializable)

@@ -259,7 +259,9 @@ type PeerMessage struct {
 	//	*PeerMessage_Reply
 	//	*PeerMessage_Gossip
 	//	*PeerMessage_Rejection
-	Body          isPeerMessage_Body `protobuf_oneof:"body"`
+	Body isPeerMessage_Body `protobuf_oneof:"body"`
+	// The Heartbeat.boot that a rejection answers, since the node may have been mended and started again. Release 1 sends 0.
+	RejectedBoot  uint64 `protobuf:"fixed64,11,opt,name=rejected_boot,json=rejectedBoot,proto3" json:"rejected_boot,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -383,6 +385,13 @@ func (x *PeerMessage) GetRejection() string {
 		}
 	}
 	return ""
+}
+
+func (x *PeerMessage) GetRejectedBoot() uint64 {
+	if x != nil {
+		return x.RejectedBoot
+	}
+	return 0
 }
 
 type isPeerMessage_Body interface {
@@ -1248,7 +1257,7 @@ var File_heliograph_peer_proto protoreflect.FileDescriptor
 const file_heliograph_peer_proto_rawDesc = "" +
 	"\n" +
 	"\x15heliograph/peer.proto\x12\n" +
-	"heliograph\x1a\x15heliograph/call.proto\x1a\x15heliograph/site.proto\"\xf0\x02\n" +
+	"heliograph\x1a\x15heliograph/call.proto\x1a\x15heliograph/site.proto\"\x95\x03\n" +
 	"\vPeerMessage\x12\x17\n" +
 	"\asite_id\x18\x01 \x01(\x06R\x06siteId\x12\x12\n" +
 	"\x04from\x18\x02 \x01(\x06R\x04from\x12\x0e\n" +
@@ -1260,7 +1269,8 @@ const file_heliograph_peer_proto_rawDesc = "" +
 	"\x05reply\x18\b \x01(\v2\x11.heliograph.ReplyH\x00R\x05reply\x12\x18\n" +
 	"\x06gossip\x18\t \x01(\fH\x00R\x06gossip\x12\x1e\n" +
 	"\trejection\x18\n" +
-	" \x01(\tH\x00R\trejectionB\x06\n" +
+	" \x01(\tH\x00R\trejection\x12#\n" +
+	"\rrejected_boot\x18\v \x01(\x06R\frejectedBootB\x06\n" +
 	"\x04body\"\xe0\x02\n" +
 	"\x04Raft\x12\x12\n" +
 	"\x04type\x18\x01 \x01(\x05R\x04type\x12\x12\n" +

@@ -59,6 +59,12 @@ func (m *PeerMessage) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		}
 		i -= size
 	}
+	if m.RejectedBoot != 0 {
+		i -= 8
+		binary.LittleEndian.PutUint64(dAtA[i:], uint64(m.RejectedBoot))
+		i--
+		dAtA[i] = 0x59
+	}
 	if m.To != 0 {
 		i -= 8
 		binary.LittleEndian.PutUint64(dAtA[i:], uint64(m.To))
@@ -941,6 +947,9 @@ func (m *PeerMessage) SizeVT() (n int) {
 	if vtmsg, ok := m.Body.(interface{ SizeVT() int }); ok {
 		n += vtmsg.SizeVT()
 	}
+	if m.RejectedBoot != 0 {
+		n += 9
+	}
 	n += len(m.unknownFields)
 	return n
 }
@@ -1645,6 +1654,16 @@ func (m *PeerMessage) UnmarshalVT(dAtA []byte) error {
 			}
 			m.Body = &PeerMessage_Rejection{Rejection: string(dAtA[iNdEx:postIndex])}
 			iNdEx = postIndex
+		case 11:
+			if wireType != 1 {
+				return fmt.Errorf("proto: wrong wireType = %d for field RejectedBoot", wireType)
+			}
+			m.RejectedBoot = 0
+			if (iNdEx + 8) > l {
+				return io.ErrUnexpectedEOF
+			}
+			m.RejectedBoot = uint64(binary.LittleEndian.Uint64(dAtA[iNdEx:]))
+			iNdEx += 8
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])
@@ -3912,6 +3931,16 @@ func (m *PeerMessage) UnmarshalVTUnsafe(dAtA []byte) error {
 			}
 			m.Body = &PeerMessage_Rejection{Rejection: stringValue}
 			iNdEx = postIndex
+		case 11:
+			if wireType != 1 {
+				return fmt.Errorf("proto: wrong wireType = %d for field RejectedBoot", wireType)
+			}
+			m.RejectedBoot = 0
+			if (iNdEx + 8) > l {
+				return io.ErrUnexpectedEOF
+			}
+			m.RejectedBoot = uint64(binary.LittleEndian.Uint64(dAtA[iNdEx:]))
+			iNdEx += 8
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])

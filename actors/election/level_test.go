@@ -175,3 +175,13 @@ func TestSiteFoundedByMistakeStopsEvenAfterItsRaise(t *testing.T) {
 		t.Fatal(m.exit)
 	}
 }
+
+func TestARefusalOfAnEarlierStartStopsNoNode(t *testing.T) {
+	s, p, _, _ := trio(t)
+	joiner := s.add("c")
+	joiner.start()
+	joiner.tell(rules.Election, &messages.PeerMessage{
+		From: p.cfg.ID, To: joiner.cfg.ID, RejectedBoot: 2, Body: &messages.PeerMessage_Rejection{Rejection: "it was held at level 1"},
+	})
+	s.awaitRole("c", messages.Role_ROLE_MIRROR)
+}

@@ -167,7 +167,7 @@ func (l *Lobby) receive(m *messages.PeerMessage) {
 			l.halt(&messages.Halt{Kind: messages.Halt_ADMITTED, Roster: body.Roster})
 		}
 	case *messages.PeerMessage_Rejection:
-		if m.To == l.cfg.ID {
+		if m.To == l.cfg.ID && (m.RejectedBoot == 0 || m.RejectedBoot == l.cfg.Boot) {
 			l.stop("the site refuses %s: %s", l.cfg.Name, body.Rejection)
 		}
 	}

@@ -100,7 +100,10 @@ func (c *Core) adoptRoster(roster *messages.Membership) {
 		}
 	}
 	c.peers = peers
-	if Listed(roster, c.cfg.ID) == nil && c.removedAt.IsZero() {
+	// An application that was long on its way can list a node again.
+	if Listed(roster, c.cfg.ID) != nil {
+		c.removedAt = time.Time{}
+	} else if c.removedAt.IsZero() {
 		c.removedAt = c.now
 	}
 }

@@ -34,7 +34,7 @@ func (c *Core) consider(id uint64, beat *messages.Heartbeat) {
 		m.WantsVote = namesake.WantsVote
 	}
 	if rejection != "" {
-		c.sendTo(id, beat.Address, &messages.PeerMessage{Body: &messages.PeerMessage_Rejection{Rejection: rejection}})
+		c.sendTo(id, beat.Address, &messages.PeerMessage{Body: &messages.PeerMessage_Rejection{Rejection: rejection}, RejectedBoot: beat.Boot})
 		return
 	}
 	c.proposeChange(id, m)

@@ -45,7 +45,7 @@ func (f *Following) Changes(ctx context.Context, query model.ChangeQuery) (*mode
 		if err != nil {
 			return nil, 0, nodeError(err)
 		}
-		return page, page.SizeBytes, nil
+		return page, 2 * page.SizeBytes, nil // The page and its encoding both wait for the client.
 	})
 }
 

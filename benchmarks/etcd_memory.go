@@ -71,23 +71,24 @@ func etcdSize(ctx context.Context, b *bench) error {
 	label := fmt.Sprintf("%d keys of %d KiB", keys, objectBytes>>10)
 	rows, err := b.compare(ctx, ourEtcd.labelled(label).doing(func(ctx context.Context, _ *run, store system) (report.Round, error) {
 		site, load := store.(*heliograph.EtcdSite), workload.New(store, workload.Work{Values: workload.RandomValues(objectBytes)})
-		fillErr := load.Fill(ctx, keys/10)
-		early, err := site.Primary().PeakMemoryBytes()
-		if err := errors.Join(fillErr, err, load.Fill(ctx, keys-keys/10), load.Verify(ctx, store, sampledWrites)); err != nil {
-			return nil, err
+		figures, peaks := report.Round{}, []float64{}
+		for _, total := range []int{keys / 10, keys} {
+			if err := errors.Join(load.Fill(ctx, total-load.Answered()), load.Verify(ctx, store, sampledWrites)); err != nil {
+				return nil, err
+			}
+			took, err := pageThrough(ctx, site.Leader(), total)
+			if err := errors.Join(err, inspect(ctx, store, figures)); err != nil {
+				return nil, err
+			}
+			figures[firstPaging], peaks = millis(took), append(peaks, figures[primaryMemory])
 		}
-		took, err := pageThrough(ctx, site.Leader(), keys)
-		figures := report.Round{firstPaging: millis(took)}
-		if err := errors.Join(err, inspect(ctx, store, figures)); err != nil {
-			return nil, err
-		}
-		figures[memoryGrowth] = figures[primaryMemory] * mebibyte / float64(early)
+		figures[memoryGrowth] = peaks[1] / peaks[0]
 		return figures, nil
 	}))
 	if err != nil {
 		return err
 	}
-	b.say("The keys are written by %d writers, and then listed.", manyCallers)
+	b.say("The keys are written by %d writers. They are listed at a tenth, and at the end.", manyCallers)
 	b.table(rows, primaryMemory, mirrorMemory, memoryGrowth, firstPaging, elections)
 	b.checks(report.Value(rows[0], memoryGrowth, report.AtMost(1.25)))
 	return nil

@@ -224,14 +224,18 @@ func TestAWatchCarriesOnThroughASnapshot(t *testing.T) {
 	tree := away.Embedded().Tree("t")
 	waiting := follow(t, tree.Watch(ctx))
 	position := waiting.next(kv.ChangeProgress, "").Position
+	// The 16 MiB that a primary sends without an answer still arrive after a cut, so the node must miss more.
+	const bulks = 3
 	// The others trim their logs in their own time, so one absence may not be enough.
 	for snapshotsInstalled(registries[away.Name()]) == 0 {
 		away.CutOff()
-		writeBulk(t, site.Client().Tree("t"))
+		for range bulks {
+			writeBulk(t, site.Client().Tree("t"))
+		}
 		away.Heal()
 		for _, w := range []watcher{waiting, follow(t, tree.Watch(ctx, kv.ResumeFrom(position)))} {
-			for i := range bulkWrites {
-				position = w.next(kv.ChangePut, strconv.Itoa(i)).Position
+			for i := range bulks * bulkWrites {
+				position = w.next(kv.ChangePut, strconv.Itoa(i%bulkWrites)).Position
 			}
 		}
 	}

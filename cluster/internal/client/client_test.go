@@ -52,6 +52,12 @@ func TestRequestsFollowThePrimaryAndSpareTheWitness(t *testing.T) {
 	})
 }
 
+func TestAClientThatHasMetOnlyMirrorsBehindABalancerFindsThePrimary(t *testing.T) {
+	mirrors := []*node{startNode(t, "a", mirror(1)), startNode(t, "b", mirror(1))}
+	last := startNode(t, "c", primary(1))
+	putUntil(t, dial(t, balance(t, append(mirrors, last)...)), last)
+}
+
 func TestAWriteLeavesAFrozenPrimaryOnceThereIsANewOne(t *testing.T) {
 	eachWay(t, func(t *testing.T, reach func(...*node) *kv.Client) {
 		a, b := startNode(t, "a", primary(1)), startNode(t, "b", mirror(1))

@@ -2,11 +2,13 @@ package store
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"reflect"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"syscall"
 	"testing"
@@ -83,6 +85,32 @@ func TestFailedFlushLeavesNoGoroutine(t *testing.T) {
 	if err := s.Close(); !errors.Is(err, syscall.ENOSPC) || s.abandoned.Load() {
 		t.Errorf("Close returned %v; abandoned: %t", err, s.abandoned.Load())
 	}
+}
+
+func TestAFailedStoreWaitsForASlowCompactionRatherThanLeak(t *testing.T) {
+	t.Parallel()
+	var delay atomic.Int64
+	s := open(t, errorfs.Wrap(vfs.NewMem(), errorfs.InjectorFunc(func(op errorfs.Op) error {
+		if op.Kind == errorfs.OpCreate && strings.HasSuffix(op.Path, ".sst") {
+			time.Sleep(time.Duration(delay.Swap(0)))
+		}
+		return nil
+	})))
+	for range 2 {
+		s.write(rows{"k": "v"})
+		check(t, s.use(s.flush))
+	}
+	delay.Store(int64(s.closeGrace * 3 / 2))
+	ctx, leave := context.WithCancel(t.Context())
+	var compacting sync.WaitGroup
+	compacting.Go(func() { _ = s.db.Compact(ctx, metaKey(), endKey(), false) })
+	eventually.Holds(t, "a compaction has begun", func() bool { return delay.Load() == 0 })
+	leave()
+	compacting.Wait()
+
+	_ = s.fail(datadir.ErrCorrupt)
+	check(t, s.Close())
+	wantEqual(t, s.abandoned.Load(), false)
 }
 
 // The disk dies for good at each operation of a store's life in turn.

@@ -200,7 +200,8 @@ func (s *Store) Close() (err error) {
 	s.closeOnce.Do(func() {
 		failedBefore := isClosed(s.failed)
 		close(s.closing)
-		s.awaitShutdown(s.detach(s.shutDown))
+		var unused atomic.Bool
+		s.awaitShutdown(s.detach(func() { s.shutDown(&unused) }), &unused)
 		s.fs.revoke()
 		if !failedBefore && isClosed(s.failed) {
 			err = s.failure
@@ -209,22 +210,32 @@ func (s *Store) Close() (err error) {
 	return err
 }
 
-func (s *Store) awaitShutdown(done <-chan struct{}) {
+// awaitShutdown gives up on a Pebble that has failed and cannot be closed, which leaks it.
+func (s *Store) awaitShutdown(done <-chan struct{}, unused *atomic.Bool) {
 	select {
 	case <-done:
 		return
 	case <-s.failed:
 	}
-	select {
-	case <-done:
-		return
-	case <-s.wedged:
-	case <-time.After(s.closeGrace): // A write is stalled behind a flush that cannot succeed.
+	endsWithin := func(grace time.Duration) bool {
+		select {
+		case <-done:
+			return true
+		case <-s.wedged:
+		case <-time.After(grace):
+		}
+		return false
 	}
-	s.abandoned.Store(true)
+	// A write can be stalled for ever behind a flush that cannot succeed. With no caller
+	// left, Pebble only waits for the compactions that it has begun, which is worth longer.
+	const compactionGraces = 15
+	if !endsWithin(s.closeGrace) && (!unused.Load() || !endsWithin(compactionGraces*s.closeGrace)) {
+		s.abandoned.Store(true)
+	}
 }
 
-func (s *Store) shutDown() {
+// shutDown sets unused once all calls to Pebble have returned.
+func (s *Store) shutDown(unused *atomic.Bool) {
 	if s.syncerDone != nil {
 		s.stopKeeper()
 		<-s.syncerDone
@@ -232,6 +243,7 @@ func (s *Store) shutDown() {
 	}
 	s.dbMu.Lock()
 	defer s.dbMu.Unlock()
+	unused.Store(true)
 	if s.floor != nil {
 		defer s.floor.marker.Close()
 	}

@@ -97,6 +97,7 @@ func TestConditions(t *testing.T) {
 }
 
 func TestTreeLimit(t *testing.T) {
+	skipIfShort(t)
 	s := open(t, vfs.NewMem())
 	writes := []*messages.Write{in("deleted-from", del("k")), in("failed", &messages.Op{IfPresent: true})}
 	for i := range maxTrees {
@@ -114,6 +115,7 @@ func TestTreeLimit(t *testing.T) {
 }
 
 func TestOutcomeDependsOnEntriesAlone(t *testing.T) {
+	skipIfShort(t)
 	rng := newRNG(t)
 	entries := randomLog(t, rng, 600)
 	run := func(groupSize func() int, between func(*subject)) ([]*messages.ProposalResult, []byte) {

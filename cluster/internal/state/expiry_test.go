@@ -42,6 +42,7 @@ func TestAKeyWithAFarDeadlineIsListedOnce(t *testing.T) {
 }
 
 func TestExpiryKeepsUpWithWritesOfAnySize(t *testing.T) {
+	skipIfShort(t)
 	s := openAtLevel2(t)
 	const keys = 1500
 	for round := range uint64(5) {
@@ -106,6 +107,7 @@ func TestEveryKeyExpiresInTheEndAndNoneEarly(t *testing.T) {
 }
 
 func TestASmallBacklogAmongALargeOneTakesFewRounds(t *testing.T) {
+	skipIfShort(t)
 	s := openAtLevel2(t)
 	for i := range uint64(5) {
 		s.write(start+i, briefKeys("crowded", fmt.Sprint(i, "/"), 10_000, second), briefKeys("small", fmt.Sprint(i, "/"), 40, second))

@@ -74,6 +74,7 @@ func (s *subject) fillHistory(keys, keyBytes int, lease uint64) (last *messages.
 }
 
 func TestACompactionLeavesOnlyTheRowsThatAreNeeded(t *testing.T) {
+	skipIfShort(t)
 	s := openHistory(t)
 	const keys = 3 * maxTrimRows
 	s.fillHistory(keys, 8, 0)
@@ -124,6 +125,7 @@ func TestHistoryIsCompactedByItsAge(t *testing.T) {
 }
 
 func TestPagesOfAHistoryAddUpAtAnyRevision(t *testing.T) {
+	skipIfShort(t)
 	s := openHistory(t)
 	const keys = 5000
 	past := s.fillHistory(keys, 8, 0).Revision

@@ -192,6 +192,7 @@ func TestAFeedFileNeverOutgrowsItsWeightHoweverOftenItsNodeIsKilled(t *testing.T
 }
 
 func TestPowerLossNeverLeavesAReferenceToNothing(t *testing.T) {
+	skipIfShort(t)
 	const steps = 12
 	step := func(s *subject, i uint64) { s.feed(max(i/3, 1)-1, i/3, 3000, 10, 5000) }
 	reference := openAt(t, vfs.NewMem(), 2)

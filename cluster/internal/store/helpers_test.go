@@ -184,3 +184,10 @@ func noise(rng *rand.Rand, count, rowBytes int) rows {
 	}
 	return changes
 }
+
+// skipIfShort spares the race detector a test that is slow for its many rows, and has only one caller.
+func skipIfShort(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it writes too much for the short form")
+	}
+}

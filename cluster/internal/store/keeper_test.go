@@ -45,6 +45,7 @@ func TestARestartAndATrickleOfWritesDoNotKeepLevelsApart(t *testing.T) {
 }
 
 func TestADeletedSpanGivesBackItsSeparatedValues(t *testing.T) {
+	skipIfShort(t)
 	t.Parallel()
 	s := openAt(t, vfs.NewMem(), 2)
 	s.scatter(newRNG(t), 1e9, 10<<20)

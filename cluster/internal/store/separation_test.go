@@ -68,6 +68,7 @@ func TestValuesStopMovingAndScansNeedFewFiles(t *testing.T) {
 }
 
 func TestOverwrittenValuesGiveTheirSpaceBack(t *testing.T) {
+	skipIfShort(t)
 	const keys = 8000
 	s := openAt(t, vfs.NewMem(), 2)
 	s.scatter(newRNG(t), keys, 6*keys*scatteredRowBytes)
@@ -75,6 +76,7 @@ func TestOverwrittenValuesGiveTheirSpaceBack(t *testing.T) {
 }
 
 func TestTheSizeCountsSeparatedValuesAcrossARestart(t *testing.T) {
+	skipIfShort(t)
 	const keys = 4000
 	rng := newRNG(t)
 	s := openAt(t, vfs.NewMem(), 2)
@@ -94,6 +96,7 @@ func TestTheSizeCountsSeparatedValuesAcrossARestart(t *testing.T) {
 }
 
 func TestAFeedOfSmallRowsKeepsToItsSize(t *testing.T) {
+	skipIfShort(t)
 	const generationRows, rowBytes = 200, 1000
 	rng := newRNG(t)
 	s := openAt(t, vfs.NewMem(), 2)
@@ -114,6 +117,7 @@ func TestAFeedOfSmallRowsKeepsToItsSize(t *testing.T) {
 }
 
 func TestFormat1sValuesAreSeparatedAsWritesGoOn(t *testing.T) {
+	skipIfShort(t)
 	const old = 8 << 20
 	rng := newRNG(t)
 	s := openAt(t, vfs.NewMem(), 1)

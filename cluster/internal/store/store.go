@@ -88,6 +88,8 @@ type Store struct {
 	wedged    chan struct{}
 	wedge     func()
 	abandoned atomic.Bool
+	// unused is set by Close, once all calls to Pebble have returned.
+	unused atomic.Bool
 
 	// closeGrace is how long Close waits for a Pebble that has failed.
 	closeGrace time.Duration
@@ -200,8 +202,7 @@ func (s *Store) Close() (err error) {
 	s.closeOnce.Do(func() {
 		failedBefore := isClosed(s.failed)
 		close(s.closing)
-		var unused atomic.Bool
-		s.awaitShutdown(s.detach(func() { s.shutDown(&unused) }), &unused)
+		s.awaitShutdown(s.detach(s.shutDown))
 		s.fs.revoke()
 		if !failedBefore && isClosed(s.failed) {
 			err = s.failure
@@ -211,7 +212,7 @@ func (s *Store) Close() (err error) {
 }
 
 // awaitShutdown gives up on a Pebble that has failed and cannot be closed, which leaks it.
-func (s *Store) awaitShutdown(done <-chan struct{}, unused *atomic.Bool) {
+func (s *Store) awaitShutdown(done <-chan struct{}) {
 	select {
 	case <-done:
 		return
@@ -229,13 +230,12 @@ func (s *Store) awaitShutdown(done <-chan struct{}, unused *atomic.Bool) {
 	// A write can be stalled for ever behind a flush that cannot succeed. With no caller
 	// left, Pebble only waits for the compactions that it has begun, which is worth longer.
 	const compactionGraces = 15
-	if !endsWithin(s.closeGrace) && (!unused.Load() || !endsWithin(compactionGraces*s.closeGrace)) {
+	if !endsWithin(s.closeGrace) && (!s.unused.Load() || !endsWithin(compactionGraces*s.closeGrace)) {
 		s.abandoned.Store(true)
 	}
 }
 
-// shutDown sets unused once all calls to Pebble have returned.
-func (s *Store) shutDown(unused *atomic.Bool) {
+func (s *Store) shutDown() {
 	if s.syncerDone != nil {
 		s.stopKeeper()
 		<-s.syncerDone
@@ -243,7 +243,7 @@ func (s *Store) shutDown(unused *atomic.Bool) {
 	}
 	s.dbMu.Lock()
 	defer s.dbMu.Unlock()
-	unused.Store(true)
+	s.unused.Store(true)
 	if s.floor != nil {
 		defer s.floor.marker.Close()
 	}

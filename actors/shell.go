@@ -50,7 +50,11 @@ func (s *shell) Receive(ctx actor.Context) {
 	// The stack is gone by the time that the supervisor hears of a panic.
 	defer func() {
 		if reason := recover(); reason != nil && s.name != "" {
-			panic(&messages.ChildFailed{Name: s.name, Reason: fmt.Sprint(reason), Stack: string(debug.Stack())})
+			failure := &messages.ChildFailed{Name: s.name, Reason: fmt.Sprint(reason)}
+			if _, isDisk := reason.(rules.Unreadable); !isDisk {
+				failure.Stack = string(debug.Stack())
+			}
+			panic(failure)
 		} else if reason != nil {
 			panic(explain(reason))
 		}

@@ -1,7 +1,6 @@
 package link
 
 import (
-	"fmt"
 	"time"
 
 	"github.com/heliograph-kv/heliograph/actors/rules"
@@ -60,7 +59,7 @@ type Source interface {
 // must gives up on a state that cannot be read. The node is stopping by then.
 func must[T any](value T, err error) T {
 	if err != nil {
-		panic(fmt.Errorf("read the state for a link: %w", err))
+		panic(rules.Unreadable{Cause: err})
 	}
 	return value
 }

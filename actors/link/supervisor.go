@@ -80,7 +80,7 @@ func (s *supervisor) failed(now time.Time, report *messages.ChildFailed) *ward {
 	cause, _, _ := strings.Cut(report.Reason, "\n")
 	failure := w.title + " failed: " + cause
 	if w.failure == "" {
-		s.out.Add(note(slog.LevelError, w.title+" failed, and will be started again", w.site, tree, report.Reason+"\n"+report.Stack))
+		s.out.Add(note(slog.LevelError, w.title+" failed, and will be started again", w.site, tree, strings.TrimSpace(report.Reason+"\n"+report.Stack)))
 	} else if failure != w.failure {
 		s.out.Add(note(slog.LevelError, w.title+" failed again", w.site, tree, cause))
 	}

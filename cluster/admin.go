@@ -3,6 +3,8 @@ package cluster
 import (
 	"context"
 	"io"
+
+	"github.com/heliograph-kv/heliograph/cluster/kv"
 )
 
 // Failover makes a mirror the primary, as [kv.Client.Failover] does.
@@ -28,3 +30,6 @@ func (n *Node) DemoteMember(ctx context.Context, name string) error {
 
 // Backup streams a copy of the whole site to w, as [kv.Client.Backup] does.
 func (n *Node) Backup(ctx context.Context, w io.Writer) error { return n.client.Backup(ctx, w) }
+
+// Verify has every data node check its copy now, as [kv.Client.Verify] does.
+func (n *Node) Verify(ctx context.Context) (kv.Check, error) { return n.client.Verify(ctx) }

@@ -6,6 +6,7 @@ import (
 	"net"
 	"time"
 
+	"filippo.io/age"
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/heliograph-kv/heliograph/codec"
@@ -68,9 +69,13 @@ type SiteConfig struct {
 	// acknowledged. The default, 1, lets a primary and a witness go on alone;
 	// 2 refuses writes instead. The primary's setting counts.
 	MinCopies int
-	// RestoreFrom names a backup file that fills the site as it is founded. It
-	// is ignored by a witness, and once the node belongs to a site.
+	// RestoreFrom names a backup's file, or an archive's directory, that fills the site as
+	// it is founded. It is ignored by a witness, and once the node belongs to a site.
 	RestoreFrom string
+	// RestoreAt is the moment of the archive to restore. The default is its latest.
+	RestoreAt time.Time
+	// RestoreIdentities decrypt a backup or an archive that is encrypted.
+	RestoreIdentities []age.Identity
 	// MaxLevel holds the site at a level. At 1 it offers nothing that release 1
 	// lacks, and its nodes can go back to that release. The default is this
 	// release's highest, 2. A site that has risen never goes back.
@@ -159,6 +164,9 @@ type StorageConfig struct {
 	// HistoryAge is how long history trees keep their past, unless a client compacts it sooner. The
 	// default is 24 hours, and a negative one leaves it all to clients. The primary's setting counts.
 	HistoryAge time.Duration
+	// CheckEvery is how often the data nodes read through their copies in the background, and compare
+	// them. The default is 24 hours, and a negative one leaves it to [Node.Verify]. The primary's setting counts.
+	CheckEvery time.Duration
 }
 
 // LinkConfig says how a node ships to linked sites and receives from them, while

@@ -2,39 +2,12 @@ package cluster
 
 import (
 	"fmt"
-	"io"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"github.com/heliograph-kv/heliograph/cluster/internal/engine"
-	"github.com/heliograph-kv/heliograph/cluster/internal/state"
 )
-
-// BackupInfo describes a backup.
-type BackupInfo struct {
-	// Site is the name of the site that it was taken from.
-	Site string
-	// LastWrite is the time of the latest write in it; zero if there is none.
-	LastWrite time.Time
-	// Trees and Keys count what it holds.
-	Trees, Keys uint64
-	// Bytes counts its keys and values.
-	Bytes uint64
-}
-
-// VerifyBackup reads a backup to its end. One that is cut short, altered or of a
-// newer format is an error.
-func VerifyBackup(r io.Reader) (BackupInfo, error) {
-	summary, err := state.Verify(r)
-	if err != nil {
-		return BackupInfo{}, err
-	}
-	return BackupInfo{
-		Site: summary.Meta.GetMembership().GetSite(), LastWrite: clockTime(summary.Meta.GetClock()),
-		Trees: summary.Trees, Keys: summary.Keys, Bytes: summary.Bytes,
-	}, nil
-}
 
 func clockTime(clock uint64) time.Time {
 	if clock == 0 {

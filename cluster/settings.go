@@ -16,6 +16,7 @@ import (
 	"github.com/heliograph-kv/heliograph/actors/election"
 	"github.com/heliograph-kv/heliograph/actors/link"
 	"github.com/heliograph-kv/heliograph/actors/rules"
+	"github.com/heliograph-kv/heliograph/cluster/internal/archive"
 	"github.com/heliograph-kv/heliograph/cluster/internal/engine"
 	"github.com/heliograph-kv/heliograph/cluster/internal/model"
 	"github.com/heliograph-kv/heliograph/codec"
@@ -48,7 +49,8 @@ func (c *Config) settings() (engine.Settings, error) {
 			HistoryAge:   min(max(0, cmp.Or(c.Storage.HistoryAge, 24*time.Hour)), model.MaxTTL),
 			Logger:       cmp.Or(c.Logger, slog.New(slog.DiscardHandler)),
 		},
-		RestoreFrom: c.Site.RestoreFrom, ClientAddress: c.Network.AdvertiseAPI,
+		Restore:    archive.Source{Path: c.Site.RestoreFrom, At: c.Site.RestoreAt, Identities: slices.Clone(c.Site.RestoreIdentities)},
+		CheckEvery: max(0, cmp.Or(c.Storage.CheckEvery, 24*time.Hour)), ClientAddress: c.Network.AdvertiseAPI,
 		CacheBytes: cmp.Or(c.Storage.CacheBytes, 96*mebibyte), ReserveBytes: c.Storage.ReserveBytes, PinBytes: c.Storage.PinBytes,
 	}
 	err := cmp.Or(c.checkNode(), c.Site.check(), c.Network.check(), timingErr, c.Links.resolve(&s),
@@ -124,6 +126,9 @@ func (c *SiteConfig) check() error {
 	}
 	if c.Priority < math.MinInt32 || c.Priority > math.MaxInt32 {
 		return fmt.Errorf("the priority %d must fit in 32 bits", c.Priority)
+	}
+	if c.RestoreFrom == "" && !c.RestoreAt.IsZero() {
+		return errors.New("restore-at needs an archive to restore from")
 	}
 	var err error
 	if c.Name != "" {

@@ -2,9 +2,12 @@ package cluster
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	"github.com/heliograph-kv/heliograph/actors/election"
+	"github.com/heliograph-kv/heliograph/cluster/internal/engine"
+	"github.com/heliograph-kv/heliograph/cluster/internal/model"
 	"github.com/heliograph-kv/heliograph/cluster/kv"
 	"github.com/heliograph-kv/heliograph/messages"
 )
@@ -42,7 +45,47 @@ func (n *Node) statusWithoutLinks(ctx context.Context) (kv.Status, error) {
 	for _, row := range report.Members {
 		status.Members = append(status.Members, memberStatus(row))
 	}
+	if moment := n.engine.LastBackup(); !moment.IsZero() {
+		status.LastBackup = &moment
+	}
+	addCheck(&status, n.engine.LatestCheck(), report.Members)
 	return status, nil
+}
+
+func addCheck(status *kv.Status, stored *messages.StoredCheck, members []*messages.MemberReport) {
+	if stored == nil {
+		return
+	}
+	check := &kv.Check{Number: stored.Number, Began: clockTime(stored.Began), Copies: []kv.Copy{}, Differ: len(stored.Differing) > 0}
+	check.Trees = stored.DifferingTrees()
+	if status.Check = check; check.Differ {
+		status.Warnings = append(status.Warnings, model.CopiesDiffer(check.Trees))
+	}
+	for _, row := range members {
+		if row.Member.Witness {
+			continue
+		}
+		one := copyStatus(stored, row)
+		if check.Copies = append(check.Copies, one); one.Damage != "" {
+			status.Warnings = append(status.Warnings, model.CopyIsDamaged(one.Name, one.Damage))
+		}
+	}
+}
+
+func copyStatus(check *messages.StoredCheck, row *messages.MemberReport) kv.Copy {
+	finding := check.FindingOf(row.Member.Id)
+	one := kv.Copy{Name: row.Member.Name, State: kv.CopySound, Damage: finding.GetDamage()}
+	switch {
+	case engine.IsChecking(check, row):
+		one.State = kv.CopyChecking
+	case check.Awaits(row.Member.Id):
+		one.State = kv.CopyAbsent
+	case one.Damage != "":
+		one.State = kv.CopyDamaged
+	case finding.Digest != 0:
+		one.Digest = fmt.Sprintf("%016x", finding.Digest)
+	}
+	return one
 }
 
 func memberStatus(row *messages.MemberReport) kv.Member {

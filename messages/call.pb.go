@@ -963,7 +963,9 @@ type Batch struct {
 	Fence     *Fence   `protobuf:"bytes,6,opt,name=fence,proto3" json:"fence,omitempty"`
 	// From the primary's own link actors, in place of all the above. The write at
 	// index 0 of the result stands for it.
-	LinkStep      *LinkStep `protobuf:"bytes,7,opt,name=link_step,json=linkStep,proto3" json:"link_step,omitempty"`
+	LinkStep *LinkStep `protobuf:"bytes,7,opt,name=link_step,json=linkStep,proto3" json:"link_step,omitempty"`
+	// From a data node itself, also in place of the above.
+	Upkeep        *Upkeep `protobuf:"bytes,8,opt,name=upkeep,proto3" json:"upkeep,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1043,6 +1045,13 @@ func (x *Batch) GetFence() *Fence {
 func (x *Batch) GetLinkStep() *LinkStep {
 	if x != nil {
 		return x.LinkStep
+	}
+	return nil
+}
+
+func (x *Batch) GetUpkeep() *Upkeep {
+	if x != nil {
+		return x.Upkeep
 	}
 	return nil
 }
@@ -1319,6 +1328,7 @@ type Call struct {
 	//	*Call_MemberChange
 	//	*Call_LinkChange
 	//	*Call_LinkQuery
+	//	*Call_Verify
 	Request isCall_Request `protobuf_oneof:"request"`
 	// The reply is for this node's links actor, not its host.
 	ForLinks bool `protobuf:"varint,9,opt,name=for_links,json=forLinks,proto3" json:"for_links,omitempty"`
@@ -1433,6 +1443,15 @@ func (x *Call) GetLinkQuery() *LinkQuery {
 	return nil
 }
 
+func (x *Call) GetVerify() *CheckOrder {
+	if x != nil {
+		if x, ok := x.Request.(*Call_Verify); ok {
+			return x.Verify
+		}
+	}
+	return nil
+}
+
 func (x *Call) GetForLinks() bool {
 	if x != nil {
 		return x.ForLinks
@@ -1475,6 +1494,11 @@ type Call_LinkQuery struct {
 	LinkQuery *LinkQuery `protobuf:"bytes,8,opt,name=link_query,json=linkQuery,proto3,oneof"`
 }
 
+type Call_Verify struct {
+	// The node that a client asks makes a batch of it.
+	Verify *CheckOrder `protobuf:"bytes,10,opt,name=verify,proto3,oneof"`
+}
+
 func (*Call_Batch) isCall_Request() {}
 
 func (*Call_Barrier) isCall_Request() {}
@@ -1486,6 +1510,8 @@ func (*Call_MemberChange) isCall_Request() {}
 func (*Call_LinkChange) isCall_Request() {}
 
 func (*Call_LinkQuery) isCall_Request() {}
+
+func (*Call_Verify) isCall_Request() {}
 
 // Peer is a node and where to reach it.
 type Peer struct {
@@ -1793,7 +1819,7 @@ var File_heliograph_call_proto protoreflect.FileDescriptor
 const file_heliograph_call_proto_rawDesc = "" +
 	"\n" +
 	"\x15heliograph/call.proto\x12\n" +
-	"heliograph\x1a\x15heliograph/link.proto\x1a\x15heliograph/wire.proto\"5\n" +
+	"heliograph\x1a\x15heliograph/link.proto\x1a\x17heliograph/upkeep.proto\x1a\x15heliograph/wire.proto\"5\n" +
 	"\aVersion\x12\x12\n" +
 	"\x04time\x18\x01 \x01(\x06R\x04time\x12\x16\n" +
 	"\x06writer\x18\x02 \x01(\x06R\x06writer\"\xf9\x05\n" +
@@ -1888,7 +1914,7 @@ const file_heliograph_call_proto_rawDesc = "" +
 	"\bconfined\x18\a \x01(\bR\bconfined\"C\n" +
 	"\aTreeRef\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12$\n" +
-	"\x04mode\x18\x02 \x01(\x0e2\x10.heliograph.ModeR\x04mode\"\xf3\x01\n" +
+	"\x04mode\x18\x02 \x01(\x0e2\x10.heliograph.ModeR\x04mode\"\x9f\x02\n" +
 	"\x05Batch\x12\x12\n" +
 	"\x04lane\x18\x01 \x01(\x06R\x04lane\x12\x1a\n" +
 	"\bsequence\x18\x02 \x01(\x04R\bsequence\x12\x14\n" +
@@ -1897,7 +1923,8 @@ const file_heliograph_call_proto_rawDesc = "" +
 	"\n" +
 	"min_copies\x18\x05 \x01(\rR\tminCopies\x12'\n" +
 	"\x05fence\x18\x06 \x01(\v2\x11.heliograph.FenceR\x05fence\x121\n" +
-	"\tlink_step\x18\a \x01(\v2\x14.heliograph.LinkStepR\blinkStep\"4\n" +
+	"\tlink_step\x18\a \x01(\v2\x14.heliograph.LinkStepR\blinkStep\x12*\n" +
+	"\x06upkeep\x18\b \x01(\v2\x12.heliograph.UpkeepR\x06upkeep\"4\n" +
 	"\x05Fence\x12\x17\n" +
 	"\asite_id\x18\x01 \x01(\x06R\x06siteId\x12\x12\n" +
 	"\x04term\x18\x02 \x01(\x04R\x04term\"\x80\x01\n" +
@@ -1921,7 +1948,7 @@ const file_heliograph_call_proto_rawDesc = "" +
 	"\x06reason\x18\n" +
 	" \x01(\tR\x06reason\x12\x1a\n" +
 	"\brevision\x18\v \x01(\x03R\brevision\x12\x1a\n" +
-	"\bbranches\x18\f \x03(\bR\bbranches\"\xc9\x03\n" +
+	"\bbranches\x18\f \x03(\bR\bbranches\"\xfb\x03\n" +
 	"\x04Call\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12(\n" +
 	"\x06origin\x18\x02 \x01(\v2\x10.heliograph.PeerR\x06origin\x12)\n" +
@@ -1932,7 +1959,9 @@ const file_heliograph_call_proto_rawDesc = "" +
 	"\vlink_change\x18\a \x01(\v2\x16.heliograph.LinkChangeH\x00R\n" +
 	"linkChange\x126\n" +
 	"\n" +
-	"link_query\x18\b \x01(\v2\x15.heliograph.LinkQueryH\x00R\tlinkQuery\x12\x1b\n" +
+	"link_query\x18\b \x01(\v2\x15.heliograph.LinkQueryH\x00R\tlinkQuery\x120\n" +
+	"\x06verify\x18\n" +
+	" \x01(\v2\x16.heliograph.CheckOrderH\x00R\x06verify\x12\x1b\n" +
 	"\tfor_links\x18\t \x01(\bR\bforLinks\x12\x1b\n" +
 	"\tfor_child\x18\x14 \x01(\tR\bforChildB\t\n" +
 	"\arequest\"0\n" +
@@ -2037,9 +2066,11 @@ var file_heliograph_call_proto_goTypes = []any{
 	(*Reply)(nil),            // 19: heliograph.Reply
 	(Mode)(0),                // 20: heliograph.Mode
 	(*LinkStep)(nil),         // 21: heliograph.LinkStep
-	(*LinkChange)(nil),       // 22: heliograph.LinkChange
-	(*LinkQuery)(nil),        // 23: heliograph.LinkQuery
-	(*LinkReport)(nil),       // 24: heliograph.LinkReport
+	(*Upkeep)(nil),           // 22: heliograph.Upkeep
+	(*LinkChange)(nil),       // 23: heliograph.LinkChange
+	(*LinkQuery)(nil),        // 24: heliograph.LinkQuery
+	(*CheckOrder)(nil),       // 25: heliograph.CheckOrder
+	(*LinkReport)(nil),       // 26: heliograph.LinkReport
 }
 var file_heliograph_call_proto_depIdxs = []int32{
 	1,  // 0: heliograph.Op.kind:type_name -> heliograph.Op.Kind
@@ -2054,27 +2085,29 @@ var file_heliograph_call_proto_depIdxs = []int32{
 	8,  // 9: heliograph.Batch.writes:type_name -> heliograph.Write
 	11, // 10: heliograph.Batch.fence:type_name -> heliograph.Fence
 	21, // 11: heliograph.Batch.link_step:type_name -> heliograph.LinkStep
-	13, // 12: heliograph.BatchResult.exceptions:type_name -> heliograph.WriteException
-	0,  // 13: heliograph.WriteException.code:type_name -> heliograph.Code
-	5,  // 14: heliograph.WriteException.version:type_name -> heliograph.Version
-	20, // 15: heliograph.WriteException.mode:type_name -> heliograph.Mode
-	15, // 16: heliograph.Call.origin:type_name -> heliograph.Peer
-	10, // 17: heliograph.Call.batch:type_name -> heliograph.Batch
-	16, // 18: heliograph.Call.barrier:type_name -> heliograph.Barrier
-	17, // 19: heliograph.Call.failover:type_name -> heliograph.Failover
-	18, // 20: heliograph.Call.member_change:type_name -> heliograph.MemberChange
-	22, // 21: heliograph.Call.link_change:type_name -> heliograph.LinkChange
-	23, // 22: heliograph.Call.link_query:type_name -> heliograph.LinkQuery
-	4,  // 23: heliograph.MemberChange.action:type_name -> heliograph.MemberChange.Action
-	15, // 24: heliograph.Reply.origin:type_name -> heliograph.Peer
-	0,  // 25: heliograph.Reply.code:type_name -> heliograph.Code
-	12, // 26: heliograph.Reply.result:type_name -> heliograph.BatchResult
-	24, // 27: heliograph.Reply.links:type_name -> heliograph.LinkReport
-	28, // [28:28] is the sub-list for method output_type
-	28, // [28:28] is the sub-list for method input_type
-	28, // [28:28] is the sub-list for extension type_name
-	28, // [28:28] is the sub-list for extension extendee
-	0,  // [0:28] is the sub-list for field type_name
+	22, // 12: heliograph.Batch.upkeep:type_name -> heliograph.Upkeep
+	13, // 13: heliograph.BatchResult.exceptions:type_name -> heliograph.WriteException
+	0,  // 14: heliograph.WriteException.code:type_name -> heliograph.Code
+	5,  // 15: heliograph.WriteException.version:type_name -> heliograph.Version
+	20, // 16: heliograph.WriteException.mode:type_name -> heliograph.Mode
+	15, // 17: heliograph.Call.origin:type_name -> heliograph.Peer
+	10, // 18: heliograph.Call.batch:type_name -> heliograph.Batch
+	16, // 19: heliograph.Call.barrier:type_name -> heliograph.Barrier
+	17, // 20: heliograph.Call.failover:type_name -> heliograph.Failover
+	18, // 21: heliograph.Call.member_change:type_name -> heliograph.MemberChange
+	23, // 22: heliograph.Call.link_change:type_name -> heliograph.LinkChange
+	24, // 23: heliograph.Call.link_query:type_name -> heliograph.LinkQuery
+	25, // 24: heliograph.Call.verify:type_name -> heliograph.CheckOrder
+	4,  // 25: heliograph.MemberChange.action:type_name -> heliograph.MemberChange.Action
+	15, // 26: heliograph.Reply.origin:type_name -> heliograph.Peer
+	0,  // 27: heliograph.Reply.code:type_name -> heliograph.Code
+	12, // 28: heliograph.Reply.result:type_name -> heliograph.BatchResult
+	26, // 29: heliograph.Reply.links:type_name -> heliograph.LinkReport
+	30, // [30:30] is the sub-list for method output_type
+	30, // [30:30] is the sub-list for method input_type
+	30, // [30:30] is the sub-list for extension type_name
+	30, // [30:30] is the sub-list for extension extendee
+	0,  // [0:30] is the sub-list for field type_name
 }
 
 func init() { file_heliograph_call_proto_init() }
@@ -2083,6 +2116,7 @@ func file_heliograph_call_proto_init() {
 		return
 	}
 	file_heliograph_link_proto_init()
+	file_heliograph_upkeep_proto_init()
 	file_heliograph_wire_proto_init()
 	file_heliograph_call_proto_msgTypes[1].OneofWrappers = []any{}
 	file_heliograph_call_proto_msgTypes[9].OneofWrappers = []any{
@@ -2092,6 +2126,7 @@ func file_heliograph_call_proto_init() {
 		(*Call_MemberChange)(nil),
 		(*Call_LinkChange)(nil),
 		(*Call_LinkQuery)(nil),
+		(*Call_Verify)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{

@@ -562,7 +562,13 @@ func (x *ScanRequest) GetStale() bool {
 type BackupRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The newest format that the client reads; 0 stands for 1.
-	NewestFormat  uint32 `protobuf:"varint,1,opt,name=newest_format,json=newestFormat,proto3" json:"newest_format,omitempty"`
+	NewestFormat uint32 `protobuf:"varint,1,opt,name=newest_format,json=newestFormat,proto3" json:"newest_format,omitempty"`
+	// With either of these, the stream begins with an ArchiveHead. A base follows it, or the entries
+	// after the cursor. The head and each entry come after their length, as a varint.
+	Base    bool       `protobuf:"varint,2,opt,name=base,proto3" json:"base,omitempty"`
+	Changes *LogCursor `protobuf:"bytes,3,opt,name=changes,proto3" json:"changes,omitempty"`
+	// The archive can restore the moment at the cursor, and so counts as a backup.
+	Restorable    bool `protobuf:"varint,4,opt,name=restorable,proto3" json:"restorable,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -604,6 +610,162 @@ func (x *BackupRequest) GetNewestFormat() uint32 {
 	return 0
 }
 
+func (x *BackupRequest) GetBase() bool {
+	if x != nil {
+		return x.Base
+	}
+	return false
+}
+
+func (x *BackupRequest) GetChanges() *LogCursor {
+	if x != nil {
+		return x.Changes
+	}
+	return nil
+}
+
+func (x *BackupRequest) GetRestorable() bool {
+	if x != nil {
+		return x.Restorable
+	}
+	return false
+}
+
+// LogCursor is a place in one site's log.
+type LogCursor struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	SiteId uint64                 `protobuf:"fixed64,1,opt,name=site_id,json=siteId,proto3" json:"site_id,omitempty"`
+	Index  uint64                 `protobuf:"varint,2,opt,name=index,proto3" json:"index,omitempty"`
+	// Of the entry there, to tell a log that was rolled back; 0 if it is not known.
+	Checksum      uint32 `protobuf:"fixed32,3,opt,name=checksum,proto3" json:"checksum,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LogCursor) Reset() {
+	*x = LogCursor{}
+	mi := &file_heliograph_client_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LogCursor) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LogCursor) ProtoMessage() {}
+
+func (x *LogCursor) ProtoReflect() protoreflect.Message {
+	mi := &file_heliograph_client_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LogCursor.ProtoReflect.Descriptor instead.
+func (*LogCursor) Descriptor() ([]byte, []int) {
+	return file_heliograph_client_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *LogCursor) GetSiteId() uint64 {
+	if x != nil {
+		return x.SiteId
+	}
+	return 0
+}
+
+func (x *LogCursor) GetIndex() uint64 {
+	if x != nil {
+		return x.Index
+	}
+	return 0
+}
+
+func (x *LogCursor) GetChecksum() uint32 {
+	if x != nil {
+		return x.Checksum
+	}
+	return 0
+}
+
+// ArchiveHead says what a node sends an archive.
+type ArchiveHead struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Site  string                 `protobuf:"bytes,1,opt,name=site,proto3" json:"site,omitempty"`
+	// Where the base was taken, or what the entries follow. That is not the cursor which was
+	// asked for if the log does not go on from there.
+	At *LogCursor `protobuf:"bytes,2,opt,name=at,proto3" json:"at,omitempty"`
+	// The entries through this one hold every write that was acknowledged before the time.
+	// The stream may end sooner.
+	Applied       uint64 `protobuf:"varint,3,opt,name=applied,proto3" json:"applied,omitempty"`
+	Time          uint64 `protobuf:"fixed64,4,opt,name=time,proto3" json:"time,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ArchiveHead) Reset() {
+	*x = ArchiveHead{}
+	mi := &file_heliograph_client_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ArchiveHead) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ArchiveHead) ProtoMessage() {}
+
+func (x *ArchiveHead) ProtoReflect() protoreflect.Message {
+	mi := &file_heliograph_client_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ArchiveHead.ProtoReflect.Descriptor instead.
+func (*ArchiveHead) Descriptor() ([]byte, []int) {
+	return file_heliograph_client_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *ArchiveHead) GetSite() string {
+	if x != nil {
+		return x.Site
+	}
+	return ""
+}
+
+func (x *ArchiveHead) GetAt() *LogCursor {
+	if x != nil {
+		return x.At
+	}
+	return nil
+}
+
+func (x *ArchiveHead) GetApplied() uint64 {
+	if x != nil {
+		return x.Applied
+	}
+	return 0
+}
+
+func (x *ArchiveHead) GetTime() uint64 {
+	if x != nil {
+		return x.Time
+	}
+	return 0
+}
+
 // ClientAnswer is the reply to each of a client's requests, and opens a stream.
 type ClientAnswer struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -630,7 +792,7 @@ type ClientAnswer struct {
 
 func (x *ClientAnswer) Reset() {
 	*x = ClientAnswer{}
-	mi := &file_heliograph_client_proto_msgTypes[9]
+	mi := &file_heliograph_client_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -642,7 +804,7 @@ func (x *ClientAnswer) String() string {
 func (*ClientAnswer) ProtoMessage() {}
 
 func (x *ClientAnswer) ProtoReflect() protoreflect.Message {
-	mi := &file_heliograph_client_proto_msgTypes[9]
+	mi := &file_heliograph_client_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -655,7 +817,7 @@ func (x *ClientAnswer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ClientAnswer.ProtoReflect.Descriptor instead.
 func (*ClientAnswer) Descriptor() ([]byte, []int) {
-	return file_heliograph_client_proto_rawDescGZIP(), []int{9}
+	return file_heliograph_client_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *ClientAnswer) GetRoute() *NodeRoute {
@@ -737,7 +899,7 @@ type StreamPart struct {
 
 func (x *StreamPart) Reset() {
 	*x = StreamPart{}
-	mi := &file_heliograph_client_proto_msgTypes[10]
+	mi := &file_heliograph_client_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -749,7 +911,7 @@ func (x *StreamPart) String() string {
 func (*StreamPart) ProtoMessage() {}
 
 func (x *StreamPart) ProtoReflect() protoreflect.Message {
-	mi := &file_heliograph_client_proto_msgTypes[10]
+	mi := &file_heliograph_client_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -762,7 +924,7 @@ func (x *StreamPart) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StreamPart.ProtoReflect.Descriptor instead.
 func (*StreamPart) Descriptor() ([]byte, []int) {
-	return file_heliograph_client_proto_rawDescGZIP(), []int{10}
+	return file_heliograph_client_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *StreamPart) GetEntries() []*KeyValue {
@@ -845,9 +1007,23 @@ const file_heliograph_client_proto_rawDesc = "" +
 	"\x06leases\x18\x06 \x03(\x06R\x06leases\"O\n" +
 	"\vScanRequest\x12*\n" +
 	"\x05range\x18\x01 \x01(\v2\x14.heliograph.KeyRangeR\x05range\x12\x14\n" +
-	"\x05stale\x18\x02 \x01(\bR\x05stale\"4\n" +
+	"\x05stale\x18\x02 \x01(\bR\x05stale\"\x99\x01\n" +
 	"\rBackupRequest\x12#\n" +
-	"\rnewest_format\x18\x01 \x01(\rR\fnewestFormat\"\xfb\x03\n" +
+	"\rnewest_format\x18\x01 \x01(\rR\fnewestFormat\x12\x12\n" +
+	"\x04base\x18\x02 \x01(\bR\x04base\x12/\n" +
+	"\achanges\x18\x03 \x01(\v2\x15.heliograph.LogCursorR\achanges\x12\x1e\n" +
+	"\n" +
+	"restorable\x18\x04 \x01(\bR\n" +
+	"restorable\"V\n" +
+	"\tLogCursor\x12\x17\n" +
+	"\asite_id\x18\x01 \x01(\x06R\x06siteId\x12\x14\n" +
+	"\x05index\x18\x02 \x01(\x04R\x05index\x12\x1a\n" +
+	"\bchecksum\x18\x03 \x01(\aR\bchecksum\"v\n" +
+	"\vArchiveHead\x12\x12\n" +
+	"\x04site\x18\x01 \x01(\tR\x04site\x12%\n" +
+	"\x02at\x18\x02 \x01(\v2\x15.heliograph.LogCursorR\x02at\x12\x18\n" +
+	"\aapplied\x18\x03 \x01(\x04R\aapplied\x12\x12\n" +
+	"\x04time\x18\x04 \x01(\x06R\x04time\"\xfb\x03\n" +
 	"\fClientAnswer\x12+\n" +
 	"\x05route\x18\x01 \x01(\v2\x15.heliograph.NodeRouteR\x05route\x12'\n" +
 	"\x05reply\x18\x02 \x01(\v2\x11.heliograph.ReplyR\x05reply\x12.\n" +
@@ -883,7 +1059,7 @@ func file_heliograph_client_proto_rawDescGZIP() []byte {
 	return file_heliograph_client_proto_rawDescData
 }
 
-var file_heliograph_client_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
+var file_heliograph_client_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
 var file_heliograph_client_proto_goTypes = []any{
 	(*NodeRoute)(nil),     // 0: heliograph.NodeRoute
 	(*Endpoint)(nil),      // 1: heliograph.Endpoint
@@ -894,48 +1070,52 @@ var file_heliograph_client_proto_goTypes = []any{
 	(*Lookup)(nil),        // 6: heliograph.Lookup
 	(*ScanRequest)(nil),   // 7: heliograph.ScanRequest
 	(*BackupRequest)(nil), // 8: heliograph.BackupRequest
-	(*ClientAnswer)(nil),  // 9: heliograph.ClientAnswer
-	(*StreamPart)(nil),    // 10: heliograph.StreamPart
-	nil,                   // 11: heliograph.ClientAnswer.WrongModesEntry
-	(*ReadKey)(nil),       // 12: heliograph.ReadKey
-	(*ConflictQuery)(nil), // 13: heliograph.ConflictQuery
-	(*HistoryQuery)(nil),  // 14: heliograph.HistoryQuery
-	(*KeyValue)(nil),      // 15: heliograph.KeyValue
-	(*LeaseInfo)(nil),     // 16: heliograph.LeaseInfo
-	(*Conflict)(nil),      // 17: heliograph.Conflict
-	(*HistoryPage)(nil),   // 18: heliograph.HistoryPage
-	(*KeyRange)(nil),      // 19: heliograph.KeyRange
-	(*Reply)(nil),         // 20: heliograph.Reply
-	(*TreeInfo)(nil),      // 21: heliograph.TreeInfo
-	(*WatchPage)(nil),     // 22: heliograph.WatchPage
-	(Mode)(0),             // 23: heliograph.Mode
+	(*LogCursor)(nil),     // 9: heliograph.LogCursor
+	(*ArchiveHead)(nil),   // 10: heliograph.ArchiveHead
+	(*ClientAnswer)(nil),  // 11: heliograph.ClientAnswer
+	(*StreamPart)(nil),    // 12: heliograph.StreamPart
+	nil,                   // 13: heliograph.ClientAnswer.WrongModesEntry
+	(*ReadKey)(nil),       // 14: heliograph.ReadKey
+	(*ConflictQuery)(nil), // 15: heliograph.ConflictQuery
+	(*HistoryQuery)(nil),  // 16: heliograph.HistoryQuery
+	(*KeyValue)(nil),      // 17: heliograph.KeyValue
+	(*LeaseInfo)(nil),     // 18: heliograph.LeaseInfo
+	(*Conflict)(nil),      // 19: heliograph.Conflict
+	(*HistoryPage)(nil),   // 20: heliograph.HistoryPage
+	(*KeyRange)(nil),      // 21: heliograph.KeyRange
+	(*Reply)(nil),         // 22: heliograph.Reply
+	(*TreeInfo)(nil),      // 23: heliograph.TreeInfo
+	(*WatchPage)(nil),     // 24: heliograph.WatchPage
+	(Mode)(0),             // 25: heliograph.Mode
 }
 var file_heliograph_client_proto_depIdxs = []int32{
-	12, // 0: heliograph.ReadRequest.keys:type_name -> heliograph.ReadKey
-	12, // 1: heliograph.LookupRequest.keys:type_name -> heliograph.ReadKey
-	13, // 2: heliograph.LookupRequest.conflicts:type_name -> heliograph.ConflictQuery
-	14, // 3: heliograph.LookupRequest.history:type_name -> heliograph.HistoryQuery
+	14, // 0: heliograph.ReadRequest.keys:type_name -> heliograph.ReadKey
+	14, // 1: heliograph.LookupRequest.keys:type_name -> heliograph.ReadKey
+	15, // 2: heliograph.LookupRequest.conflicts:type_name -> heliograph.ConflictQuery
+	16, // 3: heliograph.LookupRequest.history:type_name -> heliograph.HistoryQuery
 	5,  // 4: heliograph.LookupRequest.leases:type_name -> heliograph.LeaseQuery
-	15, // 5: heliograph.Lookup.entries:type_name -> heliograph.KeyValue
-	16, // 6: heliograph.Lookup.lease:type_name -> heliograph.LeaseInfo
-	17, // 7: heliograph.Lookup.conflicts:type_name -> heliograph.Conflict
-	18, // 8: heliograph.Lookup.history:type_name -> heliograph.HistoryPage
-	19, // 9: heliograph.ScanRequest.range:type_name -> heliograph.KeyRange
-	0,  // 10: heliograph.ClientAnswer.route:type_name -> heliograph.NodeRoute
-	20, // 11: heliograph.ClientAnswer.reply:type_name -> heliograph.Reply
-	15, // 12: heliograph.ClientAnswer.entries:type_name -> heliograph.KeyValue
-	21, // 13: heliograph.ClientAnswer.trees:type_name -> heliograph.TreeInfo
-	11, // 14: heliograph.ClientAnswer.wrong_modes:type_name -> heliograph.ClientAnswer.WrongModesEntry
-	1,  // 15: heliograph.ClientAnswer.endpoints:type_name -> heliograph.Endpoint
-	6,  // 16: heliograph.ClientAnswer.lookup:type_name -> heliograph.Lookup
-	15, // 17: heliograph.StreamPart.entries:type_name -> heliograph.KeyValue
-	22, // 18: heliograph.StreamPart.watch:type_name -> heliograph.WatchPage
-	23, // 19: heliograph.ClientAnswer.WrongModesEntry.value:type_name -> heliograph.Mode
-	20, // [20:20] is the sub-list for method output_type
-	20, // [20:20] is the sub-list for method input_type
-	20, // [20:20] is the sub-list for extension type_name
-	20, // [20:20] is the sub-list for extension extendee
-	0,  // [0:20] is the sub-list for field type_name
+	17, // 5: heliograph.Lookup.entries:type_name -> heliograph.KeyValue
+	18, // 6: heliograph.Lookup.lease:type_name -> heliograph.LeaseInfo
+	19, // 7: heliograph.Lookup.conflicts:type_name -> heliograph.Conflict
+	20, // 8: heliograph.Lookup.history:type_name -> heliograph.HistoryPage
+	21, // 9: heliograph.ScanRequest.range:type_name -> heliograph.KeyRange
+	9,  // 10: heliograph.BackupRequest.changes:type_name -> heliograph.LogCursor
+	9,  // 11: heliograph.ArchiveHead.at:type_name -> heliograph.LogCursor
+	0,  // 12: heliograph.ClientAnswer.route:type_name -> heliograph.NodeRoute
+	22, // 13: heliograph.ClientAnswer.reply:type_name -> heliograph.Reply
+	17, // 14: heliograph.ClientAnswer.entries:type_name -> heliograph.KeyValue
+	23, // 15: heliograph.ClientAnswer.trees:type_name -> heliograph.TreeInfo
+	13, // 16: heliograph.ClientAnswer.wrong_modes:type_name -> heliograph.ClientAnswer.WrongModesEntry
+	1,  // 17: heliograph.ClientAnswer.endpoints:type_name -> heliograph.Endpoint
+	6,  // 18: heliograph.ClientAnswer.lookup:type_name -> heliograph.Lookup
+	17, // 19: heliograph.StreamPart.entries:type_name -> heliograph.KeyValue
+	24, // 20: heliograph.StreamPart.watch:type_name -> heliograph.WatchPage
+	25, // 21: heliograph.ClientAnswer.WrongModesEntry.value:type_name -> heliograph.Mode
+	22, // [22:22] is the sub-list for method output_type
+	22, // [22:22] is the sub-list for method input_type
+	22, // [22:22] is the sub-list for extension type_name
+	22, // [22:22] is the sub-list for extension extendee
+	0,  // [0:22] is the sub-list for field type_name
 }
 
 func init() { file_heliograph_client_proto_init() }
@@ -954,7 +1134,7 @@ func file_heliograph_client_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_heliograph_client_proto_rawDesc), len(file_heliograph_client_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   12,
+			NumMessages:   14,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

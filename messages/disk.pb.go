@@ -94,7 +94,9 @@ type DumpPart struct {
 	// In rising order of key, across all frames.
 	Rows []*DumpRow `protobuf:"bytes,2,rep,name=rows,proto3" json:"rows,omitempty"`
 	// The last frame: the SHA-256 of every byte before it.
-	Checksum      []byte `protobuf:"bytes,3,opt,name=checksum,proto3" json:"checksum,omitempty"`
+	Checksum []byte `protobuf:"bytes,3,opt,name=checksum,proto3" json:"checksum,omitempty"`
+	// From format 2: a DumpPart of rows, compressed with zstd.
+	Packed        []byte `protobuf:"bytes,4,opt,name=packed,proto3" json:"packed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -146,6 +148,13 @@ func (x *DumpPart) GetRows() []*DumpRow {
 func (x *DumpPart) GetChecksum() []byte {
 	if x != nil {
 		return x.Checksum
+	}
+	return nil
+}
+
+func (x *DumpPart) GetPacked() []byte {
+	if x != nil {
+		return x.Packed
 	}
 	return nil
 }
@@ -212,11 +221,12 @@ const file_heliograph_disk_proto_rawDesc = "" +
 	"\rLogCheckpoint\x12)\n" +
 	"\x05after\x18\x01 \x01(\v2\x13.heliograph.EntryIDR\x05after\x12+\n" +
 	"\x11previous_sequence\x18\x02 \x01(\x04R\x10previousSequence\x12%\n" +
-	"\x0eprevious_bytes\x18\x03 \x01(\x04R\rpreviousBytes\"z\n" +
+	"\x0eprevious_bytes\x18\x03 \x01(\x04R\rpreviousBytes\"\x92\x01\n" +
 	"\bDumpPart\x12)\n" +
 	"\x04meta\x18\x01 \x01(\v2\x15.heliograph.StateMetaR\x04meta\x12'\n" +
 	"\x04rows\x18\x02 \x03(\v2\x13.heliograph.DumpRowR\x04rows\x12\x1a\n" +
-	"\bchecksum\x18\x03 \x01(\fR\bchecksum\"1\n" +
+	"\bchecksum\x18\x03 \x01(\fR\bchecksum\x12\x16\n" +
+	"\x06packed\x18\x04 \x01(\fR\x06packed\"1\n" +
 	"\aDumpRow\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\fR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\fR\x05valueB.Z,github.com/heliograph-kv/heliograph/messagesb\x06proto3"

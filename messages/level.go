@@ -32,7 +32,13 @@ func (b *Batch) Level() uint32 {
 }
 
 // Level is [Batch.Level] for any call.
-func (c *Call) Level() uint32 { return max(c.GetBatch().Level(), c.GetLinkChange().level()) }
+func (c *Call) Level() uint32 {
+	// Upkeep does not count for a batch, since no backup holds what it leaves.
+	if c.GetVerify() != nil || c.GetBatch().GetUpkeep() != nil {
+		return 2
+	}
+	return max(c.GetBatch().Level(), c.GetLinkChange().level())
+}
 
 func (c *LinkChange) level() uint32 {
 	if c.GetAdd().HasOneWayTrees() || c.GetReverse() != nil {

@@ -434,7 +434,9 @@ type LinkSettings struct {
 	Send    []string `protobuf:"bytes,5,rep,name=send,proto3" json:"send,omitempty"`
 	Receive []string `protobuf:"bytes,6,rep,name=receive,proto3" json:"receive,omitempty"`
 	// These override the two above, newest first. No operator sets them, and adding the link again keeps them.
-	Turns         []*Turn `protobuf:"bytes,7,rep,name=turns,proto3" json:"turns,omitempty"`
+	Turns []*Turn `protobuf:"bytes,7,rep,name=turns,proto3" json:"turns,omitempty"`
+	// A restore or a recovery sets it. The other site is then not dialled until the link is added again.
+	Dormant       bool `protobuf:"varint,8,opt,name=dormant,proto3" json:"dormant,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -516,6 +518,13 @@ func (x *LinkSettings) GetTurns() []*Turn {
 		return x.Turns
 	}
 	return nil
+}
+
+func (x *LinkSettings) GetDormant() bool {
+	if x != nil {
+		return x.Dormant
+	}
+	return false
 }
 
 // Turn says which site writes the one-way trees that match a glob.
@@ -2558,7 +2567,7 @@ const file_heliograph_link_proto_rawDesc = "" +
 	"\aChanged\x12\x14\n" +
 	"\x05trees\x18\x01 \x03(\tR\x05trees\x12\x14\n" +
 	"\x05links\x18\x02 \x01(\bR\x05links\x12\"\n" +
-	"\fdictionaries\x18\x03 \x01(\bR\fdictionaries\"\xc2\x01\n" +
+	"\fdictionaries\x18\x03 \x01(\bR\fdictionaries\"\xdc\x01\n" +
 	"\fLinkSettings\x12\x12\n" +
 	"\x04site\x18\x01 \x01(\tR\x04site\x12\x1c\n" +
 	"\taddresses\x18\x02 \x03(\tR\taddresses\x12\x14\n" +
@@ -2566,7 +2575,8 @@ const file_heliograph_link_proto_rawDesc = "" +
 	"\x05elide\x18\x04 \x01(\bR\x05elide\x12\x12\n" +
 	"\x04send\x18\x05 \x03(\tR\x04send\x12\x18\n" +
 	"\areceive\x18\x06 \x03(\tR\areceive\x12&\n" +
-	"\x05turns\x18\a \x03(\v2\x10.heliograph.TurnR\x05turns\"z\n" +
+	"\x05turns\x18\a \x03(\v2\x10.heliograph.TurnR\x05turns\x12\x18\n" +
+	"\adormant\x18\b \x01(\bR\adormant\"z\n" +
 	"\x04Turn\x12\x12\n" +
 	"\x04glob\x18\x01 \x01(\tR\x04glob\x12\x14\n" +
 	"\x05epoch\x18\x02 \x01(\x06R\x05epoch\x12\x16\n" +

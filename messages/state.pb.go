@@ -61,7 +61,10 @@ type StateMeta struct {
 	// A tree has orphans_from.
 	HasOrphans bool `protobuf:"varint,19,opt,name=has_orphans,json=hasOrphans,proto3" json:"has_orphans,omitempty"`
 	// Absent until the first history tree is made.
-	Histories     *HistoryChores `protobuf:"bytes,20,opt,name=histories,proto3" json:"histories,omitempty"`
+	Histories *HistoryChores `protobuf:"bytes,20,opt,name=histories,proto3" json:"histories,omitempty"`
+	// From level 2, and in no backup: the latest check of the copies, and the moment of the latest backup.
+	Check         *StoredCheck `protobuf:"bytes,21,opt,name=check,proto3" json:"check,omitempty"`
+	BackedUp      uint64       `protobuf:"fixed64,22,opt,name=backed_up,json=backedUp,proto3" json:"backed_up,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -234,6 +237,20 @@ func (x *StateMeta) GetHistories() *HistoryChores {
 		return x.Histories
 	}
 	return nil
+}
+
+func (x *StateMeta) GetCheck() *StoredCheck {
+	if x != nil {
+		return x.Check
+	}
+	return nil
+}
+
+func (x *StateMeta) GetBackedUp() uint64 {
+	if x != nil {
+		return x.BackedUp
+	}
+	return 0
 }
 
 // HistoryChores is when the history trees need work.
@@ -2503,7 +2520,7 @@ var File_heliograph_state_proto protoreflect.FileDescriptor
 const file_heliograph_state_proto_rawDesc = "" +
 	"\n" +
 	"\x16heliograph/state.proto\x12\n" +
-	"heliograph\x1a\x15heliograph/call.proto\x1a\x18heliograph/history.proto\x1a\x15heliograph/link.proto\x1a\x15heliograph/site.proto\x1a\x15heliograph/wire.proto\"\xe8\x05\n" +
+	"heliograph\x1a\x15heliograph/call.proto\x1a\x18heliograph/history.proto\x1a\x15heliograph/link.proto\x1a\x15heliograph/site.proto\x1a\x17heliograph/upkeep.proto\x1a\x15heliograph/wire.proto\"\xb4\x06\n" +
 	"\tStateMeta\x12-\n" +
 	"\aapplied\x18\x01 \x01(\v2\x13.heliograph.EntryIDR\aapplied\x126\n" +
 	"\n" +
@@ -2531,7 +2548,9 @@ const file_heliograph_state_proto_rawDesc = "" +
 	"\told_sites\x18\x12 \x03(\tR\boldSites\x12\x1f\n" +
 	"\vhas_orphans\x18\x13 \x01(\bR\n" +
 	"hasOrphans\x127\n" +
-	"\thistories\x18\x14 \x01(\v2\x19.heliograph.HistoryChoresR\thistories\"]\n" +
+	"\thistories\x18\x14 \x01(\v2\x19.heliograph.HistoryChoresR\thistories\x12-\n" +
+	"\x05check\x18\x15 \x01(\v2\x17.heliograph.StoredCheckR\x05check\x12\x1b\n" +
+	"\tbacked_up\x18\x16 \x01(\x06R\bbackedUp\"]\n" +
 	"\rHistoryChores\x12\x17\n" +
 	"\asite_id\x18\x01 \x01(\x06R\x06siteId\x12\x1b\n" +
 	"\tnext_trim\x18\x02 \x01(\x06R\bnextTrim\x12\x16\n" +
@@ -2763,13 +2782,14 @@ var file_heliograph_state_proto_goTypes = []any{
 	(*TreeInfo)(nil),              // 28: heliograph.TreeInfo
 	(*EntryID)(nil),               // 29: heliograph.EntryID
 	(*Membership)(nil),            // 30: heliograph.Membership
-	(Mode)(0),                     // 31: heliograph.Mode
-	(*Pairing)(nil),               // 32: heliograph.Pairing
-	(*StoredHistory)(nil),         // 33: heliograph.StoredHistory
-	(*BatchResult)(nil),           // 34: heliograph.BatchResult
-	(*Version)(nil),               // 35: heliograph.Version
-	(Code)(0),                     // 36: heliograph.Code
-	(*Revisions)(nil),             // 37: heliograph.Revisions
+	(*StoredCheck)(nil),           // 31: heliograph.StoredCheck
+	(Mode)(0),                     // 32: heliograph.Mode
+	(*Pairing)(nil),               // 33: heliograph.Pairing
+	(*StoredHistory)(nil),         // 34: heliograph.StoredHistory
+	(*BatchResult)(nil),           // 35: heliograph.BatchResult
+	(*Version)(nil),               // 36: heliograph.Version
+	(Code)(0),                     // 37: heliograph.Code
+	(*Revisions)(nil),             // 38: heliograph.Revisions
 }
 var file_heliograph_state_proto_depIdxs = []int32{
 	29, // 0: heliograph.StateMeta.applied:type_name -> heliograph.EntryID
@@ -2777,30 +2797,31 @@ var file_heliograph_state_proto_depIdxs = []int32{
 	7,  // 2: heliograph.StateMeta.expiry:type_name -> heliograph.ExpiryProgress
 	2,  // 3: heliograph.StateMeta.leases:type_name -> heliograph.LeaseClock
 	1,  // 4: heliograph.StateMeta.histories:type_name -> heliograph.HistoryChores
-	8,  // 5: heliograph.ExpiryProgress.backlogs:type_name -> heliograph.ExpiryBacklog
-	10, // 6: heliograph.Delta.cells:type_name -> heliograph.Cell
-	10, // 7: heliograph.StoredCells.cells:type_name -> heliograph.Cell
-	31, // 8: heliograph.StoredTree.mode:type_name -> heliograph.Mode
-	20, // 9: heliograph.StoredTree.feed:type_name -> heliograph.FeedStart
-	32, // 10: heliograph.StoredTree.pairings:type_name -> heliograph.Pairing
-	14, // 11: heliograph.StoredTree.heard:type_name -> heliograph.Heard
-	33, // 12: heliograph.StoredTree.history:type_name -> heliograph.StoredHistory
-	16, // 13: heliograph.Conflict.won:type_name -> heliograph.ConflictingWrite
-	16, // 14: heliograph.Conflict.lost:type_name -> heliograph.ConflictingWrite
-	34, // 15: heliograph.StoredLane.result:type_name -> heliograph.BatchResult
-	35, // 16: heliograph.StoredIdempotency.version:type_name -> heliograph.Version
-	36, // 17: heliograph.StoredIdempotency.code:type_name -> heliograph.Code
-	31, // 18: heliograph.StoredIdempotency.mode:type_name -> heliograph.Mode
-	31, // 19: heliograph.KeyRange.mode:type_name -> heliograph.Mode
-	31, // 20: heliograph.ReadKey.mode:type_name -> heliograph.Mode
-	26, // 21: heliograph.HistoryPage.entries:type_name -> heliograph.KeyValue
-	37, // 22: heliograph.HistoryPage.revisions:type_name -> heliograph.Revisions
-	31, // 23: heliograph.TreeInfo.mode:type_name -> heliograph.Mode
-	24, // [24:24] is the sub-list for method output_type
-	24, // [24:24] is the sub-list for method input_type
-	24, // [24:24] is the sub-list for extension type_name
-	24, // [24:24] is the sub-list for extension extendee
-	0,  // [0:24] is the sub-list for field type_name
+	31, // 5: heliograph.StateMeta.check:type_name -> heliograph.StoredCheck
+	8,  // 6: heliograph.ExpiryProgress.backlogs:type_name -> heliograph.ExpiryBacklog
+	10, // 7: heliograph.Delta.cells:type_name -> heliograph.Cell
+	10, // 8: heliograph.StoredCells.cells:type_name -> heliograph.Cell
+	32, // 9: heliograph.StoredTree.mode:type_name -> heliograph.Mode
+	20, // 10: heliograph.StoredTree.feed:type_name -> heliograph.FeedStart
+	33, // 11: heliograph.StoredTree.pairings:type_name -> heliograph.Pairing
+	14, // 12: heliograph.StoredTree.heard:type_name -> heliograph.Heard
+	34, // 13: heliograph.StoredTree.history:type_name -> heliograph.StoredHistory
+	16, // 14: heliograph.Conflict.won:type_name -> heliograph.ConflictingWrite
+	16, // 15: heliograph.Conflict.lost:type_name -> heliograph.ConflictingWrite
+	35, // 16: heliograph.StoredLane.result:type_name -> heliograph.BatchResult
+	36, // 17: heliograph.StoredIdempotency.version:type_name -> heliograph.Version
+	37, // 18: heliograph.StoredIdempotency.code:type_name -> heliograph.Code
+	32, // 19: heliograph.StoredIdempotency.mode:type_name -> heliograph.Mode
+	32, // 20: heliograph.KeyRange.mode:type_name -> heliograph.Mode
+	32, // 21: heliograph.ReadKey.mode:type_name -> heliograph.Mode
+	26, // 22: heliograph.HistoryPage.entries:type_name -> heliograph.KeyValue
+	38, // 23: heliograph.HistoryPage.revisions:type_name -> heliograph.Revisions
+	32, // 24: heliograph.TreeInfo.mode:type_name -> heliograph.Mode
+	25, // [25:25] is the sub-list for method output_type
+	25, // [25:25] is the sub-list for method input_type
+	25, // [25:25] is the sub-list for extension type_name
+	25, // [25:25] is the sub-list for extension extendee
+	0,  // [0:25] is the sub-list for field type_name
 }
 
 func init() { file_heliograph_state_proto_init() }
@@ -2812,6 +2833,7 @@ func file_heliograph_state_proto_init() {
 	file_heliograph_history_proto_init()
 	file_heliograph_link_proto_init()
 	file_heliograph_site_proto_init()
+	file_heliograph_upkeep_proto_init()
 	file_heliograph_wire_proto_init()
 	file_heliograph_state_proto_msgTypes[13].OneofWrappers = []any{}
 	type x struct{}

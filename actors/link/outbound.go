@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/heliograph-kv/heliograph/actors/rules"
 	"github.com/heliograph-kv/heliograph/codec"
 	"github.com/heliograph-kv/heliograph/messages"
@@ -46,6 +48,9 @@ type outbound struct {
 
 func newOutbound(m *Manager, settings *messages.LinkSettings) *outbound {
 	o := &outbound{LinkSettings: settings, m: m, window: newWindow(settings), dialAt: m.now, downSince: m.now, pauses: newBackoff(), reason: "dialling " + settings.Site}
+	if settings.Dormant {
+		o.refused, o.reason = true, fmt.Sprintf("this site was restored or recovered, so it waits for %s to call on it: if it is no rehearsal, run 'link add' again", o.Site)
+	}
 	if slices.ContainsFunc(settings.Turns, isHeldBack) {
 		o.handover.checkAt = m.now
 	}
@@ -54,6 +59,10 @@ func newOutbound(m *Manager, settings *messages.LinkSettings) *outbound {
 
 func (o *outbound) dialIfDue() {
 	if o.dialAt.IsZero() || o.m.now.Before(o.dialAt) {
+		return
+	}
+	if o.Dormant {
+		o.wakeIfCalled()
 		return
 	}
 	if o.address, o.hint = o.hint, ""; o.address == "" {
@@ -70,6 +79,20 @@ func (o *outbound) dialIfDue() {
 	}
 	o.m.out.Tell(rules.Host, &messages.DialLink{Connection: o.connection, Address: o.address, FromSite: hello.FromSite, ToSite: o.Site})
 	o.m.out.Add(transmission(o.connection, &messages.LinkMessage{Level: o.m.levelField(), Body: &messages.LinkMessage_Hello{Hello: hello}}))
+}
+
+// wakeIfCalled adds a dormant link again, as an operator would, once the other site has called.
+func (o *outbound) wakeIfCalled() {
+	if o.dialAt = (time.Time{}); !o.m.hasInbound(o.Site) {
+		return
+	}
+	// It tries until the link has changed. With a step under way, these settings may be outdated.
+	if o.dialAt = o.m.now.Add(o.pauses.Next()); len(o.m.steps) == 0 {
+		awake := proto.CloneOf(o.LinkSettings)
+		awake.Dormant, awake.Turns = false, nil
+		change := &messages.LinkChange{Change: &messages.LinkChange_Add{Add: awake}}
+		o.m.submit(&messages.LinkStep{Step: &messages.LinkStep_Change{Change: change}}, func(*messages.Reply) {})
+	}
 }
 
 func (o *outbound) hangUp() {

@@ -140,10 +140,11 @@ func (c *Client) changeMember(ctx context.Context, action messages.MemberChange_
 }
 
 // Backup streams a checksummed copy of the whole site to w while writes go on.
-// It is of one moment, and holds every write acknowledged before the call. Its
-// format is that of the site's level. After an error, discard what was written.
+// It is of one moment, and holds every write acknowledged before the call, but no
+// value that was deleted or replaced. Its format is that of the site's level, and is
+// compressed from level 2. After an error, discard what was written.
 func (c *Client) Backup(ctx context.Context, w io.Writer) error {
-	if err := c.site().Backup(ctx, w, messages.MaxLevel); err != nil {
+	if err := c.site().Backup(ctx, w, &messages.BackupRequest{NewestFormat: messages.MaxLevel}); err != nil {
 		return fmt.Errorf("back up: %w", err)
 	}
 	return nil

@@ -36,6 +36,11 @@ type Status struct {
 	Elections []Election `json:"elections"`
 	// Disk is the answering node's own. It is zero if that runs release 1.
 	Disk Disk `json:"disk"`
+	// LastBackup is the moment of the latest backup, or one of the last minute's while an archive
+	// keeps up. It is nil if there is none. A witness knows of none, nor of any Check.
+	LastBackup *time.Time `json:"last_backup"`
+	// Check is the latest check of the copies; nil if there has been none.
+	Check *Check `json:"check"`
 }
 
 // Disk is what a node's state takes on its disk, in three parts, and what is left there.

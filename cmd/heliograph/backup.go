@@ -11,6 +11,7 @@ import (
 	"runtime"
 	"time"
 
+	"filippo.io/age"
 	"github.com/dustin/go-humanize"
 
 	"github.com/heliograph-kv/heliograph/cluster"
@@ -18,8 +19,10 @@ import (
 )
 
 type backupCommand struct {
-	File   string `arg:"" help:"The backup file, or - for standard output or input."`
-	Verify bool   `help:"Check the file instead of writing it. This needs no site."`
+	File     string `arg:"" help:"The backup file, or - for standard output or input."`
+	Verify   bool   `help:"Check the file instead of writing it. This needs no site."`
+	Identity string `placeholder:"FILE" help:"With --verify, the file of age's secret keys that decrypts it."`
+	encryption
 	consent
 	Site connection `embed:""`
 }
@@ -30,35 +33,49 @@ func (c *backupCommand) Run(ctx context.Context) error {
 		return errors.New("the file's name is empty")
 	case c.Verify:
 		return c.verify(ctx)
-	case c.File != "-":
-		return c.save(ctx)
-	case isTerminal(os.Stdout):
+	case c.File == "-" && isTerminal(os.Stdout):
 		return errors.New("a backup is not text; redirect standard output, or name a file")
 	}
-	_, err := c.fetch(ctx, os.Stdout)
+	recipients, err := c.recipients()
+	if err != nil {
+		return err
+	}
+	if c.File != "-" {
+		return c.save(ctx, recipients)
+	}
+	_, err = c.fetchEncrypted(ctx, os.Stdout, recipients)
 	return err
 }
 
 func (c *backupCommand) verify(ctx context.Context) error {
+	identities, err := readIdentities("--identity", c.Identity)
+	if err != nil {
+		return err
+	}
 	input, err := openInput(c.File)
 	if err != nil {
 		return err
 	}
 	defer input.Close()
+	file := countReads(input)
 	info, err := interruptibly(ctx, func() (cluster.BackupInfo, error) {
-		meter, file := newProgress(), countReads(input)
+		meter := newProgress()
 		defer meter.clear()
-		return cluster.VerifyBackup(io.TeeReader(file, writerFunc(func([]byte) { meter.show("checked %s", file) })))
+		plain, err := cluster.DecryptBackup(io.TeeReader(file, writerFunc(func([]byte) { meter.show("checked %s", file) })), identities...)
+		if err != nil {
+			return cluster.BackupInfo{}, err
+		}
+		return cluster.VerifyBackup(plain)
 	})
 	if err != nil {
 		return fmt.Errorf("verify %s: %w", input.Name(), err)
 	}
-	fmt.Printf("%s is whole: %s\n", input.Name(), describeBackup(info))
+	fmt.Printf("%s is whole: %s\n", input.Name(), describeBackup(info, file.read.Load()))
 	return nil
 }
 
 // save gives the file its name only once it is verified and synced.
-func (c *backupCommand) save(ctx context.Context) error {
+func (c *backupCommand) save(ctx context.Context, recipients []age.Recipient) error {
 	if err := c.checkTarget(ctx); err != nil {
 		return err
 	}
@@ -70,11 +87,12 @@ func (c *backupCommand) save(ctx context.Context) error {
 	defer os.Remove(partial.Name())
 	defer partial.Close()
 
-	info, err := c.fetch(ctx, partial)
+	info, err := c.fetchEncrypted(ctx, partial, recipients)
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(partial.Sync(), partial.Close()); err != nil {
+	size, err := partial.Seek(0, io.SeekCurrent)
+	if err := errors.Join(err, partial.Sync(), partial.Close()); err != nil {
 		return err
 	}
 	if err := os.Rename(partial.Name(), c.File); err != nil {
@@ -83,7 +101,7 @@ func (c *backupCommand) save(ctx context.Context) error {
 	if err := syncDir(dir); err != nil {
 		return err
 	}
-	fmt.Printf("saved %s: %s\n", c.File, describeBackup(info))
+	fmt.Printf("saved %s: %s\n", c.File, describeBackup(info, size))
 	return nil
 }
 
@@ -101,6 +119,22 @@ func (c *backupCommand) checkTarget(ctx context.Context) error {
 		return c.ask(ctx, c.File+" exists. Replace it?")
 	}
 	return nil
+}
+
+// fetchEncrypted is fetch, if there is no recipient.
+func (c *backupCommand) fetchEncrypted(ctx context.Context, out io.Writer, recipients []age.Recipient) (cluster.BackupInfo, error) {
+	if len(recipients) == 0 {
+		return c.fetch(ctx, out)
+	}
+	encrypted, err := age.Encrypt(out, recipients...)
+	if err != nil {
+		return cluster.BackupInfo{}, err
+	}
+	info, err := c.fetch(ctx, encrypted)
+	if err != nil {
+		return info, err
+	}
+	return info, encrypted.Close()
 }
 
 // fetch copies a backup to out, and verifies it as it passes.
@@ -143,9 +177,9 @@ func syncDir(path string) error {
 	return dir.Sync()
 }
 
-func describeBackup(info cluster.BackupInfo) string {
-	return fmt.Sprintf("site %q, %s, %s, %s; last write: %s",
-		info.Site, count(info.Trees, "tree"), count(info.Keys, "key"), humanize.IBytes(info.Bytes), describeTime(info.LastWrite))
+func describeBackup(info cluster.BackupInfo, fileBytes int64) string {
+	return fmt.Sprintf("site %q, %s, %s, %s of data in a file of %s (format %d); last write: %s", info.Site, count(info.Trees, "tree"),
+		count(info.Keys, "key"), humanize.IBytes(info.Bytes), humanize.IBytes(uint64(fileBytes)), info.Format, describeTime(info.LastWrite))
 }
 
 func describeTime(t time.Time) string {

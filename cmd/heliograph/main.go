@@ -54,6 +54,9 @@ type commandLine struct {
 	Drain      drainCommand      `cmd:"" group:"Operate" help:"Refuse writes, and wait until every linked site has caught up."`
 	Undrain    undrainCommand    `cmd:"" group:"Operate" help:"Take writes again."`
 	Backup     backupCommand     `cmd:"" group:"Operate" help:"Save the whole site to a file, or verify one. \"serve --restore-from\" restores it."`
+	Archive    archiveCommand    `cmd:"" group:"Operate" help:"Keep a backup and every change since, so that any moment can be restored, until Ctrl-C."`
+	Restore    restoreCommand    `cmd:"" group:"Operate" help:"Put one tree back into a running site, from a backup or an archive."`
+	Verify     verifyCommand     `cmd:"" group:"Operate" help:"Have every data node read through its copy now, and compare the copies."`
 	Recover    recoverCommand    `cmd:"" group:"Operate" help:"Make a site of one from a stopped node, when the majority is gone for good."`
 	Frame      frameCommand      `cmd:"" group:"Operate" help:"Look inside what one site sends another."`
 	Secret     secretCommand     `cmd:"" group:"Operate" help:"Print a new random secret, for a secret file or a token file."`

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -10,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"filippo.io/age"
 	"github.com/alecthomas/kong"
 	"github.com/google/go-cmp/cmp"
 	"github.com/rogpeppe/go-internal/testscript"
@@ -41,12 +43,16 @@ func TestServeFlagsFillTheWholeConfig(t *testing.T) {
 	if err := os.WriteFile(dictionary, []byte("some common words"), 0o600); err != nil {
 		t.Fatal(err)
 	}
+	identity, err := age.GenerateX25519Identity()
+	identities := filepath.Join(t.TempDir(), "identities")
+	check(t, errors.Join(err, os.WriteFile(identities, []byte(identity.String()), 0o600)))
+	t.Setenv("HELIOGRAPH_RESTORE_IDENTITY", identities)
 	t.Setenv("HELIOGRAPH_DICTIONARY", "7="+dictionary)
 	got, err := parse(t, strings.Fields(`serve --dir d --name a --role replica --site east --join h:3,h:4 --priority 5
 		--min-copies 2 --restore-from backup --listen h:5 --advertise h:6 --api h:7 --preset wan --heartbeat 1s
 		--heartbeat-timeout 2s --election-timeout 3s --standby-after 4s --catch-up-writes 6 --cache-size 1.5GiB
 		--pending-size 10MB --pin-size 1GiB --reserve-size 4096 --secret-file secrets --token-file tokens --insecure
-		--history-age 2h --tls-client-ca authority --audit-trees orders,stock-*
+		--history-age 2h --check-every 3h --restore-at 2026-05-04T09:30:00Z --tls-client-ca authority --audit-trees orders,stock-*
 		--feed-size 2MiB --link-secret-file link-secrets --tombstone-age 5s --clock-bound 6s --wire-version 5 --wire-floor 4
 		--wire-minimum 3 --no-wire-negotiation --encoder json --compression none --compression-level 9 --min-compress-size 100
 		--min-dictionary-compress-size 10 --max-inflated-size 8MiB --train-dictionaries --max-level 1 --advertise-api h:8`)...).Serve.Node.config()
@@ -59,13 +65,14 @@ func TestServeFlagsFillTheWholeConfig(t *testing.T) {
 		Site: cluster.SiteConfig{
 			Name: "east", Founders: map[string]string{"a": "h:1", "b": "h:2"}, Join: []string{"h:3", "h:4"},
 			Priority: 5, MinCopies: 2, RestoreFrom: "backup", MaxLevel: 1,
+			RestoreAt: time.Date(2026, 5, 4, 9, 30, 0, 0, time.UTC), RestoreIdentities: got.Site.RestoreIdentities,
 		},
 		Network: cluster.NetworkConfig{Listen: "h:5", Advertise: "h:6", API: "h:7", AdvertiseAPI: "h:8"},
 		Timing: cluster.TimingConfig{
 			Preset: cluster.PresetWAN, Heartbeat: time.Second, HeartbeatTimeout: 2 * time.Second,
 			ElectionTimeout: 3 * time.Second, StandbyAfter: 4 * time.Second, CatchUpWrites: 6,
 		},
-		Storage: cluster.StorageConfig{LogBytes: 256 << 20, FeedBytes: 2 << 20, CacheBytes: 3 << 29, PendingBytes: 10_000_000, PinBytes: 1 << 30, ReserveBytes: 4096, HistoryAge: 2 * time.Hour},
+		Storage: cluster.StorageConfig{LogBytes: 256 << 20, FeedBytes: 2 << 20, CacheBytes: 3 << 29, PendingBytes: 10_000_000, PinBytes: 1 << 30, ReserveBytes: 4096, HistoryAge: 2 * time.Hour, CheckEvery: 3 * time.Hour},
 		Security: cluster.SecurityConfig{
 			SecretFile: "secrets", LinkSecretFile: "link-secrets", TokenFile: "tokens", TLSCertFile: "cert", TLSKeyFile: "key", Insecure: true,
 			TLSClientCAFile: "authority", AuditTrees: []string{"orders", "stock-*"},
@@ -79,7 +86,7 @@ func TestServeFlagsFillTheWholeConfig(t *testing.T) {
 			},
 		},
 	}
-	if diff := cmp.Diff(want, got, cmp.Comparer(func(a, b *codec.Dictionary) bool { return a == b })); diff != "" {
+	if diff := cmp.Diff(want, got, cmp.Comparer(func(a, b *codec.Dictionary) bool { return a == b }), cmp.Comparer(func(a, b *age.X25519Identity) bool { return a == b })); diff != "" {
 		t.Error(diff)
 	}
 

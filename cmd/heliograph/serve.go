@@ -34,6 +34,8 @@ func (c *serveCommand) Validate() error {
 		return errors.New("--etcd-tree, --etcd-advertise and --etcd-progress-interval need --etcd")
 	case c.Node.HistoryAge != nil && *c.Node.HistoryAge < 0:
 		return fmt.Errorf("--history-age cannot be negative, as %s is", c.Node.HistoryAge)
+	case c.Node.CheckEvery != nil && *c.Node.CheckEvery < 0:
+		return fmt.Errorf("--check-every cannot be negative, as %s is", c.Node.CheckEvery)
 	}
 	for flag, address := range map[string]string{"--etcd": c.Etcd.Etcd, "--etcd-advertise": c.Etcd.EtcdAdvertise} {
 		if _, _, err := net.SplitHostPort(address); address != "" && (err != nil || strings.Contains(address, "/")) {

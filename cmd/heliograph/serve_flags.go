@@ -2,12 +2,15 @@ package main
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
+	"io/fs"
 	"log/slog"
 	"math"
 	"strings"
 	"time"
 
+	"filippo.io/age"
 	"github.com/dustin/go-humanize"
 
 	"github.com/heliograph-kv/heliograph/cluster"
@@ -22,13 +25,15 @@ type nodeFlags struct {
 	Role     cluster.Role `group:"Node" enum:"data,witness,replica" default:"data" help:"What an empty node asks to be: ${enum}."`
 	LogLevel slog.Level   `group:"Node" default:"info" help:"The least level to log: debug, info, warn or error."`
 
-	Site        string   `group:"Site" placeholder:"NAME" help:"The site's name. Default: \"default\", or that of the site joined."`
-	Founders    founders `group:"Site" placeholder:"NAME=HOST:PORT,..." help:"The first members and their peer addresses. Give every founder the same list."`
-	Join        []string `group:"Site" placeholder:"HOST:PORT" help:"Peer addresses of a running site for an empty node to join."`
-	Priority    int      `group:"Site" placeholder:"N" help:"A primary hands over to an in-sync mirror with a higher priority."`
-	MinCopies   int      `group:"Site" placeholder:"N" help:"Refuse writes that fewer data nodes would hold. Default: 1."`
-	RestoreFrom string   `group:"Site" placeholder:"FILE" help:"A backup that fills the site as it is founded."`
-	MaxLevel    int      `group:"Site" placeholder:"N" enum:"1,2" default:"2" help:"Hold the site at a level. At 1, its nodes can go back to release 1. Default: ${default}."`
+	Site            string   `group:"Site" placeholder:"NAME" help:"The site's name. Default: \"default\", or that of the site joined."`
+	Founders        founders `group:"Site" placeholder:"NAME=HOST:PORT,..." help:"The first members and their peer addresses. Give every founder the same list."`
+	Join            []string `group:"Site" placeholder:"HOST:PORT" help:"Peer addresses of a running site for an empty node to join."`
+	Priority        int      `group:"Site" placeholder:"N" help:"A primary hands over to an in-sync mirror with a higher priority."`
+	MinCopies       int      `group:"Site" placeholder:"N" help:"Refuse writes that fewer data nodes would hold. Default: 1."`
+	RestoreFrom     string   `group:"Site" placeholder:"SOURCE" help:"A backup's file, or an archive's directory, that fills the site as it is founded."`
+	RestoreAt       moment   `group:"Site" placeholder:"TIME" help:"The moment of that archive: RFC 3339, or an age such as 10m. Default: its latest."`
+	RestoreIdentity string   `group:"Site" placeholder:"FILE" help:"The file of age's secret keys that decrypts it."`
+	MaxLevel        int      `group:"Site" placeholder:"N" enum:"1,2" default:"2" help:"Hold the site at a level. At 1, its nodes can go back to release 1. Default: ${default}."`
 
 	API          string `group:"Network" default:"${api}" placeholder:"HOST:PORT" help:"Where clients connect. Default: ${default}."`
 	Listen       string `group:"Network" placeholder:"HOST:PORT" help:"Where other nodes connect. Default: the node's address in --founders, or nowhere."`
@@ -49,6 +54,7 @@ type nodeFlags struct {
 	ReserveSize size           `group:"Storage" placeholder:"SIZE" help:"The free disk space below which only deletes are taken. Default: 512MiB, or a quarter of a small disk."`
 	PinSize     size           `group:"Storage" placeholder:"SIZE" help:"The bound on old data that slow scans and backups keep on disk. Default: a quarter more than the data, and at least 256MiB."`
 	HistoryAge  *time.Duration `group:"Storage" placeholder:"DURATION" help:"How long history trees keep their past; 0 leaves compaction to clients. Default: 24h."`
+	CheckEvery  *time.Duration `group:"Storage" placeholder:"DURATION" help:"How often the data nodes read through their copies and compare them; 0 leaves it to \"heliograph verify\". Default: 24h."`
 
 	SecretFile     string   `group:"Security" placeholder:"FILE" help:"The site's secrets, one on each line. \"heliograph secret\" makes one."`
 	LinkSecretFile string   `group:"Security" placeholder:"FILE" help:"The secrets shared with linked sites, one on each line. They must differ from the site's. One that is followed by site=NAME is for that site alone."`
@@ -64,11 +70,13 @@ type nodeFlags struct {
 
 func (f *nodeFlags) config() (cluster.Config, error) {
 	links, err := f.Links.config()
+	identities, identitiesErr := f.restoreIdentities()
 	return cluster.Config{
 		Dir: f.Dir, Name: f.Name, Role: f.Role,
 		Site: cluster.SiteConfig{
 			Name: f.Site, Founders: f.Founders, Join: f.Join,
-			Priority: f.Priority, MinCopies: f.MinCopies, RestoreFrom: f.RestoreFrom, MaxLevel: f.MaxLevel,
+			Priority: f.Priority, MinCopies: f.MinCopies, MaxLevel: f.MaxLevel,
+			RestoreFrom: f.RestoreFrom, RestoreAt: f.RestoreAt.byOwnClock(), RestoreIdentities: identities,
 		},
 		Network: cluster.NetworkConfig{Listen: f.Listen, Advertise: f.Advertise, API: f.API, AdvertiseAPI: f.AdvertiseAPI},
 		Timing: cluster.TimingConfig{
@@ -77,22 +85,33 @@ func (f *nodeFlags) config() (cluster.Config, error) {
 		},
 		Storage: cluster.StorageConfig{
 			LogBytes: int64(f.LogSize), FeedBytes: int64(f.FeedSize), CacheBytes: int64(f.CacheSize),
-			PendingBytes: int64(f.PendingSize), ReserveBytes: int64(f.ReserveSize), PinBytes: int64(f.PinSize), HistoryAge: f.historyAge(),
+			PendingBytes: int64(f.PendingSize), ReserveBytes: int64(f.ReserveSize), PinBytes: int64(f.PinSize),
+			HistoryAge: neverIfZero(f.HistoryAge), CheckEvery: neverIfZero(f.CheckEvery),
 		},
 		Security: cluster.SecurityConfig{
 			SecretFile: f.SecretFile, LinkSecretFile: f.LinkSecretFile, TokenFile: f.TokenFile,
 			TLSCertFile: f.TLSCert, TLSKeyFile: f.TLSKey, TLSClientCAFile: f.TLSClientCA, AuditTrees: trimmed(f.AuditTrees), Insecure: f.Insecure,
 		},
 		Links: links,
-	}, err
+	}, cmp.Or(err, identitiesErr)
 }
 
-// historyAge turns the flag's 0, which is never, into the config's.
-func (f *nodeFlags) historyAge() time.Duration {
-	if f.HistoryAge == nil {
+// neverIfZero turns a flag's 0, which is never, into the config's.
+func neverIfZero(flag *time.Duration) time.Duration {
+	if flag == nil {
 		return 0
 	}
-	return cmp.Or(*f.HistoryAge, -1)
+	return cmp.Or(*flag, -1)
+}
+
+// restoreIdentities lets the key be taken off the machine once the site is founded.
+func (f *nodeFlags) restoreIdentities() ([]age.Identity, error) {
+	identities, err := readIdentities("--restore-identity", f.RestoreIdentity)
+	if errors.Is(err, fs.ErrNotExist) {
+		slog.Info("there is no such file of identities, so nothing encrypted can be restored", "file", f.RestoreIdentity)
+		return nil, nil
+	}
+	return identities, err
 }
 
 // etcdFlags mirror etcdapi.Config.

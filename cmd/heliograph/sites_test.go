@@ -7,6 +7,7 @@ import (
 	"context"
 	"encoding/binary"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -16,6 +17,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/klauspost/compress/zstd"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/heliograph-kv/heliograph/actors/eventually"
@@ -188,6 +190,10 @@ func (s *busySite) keysOnDisk(t *testing.T, keys []string) []string {
 		end := frameHeaderBytes + binary.LittleEndian.Uint32(rest)
 		var part messages.DumpPart
 		check(t, part.UnmarshalVT(rest[frameHeaderBytes:end]))
+		if len(part.Packed) > 0 {
+			rows, err := zstd.DecodeTo(nil, part.Packed)
+			check(t, errors.Join(err, part.UnmarshalVT(rows)))
+		}
 		for _, row := range part.Rows {
 			for _, key := range keys {
 				if bytes.HasSuffix(row.Key, []byte(key)) {

@@ -80,6 +80,16 @@ func (c *statusCommand) print(status kv.Status) error {
 		fmt.Printf("Disk:     %s live, %s reclaimable, %s pinned, %s free\n",
 			humanize.IBytes(disk.LiveBytes), humanize.IBytes(disk.ReclaimableBytes), humanize.IBytes(disk.PinnedBytes), humanize.IBytes(disk.FreeBytes))
 	}
+	if status.LastBackup != nil {
+		fmt.Printf("Backup:   %s\n", describeTime(*status.LastBackup))
+	}
+	if check := status.Check; check != nil {
+		var copies []string
+		for _, one := range check.Copies {
+			copies = append(copies, fmt.Sprint(printable(one.Name), " ", one.State))
+		}
+		fmt.Printf("Check:    %s: %s\n", describeTime(check.Began), strings.Join(copies, ", "))
+	}
 	if status.Drained {
 		fmt.Println(`Drained:  writes are refused until "heliograph undrain"`)
 	}

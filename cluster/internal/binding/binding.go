@@ -26,7 +26,8 @@ type Site[Status any] interface {
 	Acquire(ctx context.Context, tree string, key []byte, lease uint64, holder string, wait time.Duration) (model.Result, error)
 
 	Status(ctx context.Context) (Status, error)
-	Backup(ctx context.Context, w io.Writer, newestFormat uint32) error
+	Backup(ctx context.Context, w io.Writer, request *messages.BackupRequest) error
+	BeginCheck(ctx context.Context) (number uint64, err error)
 	Failover(ctx context.Context, to string) (newPrimary string, err error)
 	ChangeMember(ctx context.Context, action messages.MemberChange_Action, name string) error
 	Links(ctx context.Context) (*messages.LinkReport, error)

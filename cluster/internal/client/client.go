@@ -121,6 +121,8 @@ func (c *Client) Call(ctx context.Context, call *messages.Call) (*messages.Reply
 		method, request = rpcwire.Member, call.MemberChange
 	case *messages.Call_LinkChange:
 		method, request = rpcwire.Link, call.LinkChange
+	case *messages.Call_Verify:
+		method = rpcwire.Verify
 	case *messages.Call_LinkQuery:
 		method = rpcwire.Links
 	default:

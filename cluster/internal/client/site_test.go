@@ -173,7 +173,7 @@ func (n *node) Lookup(*messages.LookupRequest) (*messages.Lookup, error) {
 func (n *node) Trees() ([]*messages.TreeInfo, error)          { return nil, nil }
 func (n *node) Scan(*messages.KeyRange) (model.Cursor, error) { return &cursor{node: n}, nil }
 
-func (n *node) Backup(w io.Writer, _ uint32, relay model.Relay) error {
+func (n *node) Backup(w io.Writer, _ *messages.BackupRequest, _ time.Time, relay model.Relay) error {
 	err := relay(model.Changes, func() error {
 		_, err := w.Write(make([]byte, 3<<20))
 		return err

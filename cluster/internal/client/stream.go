@@ -20,9 +20,9 @@ func (c *Client) Scan(ctx context.Context, by time.Time, request *messages.ScanR
 }
 
 // Backup implements [session.Backend].
-func (c *Client) Backup(ctx context.Context, by time.Time, w io.Writer, newestFormat uint32) error {
+func (c *Client) Backup(ctx context.Context, by time.Time, w io.Writer, request *messages.BackupRequest) error {
 	var writeErr error
-	err := c.stream(ctx, by, rpcwire.Backup, &messages.BackupRequest{NewestFormat: newestFormat}, func(part *messages.StreamPart) bool {
+	err := c.stream(ctx, by, rpcwire.Backup, request, func(part *messages.StreamPart) bool {
 		_, writeErr = w.Write(part.Data)
 		return writeErr == nil
 	})

@@ -29,6 +29,7 @@ const (
 	draftFile        = "identity.draft"
 	logDir           = "log"
 	stateDir         = "state"
+	scratchDir       = "restoring"
 	setAsideDir      = "set-aside"
 
 	defaultName      = "n0"
@@ -178,6 +179,9 @@ func (d *Dir) LogPath() string { return d.fs.PathJoin(d.path, logDir) }
 
 // StatePath is where the state belongs.
 func (d *Dir) StatePath() string { return d.fs.PathJoin(d.path, stateDir) }
+
+// ScratchPath is where an archive is replayed.
+func (d *Dir) ScratchPath() string { return d.fs.PathJoin(d.path, scratchDir) }
 
 // CheckFilled reports a member's directory that lacks its log or its state as damaged.
 func (d *Dir) CheckFilled() error {

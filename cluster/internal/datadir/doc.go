@@ -5,6 +5,7 @@
 //	identity.json  the format, id, name, kind and latest roster, with a checksum
 //	log/           see package raftlog
 //	state/         see package store
+//	restoring/     an archive that is being replayed, until the site is founded
 //	set-aside/     the last log, state and identity that were given up
 //
 // A site's member is a directory, known by a random id. The id stands for all

@@ -29,7 +29,7 @@ func (d directory) Fill(start actors.Enrolment) error {
 	}
 	switch {
 	case start.Restore:
-		e.Logger.Info("founded the site from a backup", "site", site, "backup", e.RestoreFrom)
+		e.Logger.Info("founded the site from a backup", "site", site, "backup", e.Restore.Path)
 		err = e.restore(s, start.Founding)
 	case start.Founding != nil:
 		e.Logger.Info("founded the site", "site", site)
@@ -39,10 +39,10 @@ func (d directory) Fill(start actors.Enrolment) error {
 	default:
 		e.Logger.Info("joined the site", "site", site)
 		if e.FoundFrom.Checksum != nil {
-			e.Logger.Warn("the site already exists, so nothing is restored", "backup", e.RestoreFrom)
+			e.Logger.Warn("the site already exists, so nothing is restored", "backup", e.Restore.Path)
 		}
 	}
-	return errors.Join(err, s.close())
+	return errors.Join(err, s.close(), e.closeBackup())
 }
 
 // Open begins a member's life, which a failure of the storage ends from then on.
@@ -54,6 +54,7 @@ func (d directory) Open() (*actors.Storage, error) {
 		return nil, err
 	}
 	l.storage, s.watches = s, watch.NewHub(s.State, l.inTouch)
+	s.OnCheck(s.orders.capture)
 	if err := l.engine.Dictionaries.load(s.State); err != nil {
 		return nil, errors.Join(err, s.close())
 	}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/heliograph-kv/heliograph/actors"
 	"github.com/heliograph-kv/heliograph/actors/election"
+	"github.com/heliograph-kv/heliograph/cluster/internal/archive"
 	"github.com/heliograph-kv/heliograph/cluster/internal/datadir"
 	"github.com/heliograph-kv/heliograph/cluster/internal/metrics"
 	"github.com/heliograph-kv/heliograph/cluster/internal/transport"
@@ -28,7 +29,10 @@ type Settings struct {
 	// The codec of Links uses Dictionaries. The engine supplies FoundFrom and Observer.
 	actors.Settings
 	Dictionaries *Dictionaries
-	RestoreFrom  string
+	// Restore has no path if the node is to restore nothing.
+	Restore archive.Source
+	// CheckEvery is 0 if copies are checked only on request.
+	CheckEvery time.Duration
 	// ClientAddress is where clients are told to find this node, if anywhere.
 	ClientAddress string
 
@@ -53,6 +57,10 @@ type Engine struct {
 	life      atomic.Pointer[life]
 	accepting sync.WaitGroup
 	reigns    reigns
+	// restoring is open from the start until the node has joined a site.
+	restoring *archive.Backup
+	// backedUp is the moment of the latest backup that this process has sent.
+	backedUp atomic.Uint64
 
 	served   chan struct{}
 	onServed sync.Once
@@ -69,7 +77,7 @@ func Start(ctx context.Context, dir *datadir.Dir, settings Settings) (*Engine, e
 	e.Observer = e.Metrics
 	e.reigns.begin(nil)
 	e.connect()
-	err := e.checkBackup()
+	err := e.openBackup(ctx)
 	if err == nil {
 		err = e.beginLife(nil)
 	}
@@ -197,7 +205,7 @@ func (e *Engine) release(lived <-chan struct{}) error {
 		if l != nil {
 			err = l.close()
 		}
-		closed <- errors.Join(err, e.dir.Close())
+		closed <- errors.Join(err, e.closeBackup(), e.dir.Close())
 	}()
 	select {
 	case err := <-closed:

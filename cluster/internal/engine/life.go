@@ -76,6 +76,9 @@ func (e *Engine) beginLife(ended error) error {
 	if l.storage != nil {
 		l.workers.Go(l.tendLabel)
 	}
+	if l.storage != nil && !e.Rules.Witness {
+		l.workers.Go(l.tendChecks)
+	}
 	return nil
 }
 
@@ -94,6 +97,14 @@ func (l *life) dismantle() error {
 	}
 	l.workers.Wait()
 	return err
+}
+
+// meta returns nil in the lobby.
+func (l *life) meta() *messages.StateMeta {
+	if l.storage == nil {
+		return nil
+	}
+	return l.storage.Meta()
 }
 
 func (l *life) inTouch() bool {

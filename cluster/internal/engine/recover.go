@@ -135,7 +135,7 @@ func rebuild(fs vfs.FS, dir *datadir.Dir, level uint32) (err error) {
 	meta := proto.CloneOf(s.Meta())
 	meta.Membership = roster
 	meta.Applied = &messages.EntryID{Index: roster.Index, Term: max(stored.Hard.Term, meta.Applied.Term) + 1}
-	return s.Rebase(meta)
+	return s.Refound(meta)
 }
 
 func eachUnapplied(log *raftlog.Log, stored election.Stored, visit func([]*messages.Entry) error) error {

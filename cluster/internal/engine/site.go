@@ -3,7 +3,6 @@ package engine
 import (
 	"context"
 	"fmt"
-	"io"
 	"time"
 
 	"github.com/heliograph-kv/heliograph/actors"
@@ -20,6 +19,9 @@ func (e *Engine) Call(ctx context.Context, request *messages.Call) *messages.Rep
 	if l.ctx.Err() != nil {
 		return &messages.Reply{Code: messages.Code_NOT_SERVING, Reason: context.Cause(l.ctx).Error()}
 	}
+	if request.GetVerify() != nil {
+		request = l.orderOfCheck(true)
+	}
 	batch, to := request.GetBatch(), actors.TargetOfCall(request)
 	if e.Rules.Witness && (batch != nil || to == rules.Election) {
 		return &messages.Reply{Code: messages.Code_NOT_SERVING, Reason: e.witnessError().Error()}
@@ -30,7 +32,7 @@ func (e *Engine) Call(ctx context.Context, request *messages.Call) *messages.Rep
 	l.actors.Tell(to, &messages.Call{Id: id, Request: request.Request})
 	select {
 	case reply := <-answer:
-		if batch != nil && reply.Code == messages.Code_OK {
+		if len(batch.GetWrites()) > 0 && reply.Code == messages.Code_OK {
 			e.Metrics.Wrote(len(batch.Writes), time.Since(start))
 		}
 		return reply
@@ -131,20 +133,6 @@ func (e *Engine) Trees() ([]*messages.TreeInfo, error) {
 		return nil, err
 	}
 	return state.Trees()
-}
-
-// Backup implements service.Node.
-func (e *Engine) Backup(w io.Writer, newestFormat uint32, relay model.Relay) error {
-	state, err := e.life.Load().readableState()
-	if err != nil {
-		return err
-	}
-	dump, err := state.Backup()
-	if err != nil {
-		return err
-	}
-	defer dump.Close()
-	return dump.Stream(w, min(newestFormat, dump.Level()), relay, nil)
 }
 
 // Route implements service.Node.

@@ -27,6 +27,7 @@ type storage struct {
 	engine *Engine
 	// watches is set once the node runs on it.
 	watches *watch.Hub
+	orders  checkOrders
 
 	// The log writer's own.
 	low                     bool
@@ -55,7 +56,9 @@ func (e *Engine) makeStorage(failed func(error)) (*storage, error) {
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("open the state: %w", err), log.Close())
 	}
-	return &storage{State: opened, log: log, engine: e, stages: map[uint64]*state.Staged{}}, nil
+	s := &storage{State: opened, log: log, engine: e, stages: map[uint64]*state.Staged{}, orders: checkOrders{changed: make(chan struct{}, 1)}}
+	s.orders.publish(opened.Meta().Check)
+	return s, nil
 }
 
 func (s *storage) close() error {
@@ -109,6 +112,7 @@ func (s *storage) Apply(entries []*messages.Entry, membership *messages.Membersh
 	if err != nil {
 		return nil, err
 	}
+	s.orders.publish(s.Meta().Check)
 	if s.watches.Notify(s.Changed()); s.Changed().Dictionaries {
 		err = s.engine.Dictionaries.load(s.State)
 	}
@@ -141,6 +145,7 @@ func (s *storage) InstallStage(stage uint64, meta *messages.StateMeta) error {
 		return err
 	}
 	s.engine.Metrics.Snapshot("installed")
+	s.orders.publish(s.Meta().Check)
 	s.watches.NotifyAll()
 	return s.engine.Dictionaries.load(s.State)
 }

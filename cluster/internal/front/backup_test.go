@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/heliograph-kv/heliograph/cluster/internal/front"
 	"github.com/heliograph-kv/heliograph/cluster/internal/front/fronttest"
@@ -32,7 +33,8 @@ func (*backedUp) Route() model.Route { return model.Route{NodeID: 1, SiteID: 1, 
 
 func (*backedUp) Call(context.Context, *messages.Call) *messages.Reply { return new(messages.Reply) }
 
-func (n *backedUp) Backup(w io.Writer, newestFormat uint32, relay model.Relay) error {
+func (n *backedUp) Backup(w io.Writer, request *messages.BackupRequest, _ time.Time, relay model.Relay) error {
+	newestFormat := min(messages.Level(request.NewestFormat), messages.MaxLevel)
 	n.attempts.Add(1)
 	if newestFormat < n.oldestFormat {
 		return fmt.Errorf("%w: the data needs a newer format", model.ErrNeedsUpgrade)

@@ -23,6 +23,9 @@ type Node interface {
 	ExpiryLateness() time.Duration
 	// OwnLinkReport returns nil unless the node is primary.
 	OwnLinkReport() *messages.LinkReport
+	// LastBackup is zero, and LatestCheck nil, if the node knows of none.
+	LastBackup() time.Time
+	LatestCheck() *messages.StoredCheck
 }
 
 // Disk is a node's use of its disk.
@@ -50,6 +53,7 @@ type Metrics struct {
 	memberState, memberAlert, lagWrites, lagSeconds            *prometheus.Desc
 	seeding                                                    *prometheus.Desc
 	links                                                      linkSeries
+	upkeep                                                     upkeepSeries
 }
 
 // New returns metrics that have yet to be registered.
@@ -92,7 +96,7 @@ func New() *Metrics {
 	m.lagWrites = m.describe("member_lag_writes", "Writes that a member lacks; absent if unknown.", "member")
 	m.lagSeconds = m.describe("member_lag_seconds", "Age of the oldest write that a member lacks, or how long its last took; absent if unknown.", "member")
 	m.seeding = m.describe("member_seeding_ratio", "Estimated share of a member's snapshot that has been sent; absent if none travels.", "member")
-	m.links = m.describeLinks()
+	m.links, m.upkeep = m.describeLinks(), m.describeUpkeep()
 	return m
 }
 
@@ -172,7 +176,7 @@ func (m *Metrics) Collect(out chan<- prometheus.Metric) {
 		for _, row := range links.GetTrees() {
 			m.links.collect(s, row)
 		}
-		warnings += len(links.GetWarnings())
+		warnings += len(links.GetWarnings()) + m.upkeep.collect(s, *node, report)
 	}
 	s.gauge(m.warnings, float64(warnings))
 

@@ -8,6 +8,16 @@ import (
 	"github.com/heliograph-kv/heliograph/messages"
 )
 
+// ErrAbsent is for entries that have been trimmed, or have yet to be written.
+var ErrAbsent = errors.New("not in the log")
+
+// First returns the index of the oldest entry, or of the next if there is none.
+func (l *Log) First() uint64 {
+	l.chainMu.Lock()
+	defer l.chainMu.Unlock()
+	return l.chain.base().index + 1
+}
+
 // span is consecutive entries of one segment, to be fetched with one read.
 type span struct {
 	segment    *segment
@@ -41,7 +51,7 @@ func (l *Log) locate(lo, hi, maxBytes uint64) ([]span, error) {
 	l.chainMu.Lock()
 	defer l.chainMu.Unlock()
 	if base, last := l.chain.base().index, l.chain.newest().lastIndex(); lo <= base || lo > last || hi <= lo {
-		return nil, fmt.Errorf("entries [%d, %d) are not in the log, which has (%d, %d]", lo, hi, base, last)
+		return nil, fmt.Errorf("entries [%d, %d) are %w, which has (%d, %d]", lo, hi, ErrAbsent, base, last)
 	}
 	var spans []span
 	var bytes uint64

@@ -26,4 +26,5 @@ const (
 	Watch    Method = "watch"    // WatchRequest
 	Link     Method = "link"     // LinkChange
 	Links    Method = "links"    // none
+	Verify   Method = "verify"   // none; release 1 lacks it
 )

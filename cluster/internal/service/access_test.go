@@ -34,7 +34,7 @@ var needs = map[string]need{
 	"Get": reading, "Lookup": reading, "Read": reading, "Scan": reading, "Watch": reading, "Follow": reading, "Trees": reading, "Links": reading,
 	"Write": writing, "Sweep": writing, "DeleteSet": writing, "Lock": writing, "TryLock": writing, "Acquire": writing,
 	"Backup": copying, "Failover": administering, "ChangeMember": administering,
-	"ChangeLinks": administering, "WaitLink": administering, "Drain": administering,
+	"ChangeLinks": administering, "WaitLink": administering, "Drain": administering, "BeginCheck": administering,
 }
 
 // notOperations need no access, or have a test of their own.
@@ -108,6 +108,7 @@ func TestASingleCallNeedsTheAccessOfItsKind(t *testing.T) {
 	for call, needed := range map[*messages.Call]need{
 		messages.LinkQueryCall():                                                         reading,
 		{Request: &messages.Call_Batch{Batch: new(messages.Batch)}}:                      writing,
+		{Request: &messages.Call_Verify{Verify: new(messages.CheckOrder)}}:               administering,
 		{Request: &messages.Call_Failover{Failover: new(messages.Failover)}}:             administering,
 		{Request: &messages.Call_MemberChange{MemberChange: new(messages.MemberChange)}}: administering,
 		{Request: &messages.Call_LinkChange{LinkChange: new(messages.LinkChange)}}:       administering,

@@ -7,12 +7,21 @@ import (
 	"github.com/heliograph-kv/heliograph/messages"
 )
 
-// Backup streams a backup in a format no newer than newestFormat, where 0 stands for 1.
-func (c *Caller) Backup(ctx context.Context, w io.Writer, newestFormat uint32) error {
+// Backup streams a backup, or what an archive asks for.
+func (c *Caller) Backup(ctx context.Context, w io.Writer, request *messages.BackupRequest) error {
 	if err := c.admitStream(ctx, Backup); err != nil {
 		return err
 	}
-	return c.record("backup", c.service.session.Backup(c.charged(ctx), w, newestFormat))
+	return c.recordBackup(request, c.service.session.Backup(c.charged(ctx), w, request))
+}
+
+// BeginCheck has every data node check its copy at once, and returns that check's number.
+func (c *Caller) BeginCheck(ctx context.Context) (number uint64, err error) {
+	if err := c.Admit(Administer); err != nil {
+		return 0, err
+	}
+	number, err = c.service.session.BeginCheck(ctx)
+	return number, c.record("verify", err)
 }
 
 // Failover makes the named member, or else the best mirror, the primary.

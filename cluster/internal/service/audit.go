@@ -19,6 +19,8 @@ import (
 const (
 	// Each name has its own allowance, so that a stranger's flood hides nobody else's refusals.
 	refusalsPerWindow, refusalWindow = 10, 10 * time.Second
+	// An archive asks for changes all the time, and has a line this often.
+	archiveLineEvery = time.Hour
 	// These two bound the names that are counted, and the sweeps that are followed.
 	maxRefusedNames, maxSweeps = 1024, 1024
 )
@@ -30,6 +32,8 @@ type audit struct {
 
 	mu      sync.Mutex
 	refused map[string]*allowance
+	// archivedAt has when each name last had a line for an archive.
+	archivedAt map[string]time.Time
 	// sweeps has where range deletes that have a line are to go on from, hashed.
 	sweeps map[uint64]bool
 	seed   maphash.Seed
@@ -43,7 +47,7 @@ type allowance struct {
 func newAudit(logger *slog.Logger, trees []string) *audit {
 	return &audit{
 		logger: cmp.Or(logger, slog.New(slog.DiscardHandler)), trees: trees,
-		refused: map[string]*allowance{}, sweeps: map[uint64]bool{}, seed: maphash.MakeSeed(),
+		refused: map[string]*allowance{}, archivedAt: map[string]time.Time{}, sweeps: map[uint64]bool{}, seed: maphash.MakeSeed(),
 	}
 }
 
@@ -104,6 +108,29 @@ func (c *Caller) record(action string, err error, details ...slog.Attr) error {
 	}
 	c.log(slog.LevelInfo, action, outcome, details)
 	return err
+}
+
+func (c *Caller) recordBackup(request *messages.BackupRequest, err error) error {
+	switch {
+	case request.Changes == nil:
+		return c.record("backup", err)
+	case err == nil && c.service.audit.isArchiveLineDue(c.grant.Label):
+		return c.record("archive", nil)
+	}
+	return err
+}
+
+func (a *audit) isArchiveLineDue(name string) bool {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if time.Since(a.archivedAt[name]) < archiveLineEvery {
+		return false
+	}
+	if len(a.archivedAt) >= maxRefusedNames {
+		clear(a.archivedAt)
+	}
+	a.archivedAt[name] = time.Now()
+	return true
 }
 
 // refuse writes the line for a refusal, unless there have been too many, and returns it.
@@ -191,6 +218,8 @@ func (c *Caller) recordCall(call *messages.Call, reply *messages.Reply) {
 		c.recordBatch(request.Batch, reply.Result.GetExceptions(), err)
 	case *messages.Call_Failover:
 		_ = c.recordFailover(request.Failover.To, err)
+	case *messages.Call_Verify:
+		_ = c.record("verify", err)
 	case *messages.Call_MemberChange:
 		_ = c.recordMemberChange(request.MemberChange.Action, request.MemberChange.Name, err)
 	case *messages.Call_LinkChange:

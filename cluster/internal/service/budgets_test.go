@@ -38,8 +38,8 @@ func TestStreamsAreBoundedUntilTheirCallerIsClosed(t *testing.T) {
 		streams := []func(*service.Caller) error{
 			func(c *service.Caller) error { return c.Scan(ctx, request, nil) },
 			func(c *service.Caller) error { return c.Once().Scan(ctx, request, nil) },
-			func(c *service.Caller) error { return c.Backup(ctx, io.Discard, 0) },
-			func(c *service.Caller) error { return c.Once().Backup(ctx, io.Discard, 0) },
+			func(c *service.Caller) error { return c.Backup(ctx, io.Discard, new(messages.BackupRequest)) },
+			func(c *service.Caller) error { return c.Once().Backup(ctx, io.Discard, new(messages.BackupRequest)) },
 		}
 		var last *service.Caller
 		for i := range 256 {

@@ -3,6 +3,7 @@ package service
 import (
 	"context"
 	"io"
+	"time"
 
 	"github.com/heliograph-kv/heliograph/cluster/internal/model"
 	"github.com/heliograph-kv/heliograph/messages"
@@ -31,9 +32,9 @@ type Node interface {
 	// Follow returns a follower of a history tree, and a channel that is closed once it will never wake.
 	Follow(tree string) (_ model.Follower, ended <-chan struct{}, _ error)
 	// Backup streams the node's own copy, in the newest format that both the site's
-	// level and newestFormat allow. If the data does not fit that format, it returns
-	// [model.ErrNeedsUpgrade] before any byte.
-	Backup(w io.Writer, newestFormat uint32, relay model.Relay) error
+	// level and the request allow. If the data does not fit that format, it returns
+	// [model.ErrNeedsUpgrade] before any byte. The copy has all that was acknowledged before asOf.
+	Backup(w io.Writer, request *messages.BackupRequest, asOf time.Time, relay model.Relay) error
 	// Endpoints lists the site's live data nodes that advertise an address, this one
 	// included. A witness knows them too.
 	Endpoints() []*messages.Endpoint

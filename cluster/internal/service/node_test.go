@@ -6,6 +6,7 @@ import (
 	"io"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"go.uber.org/goleak"
@@ -86,7 +87,7 @@ func (n *node) Watch(ctx context.Context, _ *messages.WatchRequest, _ model.Rela
 	return nil
 }
 
-func (n *node) Backup(io.Writer, uint32, model.Relay) error {
+func (n *node) Backup(io.Writer, *messages.BackupRequest, time.Time, model.Relay) error {
 	n.calls.Add(1)
 	return nil
 }

@@ -32,7 +32,18 @@ func (c *Caller) Status(ctx context.Context) (kv.Status, error) {
 	}
 	status, err := c.service.config.Status(ctx)
 	status.Links = slices.DeleteFunc(status.Links, func(row kv.LinkStatus) bool { return c.hides(row.Tree) })
-	return status, err
+	return c.withVisibleDifferences(status), err
+}
+
+// withVisibleDifferences leaves the caller to learn that copies differ, but not in which other trees.
+func (c *Caller) withVisibleDifferences(status kv.Status) kv.Status {
+	if check := status.Check; check != nil && c.grant.Confined() {
+		i := slices.Index(status.Warnings, model.CopiesDiffer(check.Trees))
+		if check.Trees = slices.DeleteFunc(check.Trees, c.hides); i >= 0 {
+			status.Warnings[i] = model.CopiesDiffer(check.Trees)
+		}
+	}
+	return status
 }
 
 // OwnStatus is [Caller.Status] without the links, and so asks no other node.
@@ -40,7 +51,8 @@ func (c *Caller) OwnStatus(ctx context.Context) (kv.Status, error) {
 	if err := c.Admit(Observe); err != nil {
 		return kv.Status{}, err
 	}
-	return c.service.config.Probe(ctx)
+	status, err := c.service.config.Probe(ctx)
+	return c.withVisibleDifferences(status), err
 }
 
 // Metrics returns the source of the node's metrics.

@@ -65,7 +65,7 @@ func (o Once) check(call *messages.Call) error {
 	switch request := call.Request.(type) {
 	case *messages.Call_Batch:
 		return cmp.Or(o.caller.Admit(Write), model.ValidateBatch(request.Batch))
-	case *messages.Call_Failover:
+	case *messages.Call_Failover, *messages.Call_Verify:
 		return o.caller.Admit(Administer)
 	case *messages.Call_MemberChange:
 		return cmp.Or(o.caller.Admit(Administer), model.ValidateMemberChange(request.MemberChange))
@@ -139,13 +139,13 @@ func (s *Service) watchOnce(ctx context.Context, request *messages.WatchRequest,
 }
 
 // Backup is one attempt at [Caller.Backup].
-func (o Once) Backup(ctx context.Context, w io.Writer, newestFormat uint32) error {
+func (o Once) Backup(ctx context.Context, w io.Writer, request *messages.BackupRequest) error {
 	if err := o.caller.admitStream(ctx, Backup); err != nil {
 		return err
 	}
-	err := o.caller.service.direct.Backup(o.caller.charged(ctx), attemptDeadline(), w, newestFormat)
+	err := o.caller.service.direct.Backup(o.caller.charged(ctx), attemptDeadline(), w, request)
 	if _, again := err.(Unserved); again { //nolint:errorlint // A stream that was cut short wraps one too.
 		return err
 	}
-	return o.caller.record("backup", err)
+	return o.caller.recordBackup(request, err)
 }

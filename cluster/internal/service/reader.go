@@ -156,7 +156,8 @@ func (r reader) Watch(ctx context.Context, by time.Time, request *messages.Watch
 	return streamError(err, errors.Is(err, errBrokenOff))
 }
 
-func (r reader) Backup(ctx context.Context, by time.Time, w io.Writer, newestFormat uint32) error {
+func (r reader) Backup(ctx context.Context, by time.Time, w io.Writer, request *messages.BackupRequest) error {
+	asOf := time.Now()
 	if err := r.await(ctx, by, false); err != nil {
 		return err
 	}
@@ -171,7 +172,7 @@ func (r reader) Backup(ctx context.Context, by time.Time, w io.Writer, newestFor
 		}
 		n, writeErr = w.Write(data)
 		return n, writeErr
-	}), min(messages.Level(newestFormat), messages.MaxLevel), relayOf(ctx, ""))
+	}), request, asOf, relayOf(ctx, ""))
 	return cmp.Or(writeErr, streamError(err, begun))
 }
 

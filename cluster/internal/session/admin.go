@@ -35,6 +35,17 @@ func (s *Session) ChangeMember(ctx context.Context, action messages.MemberChange
 	}))
 }
 
+// BeginCheck has every data node check its copy at once, and returns that check's number.
+func (s *Session) BeginCheck(ctx context.Context) (number uint64, err error) {
+	var a asking
+	err = s.Poll(ctx, func(by time.Time) error {
+		reply, err := s.ask(ctx, by, &a, &messages.Call{Request: &messages.Call_Verify{Verify: new(messages.CheckOrder)}})
+		number = reply.GetResult().GetFirstTime()
+		return err
+	})
+	return number, err
+}
+
 // Failover makes the named member, or else the best mirror, the primary. It
 // returns that member's name once it serves.
 func (s *Session) Failover(ctx context.Context, to string) (string, error) {

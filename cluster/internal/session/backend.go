@@ -30,7 +30,7 @@ type Backend interface {
 	// be resumed, so its errors may be Transient at any time.
 	Watch(ctx context.Context, by time.Time, request *messages.WatchRequest, page func(*messages.WatchPage) bool) error
 	Trees(ctx context.Context, by time.Time) ([]*messages.TreeInfo, error)
-	Backup(ctx context.Context, by time.Time, w io.Writer, newestFormat uint32) error
+	Backup(ctx context.Context, by time.Time, w io.Writer, request *messages.BackupRequest) error
 	Leadership(ctx context.Context, by time.Time) (Leadership, error)
 	// Close ends the attempts in progress.
 	Close()

@@ -115,7 +115,7 @@ func TestAStreamThatFailsIsAnErrorAndIsNotRepeated(t *testing.T) {
 			t.Fatalf("%d pages and %d closes", pages, cursor.closes)
 		}
 		got, barriers := s.refuseUntil(start(func() (model.Result, error) {
-			return model.Result{}, s.Backup(t.Context(), io.Discard, messages.MaxLevel)
+			return model.Result{}, s.Backup(t.Context(), io.Discard, new(messages.BackupRequest))
 		}), messages.Code_OK, "")
 		if wantError(t, got.err, model.ErrUnavailable); barriers != 1 {
 			t.Fatalf("%d barriers", barriers)

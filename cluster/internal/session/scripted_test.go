@@ -7,6 +7,7 @@ import (
 	"sync"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/heliograph-kv/heliograph/cluster/internal/model"
 	"github.com/heliograph-kv/heliograph/cluster/internal/service"
@@ -207,7 +208,7 @@ func (site) Lookup(*messages.LookupRequest) (*messages.Lookup, error) {
 	return new(messages.Lookup), nil
 }
 
-func (site) Backup(w io.Writer, _ uint32, _ model.Relay) error {
+func (site) Backup(w io.Writer, _ *messages.BackupRequest, _ time.Time, _ model.Relay) error {
 	if _, err := w.Write([]byte("the first half")); err != nil {
 		return err
 	}

@@ -126,10 +126,10 @@ func (s *Session) Trees(ctx context.Context) (trees []*messages.TreeInfo, err er
 	return trees, err
 }
 
-// Backup streams a backup that holds every write acknowledged before the call, in a
-// format no newer than newestFormat.
-func (s *Session) Backup(ctx context.Context, w io.Writer, newestFormat uint32) error {
-	return s.Poll(ctx, func(by time.Time) error { return s.backend.Backup(ctx, by, w, newestFormat) })
+// Backup streams a backup that holds every write acknowledged before the call, or
+// what an archive asks for.
+func (s *Session) Backup(ctx context.Context, w io.Writer, request *messages.BackupRequest) error {
+	return s.Poll(ctx, func(by time.Time) error { return s.backend.Backup(ctx, by, w, request) })
 }
 
 // Poll is the function [Poll], which also ends when the session is closed.

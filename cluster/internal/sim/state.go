@@ -34,6 +34,8 @@ type base struct {
 	applied entryID
 	meta    *messages.StateMeta
 	dump    []byte
+	// restored is set if the dump is a backup, and no snapshot.
+	restored bool
 }
 
 // write is one atomic write of the applier's.
@@ -79,7 +81,7 @@ func (s *volatileState) found(start actors.Enrolment) {
 	founding := start.Founding
 	s.base = base{applied: idOf(founding.Applied), meta: founding}
 	if backup := s.node.backup.dump; start.Restore {
-		s.base.dump, s.base.meta = backup, must(state.Verify(bytes.NewReader(backup))).Meta
+		s.base.dump, s.base.meta, s.base.restored = backup, must(state.Verify(bytes.NewReader(backup))).Meta, true
 		s.base.meta.Applied, s.base.meta.Membership = founding.Applied, founding.Membership
 	}
 	// A rebuilt state does not say that it was installed here, so the log is told.
@@ -110,6 +112,9 @@ func (s *volatileState) rebuild() {
 	switch {
 	case s.base.dump != nil:
 		check(s.Install(must(s.Stage(bytes.NewReader(s.base.dump))), meta))
+		if s.base.restored {
+			check(s.Refound(meta))
+		}
 	case s.base.applied.index == 1:
 		// The same state as installing a founding record gives, at less cost.
 		entries = append(entries, &messages.Entry{Index: 1, Term: s.base.applied.term})
@@ -140,8 +145,9 @@ func (s *volatileState) Apply(entries []*messages.Entry, membership *messages.Me
 	return results, nil
 }
 
-func (s *volatileState) dump() []byte {
-	dump := must(s.Dump())
+func (s *volatileState) dump() []byte { return bytesOf(must(s.Dump())) }
+
+func bytesOf(dump *state.Dump) []byte {
 	defer dump.Close()
 	var out bytes.Buffer
 	check(dump.Stream(&out, dump.Level(), model.Once, nil))
@@ -153,7 +159,7 @@ func (s *volatileState) InstallStage(number uint64, meta *messages.StateMeta) er
 	delete(s.stages, number)
 	s.node.Counts["snapshot installed"]++
 	s.node.tell(s.node.name, "installs a snapshot through entry %v", idOf(meta.Applied))
-	s.base, s.writes, s.synced = base{idOf(meta.Applied), meta, staged.dump}, nil, 0
+	s.base, s.writes, s.synced = base{applied: idOf(meta.Applied), meta: meta, dump: staged.dump}, nil, 0
 	s.node.checkStamp()
 	s.node.ambush()
 	return s.Install(staged.Staged, meta)

@@ -34,7 +34,7 @@ func (n *node) takeBackup() backup {
 	}
 	// A rollback can be seen only while the feed still has the peer's cursor.
 	if len(n.nodes) > 1 || d.log.last() != d.state.applied() || n.feedBytes < ampleFeedBytes {
-		taken.dump, taken.format = d.state.dump(), messages.Level(d.state.Meta().Format)
+		taken.dump, taken.format = bytesOf(must(d.state.Backup())), messages.Level(d.state.Meta().Format)
 		return taken
 	}
 	taken.directory = &disk{

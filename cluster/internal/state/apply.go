@@ -50,6 +50,12 @@ func (s *State) Apply(entries []*messages.Entry, membership *messages.Membership
 			}
 			return a.copyMeta(), nil
 		})
+		if err == nil && done > 0 && s.onCheck != nil && proposals[done-1].ordersCheck() {
+			var dump *Dump
+			if dump, err = s.Dump(); err == nil {
+				s.onCheck(dump)
+			}
+		}
 		if err != nil {
 			return nil, err
 		}
@@ -163,12 +169,12 @@ func newApplier(rows store.Reader, meta *messages.StateMeta) (*applier, error) {
 	return a, err
 }
 
-// copyMeta shares the roster with the copy, since it is large and never changed in place.
+// copyMeta shares the roster and the check with the copy, since they are large and never changed in place.
 func (a *applier) copyMeta() *messages.StateMeta {
-	roster := a.meta.Membership
-	a.meta.Membership = nil
+	roster, check := a.meta.Membership, a.meta.Check
+	a.meta.Membership, a.meta.Check = nil, nil
 	meta := proto.CloneOf(a.meta)
-	a.meta.Membership, meta.Membership = roster, roster
+	a.meta.Membership, meta.Membership, a.meta.Check, meta.Check = roster, roster, check, check
 	return meta
 }
 
@@ -181,14 +187,14 @@ func (a *applier) batchOptions(proposals []proposal) store.BatchOptions {
 		reads = reads || p.Chores
 		for _, batch := range p.Batches {
 			bytes += (len(batch.Writes) + 1) * rowOverheadBytes
-			reads = reads || batch.LinkStep != nil || slices.ContainsFunc(batch.Writes, func(write *messages.Write) bool { return a.readsRows(write, p.Stamp) })
+			reads = reads || batch.LinkStep != nil || batch.Upkeep != nil || slices.ContainsFunc(batch.Writes, func(write *messages.Write) bool { return a.readsRows(write, p.Stamp) })
 		}
 	}
 	return store.BatchOptions{Bytes: bytes, Readable: reads}
 }
 
 // apply writes the effects of some of the proposals to a batch, and fills in their results. It
-// stops early if the batch grows large, but not before an index. After an error the caches are
+// stops early if the batch grows large or a check begins, but not before an index. After an error the caches are
 // ahead of the rows, and the applier is of no use.
 func (a *applier) apply(batch store.Batch, proposals []proposal, results []*messages.ProposalResult, notBefore uint64) (applied int, err error) {
 	a.lanes.makeRoom()
@@ -198,7 +204,7 @@ func (a *applier) apply(batch store.Batch, proposals []proposal, results []*mess
 		if err := a.applyEntry(p.Proposal, results[i]); err != nil {
 			return applied, err
 		}
-		if applied++; batch.Bytes() > maxRewrittenBytes && p.entry.Index > notBefore {
+		if applied++; (batch.Bytes() > maxRewrittenBytes || p.ordersCheck()) && p.entry.Index > notBefore {
 			break
 		}
 	}
@@ -212,10 +218,13 @@ func (a *applier) applyEntry(entry *messages.Proposal, result *messages.Proposal
 	a.liftHistories()
 	result.Results, result.Codes = make([]*messages.BatchResult, len(entry.Batches)), make([]messages.Code, len(entry.Batches))
 	for i, batch := range entry.Batches {
-		if batch.LinkStep != nil {
+		switch {
+		case batch.LinkStep != nil:
 			// A step needs no lane: it names the state that it starts from.
 			result.Results[i], err = a.applyLinkStep(batch.LinkStep)
-		} else {
+		case batch.Upkeep != nil && a.level > messages.FirstLevel:
+			result.Results[i], err = a.applyUpkeep(batch.Upkeep)
+		default:
 			result.Results[i], result.Codes[i], err = a.applyOnce(batch)
 		}
 		if err != nil {

@@ -18,6 +18,8 @@
 //
 // A history tree has no feed, and no link ships it. Its writes, reads and chores are in history*.go.
 //
+// A batch may instead be upkeep, which changes no tree: a check of the copies, or a note of a backup (upkeep.go).
+//
 // A delivery may show that two sites wrote a key at once (concurrency.go, conflicts.go).
 //
 // # Levels
@@ -56,6 +58,7 @@
 //	10 name key           StoredValue, in an lww tree
 //	11, 12, 13 name row   StoredCells, in a counter, set or register tree
 //	14 name key           StoredHead, in a history tree
+//	1e                    TreeDigests: the first that were reported in the latest check
 //	1f name row           StoredVersion: the key as in a set, then its revision and index, inverted
 //	20 generation name position   FeedRow, by its last position
 //
@@ -76,7 +79,8 @@
 // A space of rows is a number and an entry in the table spaces, with its key in
 // keys.go and a line above. Dumps carry it with no more work. Only a batch for which
 // messages.Batch.Level gives the new level may write the first such row, since that
-// is what raises the format. Conflicts need none, because no backup holds them.
+// is what raises the format. Conflicts and checks need none, because no backup holds them.
+// If its rows can hold old values, list it in backup.go; if they belong to a tree, in digest.go.
 //
 // A field of StateMeta needs no code to be kept. It must stay zero at older levels.
 package state

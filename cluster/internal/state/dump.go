@@ -1,6 +1,7 @@
 package state
 
 import (
+	"errors"
 	"io"
 
 	"github.com/heliograph-kv/heliograph/cluster/internal/store"
@@ -12,15 +13,6 @@ type Dump = store.Dump
 
 // Dump captures the state. It copies nothing yet.
 func (s *State) Dump() (*Dump, error) { return s.store.Dump() }
-
-// Backup is Dump without the conflicts. They hold old values, and release 1 could not read them.
-func (s *State) Backup() (*Dump, error) {
-	dump, err := s.store.Dump()
-	if err == nil {
-		dump.LeaveOut(spaceConflicts)
-	}
-	return dump, err
-}
 
 // Summary describes a sound dump: its Format, Meta and Checksum, and what it holds.
 type Summary struct {
@@ -95,3 +87,20 @@ func (s *State) Install(staged *Staged, meta *messages.StateMeta) error {
 
 // Rebase is Install with the rows that the state already has.
 func (s *State) Rebase(meta *messages.StateMeta) error { return s.store.Rebase(meta) }
+
+// Refound is Rebase for a site that has been restored or recovered. Its links become dormant,
+// since it may be a rehearsal beside the site that they are for.
+func (s *State) Refound(meta *messages.StateMeta) error {
+	err := s.store.Write(store.BatchOptions{}, func(batch store.Batch) (*messages.StateMeta, error) {
+		links, err := readLinks(batch.Committed)
+		for _, link := range links {
+			link.Dormant = true
+			err = errors.Join(err, batch.SetMessage(linkKey(link.Site), link))
+		}
+		return s.Meta(), err
+	})
+	if err != nil {
+		return err
+	}
+	return s.Rebase(meta)
+}

@@ -55,11 +55,16 @@ func (a *applier) dropHistory(t *tree) (*messages.WriteException, error) {
 func (a *applier) clearHistory(t *tree, revision int64) error {
 	a.forgetLastHead()
 	t.journal, t.journalBytes = nil, 0
-	t.History = &messages.StoredHistory{Revisions: &messages.Revisions{Latest: revision, Compacted: revision, Kept: revision, Opaque: revision, Trimmed: revision}}
+	t.History = &messages.StoredHistory{Revisions: onlyRevision(revision)}
 	return errors.Join(
 		a.batch.DeleteSpan(headsOf(t.name, model.Span{})),
 		a.batch.DeleteSpan(store.Prefixed(versionPrefix(nil, t.name))),
 		a.batch.DeleteSpan(store.Prefixed(journalPrefix(t.name))))
+}
+
+// onlyRevision is for a tree that has no past.
+func onlyRevision(revision int64) *messages.Revisions {
+	return &messages.Revisions{Latest: revision, Compacted: revision, Kept: revision, Opaque: revision, Trimmed: revision}
 }
 
 // histories returns the trees that have ever been history trees, by name.

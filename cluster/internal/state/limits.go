@@ -18,6 +18,8 @@ const (
 
 	maxLinks        = 64
 	maxDictionaries = 256
+	// A check remembers so many members, which is twice as many as a site has, and names so many trees.
+	maxFindings, maxDiffering = 64, 8
 	// maxPreparedBytes is far above any batch that a site accepts, even as CRDT deltas.
 	maxPreparedBytes = 32 << 20
 

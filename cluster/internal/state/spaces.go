@@ -23,6 +23,7 @@ const (
 	spaceConflicts    byte = 0x0e
 	spaceJournal      byte = 0x0f
 	spaceHeads             = spaceFirstMode + byte(history)
+	spaceDigests      byte = 0x1e
 	spaceVersions     byte = 0x1f
 	// Each mode has a space for its trees' rows, counting from this one.
 	spaceFirstMode = store.FirstValueSpace
@@ -49,6 +50,7 @@ var spaces = map[byte]func(totals *Totals, row []byte) bool{
 	spaceConflicts:    anyRow,
 	spaceJournal:      decodes[messages.StoredJournal],
 	spaceHeads:        decodes[messages.StoredHead],
+	spaceDigests:      anyRow,
 	spaceVersions:     decodes[messages.StoredVersion],
 	spaceFeed:         anyRow,
 }

@@ -16,6 +16,7 @@ type State struct {
 	store   *store.Store
 	applier *applier
 	counts  counts
+	onCheck func(*Dump)
 	// lastHistory spares the reads that come between two writes from each reading their tree's row.
 	lastHistory atomic.Pointer[treeAt]
 }

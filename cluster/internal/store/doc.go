@@ -47,6 +47,8 @@
 // Those between have the other rows in order. [Store.Stage] turns a dump into
 // tables beside the rows, and [Store.Install] swaps them in atomically.
 //
+// A backup is an [Excerpt] of the rows. From format 2, each of its frames of rows is compressed.
+//
 // Formats are numbered as levels are, and all have this framing. StateMeta.format
 // is the oldest that can hold the rows, and [Dump.Stream] writes that one or any
 // later. Format 1 leaves the site's level out of the roster. A reader takes every
@@ -55,7 +57,7 @@
 // # Failure
 //
 // The first disk error or corruption, wherever it is met, goes to Options.Failed,
-// and every later call returns it. Pebble cannot be stopped after some errors, a
+// and every later call returns it. Only a check reports damage and goes on (scrub.go). Pebble cannot be stopped after some errors, a
 // failed write of its manifest among them. Calls still return then, and Close
 // cuts Pebble off from the directory, but its goroutines and memory stay. A disk
 // that hangs without an error holds up whichever call needs it, Close included.

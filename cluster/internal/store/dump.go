@@ -15,9 +15,21 @@ import (
 // Dump is the whole state as of one moment. It belongs to one goroutine, and
 // holds disk space until it is closed.
 type Dump struct {
-	rows    *Snapshot
-	meta    *messages.StateMeta
-	leftOut []byte
+	rows *Snapshot
+	meta *messages.StateMeta
+	// excerpt is set in a backup.
+	excerpt *Excerpt
+	// lastKey is that of the last row passed, and keyBeforePage what that was when the page began.
+	lastKey, keyBeforePage []byte
+}
+
+// Excerpt is the part of a state that a backup holds. Its functions may see a row twice.
+type Excerpt struct {
+	Meta *messages.StateMeta
+	// Omits is given each key, and the one before it.
+	Omits func(previous, key []byte) bool
+	// Edit returns what to write for a row that is not omitted, if anything.
+	Edit func(key, row []byte) (edited []byte, keep bool, err error)
 }
 
 // Dump captures the state. It copies nothing yet.
@@ -44,8 +56,15 @@ func (d *Dump) Exempt() {
 	})
 }
 
-// LeaveOut has the dump skip the rows whose keys begin with one of these bytes.
-func (d *Dump) LeaveOut(spaces ...byte) { d.leftOut = spaces }
+// MakeBackup narrows the dump to an excerpt, and has it compressed if its format allows that.
+func (d *Dump) MakeBackup(excerpt Excerpt) {
+	d.meta, d.excerpt = excerpt.Meta, &excerpt
+	d.rows.omits = func(key []byte) bool {
+		omitted := excerpt.Omits(d.lastKey, key)
+		d.lastKey = append(d.lastKey[:0], key...)
+		return omitted
+	}
+}
 
 // Meta describes the captured state. The caller must not change it.
 func (d *Dump) Meta() *messages.StateMeta { return d.meta }
@@ -77,9 +96,15 @@ func (d *Dump) Stream(w io.Writer, format uint32, relay model.Relay, progress fu
 		return err
 	}
 	var percent uint32
-	d.rows.rest.Lower, d.rows.exhausted = prefixEnd(metaKey()), false
-	for !d.rows.exhausted {
-		if err := out.writeFrame(model.Changes, d.fill); err != nil {
+	packs := d.excerpt != nil && format > messages.FirstLevel
+	for d.start(); !d.rows.exhausted; {
+		err := out.writeFrame(model.Changes, func(next *frame, again bool) error {
+			if err := d.fill(next, again); err != nil || !packs {
+				return err
+			}
+			return next.pack()
+		})
+		if err != nil {
 			return err
 		}
 		percent = max(percent, d.estimatePercent())
@@ -92,15 +117,24 @@ func (d *Dump) Stream(w io.Writer, format uint32, relay model.Relay, progress fu
 	return nil
 }
 
+// start goes to the first row after the meta.
+func (d *Dump) start() {
+	d.rows.rest.Lower, d.rows.exhausted, d.lastKey = prefixEnd(metaKey()), false, nil
+}
+
 func (d *Dump) fill(next *frame, again bool) error {
 	if again {
 		d.rows.Rewind()
+		d.lastKey = d.keyBeforePage
 	}
-	return d.rows.VisitPage(func(key, value []byte) (bool, error) {
-		if slices.Contains(d.leftOut, key[0]) {
-			return true, nil
+	d.keyBeforePage = slices.Clone(d.lastKey)
+	return d.rows.VisitPage(func(key, row []byte) (keep bool, err error) {
+		if d.excerpt != nil {
+			if row, keep, err = d.excerpt.Edit(key, row); !keep || err != nil {
+				return true, err
+			}
 		}
-		err := next.addRow(key, value)
+		err = next.addRow(key, row)
 		return next.bodyBytes() < pageBytes, err
 	})
 }

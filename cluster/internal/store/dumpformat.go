@@ -26,9 +26,15 @@ const (
 	pageBytes = 256 << 10
 	// maxFrameBytes is a page and then the largest row, with room to spare.
 	maxFrameBytes = 32 << 20
-	// dumpRowsField is the number of DumpPart.rows.
-	dumpRowsField protowire.Number = 2
+	// These are the numbers of DumpPart.rows and DumpPart.packed.
+	dumpRowsField, dumpPackedField protowire.Number = 2, 4
+
+	// AgeMagic begins a file that age has encrypted.
+	AgeMagic = "age-encryption.org/"
 )
+
+// ErrEncrypted refuses a backup that has to be decrypted first.
+var ErrEncrypted = errors.New("it is encrypted, and no identity was given")
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
@@ -123,12 +129,17 @@ type frameReader struct {
 	// frameAt is where the latest frame began.
 	frameAt int64
 	body    []byte
+	// unpacked is the body of the latest frame that was compressed.
+	unpacked []byte
 }
 
 func newFrameReader(r io.Reader) (*frameReader, error) {
 	f := &frameReader{r: r, sum: sha256.New()}
 	preamble := make([]byte, preambleBytes)
 	err := f.fill(preamble)
+	if string(preamble) == AgeMagic[:preambleBytes] {
+		return nil, ErrEncrypted
+	}
 	if n := min(int(f.read), len(dumpMagic)); string(preamble[:n]) != dumpMagic[:n] {
 		return nil, errors.New("it is not a Heliograph backup")
 	}
@@ -165,7 +176,11 @@ func (f *frameReader) next() (*messages.DumpPart, error) {
 	if binary.LittleEndian.Uint32(header[8:]) != crc32.Checksum(f.body, castagnoli) {
 		return nil, f.damaged("does not match its checksum")
 	}
-	part, err := f.decode()
+	body, err := f.unpack()
+	if err != nil {
+		return nil, err
+	}
+	part, err := f.decode(body)
 	if err != nil {
 		return nil, err
 	}
@@ -177,25 +192,25 @@ func (f *frameReader) next() (*messages.DumpPart, error) {
 	return part, nil
 }
 
-func (f *frameReader) decode() (*messages.DumpPart, error) {
+func (f *frameReader) decode(body []byte) (*messages.DumpPart, error) {
 	// A writer ends a frame once it has a page, so only its last field may reach
 	// further. That bounds what decoding can be made to allocate.
-	for rest := f.body; len(rest) > 0; {
+	for rest := body; len(rest) > 0; {
 		_, _, n := protowire.ConsumeField(rest)
-		if n < 0 || len(f.body)-len(rest) >= pageBytes {
+		if n < 0 || len(body)-len(rest) >= pageBytes {
 			return nil, f.damaged("cannot be decoded")
 		}
 		rest = rest[n:]
 	}
 	part := new(messages.DumpPart)
 	unmarshal := part.UnmarshalVTUnsafe
-	if field, _, _ := protowire.ConsumeTag(f.body); field != dumpRowsField {
+	if field, _, _ := protowire.ConsumeTag(body); field != dumpRowsField {
 		unmarshal = part.UnmarshalVT // The meta and the checksum outlive the buffer.
-		if len(f.body) > pageBytes {
+		if len(body) > pageBytes {
 			return nil, f.damaged("has a wrong length")
 		}
 	}
-	if unmarshal(f.body) != nil {
+	if unmarshal(body) != nil || len(part.Packed) > 0 {
 		return nil, f.damaged("cannot be decoded")
 	}
 	return part, nil

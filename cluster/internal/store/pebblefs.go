@@ -41,7 +41,7 @@ func (f *pebbleFS) Create(name string, category vfs.DiskWriteCategory) (vfs.File
 		}
 	}
 	// Between two tables is where a compaction can be given up cleanly.
-	if category == compactionCategory && strings.HasSuffix(name, ".sst") {
+	if category == compactionCategory && strings.HasSuffix(name, tableSuffix) {
 		if err := f.roomForCompaction(); err != nil {
 			return nil, err
 		}
@@ -52,7 +52,7 @@ func (f *pebbleFS) Create(name string, category vfs.DiskWriteCategory) (vfs.File
 		return nil, err
 	case strings.HasSuffix(name, blobSuffix):
 		return &haltingFile{File: f.pacer.pace(file), halt: f.halt}, nil
-	case strings.HasSuffix(name, ".sst"):
+	case strings.HasSuffix(name, tableSuffix):
 		return f.pacer.pace(file), nil
 	}
 	return file, nil

@@ -19,8 +19,9 @@ type Snapshot struct {
 	mu     sync.Mutex
 	source *pebble.EventuallyFileOnlySnapshot
 	ended  error
-	// feed is set only for a dump.
-	feed *feedReader
+	// These two are set only for a dump. A row that omits wants left out is not even read.
+	feed  *feedReader
+	omits func(key []byte) bool
 	// rest is the rows not yet visited.
 	rest      Span
 	reverse   bool
@@ -47,13 +48,16 @@ func (v View) Snapshot(rows Span, reverse bool) *Snapshot {
 }
 
 // VisitPage visits rows from where the last call stopped. An error from visit fails the store.
-func (s *Snapshot) VisitPage(visit Visitor) error {
+func (s *Snapshot) VisitPage(visit Visitor) error { return s.visitPage(s.store.use, visit) }
+
+// visitPage reads within use, which says what becomes of an error.
+func (s *Snapshot) visitPage(use func(work func() error) error, visit Visitor) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.ended != nil {
 		return s.ended
 	}
-	return s.store.use(func() error {
+	return use(func() error {
 		if s.lastPage, s.steps = (Span{}), 0; s.exhausted {
 			return nil
 		}
@@ -82,6 +86,9 @@ func (s *Snapshot) walk(iter *pebble.Iterator, visit Visitor) (more bool, err er
 		start, step = iter.Last, iter.Prev
 	}
 	for ok := start(); ok; ok = step() {
+		if s.omits != nil && s.omits(iter.Key()) {
+			continue
+		}
 		row, err := s.feed.rowAt(iter)
 		if err != nil {
 			return false, err

@@ -64,7 +64,8 @@ var rules = map[string]rule{
 
 	"POST /v1/backup":   {tokens: fronttest.BackupOrAdmins},
 	"POST /v1/failover": {tokens: fronttest.Admins}, "POST /v1/members": {tokens: fronttest.Admins}, "POST /v1/links": {tokens: fronttest.Admins},
-	"POST /v1/drain": {tokens: fronttest.Admins, query: "?timeout=never"}, "DELETE /v1/drain": {tokens: fronttest.Admins},
+	"POST /v1/verify": {tokens: fronttest.Admins},
+	"POST /v1/drain":  {tokens: fronttest.Admins, query: "?timeout=never"}, "DELETE /v1/drain": {tokens: fronttest.Admins},
 }
 
 func grant(a fronttest.API, token string, headers ...string) string {

@@ -4,6 +4,8 @@ import (
 	"strings"
 	"testing"
 
+	"filippo.io/age"
+
 	"github.com/heliograph-kv/heliograph/cluster"
 	"github.com/heliograph-kv/heliograph/cluster/internal/front/fronttest"
 )
@@ -28,6 +30,25 @@ func TestOperatorsRoutes(t *testing.T) {
 	info, err := cluster.VerifyBackup(strings.NewReader(a.Do("POST /v1/backup", "").OK().Body))
 	if err != nil || info.Keys != 1 {
 		t.Errorf("the backup is %+v, %v", info, err)
+	}
+
+	identity, _ := age.GenerateX25519Identity()
+	sealed := a.Do("POST /v1/backup", `{"format":2,"recipients":["`+identity.Recipient().String()+`"]}`).OK().Body
+	plain, err := age.Decrypt(strings.NewReader(sealed), identity)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if info, err := cluster.VerifyBackup(plain); err != nil || info.Keys != 1 || info.Format != 2 {
+		t.Errorf("the encrypted backup is %+v, %v", info, err)
+	}
+	tooMany := strings.Repeat(`"`+identity.Recipient().String()+`",`, 32) + `"` + identity.Recipient().String() + `"`
+	for _, recipients := range []string{"", `""`, `"` + identity.String() + `"`, tooMany} {
+		if got := a.Do("POST /v1/backup", `{"recipients":[`+recipients+`]}`); got.Status != 400 || strings.Contains(got.Body, identity.String()) {
+			t.Errorf("the recipients [%.80s] got %d %.80q", recipients, got.Status, got.Body)
+		}
+	}
+	if got := a.Do("POST /v1/verify", "").OK().Body; !strings.Contains(got, `"passed":true`) {
+		t.Errorf("the check found %s", got)
 	}
 }
 

@@ -12,7 +12,7 @@ import (
 )
 
 // How long a request waits for links to catch up.
-const defaultLinkWait, maxLinkWait = 30 * time.Second, time.Hour
+const defaultLinkWait, maxWait = 30 * time.Second, time.Hour
 
 type jsonLinkAction struct {
 	Action    string        `json:"action"`
@@ -66,7 +66,7 @@ func changeLink(w http.ResponseWriter, r *front.Request) error {
 	case body.Force:
 		err = r.Caller.Client().ForceReverseLink(r.Context(), body.Site, body.Trees...)
 	case action == "reverse":
-		err = awaitLinks(w, r, func(ctx context.Context) error { return r.Caller.Client().ReverseLink(ctx, body.Site, body.Trees...) })
+		err = withinTimeout(w, r, defaultLinkWait, func(ctx context.Context) error { return r.Caller.Client().ReverseLink(ctx, body.Site, body.Trees...) })
 	case action == "add":
 		err = r.Caller.Client().AddLink(r.Context(), kv.Link{Site: body.Site, Addresses: body.Addresses, Trees: body.Trees, Send: body.Send, Receive: body.Receive, Elide: body.Elide})
 	case action == "remove":
@@ -74,7 +74,7 @@ func changeLink(w http.ResponseWriter, r *front.Request) error {
 	case action == "resolve":
 		err = r.Caller.Client().ResolveLink(r.Context(), body.Site, body.How, body.Trees...)
 	default:
-		err = awaitLinks(w, r, func(ctx context.Context) error { return r.Caller.Client().WaitLink(ctx, body.Site) })
+		err = withinTimeout(w, r, defaultLinkWait, func(ctx context.Context) error { return r.Caller.Client().WaitLink(ctx, body.Site) })
 	}
 	if err != nil {
 		return err
@@ -87,7 +87,7 @@ func drain(w http.ResponseWriter, r *front.Request) error {
 		return err
 	}
 	var unshipped []string
-	err := awaitLinks(w, r, func(ctx context.Context) (err error) {
+	err := withinTimeout(w, r, defaultLinkWait, func(ctx context.Context) (err error) {
 		unshipped, err = r.Caller.Client().Drain(ctx)
 		return err
 	})
@@ -109,15 +109,14 @@ type jsonDrain struct {
 	Unshipped []string `json:"unshipped,omitzero"`
 }
 
-// awaitLinks runs wait for as long as the request's timeout allows.
-func awaitLinks(w http.ResponseWriter, r *front.Request, wait func(context.Context) error) (err error) {
-	timeout := defaultLinkWait
+// withinTimeout runs wait for as long as the request's own timeout allows, if it has one.
+func withinTimeout(w http.ResponseWriter, r *front.Request, timeout time.Duration, wait func(context.Context) error) (err error) {
 	if r.Query.Has("timeout") {
 		if timeout, err = jsonapi.ParseDuration("timeout", r.Query.Get("timeout")); err != nil {
 			return err
 		}
 	}
-	if timeout <= 0 || timeout > maxLinkWait {
+	if timeout <= 0 || timeout > maxWait {
 		return front.Invalid("timeout is more than 0 and at most 1h, not %v", timeout)
 	}
 	ctx, stop := front.UntilShutdown(r)

@@ -730,6 +730,29 @@ paths:
           content: {application/octet-stream: {schema: {type: string, format: binary}}}
         default: {$ref: '#/components/responses/Problem'}
 
+  /v1/verify:
+    post:
+      operationId: verify
+      tags: [site]
+      summary: Have every data node read through its copy now, and compare the copies
+      description: It answers once each live data node has ended its part. What they find is no error. It needs level 2.
+      x-access: admin
+      parameters:
+        - $ref: '#/components/parameters/timeout'
+      responses:
+        '200':
+          description: The outcome.
+          content:
+            application/json:
+              schema:
+                allOf:
+                  - $ref: '#/components/schemas/Check'
+                  - type: object
+                    required: [passed]
+                    properties:
+                      passed: {type: boolean, description: 'Every copy is sound, and all were compared and found the same.'}
+        default: {$ref: '#/components/responses/Problem'}
+
   /v1/links:
     get:
       operationId: listLinks
@@ -1003,7 +1026,7 @@ components:
     timeout:
       name: timeout
       in: query
-      description: How long a wait or a drain may take; 30s unless given, and at most 1h.
+      description: How long to wait, at most 1h. The default is 30s, and 1h for a check of the copies.
       schema: {$ref: '#/components/schemas/Duration'}
     role:
       name: role
@@ -1339,7 +1362,7 @@ components:
 
     Status:
       type: object
-      required: [name, site, role, term, primary, health, reason, ready, level, warnings, members, links, drained, writes, elections, disk]
+      required: [name, site, role, term, primary, health, reason, ready, level, warnings, members, links, drained, writes, elections, disk, last_backup, check]
       properties:
         name: {type: string, description: The node that answered.}
         site: {type: string}
@@ -1357,6 +1380,26 @@ components:
         writes: {type: integer, format: int64, description: 'All that the primary has applied; 0 while there is none.'}
         elections: {type: array, items: {$ref: '#/components/schemas/Election'}, description: 'The latest that this node saw, newest first.'}
         disk: {$ref: '#/components/schemas/Disk'}
+        last_backup: {type: string, format: date-time, nullable: true, description: 'The moment of the latest backup, or one of the last minute''s while an archive keeps up. A witness knows of none.'}
+        check: {allOf: [{$ref: '#/components/schemas/Check'}], nullable: true, description: 'The latest, if there has been one. A witness knows of none.'}
+    Check:
+      type: object
+      description: Each data node's reading of its own copy, and their comparing of what they read.
+      required: [number, began, copies, differ, trees]
+      properties:
+        number: {type: integer, format: int64}
+        began: {type: string, format: date-time}
+        copies: {type: array, items: {$ref: '#/components/schemas/Copy'}}
+        differ: {type: boolean, description: 'Sound copies did not hold the same, when they were last compared.'}
+        trees: {type: array, items: {type: string}, description: 'Up to eight in which they did not, of those that the token covers.'}
+    Copy:
+      type: object
+      required: [name, state, damage, digest]
+      properties:
+        name: {type: string}
+        state: {type: string, enum: [checking, sound, damaged, absent]}
+        damage: {type: string, description: 'What the node last found wrong, in this check or an earlier one.'}
+        digest: {type: string, description: The same for copies that hold the same; empty for one that was not compared.}
     Disk:
       type: object
       description: What the answering node's state takes on its disk, in three parts, and what is left there.
@@ -1417,7 +1460,13 @@ components:
           format: int64
           minimum: 1
           default: 1
-          description: The newest format that the caller reads. The backup is in the newest that the site's level also allows.
+          description: The newest format that the caller reads. The backup is in the newest that the site's level also allows. Format 2 is compressed.
+        recipients:
+          type: array
+          minItems: 1
+          maxItems: 32
+          items: {type: string}
+          description: Public keys of age's, to which the backup is encrypted.
     MemberChange:
       type: object
       required: [action, name]

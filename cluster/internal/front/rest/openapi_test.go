@@ -122,7 +122,7 @@ func TestTheDescriptionHasExactlyTheFieldsOfAChange(t *testing.T) {
 func TestTheDescriptionHasExactlyTheFields(t *testing.T) {
 	d := readDescription(t)
 	for name, value := range map[string]any{
-		"Status": kv.Status{}, "Member": kv.Member{}, "Seeding": kv.Seeding{}, "Disk": kv.Disk{},
+		"Status": kv.Status{}, "Member": kv.Member{}, "Seeding": kv.Seeding{}, "Disk": kv.Disk{}, "Check": kv.Check{}, "Copy": kv.Copy{},
 		"Reversal": kv.Reversal{}, "ConflictingWrite": kv.ConflictingWrite{},
 		"Link": kv.Link{}, "LinkStatus": kv.LinkStatus{}, "LinkChange": jsonLinkAction{}, "Drain": jsonDrain{},
 		"Tree": kv.TreeInfo{}, "Page": jsonNext{}, "Problem": front.Problem{},

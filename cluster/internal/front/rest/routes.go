@@ -109,6 +109,7 @@ var routes = map[string]front.Methods{
 	"/v1/openapi.yaml":  {get: {Serve: sendOpenAPI, Operation: service.Probe}},
 
 	"/v1/failover": {post: {Serve: failover, Operation: service.Administer}},
+	"/v1/verify":   {post: {Serve: verify, Operation: service.Administer, Parameters: []string{"timeout"}}},
 	"/v1/backup":   {post: {Serve: backup, Operation: service.Backup}},
 	"/v1/members": {
 		get:  {Serve: listMembers, Operation: service.Read},

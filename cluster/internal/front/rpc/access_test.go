@@ -46,6 +46,7 @@ func TestEveryCallAgainstEveryKindOfToken(t *testing.T) {
 		rpcwire.Write:    {fronttest.OurWriters, &messages.Batch{Lane: 1, Sequence: 1, Writes: []*messages.Write{putIn("ours")}}},
 		rpcwire.Backup:   {fronttest.BackupOrAdmins, nil},
 		rpcwire.Failover: {fronttest.Admins, nil},
+		rpcwire.Verify:   {fronttest.Admins, nil},
 		rpcwire.Member:   {fronttest.Admins, nil},
 		rpcwire.Link:     {fronttest.Admins, nil},
 	}

@@ -49,6 +49,10 @@ func changeLinks(w http.ResponseWriter, r *front.Request) error {
 	return forward(w, r, &messages.Call{Request: &messages.Call_LinkChange{LinkChange: change}})
 }
 
+func verify(w http.ResponseWriter, r *front.Request) error {
+	return forward(w, r, &messages.Call{Request: &messages.Call_Verify{Verify: new(messages.CheckOrder)}})
+}
+
 // forward makes one attempt at a change, and answers with its outcome.
 func forward(w http.ResponseWriter, r *front.Request, call *messages.Call) error {
 	reply, err := r.Caller.Once().Call(r.Context(), call)

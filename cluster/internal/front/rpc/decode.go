@@ -21,6 +21,7 @@ import (
 const (
 	batchWritesField     protowire.Number = 4
 	batchLinkStepField   protowire.Number = 7
+	batchUpkeepField     protowire.Number = 8
 	writeOpsField        protowire.Number = 2
 	writeTreesField      protowire.Number = 5
 	readKeysField        protowire.Number = 1
@@ -64,6 +65,9 @@ func decodeBatch(r *front.Request, body []byte) (*messages.Batch, error) {
 	// A link's step is refused before it is decoded, since it has repeated fields of its own.
 	if steps, _ := countFields(body, batchLinkStepField); steps > 0 {
 		return nil, model.ErrLinkStep
+	}
+	if steps, _ := countFields(body, batchUpkeepField); steps > 0 {
+		return nil, model.ErrUpkeep
 	}
 	ops := 0
 	for write, wellFormed := range fields(body, batchWritesField) {

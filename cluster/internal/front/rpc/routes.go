@@ -24,6 +24,7 @@ var routes = map[rpcwire.Method]front.Methods{
 	rpcwire.Backup:   post(backup, service.Backup),
 	rpcwire.Failover: post(failover, service.Administer),
 	rpcwire.Member:   post(changeMember, service.Administer),
+	rpcwire.Verify:   post(verify, service.Administer),
 	rpcwire.Link:     post(changeLinks, service.Administer),
 }
 

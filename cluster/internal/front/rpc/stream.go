@@ -45,7 +45,7 @@ func backup(w http.ResponseWriter, r *front.Request) error {
 			}
 		}
 		return len(data), nil
-	}), request.NewestFormat))
+	}), request))
 }
 
 func watch(w http.ResponseWriter, r *front.Request) error {

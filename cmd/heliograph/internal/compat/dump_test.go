@@ -5,8 +5,12 @@ package compat
 import (
 	"bytes"
 	"encoding/binary"
+	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
+	"os"
+	"path/filepath"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -25,7 +29,7 @@ const (
 	idempotencyRow, expiryRow, tombstoneRow = 0x04, 0x08, 0x09
 )
 
-// dump is a node's whole state, as a backup has it.
+// dump is a node's whole state.
 type dump struct {
 	meta *messages.StateMeta
 	rows []*messages.DumpRow
@@ -40,12 +44,37 @@ func formatOf(t *testing.T, backup []byte) uint32 {
 	return binary.LittleEndian.Uint32(rest)
 }
 
-// dump takes a backup of one node's own copy, in format 1.
+// A backup of this release's leaves rows out, and the releases must agree on those too. So the tests
+// build it with one addition: asked for this format, it sends every row, as release 1 does.
+const everyRow = 1000
+
+// overlayForEveryRow returns the file that tells the compiler of that.
+func overlayForEveryRow(dir string) (string, error) {
+	const line = "dump, err := l.storage.Backup()\n"
+	original, err := filepath.Abs(filepath.Join(checkout, "cluster/internal/engine/backup.go"))
+	if err != nil {
+		return "", err
+	}
+	source, err := os.ReadFile(original)
+	if err != nil || !bytes.Contains(source, []byte(line)) {
+		return "", errors.Join(err, fmt.Errorf("found no line %q in %s", line, original))
+	}
+	added := fmt.Sprintf("take := l.storage.Backup; if request.NewestFormat == %d { take, request.NewestFormat = l.storage.Dump, 1 }; dump, err := take()\n", everyRow)
+	patched, overlay := filepath.Join(dir, "backup.go"), filepath.Join(dir, "overlay.json")
+	listing, err := json.Marshal(map[string]map[string]string{"Replace": {original: patched}})
+	return overlay, errors.Join(err, os.WriteFile(patched, bytes.Replace(source, []byte(line), []byte(added), 1), 0o600), os.WriteFile(overlay, listing, 0o600))
+}
+
+// dump returns all of one node's own copy, in format 1.
 func (s site) dump(node *localsite.Node) (d dump) {
 	s.t.Helper()
-	backup := s.fetch(node, http.MethodPost, "/v1/backup")
+	var request string
+	if node.Binary == current.heliograph() {
+		request = fmt.Sprintf(`{"format":%d}`, everyRow)
+	}
+	backup := s.fetch(node, http.MethodPost, "/v1/backup", request)
 	if format := formatOf(s.t, backup); format != 1 {
-		s.t.Fatalf("%s gave format %d to a request that named none", node.Name, format)
+		s.t.Fatalf("%s gave format %d", node.Name, format)
 	}
 	for rest := backup[len(dumpMagic)+4:]; len(rest) > 0; {
 		end := frameHeaderBytes + binary.LittleEndian.Uint32(rest)

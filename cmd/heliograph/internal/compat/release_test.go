@@ -61,7 +61,11 @@ var buildReleases = sync.OnceValue(func() error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(release1.build(source), current.build(checkout), dependOnSource())
+	overlay, err := overlayForEveryRow(filepath.Dir(current.dir))
+	if err != nil {
+		return err
+	}
+	return errors.Join(release1.build(source, ""), current.build(checkout, overlay), dependOnSource())
 })
 
 // unpackRelease1 returns a directory with its source. Go's build cache is keyed by
@@ -100,7 +104,7 @@ func unpackRelease1() (string, error) {
 }
 
 // build compiles the command and testdata/client against a release's source.
-func (r *release) build(source string) error {
+func (r *release) build(source, overlay string) error {
 	clientFiles, err := filepath.Glob("testdata/client/*.go")
 	if err != nil {
 		return err
@@ -112,7 +116,7 @@ func (r *release) build(source string) error {
 	}
 	for program, inputs := range map[string][]string{r.heliograph(): {"./cmd/heliograph"}, r.client(): clientFiles} {
 		// Linking takes half as long with no debugging information.
-		build := exec.Command("go", append([]string{"build", "-C", source, "-buildvcs=false", "-ldflags=-w", "-o", program}, inputs...)...)
+		build := exec.Command("go", append([]string{"build", "-C", source, "-buildvcs=false", "-ldflags=-w", "-overlay=" + overlay, "-o", program}, inputs...)...)
 		if _, err := output(build); err != nil {
 			return fmt.Errorf("build %s: %w", r.name, err)
 		}

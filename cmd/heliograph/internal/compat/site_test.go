@@ -143,9 +143,9 @@ func converge(a, b site) {
 }
 
 // fetch returns the body of a node's answer to a plain HTTP request.
-func (s site) fetch(node *localsite.Node, method, path string) []byte {
+func (s site) fetch(node *localsite.Node, method, path, sent string) []byte {
 	s.t.Helper()
-	request, err := http.NewRequestWithContext(patiently(s.t), method, "http://"+node.API+path, nil)
+	request, err := http.NewRequestWithContext(patiently(s.t), method, "http://"+node.API+path, strings.NewReader(sent))
 	check(s.t, err)
 	response, err := http.DefaultClient.Do(request)
 	check(s.t, err)
@@ -160,7 +160,7 @@ func (s site) fetch(node *localsite.Node, method, path string) []byte {
 
 func (s site) status(node *localsite.Node) (status kv.Status) {
 	s.t.Helper()
-	check(s.t, json.Unmarshal(s.fetch(node, http.MethodGet, "/v1/status"), &status))
+	check(s.t, json.Unmarshal(s.fetch(node, http.MethodGet, "/v1/status", ""), &status))
 	return status
 }
 

@@ -118,6 +118,20 @@ func TestDirectoryOfRelease1OpensWhole(t *testing.T) {
 	}
 }
 
+// This release's backup of a site at level 1 is the way back, though it leaves rows out.
+func TestRelease1RestoresABackupOfLevel1(t *testing.T) {
+	begin(t)
+	l := writeLegacy(t)
+	node, file := l.east.Nodes[0], filepath.Join(t.TempDir(), "east.backup")
+	l.east.restart(node, current, "--max-level=1")
+	current.run(t, "backup", file, "--endpoints", l.east.endpoints())
+	l.east.wipe(node)
+	l.east.restart(node, release1, "--restore-from="+file)
+	client := l.east.dial()
+	succeeds(t)(client.Tree(plainTree).Delete(patiently(t), "brief"))
+	wantContents(t, "east", client, l.contents)
+}
+
 func TestBackupOfRelease1OpensWhole(t *testing.T) {
 	begin(t)
 	l := writeLegacy(t)

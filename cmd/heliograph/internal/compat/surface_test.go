@@ -52,7 +52,7 @@ func TestEveryRouteRemains(t *testing.T) {
 		var document struct {
 			Paths map[string]map[string]yaml.Node
 		}
-		check(t, yaml.Unmarshal(s.fetch(s.Nodes[0], http.MethodGet, "/v1/openapi.yaml"), &document))
+		check(t, yaml.Unmarshal(s.fetch(s.Nodes[0], http.MethodGet, "/v1/openapi.yaml", ""), &document))
 		routes := map[string]bool{}
 		for path, methods := range document.Paths {
 			delete(methods, "parameters")

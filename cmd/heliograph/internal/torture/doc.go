@@ -12,7 +12,7 @@
 //
 // # Rounds
 //
-// In each round fourteen clients start at each site, using the Go client and plain
+// In each round fifteen clients start at each site, using the Go client and plain
 // HTTP. A fault strikes each site, and perhaps the link. All is then healed, both
 // sites must read protected, every client must succeed again, and the clients stop
 // for the checks. The short run ends once each fault has occurred. Later rounds also
@@ -46,6 +46,9 @@
 //     nodes hold the same entries, and the sites' exports are equal.
 //   - A transaction over two trees is read whole and within its bounds. No two holders of a lock
 //     both write. A watch sees a lease's keys come and go as batches, and never before its TTL.
+//   - Each site has an archive, which is killed now and then. In each round one site is restored as of a
+//     random moment. Its keys must fit the history as reads made then, and its batches must be whole.
+//   - The nodes check and compare their copies every two seconds, and must pass after each round.
 //   - A site takes writes while one node is lost, unless it says that it waits for that
 //     node. In later rounds a link with no fault of its own must work meanwhile too.
 //   - No node panics, logs an error or exits, except for a failed disk, which it must name.
@@ -56,7 +59,7 @@
 // # Not covered
 //
 // SIGKILL keeps the page cache, so a missing sync goes unseen. There is no power loss,
-// damaged or stalled disk, or clock jump. Nor are there backups,
+// damaged or stalled disk, or clock jump. Nor are there
 // planned failovers, mixed releases, secrets within a site, or more nodes or sites.
 // Clients are never cut off from a node. Writes to the same keys at two sites are
 // checked to converge, not for which one wins, and no reader looks for half a batch

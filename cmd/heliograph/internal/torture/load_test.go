@@ -29,6 +29,7 @@ const (
 type load struct {
 	*site
 	history  *history
+	moments  []moment
 	workers  []*worker
 	stopping atomic.Bool
 	working  sync.WaitGroup
@@ -67,6 +68,7 @@ func (s *site) startLoad(round int, random *rand.Rand) *load {
 		start("keys by HTTP on "+n.name, l.history.client(httpKeys{n}))
 		start("the lock on "+n.name, s.workUnderLock(n.client))
 	}
+	start("moments to restore", l.noteMoment)
 	start("the ledger", s.extendLedger)
 	start("waits for the link", s.auditLink)
 	start("adds by the Go client", s.addOnce)

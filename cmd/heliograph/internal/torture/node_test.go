@@ -89,7 +89,7 @@ func (n *node) launch(diskFails bool, wrapper ...string) {
 	command := slices.Concat(n.site.enter, wrapper, []string{
 		n.binary, "serve", "--stop-with-stdin", "--site", n.site.name, "--name", n.name, "--role", n.role, "--dir", filepath.Join(n.dir, n.name, "data"),
 		"--api", n.api, "--listen", n.listen, "--founders", strings.Join(founders, ","), "--link-secret-file", n.linkSecretFile(),
-		"--log-size=1MiB", "--feed-size=1MiB", "--cache-size=8MiB", "--tombstone-age=2s", fmt.Sprint("--reserve-size=", reserveBytes),
+		"--log-size=1MiB", "--feed-size=1MiB", "--cache-size=8MiB", "--tombstone-age=2s", "--check-every=2s", fmt.Sprint("--reserve-size=", reserveBytes),
 	})
 	p := &process{Cmd: exec.Command(command[0], command[1:]...), exited: make(chan struct{})}
 	p.diskFails.Store(diskFails)

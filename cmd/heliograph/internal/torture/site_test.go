@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"sync"
@@ -37,6 +38,9 @@ type site struct {
 	ledger ledger
 	// lockedWork has each number that a holder of the lock has read, and then replaced.
 	lockedWork sync.Map
+	archiver   *exec.Cmd
+	// marks counts those that have been written after moments.
+	marks int
 }
 
 func newSite(t *testing.T, r *run, name string, port int) *site {
@@ -148,6 +152,7 @@ func (s *site) keepEvidence() {
 
 // stop shuts the nodes down, which they must do cleanly.
 func (s *site) stop() {
+	s.killArchive()
 	for _, client := range []*kv.Client{s.client, s.nodes[0].client, s.nodes[1].client} {
 		if client != nil {
 			client.Close()

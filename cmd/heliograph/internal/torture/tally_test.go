@@ -28,6 +28,7 @@ const (
 	wholeTransactions      = "transactions read whole"
 	exclusiveHolders       = "writes by a lock's only holder"
 	watchedLeases          = "leases whose keys a watch saw go together"
+	restoredMoments        = "moments restored from an archive"
 	truthfulWaits          = "waits for the link that told the truth"
 	countedAdds            = "acknowledged adds in the counters"
 	equalEntries           = "entries equal on all four data nodes"

@@ -85,7 +85,7 @@ func TestTorture(t *testing.T) {
 		t.Fatalf("round %d of -seed %d: %v", rounds, seed, violation)
 	}
 	t.Run("every check had something to check", func(t *testing.T) {
-		for _, what := range []string{linearizableOperations, ledgerBatches, truthfulWaits, countedAdds, wholeTransactions, exclusiveHolders, watchedLeases, equalEntries, equalLines} {
+		for _, what := range []string{linearizableOperations, ledgerBatches, truthfulWaits, countedAdds, wholeTransactions, exclusiveHolders, watchedLeases, restoredMoments, equalEntries, equalLines} {
 			if r.tally.get(checks, what) == 0 {
 				t.Errorf("no %s", what)
 			}
@@ -147,6 +147,7 @@ func (r *run) found() {
 		s.heal()
 		s.settle()
 		s.connect()
+		s.startArchive()
 		// With one data node left out, the link must follow a hint whenever that one is primary.
 		link := kv.Link{Site: s.other.name, Trees: []string{"*"}, Addresses: []string{s.other.nodes[0].advertised, s.other.nodes[2].advertised}}
 		r.await(s.name+" adds its link", func(ctx context.Context) error { return s.client.AddLink(ctx, link) })
@@ -178,8 +179,10 @@ func (r *run) play(round int, plan plan, random *rand.Rand) {
 	})
 	r.atEachSite(func(i int, _ *site) { loads[i].stop() })
 	r.journal.Print("the clients have stopped")
+	loads[round%len(loads)].checkArchive(random)
 	r.atEachSite(func(i int, s *site) {
 		loads[i].history.check()
+		s.checkFiles()
 		s.checkShipped()
 	})
 	r.checkCounters()

@@ -53,6 +53,10 @@ var catalog = []benchmark{
 	{"delivery", "links", 3, 4 * time.Second, delivery, "one write across an idle link"},
 	{"wire", "links", 1, time.Second, wireBytes, "bytes between sites"},
 
+	{"archive", "backups", 3, 20 * time.Second, forEachValues(archiveCost), "10,000 writes a second, with and without an archive"},
+	{"check", "backups", 3, time.Minute, forEachValues(checkCost), "10,000 reads and writes a second, while the copies are checked"},
+
+	{"backup-5g", "long", 1, time.Second, largeBackup, "backing up, checking and restoring 5 GiB"},
 	{"keys-10m", "long", 1, 10 * time.Second, forEachValues(tenMillionKeys), "the same with ten million keys"},
 	{"etcd-10g", "long", 1, time.Second, etcdSize, "10 GiB in a history tree"},
 	{"soak", "long", 1, 10 * time.Minute, forEachValues(soak), "a long full load"},

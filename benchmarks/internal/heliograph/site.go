@@ -100,11 +100,23 @@ func (s *Site) open(ctx context.Context) (err error) {
 
 // Dial returns another client.
 func (s *Site) Dial(ctx context.Context) (*kv.Client, error) {
-	var endpoints []string
+	return kv.Dial(ctx, kv.ClientConfig{Endpoints: s.endpoints()})
+}
+
+func (s *Site) endpoints() (all []string) {
 	for _, node := range s.Nodes {
-		endpoints = append(endpoints, node.api)
+		all = append(all, node.api)
 	}
-	return kv.Dial(ctx, kv.ClientConfig{Endpoints: endpoints})
+	return all
+}
+
+// Command returns one of the program's other commands, aimed at the site. It has not started.
+func (s *Site) Command(args ...string) *process.Process {
+	first := s.Nodes[0]
+	return &process.Process{
+		Name: args[0], Command: append([]string{first.Command[0]}, args...), Env: []string{"HELIOGRAPH_ENDPOINTS=" + strings.Join(s.endpoints(), ",")},
+		LogFile: filepath.Join(filepath.Dir(first.Dir), args[0]+".log"),
+	}
 }
 
 // StartNodes starts every node, and does not wait.

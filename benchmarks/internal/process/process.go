@@ -51,6 +51,23 @@ func (p *Process) Kill() {
 	}
 }
 
+// Run runs a command to its end, and returns the most resident memory that it was seen to have had.
+func (p *Process) Run(ctx context.Context) (peakBytes uint64, err error) {
+	if err := p.Start(); err != nil {
+		return 0, err
+	}
+	defer p.Kill()
+	// The kernel's own account of an ended child includes this program's memory, from before the exec.
+	for ; ctx.Err() == nil; time.Sleep(5 * time.Millisecond) {
+		peak, err := p.PeakMemoryBytes()
+		if err != nil {
+			return peakBytes, p.running.Wait()
+		}
+		peakBytes = peak
+	}
+	return 0, ctx.Err()
+}
+
 // Freeze sends SIGSTOP.
 func (p *Process) Freeze() error { return p.running.Process.Signal(syscall.SIGSTOP) }
 

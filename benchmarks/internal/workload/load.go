@@ -32,6 +32,8 @@ type Work struct {
 	// Overwrites sends the writes to the stored keys, and none to a new one. The nth
 	// key is chosen 1/n as often as the first. It cannot be combined with reads.
 	Overwrites bool
+	// PerSecond, unless 0, spaces the calls evenly. Those that are late follow at once.
+	PerSecond int
 }
 
 // keyNumber returns the number of the key that a write goes to.
@@ -71,10 +73,11 @@ func (l *Load) Start(ctx context.Context, callers int) (stop func()) {
 	var stopped atomic.Bool
 	var running sync.WaitGroup
 	l.ended = make([]atomic.Uint64, callers)
+	awaitTurn := pacer(l.work.PerSecond)
 	for i := range callers {
 		running.Go(func() {
 			for !stopped.Load() && ctx.Err() == nil {
-				if rand.Float64() < l.work.ReadShare {
+				if awaitTurn(); rand.Float64() < l.work.ReadShare {
 					l.read(ctx)
 				} else {
 					l.write(ctx, l.lastNumber.Add(1))
@@ -86,6 +89,16 @@ func (l *Load) Start(ctx context.Context, callers int) (stop func()) {
 	return func() {
 		stopped.Store(true)
 		running.Wait()
+	}
+}
+
+func pacer(perSecond int) (awaitTurn func()) {
+	var turns atomic.Int64
+	began := time.Now()
+	return func() {
+		if perSecond > 0 {
+			time.Sleep(time.Until(began.Add(time.Duration(turns.Add(1)) * time.Second / time.Duration(perSecond))))
+		}
 	}
 }
 

@@ -21,6 +21,8 @@
 // has room, bounds what waits for receivers, and keeps each shipper's latest report
 // for the status.
 //
+// After a restore or a recovery a link is dormant: it dials only once the other site has called.
+//
 // The manager also hands one-way trees over (handover.go), and keeps out a second process
 // that calls under a linked site's name (rivals.go).
 //

@@ -85,3 +85,26 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: '{{ $labels.instance }} is below its disk reserve. If it votes and holds data, only deletes are taken.'
+
+      # Witnesses know of no backup, so the site has had none only if a primary knows of none.
+      - alert: HeliographBackupOld
+        expr: >
+          max by (job, site) (heliograph_role{role="primary"}) == 1
+          unless time() - max by (job, site) (heliograph_last_backup_timestamp_seconds) < 26 * 3600
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: The site has had no backup for over a day, and no archive is keeping up.
+
+      - alert: HeliographCopyDamaged
+        expr: max by (job, site) (heliograph_copies_damaged) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: A copy is damaged, and has not been seeded again. "heliograph status" says which.
+
+      - alert: HeliographCopiesDiffer
+        expr: max by (job, site) (heliograph_copies_differ) == 1
+        labels: {severity: critical}
+        annotations:
+          summary: The copies differ, with no damage to explain it. "heliograph status" names the trees.

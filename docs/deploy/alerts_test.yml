@@ -124,3 +124,43 @@ tests:
         exp_alerts:
           - exp_labels: {instance: n0, severity: critical}
             exp_annotations: {summary: 'n0 is below its disk reserve. If it votes and holds data, only deletes are taken.'}
+
+  - name: a backup that grows old, a site that has none, and one with an archive
+    interval: 4m
+    input_series:
+      - {series: 'heliograph_role{site="old",role="primary"}', values: 1x420}
+      - {series: 'heliograph_last_backup_timestamp_seconds{site="old"}', values: 0x420}
+      - {series: 'heliograph_role{site="none",role="primary"}', values: 1x20}
+      - {series: 'heliograph_role{site="archived",role="primary"}', values: 1x420}
+      - {series: 'heliograph_last_backup_timestamp_seconds{site="archived"}', values: 0+240x420}
+    alert_rule_test:
+      - alertname: HeliographBackupOld
+        eval_time: 1h
+        exp_alerts:
+          - exp_labels: {site: none, severity: warning}
+            exp_annotations: {summary: 'The site has had no backup for over a day, and no archive is keeping up.'}
+      - {alertname: HeliographBackupOld, eval_time: 26h}
+      - alertname: HeliographBackupOld
+        eval_time: 27h
+        exp_alerts:
+          - exp_labels: {site: old, severity: warning}
+            exp_annotations: {summary: 'The site has had no backup for over a day, and no archive is keeping up.'}
+
+  - name: damage that is mended at once, damage that stays, and copies that differ
+    interval: 1m
+    input_series:
+      - {series: 'heliograph_copies_damaged{site="east",instance="n0"}', values: 1 0 1x10}
+      - {series: 'heliograph_copies_differ{site="east",instance="n0"}', values: 0 1}
+    alert_rule_test:
+      - {alertname: HeliographCopyDamaged, eval_time: 11m}
+      - alertname: HeliographCopyDamaged
+        eval_time: 12m
+        exp_alerts:
+          - exp_labels: {site: east, severity: warning}
+            exp_annotations: {summary: 'A copy is damaged, and has not been seeded again. "heliograph status" says which.'}
+      - {alertname: HeliographCopiesDiffer, eval_time: 0m}
+      - alertname: HeliographCopiesDiffer
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: {site: east, severity: critical}
+            exp_annotations: {summary: 'The copies differ, with no damage to explain it. "heliograph status" names the trees.'}

@@ -14,16 +14,18 @@ import (
 
 const (
 	// A check in the background reads this much a second, in steps that are too short to delay a write.
-	checkBytesPerSecond, checkStepBytes = 8 << 20, 64 << 10
-	maxDamageBytes                      = 200
-	reportAgainAfter                    = 200 * time.Millisecond
+	checkBytesPerSecond, checkStepBytes = 2 << 20, 32 << 10
+	// It is faster for a state so large that reading it once would take longer than this.
+	longestPassSeconds = 6 * 60 * 60
+	maxDamageBytes     = 200
+	reportAgainAfter   = 200 * time.Millisecond
 )
 
 // examine reads this node's copy, and reports until the site has heard.
 func (l *life) examine(ctx context.Context, check *messages.StoredCheck) {
 	logger, began := l.engine.Logger, time.Now()
 	report := &messages.CheckReport{Finding: &messages.CopyFinding{Member: l.id, Check: check.Number}}
-	err := l.storage.examine(report, newPace(ctx, check.Urgent))
+	err := l.storage.examine(report, newPace(ctx, check.Urgent, l.engine.Disk().StateBytes))
 	if damage, found := errors.AsType[store.Damage](err); found && ctx.Err() == nil {
 		text := damage.Error()
 		report.Finding.Damage = strings.ToValidUTF8(text[:min(len(text), maxDamageBytes)], "")
@@ -89,13 +91,13 @@ func (s *storage) checkLog(through uint64, pace store.Pace) error {
 	return nil
 }
 
-func newPace(ctx context.Context, urgent bool) store.Pace {
-	unpaid := 0
+func newPace(ctx context.Context, urgent bool, stateBytes uint64) store.Pace {
+	unpaid, bytesPerSecond := 0, max(checkBytesPerSecond, stateBytes/longestPassSeconds)
 	return func(bytes int) error {
 		if unpaid += bytes; urgent || unpaid < checkStepBytes {
 			return context.Cause(ctx)
 		}
-		wait := time.Duration(unpaid) * time.Second / checkBytesPerSecond
+		wait := time.Duration(unpaid) * time.Second / time.Duration(bytesPerSecond)
 		unpaid = 0
 		return pause(ctx, wait)
 	}

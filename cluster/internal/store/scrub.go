@@ -21,7 +21,7 @@ import (
 const (
 	tableSuffix = ".sst"
 	// examinedPageBytes are read at a time, with each row counted as examinedRowBytes more than it has.
-	examinedPageBytes, examinedRowBytes = 64 << 10, 64
+	examinedPageBytes, examinedRowBytes = 32 << 10, 64
 )
 
 // Damage is a part of the store that cannot be read.

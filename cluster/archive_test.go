@@ -207,7 +207,11 @@ func TestASpoiltArchiveIsRefusedBeforeAnythingIsChanged(t *testing.T) {
 	wantWords(t, other.lone().node().Archive(s.ctx(), a.config), `site "default"`, `site "other"`)
 	s.lone().put("0", "now")
 	base, changes, foreignBase := filepath.Base(a.files("*.base")[0]), a.files("*.changes"), foreign.files("*.base")[0]
-	middle := filepath.Base(changes[slices.IndexFunc(changes, func(path string) bool { return path > filepath.Join(a.config.Dir, base) })])
+	middle := filepath.Base(changes[slices.IndexFunc(changes, func(path string) bool {
+		// A restore reads no file that has only a time.
+		after, last, _ := strings.Cut(strings.TrimSuffix(path[strings.LastIndex(path, "_")+1:], ".changes"), "-")
+		return path > filepath.Join(a.config.Dir, base) && after != last
+	})])
 
 	edit := func(change func([]byte) []byte) func(string) error {
 		return func(path string) error {

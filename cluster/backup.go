@@ -31,10 +31,14 @@ func VerifyBackup(r io.Reader) (BackupInfo, error) {
 	if err != nil {
 		return BackupInfo{}, err
 	}
+	return describeBackup(summary), nil
+}
+
+func describeBackup(summary state.Summary) BackupInfo {
 	return BackupInfo{
 		Site: summary.Meta.GetMembership().GetSite(), LastWrite: clockTime(summary.Meta.GetClock()),
 		Trees: summary.Trees, Keys: summary.Keys, Bytes: summary.Bytes, Format: summary.Format,
-	}, nil
+	}
 }
 
 // DecryptBackup undoes [age.Encrypt], through which a backup can be written. One that is not

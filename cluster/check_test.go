@@ -149,7 +149,12 @@ func TestCopiesThatDifferAreNamedAndLeftAlone(t *testing.T) {
 		t.Fatal("a copy was replaced by guess, or the log is silent")
 	}
 
+	// Two copies that agree say nothing of the one that is away.
+	s.add("r").start().awaitReady()
 	m.kill()
+	if check, _ := p.verify(); !check.Differ {
+		t.Fatalf("%+v", check)
+	}
 	m.wipe()
 	m.start().awaitReplaced(id)
 	if check, _ := p.verify(); !check.Passed() || len(p.status().Warnings) > 0 {

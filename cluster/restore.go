@@ -41,9 +41,17 @@ type TreeRestore struct {
 	ScratchDir string
 	// Replace is asked before a tree that has keys is changed, and its error ends the restore.
 	// Without it such a tree is [kv.ErrRefused].
-	Replace func(present, restored kv.TreeInfo) error
+	Replace func(Replacement) error
 	// Progress, if set, is told often how far a step has got, from 0 to 1.
 	Progress func(step string, done float64)
+}
+
+// Replacement is what a restore is about to do.
+type Replacement struct {
+	Present, Restored kv.TreeInfo
+	// Site is the one that the source was taken of. Moment is the archive's, or that of a backup's last write.
+	Site   string
+	Moment time.Time
 }
 
 // RestoredTree says what [RestoreTree] has done. It counts each member of a set as a key.
@@ -51,7 +59,7 @@ type RestoredTree struct {
 	// Moment is the archive's that was restored; zero for a backup.
 	Moment                      time.Time
 	Written, Deleted, Unchanged uint64
-	// Expired keys, whose TTL has run out since, and Leased ones are not restored.
+	// Expired keys, whose TTL has run out since, are not restored. Nor are Leased ones, which had a lease or have one now.
 	Expired, Leased uint64
 	// Narrowed counts the registers that had several values, and were given the latest.
 	Narrowed uint64
@@ -95,10 +103,11 @@ func (r TreeRestore) run(ctx context.Context, client *kv.Client) (_ RestoredTree
 		return RestoredTree{}, err
 	}
 	defer func() { err = errors.Join(err, backup.Close()) }()
-	if job.From, err = r.find(ctx, backup); err != nil {
+	var origin BackupInfo
+	if job.From, origin, err = r.find(ctx, backup); err != nil {
 		return RestoredTree{}, err
 	}
-	if err := r.confirm(ctx, client, job); err != nil {
+	if err := r.confirm(ctx, client, job, Replacement{Site: origin.Site, Moment: cmp.Or(backup.Moment, origin.LastWrite)}); err != nil {
 		return RestoredTree{}, err
 	}
 	dump, err := backup.Reader(r.progress(ctx, "writing the tree"))
@@ -133,22 +142,24 @@ func (r TreeRestore) progress(ctx context.Context, step string) archive.Progress
 }
 
 // find checks the whole backup, and describes the tree in it.
-func (r TreeRestore) find(ctx context.Context, backup *archive.Backup) (*messages.TreeInfo, error) {
+func (r TreeRestore) find(ctx context.Context, backup *archive.Backup) (_ *messages.TreeInfo, origin BackupInfo, _ error) {
 	dump, err := backup.Reader(r.progress(ctx, "checking the backup"))
 	if err != nil {
-		return nil, err
+		return nil, origin, err
 	}
-	_, tree, err := state.VerifyTree(dump, r.Tree, func(*messages.KeyValue) {})
-	if err != nil || tree != nil {
-		return tree, err
+	summary, tree, err := state.VerifyTree(dump, r.Tree, func(*messages.KeyValue) {})
+	switch {
+	case err != nil:
+		return nil, origin, err
+	case tree != nil:
+		return tree, describeBackup(summary), nil
+	case backup.Moment.IsZero():
+		return nil, origin, fmt.Errorf("the backup has no tree %q", r.Tree)
 	}
-	if backup.Moment.IsZero() {
-		return nil, fmt.Errorf("the backup has no tree %q", r.Tree)
-	}
-	return nil, fmt.Errorf("there was no tree %q at %s; if it was dropped, name an earlier moment", r.Tree, backup.Moment.Format(time.RFC3339Nano))
+	return nil, origin, fmt.Errorf("there was no tree %q at %s; if it was dropped, name an earlier moment", r.Tree, backup.Moment.Format(time.RFC3339Nano))
 }
 
-func (r TreeRestore) confirm(ctx context.Context, client *kv.Client, job *refill.Job) error {
+func (r TreeRestore) confirm(ctx context.Context, client *kv.Client, job *refill.Job, replacement Replacement) error {
 	trees, err := client.Trees(ctx)
 	i := slices.IndexFunc(trees, func(tree kv.TreeInfo) bool { return tree.Name == job.Into })
 	if err != nil || i < 0 {
@@ -163,6 +174,7 @@ func (r TreeRestore) confirm(ctx context.Context, client *kv.Client, job *refill
 	case r.Replace == nil:
 		return fmt.Errorf("%w: tree %q has keys, which would be replaced", kv.ErrRefused, job.Into)
 	default:
-		return r.Replace(present, restored)
+		replacement.Present, replacement.Restored = present, restored
+		return r.Replace(replacement)
 	}
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/heliograph-kv/heliograph/cluster/kv"
 )
 
-func agree(_, _ kv.TreeInfo) error { return nil }
+func agree(cluster.Replacement) error { return nil }
 
 func (m *member) saveBackup() string {
 	var backup bytes.Buffer
@@ -88,6 +88,7 @@ func TestARestoreKeepsDeadlinesAndLeavesLeasesAlone(t *testing.T) {
 	must(t, err)
 	s.succeeds(m.tree().Put(ctx, "lasting", nil, kv.TTL(time.Hour)))
 	s.succeeds(m.tree().Put(ctx, "leased then", nil, kv.WithLease(lease)))
+	m.put("lock", "old")
 	// A backup that is too slow for the key is taken again.
 	var backup string
 	for ttl, has := 100*time.Millisecond, false; !has; ttl *= 2 {
@@ -95,17 +96,18 @@ func TestARestoreKeepsDeadlinesAndLeavesLeasesAlone(t *testing.T) {
 		backup = m.saveBackup()
 		_, has = m.contents()["brief"]
 	}
-	s.await("an expiry", func() bool { return len(m.contents()) == 2 })
+	s.await("an expiry", func() bool { return len(m.contents()) == 3 })
 	before := m.contents()["lasting"]
 	_, err = m.tree().DeleteRange(ctx, kv.Prefix("l"))
 	must(t, err)
 	s.succeeds(m.tree().Put(ctx, "leased now", nil, kv.WithLease(lease)))
+	s.succeeds(m.tree().Put(ctx, "lock", []byte("live"), kv.WithLease(lease)))
 
 	done, err := m.node().RestoreTree(ctx, cluster.TreeRestore{From: backup, Tree: "t", Replace: agree})
-	if err != nil || done != (cluster.RestoredTree{Written: 1, Expired: 1, Leased: 1}) {
+	if err != nil || done != (cluster.RestoredTree{Written: 1, Expired: 1, Leased: 2}) {
 		t.Fatalf("%+v, %v", done, err)
 	}
-	awaitHoldings(holdings{"t/lasting": "", "t/leased now": ""}, s)
+	awaitHoldings(holdings{"t/lasting": "", "t/leased now": "", "t/lock": "live"}, s)
 	if after := m.contents()["lasting"]; after.Expires.Sub(before.Expires).Abs() > patience {
 		t.Errorf("the key expired at %v, and now does at %v", before.Expires, after.Expires)
 	}

@@ -238,7 +238,9 @@ type CopyFinding struct {
 	// Empty if all of it could be read.
 	Damage string `protobuf:"bytes,3,opt,name=damage,proto3" json:"damage,omitempty"`
 	// Of all its rows as of the order; 0 if it no longer had those.
-	Digest        uint64 `protobuf:"fixed64,4,opt,name=digest,proto3" json:"digest,omitempty"`
+	Digest uint64 `protobuf:"fixed64,4,opt,name=digest,proto3" json:"digest,omitempty"`
+	// No damage was found, but not all could be read, for want of disk space, descriptors or memory.
+	Partial       bool `protobuf:"varint,5,opt,name=partial,proto3" json:"partial,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -299,6 +301,13 @@ func (x *CopyFinding) GetDigest() uint64 {
 		return x.Digest
 	}
 	return 0
+}
+
+func (x *CopyFinding) GetPartial() bool {
+	if x != nil {
+		return x.Partial
+	}
+	return false
 }
 
 // TreeDigests are in order of name. The empty name stands for the rows that belong to no tree.
@@ -407,8 +416,10 @@ type StoredCheck struct {
 	Urgent bool                   `protobuf:"varint,3,opt,name=urgent,proto3" json:"urgent,omitempty"`
 	// Each member's latest, which may be of an earlier check.
 	Findings []*CopyFinding `protobuf:"bytes,4,rep,name=findings,proto3" json:"findings,omitempty"`
-	// The first few trees that differed when copies were last compared.
+	// The first few trees in which copies have differed. It is cleared once all the members that
+	// were compared then have been found alike, or have left.
 	Differing     []string `protobuf:"bytes,5,rep,name=differing,proto3" json:"differing,omitempty"`
+	Disputed      []uint64 `protobuf:"fixed64,6,rep,packed,name=disputed,proto3" json:"disputed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -478,6 +489,13 @@ func (x *StoredCheck) GetDiffering() []string {
 	return nil
 }
 
+func (x *StoredCheck) GetDisputed() []uint64 {
+	if x != nil {
+		return x.Disputed
+	}
+	return nil
+}
+
 var File_heliograph_upkeep_proto protoreflect.FileDescriptor
 
 const file_heliograph_upkeep_proto_rawDesc = "" +
@@ -495,24 +513,26 @@ const file_heliograph_upkeep_proto_rawDesc = "" +
 	"\amembers\x18\x02 \x03(\x06R\amembers\"s\n" +
 	"\vCheckReport\x121\n" +
 	"\afinding\x18\x01 \x01(\v2\x17.heliograph.CopyFindingR\afinding\x121\n" +
-	"\adigests\x18\x02 \x01(\v2\x17.heliograph.TreeDigestsR\adigests\"k\n" +
+	"\adigests\x18\x02 \x01(\v2\x17.heliograph.TreeDigestsR\adigests\"\x85\x01\n" +
 	"\vCopyFinding\x12\x16\n" +
 	"\x06member\x18\x01 \x01(\x06R\x06member\x12\x14\n" +
 	"\x05check\x18\x02 \x01(\x04R\x05check\x12\x16\n" +
 	"\x06damage\x18\x03 \x01(\tR\x06damage\x12\x16\n" +
-	"\x06digest\x18\x04 \x01(\x06R\x06digest\";\n" +
+	"\x06digest\x18\x04 \x01(\x06R\x06digest\x12\x18\n" +
+	"\apartial\x18\x05 \x01(\bR\apartial\";\n" +
 	"\vTreeDigests\x12,\n" +
 	"\x05trees\x18\x01 \x03(\v2\x16.heliograph.TreeDigestR\x05trees\"8\n" +
 	"\n" +
 	"TreeDigest\x12\x12\n" +
 	"\x04tree\x18\x01 \x01(\tR\x04tree\x12\x16\n" +
-	"\x06digest\x18\x02 \x01(\x06R\x06digest\"\xa6\x01\n" +
+	"\x06digest\x18\x02 \x01(\x06R\x06digest\"\xc2\x01\n" +
 	"\vStoredCheck\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x04R\x06number\x12\x14\n" +
 	"\x05began\x18\x02 \x01(\x06R\x05began\x12\x16\n" +
 	"\x06urgent\x18\x03 \x01(\bR\x06urgent\x123\n" +
 	"\bfindings\x18\x04 \x03(\v2\x17.heliograph.CopyFindingR\bfindings\x12\x1c\n" +
-	"\tdiffering\x18\x05 \x03(\tR\tdifferingB.Z,github.com/heliograph-kv/heliograph/messagesb\x06proto3"
+	"\tdiffering\x18\x05 \x03(\tR\tdiffering\x12\x1a\n" +
+	"\bdisputed\x18\x06 \x03(\x06R\bdisputedB.Z,github.com/heliograph-kv/heliograph/messagesb\x06proto3"
 
 var (
 	file_heliograph_upkeep_proto_rawDescOnce sync.Once

@@ -16,7 +16,7 @@ type Check struct {
 	Began  time.Time `json:"began"`
 	// Copies has a row for each data node, by name.
 	Copies []Copy `json:"copies"`
-	// Differ is set if sound copies did not hold the same, when they were last compared.
+	// Differ is set if sound copies did not hold the same, until those have been found alike or have left.
 	Differ bool `json:"differ"`
 	// Trees names up to eight in which they did not. It is empty if only leases, links or the like differed.
 	Trees []string `json:"trees"`
@@ -29,7 +29,7 @@ type Copy struct {
 	// Damage is what the node last found wrong, in this check or an earlier one.
 	Damage string `json:"damage"`
 	// Digest is the same for copies that hold the same. It is empty for one that could not be
-	// compared, as when its node was restarted or seeded during the check.
+	// compared, as when its node was restarted, seeded or short of space during the check.
 	Digest string `json:"digest"`
 }
 

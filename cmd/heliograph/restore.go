@@ -37,9 +37,10 @@ func (c *restoreCommand) Run(ctx context.Context) error {
 	done, err := cluster.RestoreTree(ctx, client, cluster.TreeRestore{
 		From: c.Source, At: c.At.time, Ago: c.At.ago, Identities: identities, Tree: c.Tree, As: c.As, ScratchDir: c.Scratch,
 		Progress: func(step string, done float64) { meter.show("%s: %.0f%%", step, 100*done) },
-		Replace: func(present, restored kv.TreeInfo) error {
+		Replace: func(r cluster.Replacement) error {
 			meter.clear()
-			return c.ask(ctx, fmt.Sprintf("Tree %q has %s. Replace them with the source's %s, here and at linked sites?", present.Name, sizeOfTree(present), sizeOfTree(restored)))
+			return c.ask(ctx, fmt.Sprintf("Tree %q has %s. Replace them, here and at linked sites, with the %s that site %q had at %s?",
+				r.Present.Name, sizeOfTree(r.Present), sizeOfTree(r.Restored), r.Site, describeTime(r.Moment)))
 		},
 	})
 	if meter.clear(); err == nil {
@@ -69,7 +70,7 @@ func (c *restoreCommand) report(done cluster.RestoredTree) {
 		}
 	}
 	note(done.Expired, "key", "left out, having expired since")
-	note(done.Leased, "key", "left out, having had a lease")
+	note(done.Leased, "key", "left out, having had a lease then or having one now")
 	note(done.Narrowed, "register", "given only the latest of several values")
 }
 

@@ -59,7 +59,7 @@ func describeCopy(one kv.Copy) string {
 	case one.State == kv.CopyAbsent:
 		return "absent; it is checked when it returns"
 	case one.Digest == "":
-		return "sound, but not compared: it was restarted or seeded meanwhile, so verify again"
+		return "no damage found, but not compared: it was restarted, seeded or short of space meanwhile, so verify again"
 	}
 	return "sound, with digest " + one.Digest
 }

@@ -6,8 +6,9 @@
 // state at any later entry. The moment T is the state before the first entry that is stamped later.
 //
 // A run is an unbroken stretch of one log. A new one begins whenever a node cannot go on from
-// the last entry: its log has been trimmed, or the site was restored or rolled back. A span is
-// the time from a base to the end of the entries that follow it with no hole.
+// the last entry: its log has been trimmed, or the site was restored or rolled back. So does one
+// when the site's clock steps. A span is the time from a base to the end of the entries that
+// follow it with no hole.
 //
 // [Keep] asks for entries twice a second, and for a base beside that, so that a long base loses none.
 // It never reads what it has written but for the headers, and so needs no key to decrypt.

@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"time"
 
 	"google.golang.org/protobuf/encoding/protodelim"
 	"google.golang.org/protobuf/proto"
@@ -55,6 +56,9 @@ func (k *keeper) fetch(ctx context.Context, request *messages.BackupRequest, rea
 type fetched struct {
 	*draft
 	header
+	// These two are of changes. stepped is set if they begin a run because of the site's clock.
+	clock   reading
+	stepped bool
 }
 
 // write makes a file of one piece.
@@ -63,7 +67,7 @@ func (k *keeper) write(h header, fill func(*header, io.Writer) error) (*fetched,
 	if err != nil {
 		return nil, err
 	}
-	f := &fetched{d, h}
+	f := &fetched{draft: d, header: h}
 	if err := writePiece(d.File, &f.header, k.Recipients, func(w io.Writer) error { return fill(&f.header, w) }); err != nil {
 		d.discard()
 		return nil, err
@@ -105,23 +109,30 @@ func (k *keeper) fetchBase(ctx context.Context, run Place) (base *fetched, err e
 // fetchChanges returns the entries that follow the archive's end. If the site has none that
 // do, it returns the mark that begins a new run.
 func (k *keeper) fetchChanges(ctx context.Context) (changes *fetched, caughtUp bool, err error) {
-	request := &messages.BackupRequest{Changes: k.end.cursor(), Restorable: k.restorable}
+	request := &messages.BackupRequest{Changes: k.end.cursor(), Restorable: k.restorable && k.stored}
+	asked := time.Now()
 	err = k.fetch(ctx, request, func(head *messages.ArchiveHead, entries *bufio.Reader) error {
 		if k.end.Run != 0 && head.Site != k.end.site() {
 			return otherSite{k.Dir, k.end.site(), head.Site}
 		}
 		h := headerFor(head, k.end.Archive, k.end.Run)
-		if !proto.Equal(head.At, request.Changes) {
+		clock := reading{h.Time, asked, time.Now()}
+		goesOn := proto.Equal(head.At, request.Changes)
+		stepped := goesOn && k.clockHasStepped(clock)
+		if !goesOn || stepped {
 			h.Run++
 		}
 		changes, err = k.write(h, func(h *header, w io.Writer) (err error) {
 			caughtUp, err = k.pack(h, head.Applied, entries, w)
-			// A clock that is set back must not make a span shrink.
+			// A clock that is set back a little must not make a span shrink.
 			if h.Run == k.end.Run {
 				h.Time = max(h.Time, k.end.Time)
 			}
 			return err
 		})
+		if err == nil {
+			changes.clock, changes.stepped = clock, stepped
+		}
 		return err
 	})
 	return changes, caughtUp, err
@@ -143,9 +154,11 @@ func (k *keeper) pack(h *header, applied uint64, entries *bufio.Reader, w io.Wri
 		h.Last, h.LastChecksum = last.Index, last.Checksum()
 	}
 	if caughtUp = h.Last >= applied; !caughtUp {
-		if h.Time, err = stampOf(cmp.Or(last, new(messages.Entry))); err != nil {
+		stamp, err := stampOf(cmp.Or(last, new(messages.Entry)))
+		if err != nil {
 			return false, err
 		}
+		h.Time = min(h.Time, stamp)
 	}
 	return caughtUp, k.encoder.Close()
 }

@@ -9,7 +9,6 @@ import (
 	"log/slog"
 	"math/rand/v2"
 	"os"
-	"path/filepath"
 	"time"
 
 	"filippo.io/age"
@@ -48,8 +47,11 @@ type keeper struct {
 	encoder *zstd.Encoder
 	// end is the last piece of the latest run. Its Run is 0 in a new archive.
 	end header
-	// restorable is set while a span reaches to the end.
-	restorable bool
+	// restorable is set while a span reaches to the end, and stored while the last answer was.
+	restorable, stored bool
+	// clock is the latest reading of the site's.
+	clock reading
+	began time.Time
 	// reached is set once the site has answered.
 	reached bool
 
@@ -79,7 +81,7 @@ func Keep(ctx context.Context, config Config) error {
 	if isTaken(dir) {
 		return fmt.Errorf("another archive is running in %s", config.Dir)
 	}
-	k := &keeper{Config: config, baseDone: make(chan *fetched, 1), told: map[string]string{}}
+	k := &keeper{Config: config, began: time.Now(), baseDone: make(chan *fetched, 1), told: map[string]string{}}
 	if k.encoder, err = zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(windowBytes)); err != nil {
 		return err
 	}
@@ -117,7 +119,7 @@ func (k *keeper) run(ctx context.Context) error {
 	for {
 		next := time.After(askEvery)
 		caughtUp, err := k.advance(ctx)
-		if ctx.Err() != nil {
+		if k.stored = err == nil; ctx.Err() != nil {
 			return k.finish(ctx)
 		} else if k.isFatal(err) {
 			return err
@@ -193,15 +195,13 @@ func (k *keeper) advance(ctx context.Context) (caughtUp bool, err error) {
 		return false, err
 	}
 	if changes.Run != k.end.Run {
-		k.beginRun(&changes.header)
-	} else if k.end.isMark() && k.end.Place != changes.Place {
-		_ = os.Remove(filepath.Join(k.Dir, k.end.name())) // One that stays is pruned in its time.
+		k.beginRun(changes)
 	}
-	k.end, k.reached = changes.header, true
+	k.end, k.clock, k.reached = changes.header, changes.clock, true
 	// Only changes that were asked for after a base show that it is of the same log.
 	if base := k.base; base != nil && (base.Last <= k.end.Last || caughtUp) {
 		defer k.dropBase()
-		if k.tidied = (time.Time{}); base.SiteID == k.end.SiteID && base.Last <= k.end.Last {
+		if k.tidied = (time.Time{}); base.SiteID == k.end.SiteID && base.Last <= k.end.Last && time.Duration(base.Time-k.clock.site) < maxClockStep {
 			if err = base.publish(base.Place); err == nil {
 				k.Logger.Info("took a base", "file", base.name(), "size", humanize.IBytes(uint64(headerBytes+base.PayloadBytes)))
 			}
@@ -210,14 +210,16 @@ func (k *keeper) advance(ctx context.Context) (caughtUp bool, err error) {
 	return caughtUp, err
 }
 
-func (k *keeper) beginRun(start *header) {
+func (k *keeper) beginRun(start *fetched) {
 	k.dropBase()
 	if k.restorable, k.tidied, k.baseFailed = false, (time.Time{}), (time.Time{}); k.end.Run == 0 {
 		return
 	}
-	cause := "the site's log no longer has the changes that come next, or has been rolled back; a larger --log-size lets an archive be away for longer"
+	cause := "the node's log no longer has the changes that come next, having been trimmed, seeded again or rolled back; a larger --log-size lets an archive be away for longer"
 	if start.SiteID != k.end.SiteID {
 		cause = "the site has been restored, recovered or founded anew"
+	} else if start.stepped {
+		cause = fmt.Sprintf("the site's clock has stepped by over %v, to %s; set its nodes' clocks alike", maxClockStep, formatMoment(time.Unix(0, start.clock.site)))
 	}
 	k.Logger.Warn("THE ARCHIVE HAS A GAP, until its next base", "after", k.endTime(), "cause", cause)
 }

@@ -13,6 +13,7 @@ import (
 
 const (
 	baseSuffix, changesSuffix = ".base", ".changes"
+	spoiltSuffix              = ".damaged"
 	nameTimeLayout            = "20060102T150405.000000000Z"
 	placeFormat               = "%08x_r%d_%d-%d"
 )

@@ -94,6 +94,11 @@ func (p piece) open(identities []age.Identity, progress Progress) (io.Reader, er
 	return decrypt(payload, identities)
 }
 
+// spoilt is what is wrong with a file's own bytes.
+type spoilt struct{ error }
+
+func spoiltf(format string, args ...any) error { return spoilt{fmt.Errorf(format, args...)} }
+
 // readPieces reads a file through, and refuses it unless it is whole and is what its name says.
 func readPieces(file *os.File, named Place, progress Progress) (pieces []piece, err error) {
 	info, err := file.Stat()
@@ -107,14 +112,14 @@ func readPieces(file *os.File, named Place, progress Progress) (pieces []piece, 
 			return nil, err
 		}
 		if n := len(pieces); n > 0 && !h.follows(&pieces[n-1].header) {
-			return nil, fmt.Errorf("it is altered: the piece at byte %d is out of place", offset)
+			return nil, spoiltf("it is altered: the piece at byte %d is out of place", offset)
 		}
 		pieces = append(pieces, piece{h, io.NewSectionReader(file, offset+headerBytes, h.PayloadBytes)})
 		offset += headerBytes + h.PayloadBytes
 	}
 	found := pieces[len(pieces)-1].Place
 	if found.After = pieces[0].After; found != named {
-		return nil, fmt.Errorf("it is cut short, or has been renamed: what it holds belongs under the name %s", found.name())
+		return nil, spoiltf("it is cut short, or has been renamed: what it holds belongs under the name %s", found.name())
 	}
 	return pieces, nil
 }
@@ -124,7 +129,7 @@ func readPiece(r io.Reader, offset int64) (h header, err error) {
 	if err = binary.Read(r, binary.LittleEndian, &h); err == nil {
 		switch {
 		case string(h.Magic[:]) != magic && offset == 0:
-			return h, errors.New("it is not a file of a Heliograph archive")
+			return h, spoiltf("it is not a file of a Heliograph archive")
 		case string(h.Magic[:]) == magic && h.Format > format:
 			return h, fmt.Errorf("it has format %d, and this release reads up to %d; use a newer release", h.Format, format)
 		}
@@ -132,9 +137,9 @@ func readPiece(r io.Reader, offset int64) (h header, err error) {
 	}
 	switch {
 	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
-		return h, fmt.Errorf("it is cut short or altered: it ends within the piece at byte %d", offset)
+		return h, spoiltf("it is cut short or altered: it ends within the piece at byte %d", offset)
 	case err == nil && h.Checksum != h.checksum(sum):
-		return h, fmt.Errorf("it is altered: the piece at byte %d does not match its checksum", offset)
+		return h, spoiltf("it is altered: the piece at byte %d does not match its checksum", offset)
 	}
 	return h, err
 }

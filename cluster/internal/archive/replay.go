@@ -149,7 +149,8 @@ func (r *replayer) applyPiece(h header, packed io.Reader) error {
 			return nil
 		}
 		if !r.At.IsZero() {
-			if stamp, err := stampOf(entry); err != nil || time.Unix(0, stamp).After(r.At) {
+			// A stamp from after the entry was archived is a wrong clock's, and would hide all that follows.
+			if stamp, err := stampOf(entry); err != nil || (time.Unix(0, stamp).After(r.At) && time.Duration(stamp-h.Time) < maxClockStep) {
 				r.last = entry.Index - 1
 				return err
 			}

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"encoding/binary"
+	"errors"
+	"fmt"
 	"io"
 	"os"
 	"slices"
@@ -22,10 +24,11 @@ func (k *keeper) tidy(ctx context.Context) error {
 	k.tidied = time.Now()
 	files, err := list(k.Dir)
 	if err != nil {
+		k.restorable = false
 		return err
 	}
 	// A wrong clock at one end is not enough to prune too much.
-	oldest := time.Unix(0, min(k.end.Time, time.Now().UnixNano())).Add(-k.Keep)
+	oldest := time.Unix(0, min(k.end.Time, k.steadyNow())).Add(-k.Keep)
 	err = files.remove(files.outdated(oldest))
 	chains := files.chains()
 	k.restorable = len(chains) > 0 && chains[len(chains)-1].has(k.end.Place)
@@ -33,7 +36,7 @@ func (k *keeper) tidy(ctx context.Context) error {
 		k.beginBase(ctx, reason)
 	}
 	k.announce(chains)
-	return cmp.Or(err, files.mergeSmall(k.end.Run))
+	return cmp.Or(err, files.removeOldMarks(k.end.Run), files.mergeSmall(k.end.Run))
 }
 
 // announce logs the spans when they have changed by more than growing at the end.
@@ -70,7 +73,11 @@ func (l *listing) outdated(oldest time.Time) []Place {
 	if len(chains) == 0 {
 		return slices.DeleteFunc(slices.Clone(l.changes), func(p Place) bool { return !p.moment().Before(oldest) })
 	}
-	for len(chains) > 1 && chains[0].Through.Before(oldest) {
+	// A span that a wrong clock has put in the future is no newer than the one that follows it.
+	isMisdated := func(c, next *chain) bool {
+		return c.From.After(chains[len(chains)-1].Through) && next.From.Before(oldest)
+	}
+	for len(chains) > 1 && (chains[0].Through.Before(oldest) || isMisdated(chains[0], chains[1])) {
 		chains = chains[1:]
 	}
 	first := chains[0].baseFor(oldest)
@@ -90,6 +97,15 @@ func (l *listing) remove(files []Place) (err error) {
 	}
 	l.bases, l.changes = slices.DeleteFunc(l.bases, func(p Place) bool { return gone[p] }), slices.DeleteFunc(l.changes, func(p Place) bool { return gone[p] })
 	return err
+}
+
+// removeOldMarks takes many at a time, and seldom, so that a tool which is copying the directory rarely misses a file.
+func (l *listing) removeOldMarks(run uint32) error {
+	marks := slices.DeleteFunc(slices.Clone(l.changes), func(p Place) bool { return p.Run != run || !p.isMark() })
+	if len(marks) < 2*mergedFiles {
+		return nil
+	}
+	return l.remove(marks[:len(marks)-mergedFiles])
 }
 
 // mergeSmall joins a run's latest small files, if there are enough. Their parts go only at the next merge,
@@ -136,7 +152,10 @@ func (l *listing) join(parts []Place) error {
 			}
 			return err
 		})
-		if err != nil {
+		// The hole that it leaves is a gap, which calls for a new base.
+		if _, isSpoilt := errors.AsType[spoilt](err); isSpoilt {
+			return errors.Join(fmt.Errorf("%w; it is set aside, and THE ARCHIVE HAS A GAP", err), os.Rename(l.path(part), l.path(part)+spoiltSuffix))
+		} else if err != nil {
 			return err
 		}
 	}

@@ -41,6 +41,9 @@ func TestSpansAndPruningFollowFromTheNames(t *testing.T) {
 		{"1b5@10 1:5-7@21 2:1-3@22 2b2@22 2:3-4@23", "10-21 22-23", ""},
 		{"1b5@10 1:5-7@11 2:7-9@12", "10-11", ""},
 		{"1:5-7@11 1:7-9@21", "", "1:5-7@11"},
+		// A clock has been far ahead, or far behind.
+		{"1b5@90 2b6@15 2:6-7@25", "90-90 15-25", "1b5@90"},
+		{"1b5@10 1:5-6@21 2b6@1 3b7@22", "10-21 1-1 22-22", ""},
 	} {
 		dir := t.TempDir()
 		for _, p := range placesOf(t, test.files) {
@@ -96,6 +99,25 @@ func TestSmallFilesAreMergedAndGoOneMergeLater(t *testing.T) {
 			t.Errorf("got %v", err)
 		}
 		must(t, os.WriteFile(path, whole, 0o600))
+	}
+}
+
+func TestOldMarksGoAndASpoiltFileIsSetAside(t *testing.T) {
+	dir := t.TempDir()
+	for i := range uint64(2 * mergedFiles) {
+		must(t, os.WriteFile(filepath.Join(dir, Place{Run: 1, After: i, Last: i, Time: int64(i)}.name()), nil, 0o600))
+		must(t, os.WriteFile(filepath.Join(dir, Place{Run: 1, After: i, Last: i + 1, Time: int64(i)}.name()), nil, 0o600))
+	}
+	files, err := list(dir)
+	must(t, err)
+	must(t, files.removeOldMarks(1))
+	if err := files.mergeSmall(1); err == nil || !strings.Contains(err.Error(), "set aside") {
+		t.Errorf("got %v", err)
+	}
+	files, err = list(dir)
+	must(t, err)
+	if route := files.route(1, 0); route[0].After != 1 || len(files.changes)-len(route) != mergedFiles {
+		t.Errorf("of %d files, %d have entries, from %v on", len(files.changes), len(route), route[0])
 	}
 }
 

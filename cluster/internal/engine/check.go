@@ -161,7 +161,7 @@ func (l *life) giveUpCopyIfSafe(check *messages.StoredCheck) {
 	if err != nil {
 		return
 	}
-	switch source := sourceOfSeed(check, report, l.id); {
+	switch source := sourceOfSeed(check, report, l.id, int(l.engine.Rules.MinCopies)); {
 	case source == nil:
 	case report.Role == messages.Role_ROLE_PRIMARY:
 		l.callBriefly(&messages.Call{Request: &messages.Call_Failover{Failover: &messages.Failover{To: source.Name}}})
@@ -172,7 +172,7 @@ func (l *life) giveUpCopyIfSafe(check *messages.StoredCheck) {
 
 // sourceOfSeed returns the member whose copy may replace a damaged one, or nil if that must stay.
 // It is the primary, unless the damaged node is.
-func sourceOfSeed(check *messages.StoredCheck, site *messages.Report, damaged uint64) *messages.Member {
+func sourceOfSeed(check *messages.StoredCheck, site *messages.Report, damaged uint64, minCopies int) *messages.Member {
 	self := slices.IndexFunc(site.Members, func(m *messages.MemberReport) bool { return m.Member.Id == damaged })
 	if self < 0 || check.Awaits(damaged) || len(check.Differing) > 0 {
 		return nil
@@ -182,20 +182,26 @@ func sourceOfSeed(check *messages.StoredCheck, site *messages.Report, damaged ui
 		return nil
 	}
 	var source *messages.Member
+	copies := 0
 	for i, m := range site.Members {
 		if m.Member.Witness || !m.Member.Voter {
 			continue
 		}
-		switch isSound := check.FindingOf(m.Member.Id).GetDamage() == ""; {
+		copies++
+		finding := check.FindingOf(m.Member.Id)
+		switch isSound := finding.GetDamage() == ""; {
 		case check.Awaits(m.Member.Id):
 			if votes {
 				return nil // It may be damaged too, and come first.
 			}
-		case isSound && (isPrimary || m.Role == messages.Role_ROLE_PRIMARY):
+		case isSound && !finding.Partial && (isPrimary || m.Role == messages.Role_ROLE_PRIMARY):
 			source = m.Member
 		case !isSound && votes && !isPrimary && i < self:
 			return nil // Voters go one at a time, or the site would lose its majority.
 		}
+	}
+	if votes && copies <= minCopies {
+		return nil // Writes would be refused for as long as the seed took.
 	}
 	return source
 }

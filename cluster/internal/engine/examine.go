@@ -3,7 +3,9 @@ package engine
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/heliograph-kv/heliograph/cluster/internal/raftlog"
@@ -26,7 +28,10 @@ func (l *life) examine(ctx context.Context, check *messages.StoredCheck) {
 	logger, began := l.engine.Logger, time.Now()
 	report := &messages.CheckReport{Finding: &messages.CopyFinding{Member: l.id, Check: check.Number}}
 	err := l.storage.examine(report, newPace(ctx, check.Urgent, l.engine.Disk().StateBytes))
-	if damage, found := errors.AsType[store.Damage](err); found && ctx.Err() == nil {
+	if isShortage(err) {
+		report.Finding.Partial = true
+		logger.Warn("this node's copy could not be checked to its end", "cause", err)
+	} else if damage, found := errors.AsType[store.Damage](err); found && ctx.Err() == nil {
 		text := damage.Error()
 		report.Finding.Damage = strings.ToValidUTF8(text[:min(len(text), maxDamageBytes)], "")
 		logger.Error("this node's copy is damaged", "cause", damage)
@@ -40,6 +45,11 @@ func (l *life) examine(ctx context.Context, check *messages.StoredCheck) {
 			return
 		}
 	}
+}
+
+// isShortage reports whether a check has failed for want of something, which says nothing of the copy.
+func isShortage(err error) bool {
+	return slices.ContainsFunc([]error{store.ErrPinned, syscall.EMFILE, syscall.ENFILE, syscall.ENOMEM}, func(kind error) bool { return errors.Is(err, kind) })
 }
 
 // examine reads the log, the files and the rows. It adds digests to the report if the rows are those of the order.
@@ -59,9 +69,6 @@ func (s *storage) examine(report *messages.CheckReport, pace store.Pace) (err er
 		return err
 	}
 	trees, whole, err := state.Digest(dump, pace)
-	if errors.Is(err, store.ErrPinned) {
-		return nil // The files are sound, and there is nothing left to compare.
-	}
 	if err == nil && isOfOrder {
 		report.Digests, report.Finding.Digest = trees, whole
 	}

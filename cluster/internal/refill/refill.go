@@ -128,7 +128,11 @@ func (j *Job) put(ctx context.Context, wanted, held *messages.KeyValue) error {
 	if wanted == nil {
 		return nil
 	}
-	if held != nil && held.Lease == 0 && held.Count == wanted.Count && held.Deadline == wanted.Deadline &&
+	if held.GetLease() != 0 {
+		j.Leased++ // It is a live holder's.
+		return nil
+	}
+	if held != nil && held.Count == wanted.Count && held.Deadline == wanted.Deadline &&
 		bytes.Equal(held.Value, wanted.Value) && slices.EqualFunc(held.Values, wanted.Values, bytes.Equal) {
 		j.Unchanged++
 		return nil

@@ -38,9 +38,8 @@ func (a *applier) beginCheck(order *messages.CheckOrder) error {
 			check.Findings = append(check.Findings, finding)
 		}
 	}
-	if len(order.Members) > 1 {
-		check.Differing = last.GetDiffering()
-	}
+	check.Differing = last.GetDiffering()
+	check.Disputed = slices.DeleteFunc(slices.Clone(last.GetDisputed()), func(member uint64) bool { return !slices.Contains(order.Members, member) })
 	a.meta.Check = check
 	return a.batch.Delete(digestsKey)
 }
@@ -50,32 +49,40 @@ func (a *applier) takeReport(report *messages.CheckReport) error {
 	if finding.GetCheck() != a.meta.Check.GetNumber() || !a.meta.Check.Awaits(finding.GetMember()) {
 		return nil
 	}
-	check, compared := proto.CloneOf(a.meta.Check), 0
+	check := proto.CloneOf(a.meta.Check)
 	check.Findings = slices.DeleteFunc(check.Findings, func(f *messages.CopyFinding) bool { return f.Member == finding.Member })
-	for _, f := range check.Findings {
-		if f.Check == check.Number && f.Digest != 0 {
-			compared++
-		}
-	}
 	own := proto.CloneOf(finding)
 	own.Damage = strings.Clone(own.Damage) // It points into the entry.
 	if check.Findings = append(check.Findings, own); len(check.Findings) > maxFindings {
 		check.Findings = check.Findings[1:]
 	}
-	a.meta.Check = check
-	switch {
-	case finding.Digest == 0:
+	if a.meta.Check = check; finding.Digest == 0 {
 		return nil
-	case compared == 0:
+	}
+	return a.compareCopies(check, report)
+}
+
+// compareCopies sets a report against the check's first that had digests.
+func (a *applier) compareCopies(check *messages.StoredCheck, report *messages.CheckReport) error {
+	var compared []uint64
+	alike := true
+	for _, f := range check.Findings {
+		if f.Check == check.Number && f.Digest != 0 {
+			compared, alike = append(compared, f.Member), alike && f.Digest == report.Finding.Digest
+		}
+	}
+	if alike && !slices.ContainsFunc(check.Disputed, func(member uint64) bool { return !slices.Contains(compared, member) }) {
+		check.Differing, check.Disputed = nil, nil
+	}
+	if len(compared) == 1 {
 		return a.batch.SetMessage(digestsKey, report.Digests)
-	case compared == 1:
-		check.Differing = nil
+	} else if alike {
+		return nil
 	}
 	first := new(messages.TreeDigests)
 	_, err := a.batch.Get(digestsKey, first.UnmarshalVT)
-	check.Differing = append(check.Differing, differingTrees(first, report.Digests)...)
-	slices.Sort(check.Differing)
-	check.Differing = slices.Compact(check.Differing)
+	check.Disputed = slices.Compact(slices.Sorted(slices.Values(append(check.Disputed, compared...))))
+	check.Differing = slices.Compact(slices.Sorted(slices.Values(append(check.Differing, differingTrees(first, report.Digests)...))))
 	check.Differing = slices.Clone(check.Differing[:min(len(check.Differing), maxDiffering)])
 	return err
 }

@@ -28,6 +28,7 @@ const (
 type Damage struct{ Cause error }
 
 func (d Damage) Error() string { return d.Cause.Error() }
+func (d Damage) Unwrap() error { return d.Cause }
 
 // Pace is told of each piece that has been read, and may wait. Its error ends the reading.
 type Pace func(bytes int) error

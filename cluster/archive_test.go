@@ -144,6 +144,14 @@ func TestAnArchiveRestoresEachMomentThroughFailoversAndItsOwnRestarts(t *testing
 	if p.status().LastBackup == nil {
 		t.Error("the archive does not count as a backup")
 	}
+
+	// A new key soon restores the present by itself.
+	identity = newIdentity(t)
+	a.config.Recipients = []age.Recipient{identity.Recipient()}
+	a.start()
+	s.await("a base for the new key", func() bool { return len(a.files("*.base")) == 2 })
+	a.stop()
+	awaitHoldings(s.holdings(), restoredFrom(t, a.config.Dir, time.Time{}, identity).start().site)
 }
 
 func TestAGapIsNeverSilent(t *testing.T) {

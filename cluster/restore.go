@@ -114,7 +114,9 @@ func (r TreeRestore) run(ctx context.Context, client *kv.Client) (_ RestoredTree
 	if err == nil {
 		err = job.Run(ctx, dump)
 	}
-	if err != nil {
+	if err != nil && !job.Begun {
+		return RestoredTree{}, fmt.Errorf("tree %q is unchanged: %w", job.Into, err)
+	} else if err != nil {
 		return RestoredTree{}, fmt.Errorf("tree %q may be restored in part; run this again to finish: %w", job.Into, err)
 	}
 	return RestoredTree{backup.Moment, job.Written, job.Deleted, job.Unchanged, job.Expired, job.Leased, job.Narrowed}, nil

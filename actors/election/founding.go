@@ -103,7 +103,7 @@ func (l *Lobby) found() {
 		})
 		if len(wish.Backup) > 0 {
 			if len(roster.Backup) > 0 && !bytes.Equal(roster.Backup, wish.Backup) {
-				l.stop("the founders disagree: they were given different backups to restore from")
+				l.stop("the founders disagree: they were given different backups to restore from; with an archive, give each the same --restore-at")
 				return
 			}
 			roster.Backup = wish.Backup

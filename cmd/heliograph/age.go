@@ -11,8 +11,8 @@ import (
 
 // encryption is the flags of a command that writes a backup or an archive.
 type encryption struct {
-	Recipient      []string `placeholder:"KEY" help:"Encrypt to these public keys of age's, which begin with age1."`
-	RecipientsFile string   `placeholder:"FILE" help:"Encrypt to the public keys in this file, one on each line."`
+	Recipient      []string `filled:"" placeholder:"KEY" help:"Encrypt to these public keys of age's, which begin with age1."`
+	RecipientsFile string   `filled:"" placeholder:"FILE" help:"Encrypt to the public keys in this file, one on each line."`
 }
 
 func (e encryption) recipients() (all []age.Recipient, err error) {

@@ -63,6 +63,9 @@ func (c *archiveCommand) print(info cluster.ArchiveInfo, err error) error {
 	}
 	if !info.Stranded.IsZero() {
 		fmt.Printf("a GAP: the changes through %s follow no base, and cannot be restored\n", describeTime(info.Stranded))
+		if c.Verify {
+			return errors.New("the archive's end cannot be restored; a running archive mends that with a new base")
+		}
 	}
 	return nil
 }

@@ -33,6 +33,8 @@ func (c *backupCommand) Run(ctx context.Context) error {
 		return errors.New("the file's name is empty")
 	case c.Verify:
 		return c.verify(ctx)
+	case c.Identity != "" && len(c.Recipient) == 0 && c.RecipientsFile == "":
+		return errors.New("--identity only decrypts, with --verify; to encrypt, give --recipient or --recipients-file")
 	case c.File == "-" && isTerminal(os.Stdout):
 		return errors.New("a backup is not text; redirect standard output, or name a file")
 	}
@@ -102,6 +104,9 @@ func (c *backupCommand) save(ctx context.Context, recipients []age.Recipient) er
 		return err
 	}
 	fmt.Printf("saved %s: %s\n", c.File, describeBackup(info, size))
+	if len(recipients) > 0 {
+		fmt.Println("encrypted to", count(len(recipients), "recipient"))
+	}
 	return nil
 }
 

@@ -79,6 +79,9 @@ func run(args []string) int {
 	parser := newParser(&commandLine{})
 	kongplete.Complete(parser)
 	command, err := parser.Parse(allowNegativeAmount(args))
+	if err == nil {
+		err = checkFilled(command)
+	}
 	if err != nil {
 		help := "heliograph"
 		if usage, ok := errors.AsType[*kong.ParseError](err); ok && usage.Context != nil && usage.Context.Selected() != nil {
@@ -105,6 +108,16 @@ func unsetEmptyVariables() {
 			_ = os.Unsetenv(name) // It fails only for a name that no variable has.
 		}
 	}
+}
+
+// checkFilled refuses an empty value for a flag whose absence would do harm, as from a script's unset variable.
+func checkFilled(command *kong.Context) error {
+	for _, step := range command.Path {
+		if flag := step.Flag; flag != nil && flag.Tag.Has("filled") && flag.Target.Len() == 0 {
+			return fmt.Errorf("--%s is empty", flag.Name)
+		}
+	}
+	return nil
 }
 
 func newParser(line *commandLine) *kong.Kong {

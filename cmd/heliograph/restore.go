@@ -15,7 +15,7 @@ import (
 type restoreCommand struct {
 	Source   string `arg:"" help:"A backup's file, or an archive's directory."`
 	Tree     string `required:"" help:"The tree to put back."`
-	As       string `placeholder:"NEW" help:"Put it under this name, and leave the tree of its own name alone."`
+	As       string `filled:"" placeholder:"NEW" help:"Put it under this name, and leave the tree of its own name alone."`
 	At       moment `placeholder:"TIME" help:"The moment of an archive: RFC 3339, or an age such as 10m, by the site's clock. Default: its latest."`
 	Identity string `placeholder:"FILE" help:"The file of age's secret keys that decrypts the source."`
 	Scratch  string `placeholder:"DIR" help:"Where an archive is replayed, with room for the whole site twice. Default: the system's temporary directory."`
@@ -62,8 +62,7 @@ func (c *restoreCommand) report(done cluster.RestoredTree) {
 	if !done.Moment.IsZero() {
 		asOf = " as of " + done.Moment.Format("2006-01-02T15:04:05.000Z")
 	}
-	fmt.Printf("restored tree %q%s: %s written, %s deleted, %s unchanged\n", cmp.Or(c.As, c.Tree), asOf,
-		count(done.Written, "key"), humanize.Comma(int64(done.Deleted)), humanize.Comma(int64(done.Unchanged)))
+	fmt.Printf("restored tree %q%s: %s written, %d deleted, %d unchanged\n", cmp.Or(c.As, c.Tree), asOf, count(done.Written, "key"), done.Deleted, done.Unchanged)
 	note := func(n uint64, noun, what string) {
 		if n > 0 {
 			fmt.Println(count(n, noun), what)

@@ -43,7 +43,7 @@ func (c *verifyCommand) Run(ctx context.Context) error {
 	case check.Differ:
 		return fmt.Errorf("THE COPIES DIFFER in %s; nothing is replaced, and \"heliograph status\" says what to do", describeDifference(check))
 	case !check.Passed():
-		return errors.New("not every copy was found sound and compared")
+		return errors.New(`not every copy was found sound and compared; "heliograph status" says what to do`)
 	case len(check.Copies) == 1:
 		fmt.Println("the only copy is sound")
 	default:

@@ -52,6 +52,8 @@ type keeper struct {
 	// clock is the latest reading of the site's.
 	clock reading
 	began time.Time
+	// rekeyed is set until there is a base for recipients that have changed.
+	rekeyed bool
 	// reached is set once the site has answered.
 	reached bool
 
@@ -111,6 +113,7 @@ func (k *keeper) resume() error {
 		if k.end = pieces[len(pieces)-1].header; k.end.Encrypted && len(k.Recipients) == 0 {
 			return errors.New("it is encrypted, and no recipient was given for the files that would follow it")
 		}
+		k.rekeyed = k.end.Audience != audienceOf(k.Recipients)
 		return nil
 	})
 }
@@ -203,7 +206,8 @@ func (k *keeper) advance(ctx context.Context) (caughtUp bool, err error) {
 		defer k.dropBase()
 		if k.tidied = (time.Time{}); base.SiteID == k.end.SiteID && base.Last <= k.end.Last && time.Duration(base.Time-k.clock.site) < maxClockStep {
 			if err = base.publish(base.Place); err == nil {
-				k.Logger.Info("took a base", "file", base.name(), "size", humanize.IBytes(uint64(headerBytes+base.PayloadBytes)))
+				k.rekeyed = false
+				k.Logger.Info("took a base", "file", base.name(), "recipients", len(k.Recipients), "size", humanize.IBytes(uint64(headerBytes+base.PayloadBytes)))
 			}
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"hash"
+	"hash/crc32"
 	"io"
 	"os"
 
@@ -28,6 +29,8 @@ type header struct {
 	Format uint32
 	Place
 	Encrypted bool
+	// Audience is a checksum of the recipients.
+	Audience uint32
 	// Site is its name, padded with zeros.
 	Site   [64]byte
 	SiteID uint64
@@ -61,8 +64,20 @@ func writePiece(file *os.File, h *header, recipients []age.Recipient, fill func(
 	}
 	h.PayloadBytes, _ = end.Seek(0, io.SeekCurrent) // It only reports the offset.
 	h.Magic, h.Format, h.Encrypted = [len(magic)]byte([]byte(magic)), format, len(recipients) > 0
+	h.Audience = audienceOf(recipients)
 	h.Checksum = h.checksum(sum)
 	return binary.Write(io.NewOffsetWriter(file, 0), binary.LittleEndian, h)
+}
+
+// audienceOf tells apart only recipients that have a form in text, as age's own do.
+func audienceOf(recipients []age.Recipient) (sum uint32) {
+	for _, recipient := range recipients {
+		sum++
+		if named, ok := recipient.(fmt.Stringer); ok {
+			sum += crc32.ChecksumIEEE([]byte(named.String()))
+		}
+	}
+	return sum
 }
 
 func encrypting(w io.Writer, recipients []age.Recipient, fill func(io.Writer) error) error {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"time"
 
 	"filippo.io/age"
@@ -87,10 +88,12 @@ type Backup struct {
 func (s Source) Open(scratch Scratch, progress Progress) (_ *Backup, err error) {
 	info, err := os.Stat(s.Path)
 	b := &Backup{identities: s.Identities, scratch: scratch}
-	switch {
+	switch _, isOfArchive := parseName(filepath.Base(s.Path)); {
 	case err != nil:
 	case info.IsDir():
 		err = b.replay(s, progress)
+	case isOfArchive:
+		err = errors.New("it is one file of an archive; give the archive's directory")
 	case !s.At.IsZero():
 		err = errors.New("a backup is of one moment; only an archive's directory lets you choose one")
 	case !info.Mode().IsRegular():

@@ -53,8 +53,13 @@ func (k *keeper) announce(chains []*chain) {
 
 // whyBase says why the archive needs a new base, if it does.
 func (k *keeper) whyBase(files *listing, chains []*chain) string {
-	if !k.restorable {
+	switch {
+	case len(files.bases) == 0:
+		return "the archive has none yet"
+	case !k.restorable:
 		return "the latest changes follow no base"
+	case k.rekeyed:
+		return "the recipients have changed"
 	}
 	base := newest(chains[len(chains)-1].bases)
 	since := files.sizeOf(files.route(base.Run, base.Last)...)

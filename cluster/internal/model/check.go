@@ -19,6 +19,6 @@ func CopiesDiffer(trees []string) string {
 
 // CopyIsDamaged is the warning that a check has found damage.
 func CopyIsDamaged(member, damage string) string {
-	return fmt.Sprintf("the copy on %s is damaged (%s): check its disk; it is seeded again once another copy "+
-		"has passed a whole check and the site can spare it, or you can start it empty", member, damage)
+	return fmt.Sprintf("the copy on %s is damaged (%s): check its disk. It is seeded again once another copy "+
+		"has passed a whole check and the site can spare it; if there is no other, take a backup now, and restore it", member, damage)
 }

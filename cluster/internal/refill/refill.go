@@ -7,6 +7,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"errors"
 	"io"
 	"slices"
 	"time"
@@ -19,6 +20,9 @@ import (
 
 // A write is kept small enough to delay no other for long.
 const maxOps, maxBytes = 1000, 512 << 10
+
+// A TTL runs from when its write arrives, so a restored key's deadline is a little off.
+const sameDeadline = time.Second
 
 // Site is the part of a client that a refill needs.
 type Site interface {
@@ -45,6 +49,8 @@ type Job struct {
 	Now func() time.Time
 
 	Counts
+	// Begun is set once the site may have been changed.
+	Begun bool
 	held  heldKeys
 	ops   []*messages.Op
 	bytes int
@@ -132,7 +138,7 @@ func (j *Job) put(ctx context.Context, wanted, held *messages.KeyValue) error {
 		j.Leased++ // It is a live holder's.
 		return nil
 	}
-	if held != nil && held.Count == wanted.Count && held.Deadline == wanted.Deadline &&
+	if held != nil && held.Count == wanted.Count && time.Duration(held.Deadline-wanted.Deadline).Abs() < sameDeadline &&
 		bytes.Equal(held.Value, wanted.Value) && slices.EqualFunc(held.Values, wanted.Values, bytes.Equal) {
 		j.Unchanged++
 		return nil
@@ -174,5 +180,6 @@ func (j *Job) flush(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, stepWait)
 	defer cancel()
 	_, err := j.Site.Write(ctx, write, 0)
+	j.Begun = j.Begun || err == nil || errors.Is(err, model.ErrUnknownOutcome)
 	return err
 }

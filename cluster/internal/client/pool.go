@@ -192,10 +192,6 @@ func (p *pool) pick() *conn {
 			p.survey(urgentSurveyGap)
 		case !best.route.Primary:
 			p.survey(leisurelySurveyGap)
-			// A survey asks the nodes that it knows, and only a dial can find another behind a load balancer.
-			if e := best.endpoint; e.balanced && time.Since(e.lastDial) >= leisurelySurveyGap {
-				p.dial(e)
-			}
 		}
 		if c := p.takeIdle(best); c != nil {
 			return c

@@ -69,7 +69,9 @@ func (p *pool) inquire(e *endpoint) {
 		}
 		asked = asked || !n.probedAt.IsZero() && !n.silent()
 	}
-	if !asked {
+	// Only a dial can find another node behind a load balancer, and that may be the primary.
+	best := p.preferred
+	if !asked || (e.balanced && best != nil && best.endpoint == e && best.route.KnowsPrimary && !best.route.Primary) {
 		p.dial(e)
 	}
 }

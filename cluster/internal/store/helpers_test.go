@@ -185,7 +185,7 @@ func noise(rng *rand.Rand, count, rowBytes int) rows {
 	return changes
 }
 
-// skipIfShort spares the race detector a test that is slow for its many rows, and has only one caller.
+// skipIfShort is for a test that writes many rows from one goroutine. The race detector would be slow on it, and find nothing.
 func skipIfShort(t *testing.T) {
 	if testing.Short() {
 		t.Skip("it writes too much for the short form")

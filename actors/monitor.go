@@ -8,6 +8,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/heliograph-kv/heliograph/actors/rules"
 	"github.com/heliograph-kv/heliograph/messages"
 )
 
@@ -16,24 +17,57 @@ type Observer interface {
 	Observe(*messages.Report)
 }
 
+// startingFor is how long a node that has just started may be unhealthy before that is a warning.
+const startingFor = 10 * time.Second
+
 // monitor logs each change in the node's view of its site, once. It is an actor
 // of its own so that a slow log handler delays no heartbeat.
 type monitor struct {
-	reactive
 	logger   *slog.Logger
 	observer Observer
 	last     *messages.Report
+	// startEnds is zero unless the node is starting, and has yet to see its site healthy.
+	startEnds time.Time
+	links     linkLog
 }
 
-func (m *monitor) Step(_ time.Time, message proto.Message) {
+func (m *monitor) Step(now time.Time, message proto.Message) {
 	switch message := message.(type) {
 	case *messages.Report:
+		if m.last == nil {
+			m.startEnds = now.Add(startingFor)
+		}
 		m.compare(message)
 	case *messages.LinkNote:
-		details := []slog.Attr{slog.String("peer", message.Site), slog.String("tree", message.Tree), slog.String("reason", message.Reason)}
-		details = slices.DeleteFunc(details, func(detail slog.Attr) bool { return detail.Value.String() == "" })
-		m.logger.LogAttrs(context.Background(), slog.Level(message.Level), message.Text, details...)
+		m.links.add(m.logger, now, message)
 	}
+}
+
+func (m *monitor) Flush(now time.Time) []rules.Effect {
+	if !m.startEnds.IsZero() && !now.Before(m.startEnds) {
+		m.startEnds = time.Time{}
+		m.logHealth(m.last)
+	}
+	m.links.sumUpIfDue(m.logger, now)
+	return nil
+}
+
+func (m *monitor) Deadline() time.Time { return rules.Earliest(m.startEnds, m.links.deadline()) }
+
+func (m *monitor) logHealth(report *messages.Report) {
+	if report.Reason == "" {
+		m.startEnds = time.Time{}
+		m.logger.Info("health", "health", messages.Word(report.Health))
+		return
+	}
+	m.logger.Log(context.Background(), m.levelOfTrouble(), "health", "health", messages.Word(report.Health), "reason", report.Reason, "advice", report.Advice)
+}
+
+func (m *monitor) levelOfTrouble() slog.Level {
+	if m.startEnds.IsZero() {
+		return slog.LevelWarn
+	}
+	return slog.LevelInfo
 }
 
 func (m *monitor) compare(now *messages.Report) {
@@ -45,11 +79,7 @@ func (m *monitor) compare(now *messages.Report) {
 		m.logger.Info("role", "role", messages.Word(now.Role), "term", now.Term, "primary", now.Primary)
 	}
 	if before == nil || now.Health != before.Health || now.Reason != before.Reason {
-		if now.Reason == "" {
-			m.logger.Info("health", "health", messages.Word(now.Health))
-		} else {
-			m.logger.Warn("health", "health", messages.Word(now.Health), "reason", now.Reason)
-		}
+		m.logHealth(now)
 	}
 	if now.Level != before.GetLevel() {
 		m.logger.Info("level", "site_level", now.Level)
@@ -82,7 +112,7 @@ func (m *monitor) logMembers(before, now []*messages.MemberReport) {
 		}
 		level := slog.LevelInfo
 		if standing.Alert != messages.Alert_ALERT_NONE || standing.State == messages.MemberState_STATE_FAILED {
-			level = slog.LevelWarn
+			level = m.levelOfTrouble()
 		}
 		m.logger.Log(context.Background(), level, "member", "member", row.Member.Name, "role", messages.Word(row.Role),
 			"state", messages.Word(standing.State), "alert", messages.Word(standing.Alert), "seeding", standing.Seeding != nil)

@@ -34,6 +34,9 @@ type Config struct {
 
 	// Logger gets the node's log. The default discards it.
 	Logger *slog.Logger
+	// SlowRequest is how long a read or a write may take before the log gets a line for it. The
+	// default is a second, and a negative one logs none.
+	SlowRequest time.Duration
 	// Registerer, if set, gets the node's metrics as well as /metrics does.
 	Registerer prometheus.Registerer
 }

@@ -299,6 +299,14 @@ func (m *member) status() kv.Status {
 		return kv.Status{Name: m.name, Reason: "down"}
 	}
 	status, _ := run.Status(context.Background()) // Only the context can fail it.
+	if status.Reason != "" && status.Advice == "" {
+		m.site.t.Errorf("%s says %q, and not what to do", m.name, status.Reason)
+	}
+	for _, row := range status.Members {
+		if row.State == kv.StateFailed && row.LagWrites != nil && *row.LagWrites == 0 {
+			m.site.t.Errorf("to %s, %s has failed and is up to date", m.name, row.Name)
+		}
+	}
 	return status
 }
 

@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"net"
 	"slices"
+	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/prometheus/client_golang/prometheus"
@@ -24,6 +25,8 @@ import (
 	"github.com/heliograph-kv/heliograph/cluster/internal/seams"
 	"github.com/heliograph-kv/heliograph/cluster/internal/service"
 )
+
+const defaultSlowRequest = time.Second
 
 // Open starts a node. It does not wait for other nodes: calls made before the
 // site has a primary wait for one. ctx covers starting only.
@@ -47,7 +50,7 @@ func open(ctx context.Context, config *Config) (_ *Node, err error) {
 	}
 	replaced := seams.From(ctx)
 	settings.FS, settings.Dial = descriptors.Patient{FS: cmp.Or(replaced.FS, vfs.Default)}, replaced.Dial
-	settings.Secrets, settings.LinkSecrets, settings.Metrics = trusted.secrets, trusted.linkSecrets, metrics.New()
+	settings.Secrets, settings.LinkSecrets, settings.Files, settings.Metrics = trusted.secrets, trusted.linkSecrets, trusted.files, metrics.New()
 	unregister, err := register(config.Registerer, settings.Metrics)
 	if err != nil {
 		return nil, err
@@ -58,7 +61,7 @@ func open(ctx context.Context, config *Config) (_ *Node, err error) {
 		}
 	}()
 
-	n := &Node{host: &front.Host{TLS: trusted.tls}, done: make(chan struct{})}
+	n := &Node{host: &front.Host{TLS: trusted.tls, Calls: settings.Metrics.Calls}, done: make(chan struct{})}
 	settings.Rules.Etcd = func() (url, tree string) {
 		served := cmp.Or(n.host.Etcd.Load(), new(front.Served))
 		return served.URL, served.Tree
@@ -71,7 +74,8 @@ func open(ctx context.Context, config *Config) (_ *Node, err error) {
 		*replaced.Abort = n.stop
 	}
 	served := service.New(service.Config{
-		Node: n.engine, Status: n.Status, Probe: n.statusWithoutLinks,
+		Node: n.engine, Status: n.statusWithoutLinks, Links: n.engine.LinkReport,
+		Calls: settings.Metrics.Calls, SlowRequest: max(0, cmp.Or(config.SlowRequest, defaultSlowRequest)),
 		Metrics: gatherer(settings.Metrics), Tokens: trusted.tokens, Authority: trusted.authority, PendingBytes: settings.PendingBytes,
 		Logger: n.engine.Logger, AuditTrees: slices.Clone(config.Security.AuditTrees),
 	})

@@ -13,8 +13,13 @@ import (
 // NewSecret returns a random secret, fit for a line of a secret file or as a token.
 func NewSecret() string { return trust.NewSecret() }
 
-// credentials are a SecurityConfig's, loaded. Each is nil if it was not given.
+// ReloadFiles reads the files of the node's [SecurityConfig] now, rather than when they are next
+// used. One that fails leaves its previous content in force, and a warning in the status.
+func (n *Node) ReloadFiles() error { return n.engine.Files.Reload() }
+
+// credentials are a SecurityConfig's, loaded. Each but files is nil if it was not given.
 type credentials struct {
+	files                *trust.Files
 	secrets, linkSecrets *trust.Secrets
 	tokens               *trust.Tokens
 	tls                  *tls.Config
@@ -22,18 +27,19 @@ type credentials struct {
 }
 
 func (c *SecurityConfig) load(logger *slog.Logger) (credentials, error) {
-	loaded := credentials{tls: c.TLS}
+	files := trust.NewFiles(logger)
+	loaded := credentials{files: files, tls: c.TLS}
 	var secretsErr, linkSecretsErr, tokensErr, tlsErr error
-	loaded.secrets, secretsErr = loadSecrets("secret", trust.SecretsFromFile, c.SecretFile, c.Secrets, nil, logger)
-	loaded.linkSecrets, linkSecretsErr = loadSecrets("link secret", trust.LinkSecretsFromFile, c.LinkSecretFile, c.LinkSecrets, c.BoundLinkSecrets, logger)
-	loaded.tokens, tokensErr = c.loadTokens(logger)
+	loaded.secrets, secretsErr = loadSecrets("secret", trust.SecretsFromFile, c.SecretFile, c.Secrets, nil, files)
+	loaded.linkSecrets, linkSecretsErr = loadSecrets("link secret", trust.LinkSecretsFromFile, c.LinkSecretFile, c.LinkSecrets, c.BoundLinkSecrets, files)
+	loaded.tokens, tokensErr = c.loadTokens(files)
 	switch {
 	case (c.TLSCertFile == "") != (c.TLSKeyFile == ""):
 		tlsErr = errors.New("TLS needs both a certificate file and a key file")
 	case c.TLSCertFile != "" && c.TLS != nil:
 		tlsErr = errors.New("give TLS files or a TLS config, not both")
 	case c.TLSCertFile != "":
-		loaded.tls, tlsErr = trust.TLSFromFiles(c.TLSCertFile, c.TLSKeyFile, logger)
+		loaded.tls, tlsErr = trust.TLSFromFiles(c.TLSCertFile, c.TLSKeyFile, files)
 	}
 	if err := errors.Join(secretsErr, linkSecretsErr, tokensErr, tlsErr); err != nil {
 		return loaded, err
@@ -41,29 +47,29 @@ func (c *SecurityConfig) load(logger *slog.Logger) (credentials, error) {
 	if err := model.ValidateGlobs(c.AuditTrees); err != nil {
 		return loaded, fmt.Errorf("the trees to audit: %w", err)
 	}
-	return loaded, loaded.trustClients(c.TLSClientCAFile, logger)
+	return loaded, loaded.trustClients(c.TLSClientCAFile, files)
 }
 
-func (c *credentials) trustClients(caFile string, logger *slog.Logger) (err error) {
+func (c *credentials) trustClients(caFile string, files *trust.Files) (err error) {
 	switch {
 	case caFile == "":
 		return nil
 	case c.tls == nil:
 		return errors.New("client certificates need TLS: give --tls-cert and --tls-key too")
 	}
-	if c.authority, err = trust.AuthorityFromFile(caFile, logger); err == nil {
+	if c.authority, err = trust.AuthorityFromFile(caFile, files); err == nil {
 		c.tls = c.authority.Asking(c.tls)
 	}
 	return err
 }
 
-func (c *SecurityConfig) loadTokens(logger *slog.Logger) (*trust.Tokens, error) {
+func (c *SecurityConfig) loadTokens(files *trust.Files) (*trust.Tokens, error) {
 	given, hasAuthority := c.Tokens != nil || c.Grants != nil, c.TLSClientCAFile != ""
 	switch {
 	case c.TokenFile != "" && given:
 		return nil, errors.New("give a token file or tokens, not both")
 	case c.TokenFile != "":
-		return trust.TokensFromFile(c.TokenFile, hasAuthority, logger)
+		return trust.TokensFromFile(c.TokenFile, hasAuthority, files)
 	case !given:
 		return nil, nil
 	}
@@ -77,12 +83,12 @@ func (c *SecurityConfig) loadTokens(logger *slog.Logger) (*trust.Tokens, error) 
 	return trust.TokensFrom(listings, hasAuthority)
 }
 
-func loadSecrets(what string, follow func(string, *slog.Logger) (*trust.Secrets, error), file string, shared [][]byte, bySite map[string][][]byte, logger *slog.Logger) (*trust.Secrets, error) {
+func loadSecrets(what string, follow func(string, *trust.Files) (*trust.Secrets, error), file string, shared [][]byte, bySite map[string][][]byte, files *trust.Files) (*trust.Secrets, error) {
 	switch given := shared != nil || bySite != nil; {
 	case file != "" && given:
 		return nil, fmt.Errorf("give a %s file or %[1]ss, not both", what)
 	case file != "":
-		return follow(file, logger)
+		return follow(file, files)
 	case given:
 		return trust.SecretsFromBytes(shared, bySite)
 	}

@@ -15,14 +15,7 @@ import (
 // Status returns the node's view of its site. An unhealthy site is no error, and
 // nor is a node that has stopped: the reason says so.
 func (n *Node) Status(ctx context.Context) (kv.Status, error) {
-	status, err := n.statusWithoutLinks(ctx)
-	if err != nil {
-		return kv.Status{}, err
-	}
-	links := n.engine.LinkReport(ctx)
-	status.Links, status.Drained = linkStatuses(links), links.GetDrained()
-	status.Warnings = append(status.Warnings, links.GetWarnings()...)
-	return status, nil
+	return n.host.Service.Host().Status(ctx)
 }
 
 // statusWithoutLinks asks no other node.
@@ -33,8 +26,8 @@ func (n *Node) statusWithoutLinks(ctx context.Context) (kv.Status, error) {
 	}
 	status := kv.Status{
 		Name: report.Name, Site: report.Site, Role: kv.Role(messages.Word(report.Role)), Term: report.Term,
-		Primary: report.Primary, Health: kv.Health(messages.Word(report.Health)), Reason: report.Reason,
-		Ready: report.Ready, Warnings: append([]string{}, report.Warnings...), Members: []kv.Member{},
+		Primary: report.Primary, Health: kv.Health(messages.Word(report.Health)), Reason: report.Reason, Advice: report.Advice,
+		Ready: report.Ready, Warnings: append(append([]string{}, report.Warnings...), n.engine.FileWarnings()...), Members: []kv.Member{},
 		Level: report.Level, Writes: report.Writes, Elections: []kv.Election{},
 	}
 	disk := n.engine.Disk()
@@ -108,20 +101,4 @@ func memberStatus(row *messages.MemberReport) kv.Member {
 		m.Seeding = &kv.Seeding{SentBytes: seeding.SentBytes, Percent: int(seeding.Percent)}
 	}
 	return m
-}
-
-// linkStatuses never returns nil, which JSON would show as null.
-func linkStatuses(report *messages.LinkReport) []kv.LinkStatus {
-	rows := make([]kv.LinkStatus, len(report.GetTrees()))
-	for i, row := range report.GetTrees() {
-		rows[i] = kv.LinkStatus{
-			Site: row.Site, Tree: row.Tree, State: kv.LinkState(messages.Word(row.State)), Reason: row.Reason, Writer: row.Writer,
-			LagWrites: row.LagWrites, LagMillis: row.LagMs, WireVersion: row.WireVersion, Dictionary: row.Dictionary,
-			WaitingTombstones: row.WaitingTombstones, Conflicts: row.Conflicts, RawBytes: row.Counts.GetRawBytes(), WireBytes: row.Counts.GetWireBytes(),
-		}
-	}
-	for _, row := range report.GetHistories() {
-		rows = append(rows, kv.LinkStatus{Site: row.Site, Tree: row.Tree, State: kv.LinkLocal, Reason: "no link ships a history tree"})
-	}
-	return rows
 }

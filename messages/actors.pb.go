@@ -1642,7 +1642,9 @@ type Report struct {
 	// The primary's StateMeta.writes; 0 while there is none.
 	Writes uint64 `protobuf:"varint,15,opt,name=writes,proto3" json:"writes,omitempty"`
 	// The site's level; 0 on a node that is not a member.
-	Level         uint32 `protobuf:"varint,16,opt,name=level,proto3" json:"level,omitempty"`
+	Level uint32 `protobuf:"varint,16,opt,name=level,proto3" json:"level,omitempty"`
+	// What to do about the reason.
+	Advice        string `protobuf:"bytes,17,opt,name=advice,proto3" json:"advice,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1787,6 +1789,13 @@ func (x *Report) GetLevel() uint32 {
 		return x.Level
 	}
 	return 0
+}
+
+func (x *Report) GetAdvice() string {
+	if x != nil {
+		return x.Advice
+	}
+	return ""
 }
 
 // MemberReport is a Report's row for one member.
@@ -2057,7 +2066,7 @@ const file_heliograph_actors_proto_rawDesc = "" +
 	"\x06REPAIR\x10\x01\x12\f\n" +
 	"\bADMITTED\x10\x02\"\x1d\n" +
 	"\vStatusQuery\x12\x0e\n" +
-	"\x02id\x18\x01 \x01(\x04R\x02id\"\xd6\x03\n" +
+	"\x02id\x18\x01 \x01(\x04R\x02id\"\xee\x03\n" +
 	"\x06Report\x12\x14\n" +
 	"\x05query\x18\x01 \x01(\x04R\x05query\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x12\n" +
@@ -2075,7 +2084,8 @@ const file_heliograph_actors_proto_rawDesc = "" +
 	"\tlog_bytes\x18\r \x01(\x03R\blogBytes\x12(\n" +
 	"\x10bytes_per_second\x18\x0e \x01(\x04R\x0ebytesPerSecond\x12\x16\n" +
 	"\x06writes\x18\x0f \x01(\x04R\x06writes\x12\x14\n" +
-	"\x05level\x18\x10 \x01(\rR\x05level\"\xbd\x02\n" +
+	"\x05level\x18\x10 \x01(\rR\x05level\x12\x16\n" +
+	"\x06advice\x18\x11 \x01(\tR\x06advice\"\xbd\x02\n" +
 	"\fMemberReport\x12*\n" +
 	"\x06member\x18\x01 \x01(\v2\x12.heliograph.MemberR\x06member\x12$\n" +
 	"\x04role\x18\x02 \x01(\x0e2\x10.heliograph.RoleR\x04role\x120\n" +

@@ -21,6 +21,55 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+type LeaseHold_Kind int32
+
+const (
+	LeaseHold_KEY  LeaseHold_Kind = 0
+	LeaseHold_LOCK LeaseHold_Kind = 1
+	LeaseHold_WAIT LeaseHold_Kind = 2
+)
+
+// Enum value maps for LeaseHold_Kind.
+var (
+	LeaseHold_Kind_name = map[int32]string{
+		0: "KEY",
+		1: "LOCK",
+		2: "WAIT",
+	}
+	LeaseHold_Kind_value = map[string]int32{
+		"KEY":  0,
+		"LOCK": 1,
+		"WAIT": 2,
+	}
+)
+
+func (x LeaseHold_Kind) Enum() *LeaseHold_Kind {
+	p := new(LeaseHold_Kind)
+	*p = x
+	return p
+}
+
+func (x LeaseHold_Kind) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (LeaseHold_Kind) Descriptor() protoreflect.EnumDescriptor {
+	return file_heliograph_client_proto_enumTypes[0].Descriptor()
+}
+
+func (LeaseHold_Kind) Type() protoreflect.EnumType {
+	return &file_heliograph_client_proto_enumTypes[0]
+}
+
+func (x LeaseHold_Kind) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use LeaseHold_Kind.Descriptor instead.
+func (LeaseHold_Kind) EnumDescriptor() ([]byte, []int) {
+	return file_heliograph_client_proto_rawDescGZIP(), []int{7, 0}
+}
+
 // NodeRoute tells a client which node it has reached.
 type NodeRoute struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
@@ -376,7 +425,10 @@ func (x *LookupRequest) GetLeases() *LeaseQuery {
 type LeaseQuery struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The serving layer's own: only this owner's, if it is not empty.
-	Owner         string `protobuf:"bytes,1,opt,name=owner,proto3" json:"owner,omitempty"`
+	Owner string `protobuf:"bytes,1,opt,name=owner,proto3" json:"owner,omitempty"`
+	// With a limit, the answer describes so many leases after an id, in place of giving every id.
+	Limit         uint32 `protobuf:"varint,2,opt,name=limit,proto3" json:"limit,omitempty"`
+	After         uint64 `protobuf:"fixed64,3,opt,name=after,proto3" json:"after,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -418,24 +470,179 @@ func (x *LeaseQuery) GetOwner() string {
 	return ""
 }
 
+func (x *LeaseQuery) GetLimit() uint32 {
+	if x != nil {
+		return x.Limit
+	}
+	return 0
+}
+
+func (x *LeaseQuery) GetAfter() uint64 {
+	if x != nil {
+		return x.After
+	}
+	return 0
+}
+
+// ListedLease is a lease, and the first few things that go with it.
+type ListedLease struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Id            uint64                 `protobuf:"fixed64,1,opt,name=id,proto3" json:"id,omitempty"`
+	Info          *LeaseInfo             `protobuf:"bytes,2,opt,name=info,proto3" json:"info,omitempty"`
+	Holds         []*LeaseHold           `protobuf:"bytes,3,rep,name=holds,proto3" json:"holds,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListedLease) Reset() {
+	*x = ListedLease{}
+	mi := &file_heliograph_client_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListedLease) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListedLease) ProtoMessage() {}
+
+func (x *ListedLease) ProtoReflect() protoreflect.Message {
+	mi := &file_heliograph_client_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListedLease.ProtoReflect.Descriptor instead.
+func (*ListedLease) Descriptor() ([]byte, []int) {
+	return file_heliograph_client_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *ListedLease) GetId() uint64 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
+func (x *ListedLease) GetInfo() *LeaseInfo {
+	if x != nil {
+		return x.Info
+	}
+	return nil
+}
+
+func (x *ListedLease) GetHolds() []*LeaseHold {
+	if x != nil {
+		return x.Holds
+	}
+	return nil
+}
+
+// LeaseHold is a key that has a lease, or a lock that a lease waits for.
+type LeaseHold struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Kind  LeaseHold_Kind         `protobuf:"varint,1,opt,name=kind,proto3,enum=heliograph.LeaseHold_Kind" json:"kind,omitempty"`
+	Tree  string                 `protobuf:"bytes,2,opt,name=tree,proto3" json:"tree,omitempty"`
+	Key   []byte                 `protobuf:"bytes,3,opt,name=key,proto3" json:"key,omitempty"`
+	// The name that a lock's holder gave.
+	Holder []byte `protobuf:"bytes,4,opt,name=holder,proto3" json:"holder,omitempty"`
+	// How many wait for the key.
+	Waiters       uint64 `protobuf:"varint,5,opt,name=waiters,proto3" json:"waiters,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LeaseHold) Reset() {
+	*x = LeaseHold{}
+	mi := &file_heliograph_client_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LeaseHold) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LeaseHold) ProtoMessage() {}
+
+func (x *LeaseHold) ProtoReflect() protoreflect.Message {
+	mi := &file_heliograph_client_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LeaseHold.ProtoReflect.Descriptor instead.
+func (*LeaseHold) Descriptor() ([]byte, []int) {
+	return file_heliograph_client_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *LeaseHold) GetKind() LeaseHold_Kind {
+	if x != nil {
+		return x.Kind
+	}
+	return LeaseHold_KEY
+}
+
+func (x *LeaseHold) GetTree() string {
+	if x != nil {
+		return x.Tree
+	}
+	return ""
+}
+
+func (x *LeaseHold) GetKey() []byte {
+	if x != nil {
+		return x.Key
+	}
+	return nil
+}
+
+func (x *LeaseHold) GetHolder() []byte {
+	if x != nil {
+		return x.Holder
+	}
+	return nil
+}
+
+func (x *LeaseHold) GetWaiters() uint64 {
+	if x != nil {
+		return x.Waiters
+	}
+	return 0
+}
+
 // Lookup answers a LookupRequest.
 type Lookup struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// One for each key in order, without the key. An absent key's has no time.
 	Entries []*KeyValue `protobuf:"bytes,1,rep,name=entries,proto3" json:"entries,omitempty"`
 	// Absent if there is no such lease.
-	Lease         *LeaseInfo   `protobuf:"bytes,2,opt,name=lease,proto3" json:"lease,omitempty"`
-	Conflicts     []*Conflict  `protobuf:"bytes,3,rep,name=conflicts,proto3" json:"conflicts,omitempty"`
-	History       *HistoryPage `protobuf:"bytes,4,opt,name=history,proto3" json:"history,omitempty"`
-	LeaseKeys     [][]byte     `protobuf:"bytes,5,rep,name=lease_keys,json=leaseKeys,proto3" json:"lease_keys,omitempty"`
-	Leases        []uint64     `protobuf:"fixed64,6,rep,packed,name=leases,proto3" json:"leases,omitempty"`
+	Lease         *LeaseInfo     `protobuf:"bytes,2,opt,name=lease,proto3" json:"lease,omitempty"`
+	Conflicts     []*Conflict    `protobuf:"bytes,3,rep,name=conflicts,proto3" json:"conflicts,omitempty"`
+	History       *HistoryPage   `protobuf:"bytes,4,opt,name=history,proto3" json:"history,omitempty"`
+	LeaseKeys     [][]byte       `protobuf:"bytes,5,rep,name=lease_keys,json=leaseKeys,proto3" json:"lease_keys,omitempty"`
+	Leases        []uint64       `protobuf:"fixed64,6,rep,packed,name=leases,proto3" json:"leases,omitempty"`
+	ListedLeases  []*ListedLease `protobuf:"bytes,7,rep,name=listed_leases,json=listedLeases,proto3" json:"listed_leases,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Lookup) Reset() {
 	*x = Lookup{}
-	mi := &file_heliograph_client_proto_msgTypes[6]
+	mi := &file_heliograph_client_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -447,7 +654,7 @@ func (x *Lookup) String() string {
 func (*Lookup) ProtoMessage() {}
 
 func (x *Lookup) ProtoReflect() protoreflect.Message {
-	mi := &file_heliograph_client_proto_msgTypes[6]
+	mi := &file_heliograph_client_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -460,7 +667,7 @@ func (x *Lookup) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Lookup.ProtoReflect.Descriptor instead.
 func (*Lookup) Descriptor() ([]byte, []int) {
-	return file_heliograph_client_proto_rawDescGZIP(), []int{6}
+	return file_heliograph_client_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Lookup) GetEntries() []*KeyValue {
@@ -505,6 +712,13 @@ func (x *Lookup) GetLeases() []uint64 {
 	return nil
 }
 
+func (x *Lookup) GetListedLeases() []*ListedLease {
+	if x != nil {
+		return x.ListedLeases
+	}
+	return nil
+}
+
 // ScanRequest asks for a stream of StreamParts.
 type ScanRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -516,7 +730,7 @@ type ScanRequest struct {
 
 func (x *ScanRequest) Reset() {
 	*x = ScanRequest{}
-	mi := &file_heliograph_client_proto_msgTypes[7]
+	mi := &file_heliograph_client_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -528,7 +742,7 @@ func (x *ScanRequest) String() string {
 func (*ScanRequest) ProtoMessage() {}
 
 func (x *ScanRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_heliograph_client_proto_msgTypes[7]
+	mi := &file_heliograph_client_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -541,7 +755,7 @@ func (x *ScanRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ScanRequest.ProtoReflect.Descriptor instead.
 func (*ScanRequest) Descriptor() ([]byte, []int) {
-	return file_heliograph_client_proto_rawDescGZIP(), []int{7}
+	return file_heliograph_client_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *ScanRequest) GetRange() *KeyRange {
@@ -575,7 +789,7 @@ type BackupRequest struct {
 
 func (x *BackupRequest) Reset() {
 	*x = BackupRequest{}
-	mi := &file_heliograph_client_proto_msgTypes[8]
+	mi := &file_heliograph_client_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -587,7 +801,7 @@ func (x *BackupRequest) String() string {
 func (*BackupRequest) ProtoMessage() {}
 
 func (x *BackupRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_heliograph_client_proto_msgTypes[8]
+	mi := &file_heliograph_client_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -600,7 +814,7 @@ func (x *BackupRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BackupRequest.ProtoReflect.Descriptor instead.
 func (*BackupRequest) Descriptor() ([]byte, []int) {
-	return file_heliograph_client_proto_rawDescGZIP(), []int{8}
+	return file_heliograph_client_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *BackupRequest) GetNewestFormat() uint32 {
@@ -644,7 +858,7 @@ type LogCursor struct {
 
 func (x *LogCursor) Reset() {
 	*x = LogCursor{}
-	mi := &file_heliograph_client_proto_msgTypes[9]
+	mi := &file_heliograph_client_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -656,7 +870,7 @@ func (x *LogCursor) String() string {
 func (*LogCursor) ProtoMessage() {}
 
 func (x *LogCursor) ProtoReflect() protoreflect.Message {
-	mi := &file_heliograph_client_proto_msgTypes[9]
+	mi := &file_heliograph_client_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -669,7 +883,7 @@ func (x *LogCursor) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogCursor.ProtoReflect.Descriptor instead.
 func (*LogCursor) Descriptor() ([]byte, []int) {
-	return file_heliograph_client_proto_rawDescGZIP(), []int{9}
+	return file_heliograph_client_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *LogCursor) GetSiteId() uint64 {
@@ -710,7 +924,7 @@ type ArchiveHead struct {
 
 func (x *ArchiveHead) Reset() {
 	*x = ArchiveHead{}
-	mi := &file_heliograph_client_proto_msgTypes[10]
+	mi := &file_heliograph_client_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -722,7 +936,7 @@ func (x *ArchiveHead) String() string {
 func (*ArchiveHead) ProtoMessage() {}
 
 func (x *ArchiveHead) ProtoReflect() protoreflect.Message {
-	mi := &file_heliograph_client_proto_msgTypes[10]
+	mi := &file_heliograph_client_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -735,7 +949,7 @@ func (x *ArchiveHead) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ArchiveHead.ProtoReflect.Descriptor instead.
 func (*ArchiveHead) Descriptor() ([]byte, []int) {
-	return file_heliograph_client_proto_rawDescGZIP(), []int{10}
+	return file_heliograph_client_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *ArchiveHead) GetSite() string {
@@ -792,7 +1006,7 @@ type ClientAnswer struct {
 
 func (x *ClientAnswer) Reset() {
 	*x = ClientAnswer{}
-	mi := &file_heliograph_client_proto_msgTypes[11]
+	mi := &file_heliograph_client_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -804,7 +1018,7 @@ func (x *ClientAnswer) String() string {
 func (*ClientAnswer) ProtoMessage() {}
 
 func (x *ClientAnswer) ProtoReflect() protoreflect.Message {
-	mi := &file_heliograph_client_proto_msgTypes[11]
+	mi := &file_heliograph_client_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -817,7 +1031,7 @@ func (x *ClientAnswer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ClientAnswer.ProtoReflect.Descriptor instead.
 func (*ClientAnswer) Descriptor() ([]byte, []int) {
-	return file_heliograph_client_proto_rawDescGZIP(), []int{11}
+	return file_heliograph_client_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *ClientAnswer) GetRoute() *NodeRoute {
@@ -899,7 +1113,7 @@ type StreamPart struct {
 
 func (x *StreamPart) Reset() {
 	*x = StreamPart{}
-	mi := &file_heliograph_client_proto_msgTypes[12]
+	mi := &file_heliograph_client_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -911,7 +1125,7 @@ func (x *StreamPart) String() string {
 func (*StreamPart) ProtoMessage() {}
 
 func (x *StreamPart) ProtoReflect() protoreflect.Message {
-	mi := &file_heliograph_client_proto_msgTypes[12]
+	mi := &file_heliograph_client_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -924,7 +1138,7 @@ func (x *StreamPart) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StreamPart.ProtoReflect.Descriptor instead.
 func (*StreamPart) Descriptor() ([]byte, []int) {
-	return file_heliograph_client_proto_rawDescGZIP(), []int{12}
+	return file_heliograph_client_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *StreamPart) GetEntries() []*KeyValue {
@@ -993,10 +1207,26 @@ const file_heliograph_client_proto_rawDesc = "" +
 	"\ahistory\x18\x05 \x01(\v2\x18.heliograph.HistoryQueryR\ahistory\x12\x1d\n" +
 	"\n" +
 	"lease_tree\x18\x06 \x01(\tR\tleaseTree\x12.\n" +
-	"\x06leases\x18\a \x01(\v2\x16.heliograph.LeaseQueryR\x06leases\"\"\n" +
+	"\x06leases\x18\a \x01(\v2\x16.heliograph.LeaseQueryR\x06leases\"N\n" +
 	"\n" +
 	"LeaseQuery\x12\x14\n" +
-	"\x05owner\x18\x01 \x01(\tR\x05owner\"\x83\x02\n" +
+	"\x05owner\x18\x01 \x01(\tR\x05owner\x12\x14\n" +
+	"\x05limit\x18\x02 \x01(\rR\x05limit\x12\x14\n" +
+	"\x05after\x18\x03 \x01(\x06R\x05after\"u\n" +
+	"\vListedLease\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\x06R\x02id\x12)\n" +
+	"\x04info\x18\x02 \x01(\v2\x15.heliograph.LeaseInfoR\x04info\x12+\n" +
+	"\x05holds\x18\x03 \x03(\v2\x15.heliograph.LeaseHoldR\x05holds\"\xb8\x01\n" +
+	"\tLeaseHold\x12.\n" +
+	"\x04kind\x18\x01 \x01(\x0e2\x1a.heliograph.LeaseHold.KindR\x04kind\x12\x12\n" +
+	"\x04tree\x18\x02 \x01(\tR\x04tree\x12\x10\n" +
+	"\x03key\x18\x03 \x01(\fR\x03key\x12\x16\n" +
+	"\x06holder\x18\x04 \x01(\fR\x06holder\x12\x18\n" +
+	"\awaiters\x18\x05 \x01(\x04R\awaiters\"#\n" +
+	"\x04Kind\x12\a\n" +
+	"\x03KEY\x10\x00\x12\b\n" +
+	"\x04LOCK\x10\x01\x12\b\n" +
+	"\x04WAIT\x10\x02\"\xc1\x02\n" +
 	"\x06Lookup\x12.\n" +
 	"\aentries\x18\x01 \x03(\v2\x14.heliograph.KeyValueR\aentries\x12+\n" +
 	"\x05lease\x18\x02 \x01(\v2\x15.heliograph.LeaseInfoR\x05lease\x122\n" +
@@ -1004,7 +1234,8 @@ const file_heliograph_client_proto_rawDesc = "" +
 	"\ahistory\x18\x04 \x01(\v2\x17.heliograph.HistoryPageR\ahistory\x12\x1d\n" +
 	"\n" +
 	"lease_keys\x18\x05 \x03(\fR\tleaseKeys\x12\x16\n" +
-	"\x06leases\x18\x06 \x03(\x06R\x06leases\"O\n" +
+	"\x06leases\x18\x06 \x03(\x06R\x06leases\x12<\n" +
+	"\rlisted_leases\x18\a \x03(\v2\x17.heliograph.ListedLeaseR\flistedLeases\"O\n" +
 	"\vScanRequest\x12*\n" +
 	"\x05range\x18\x01 \x01(\v2\x14.heliograph.KeyRangeR\x05range\x12\x14\n" +
 	"\x05stale\x18\x02 \x01(\bR\x05stale\"\x99\x01\n" +
@@ -1059,63 +1290,71 @@ func file_heliograph_client_proto_rawDescGZIP() []byte {
 	return file_heliograph_client_proto_rawDescData
 }
 
-var file_heliograph_client_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
+var file_heliograph_client_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
+var file_heliograph_client_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
 var file_heliograph_client_proto_goTypes = []any{
-	(*NodeRoute)(nil),     // 0: heliograph.NodeRoute
-	(*Endpoint)(nil),      // 1: heliograph.Endpoint
-	(*HelloRequest)(nil),  // 2: heliograph.HelloRequest
-	(*ReadRequest)(nil),   // 3: heliograph.ReadRequest
-	(*LookupRequest)(nil), // 4: heliograph.LookupRequest
-	(*LeaseQuery)(nil),    // 5: heliograph.LeaseQuery
-	(*Lookup)(nil),        // 6: heliograph.Lookup
-	(*ScanRequest)(nil),   // 7: heliograph.ScanRequest
-	(*BackupRequest)(nil), // 8: heliograph.BackupRequest
-	(*LogCursor)(nil),     // 9: heliograph.LogCursor
-	(*ArchiveHead)(nil),   // 10: heliograph.ArchiveHead
-	(*ClientAnswer)(nil),  // 11: heliograph.ClientAnswer
-	(*StreamPart)(nil),    // 12: heliograph.StreamPart
-	nil,                   // 13: heliograph.ClientAnswer.WrongModesEntry
-	(*ReadKey)(nil),       // 14: heliograph.ReadKey
-	(*ConflictQuery)(nil), // 15: heliograph.ConflictQuery
-	(*HistoryQuery)(nil),  // 16: heliograph.HistoryQuery
-	(*KeyValue)(nil),      // 17: heliograph.KeyValue
-	(*LeaseInfo)(nil),     // 18: heliograph.LeaseInfo
-	(*Conflict)(nil),      // 19: heliograph.Conflict
-	(*HistoryPage)(nil),   // 20: heliograph.HistoryPage
-	(*KeyRange)(nil),      // 21: heliograph.KeyRange
-	(*Reply)(nil),         // 22: heliograph.Reply
-	(*TreeInfo)(nil),      // 23: heliograph.TreeInfo
-	(*WatchPage)(nil),     // 24: heliograph.WatchPage
-	(Mode)(0),             // 25: heliograph.Mode
+	(LeaseHold_Kind)(0),   // 0: heliograph.LeaseHold.Kind
+	(*NodeRoute)(nil),     // 1: heliograph.NodeRoute
+	(*Endpoint)(nil),      // 2: heliograph.Endpoint
+	(*HelloRequest)(nil),  // 3: heliograph.HelloRequest
+	(*ReadRequest)(nil),   // 4: heliograph.ReadRequest
+	(*LookupRequest)(nil), // 5: heliograph.LookupRequest
+	(*LeaseQuery)(nil),    // 6: heliograph.LeaseQuery
+	(*ListedLease)(nil),   // 7: heliograph.ListedLease
+	(*LeaseHold)(nil),     // 8: heliograph.LeaseHold
+	(*Lookup)(nil),        // 9: heliograph.Lookup
+	(*ScanRequest)(nil),   // 10: heliograph.ScanRequest
+	(*BackupRequest)(nil), // 11: heliograph.BackupRequest
+	(*LogCursor)(nil),     // 12: heliograph.LogCursor
+	(*ArchiveHead)(nil),   // 13: heliograph.ArchiveHead
+	(*ClientAnswer)(nil),  // 14: heliograph.ClientAnswer
+	(*StreamPart)(nil),    // 15: heliograph.StreamPart
+	nil,                   // 16: heliograph.ClientAnswer.WrongModesEntry
+	(*ReadKey)(nil),       // 17: heliograph.ReadKey
+	(*ConflictQuery)(nil), // 18: heliograph.ConflictQuery
+	(*HistoryQuery)(nil),  // 19: heliograph.HistoryQuery
+	(*LeaseInfo)(nil),     // 20: heliograph.LeaseInfo
+	(*KeyValue)(nil),      // 21: heliograph.KeyValue
+	(*Conflict)(nil),      // 22: heliograph.Conflict
+	(*HistoryPage)(nil),   // 23: heliograph.HistoryPage
+	(*KeyRange)(nil),      // 24: heliograph.KeyRange
+	(*Reply)(nil),         // 25: heliograph.Reply
+	(*TreeInfo)(nil),      // 26: heliograph.TreeInfo
+	(*WatchPage)(nil),     // 27: heliograph.WatchPage
+	(Mode)(0),             // 28: heliograph.Mode
 }
 var file_heliograph_client_proto_depIdxs = []int32{
-	14, // 0: heliograph.ReadRequest.keys:type_name -> heliograph.ReadKey
-	14, // 1: heliograph.LookupRequest.keys:type_name -> heliograph.ReadKey
-	15, // 2: heliograph.LookupRequest.conflicts:type_name -> heliograph.ConflictQuery
-	16, // 3: heliograph.LookupRequest.history:type_name -> heliograph.HistoryQuery
-	5,  // 4: heliograph.LookupRequest.leases:type_name -> heliograph.LeaseQuery
-	17, // 5: heliograph.Lookup.entries:type_name -> heliograph.KeyValue
-	18, // 6: heliograph.Lookup.lease:type_name -> heliograph.LeaseInfo
-	19, // 7: heliograph.Lookup.conflicts:type_name -> heliograph.Conflict
-	20, // 8: heliograph.Lookup.history:type_name -> heliograph.HistoryPage
-	21, // 9: heliograph.ScanRequest.range:type_name -> heliograph.KeyRange
-	9,  // 10: heliograph.BackupRequest.changes:type_name -> heliograph.LogCursor
-	9,  // 11: heliograph.ArchiveHead.at:type_name -> heliograph.LogCursor
-	0,  // 12: heliograph.ClientAnswer.route:type_name -> heliograph.NodeRoute
-	22, // 13: heliograph.ClientAnswer.reply:type_name -> heliograph.Reply
-	17, // 14: heliograph.ClientAnswer.entries:type_name -> heliograph.KeyValue
-	23, // 15: heliograph.ClientAnswer.trees:type_name -> heliograph.TreeInfo
-	13, // 16: heliograph.ClientAnswer.wrong_modes:type_name -> heliograph.ClientAnswer.WrongModesEntry
-	1,  // 17: heliograph.ClientAnswer.endpoints:type_name -> heliograph.Endpoint
-	6,  // 18: heliograph.ClientAnswer.lookup:type_name -> heliograph.Lookup
-	17, // 19: heliograph.StreamPart.entries:type_name -> heliograph.KeyValue
-	24, // 20: heliograph.StreamPart.watch:type_name -> heliograph.WatchPage
-	25, // 21: heliograph.ClientAnswer.WrongModesEntry.value:type_name -> heliograph.Mode
-	22, // [22:22] is the sub-list for method output_type
-	22, // [22:22] is the sub-list for method input_type
-	22, // [22:22] is the sub-list for extension type_name
-	22, // [22:22] is the sub-list for extension extendee
-	0,  // [0:22] is the sub-list for field type_name
+	17, // 0: heliograph.ReadRequest.keys:type_name -> heliograph.ReadKey
+	17, // 1: heliograph.LookupRequest.keys:type_name -> heliograph.ReadKey
+	18, // 2: heliograph.LookupRequest.conflicts:type_name -> heliograph.ConflictQuery
+	19, // 3: heliograph.LookupRequest.history:type_name -> heliograph.HistoryQuery
+	6,  // 4: heliograph.LookupRequest.leases:type_name -> heliograph.LeaseQuery
+	20, // 5: heliograph.ListedLease.info:type_name -> heliograph.LeaseInfo
+	8,  // 6: heliograph.ListedLease.holds:type_name -> heliograph.LeaseHold
+	0,  // 7: heliograph.LeaseHold.kind:type_name -> heliograph.LeaseHold.Kind
+	21, // 8: heliograph.Lookup.entries:type_name -> heliograph.KeyValue
+	20, // 9: heliograph.Lookup.lease:type_name -> heliograph.LeaseInfo
+	22, // 10: heliograph.Lookup.conflicts:type_name -> heliograph.Conflict
+	23, // 11: heliograph.Lookup.history:type_name -> heliograph.HistoryPage
+	7,  // 12: heliograph.Lookup.listed_leases:type_name -> heliograph.ListedLease
+	24, // 13: heliograph.ScanRequest.range:type_name -> heliograph.KeyRange
+	12, // 14: heliograph.BackupRequest.changes:type_name -> heliograph.LogCursor
+	12, // 15: heliograph.ArchiveHead.at:type_name -> heliograph.LogCursor
+	1,  // 16: heliograph.ClientAnswer.route:type_name -> heliograph.NodeRoute
+	25, // 17: heliograph.ClientAnswer.reply:type_name -> heliograph.Reply
+	21, // 18: heliograph.ClientAnswer.entries:type_name -> heliograph.KeyValue
+	26, // 19: heliograph.ClientAnswer.trees:type_name -> heliograph.TreeInfo
+	16, // 20: heliograph.ClientAnswer.wrong_modes:type_name -> heliograph.ClientAnswer.WrongModesEntry
+	2,  // 21: heliograph.ClientAnswer.endpoints:type_name -> heliograph.Endpoint
+	9,  // 22: heliograph.ClientAnswer.lookup:type_name -> heliograph.Lookup
+	21, // 23: heliograph.StreamPart.entries:type_name -> heliograph.KeyValue
+	27, // 24: heliograph.StreamPart.watch:type_name -> heliograph.WatchPage
+	28, // 25: heliograph.ClientAnswer.WrongModesEntry.value:type_name -> heliograph.Mode
+	26, // [26:26] is the sub-list for method output_type
+	26, // [26:26] is the sub-list for method input_type
+	26, // [26:26] is the sub-list for extension type_name
+	26, // [26:26] is the sub-list for extension extendee
+	0,  // [0:26] is the sub-list for field type_name
 }
 
 func init() { file_heliograph_client_proto_init() }
@@ -1133,13 +1372,14 @@ func file_heliograph_client_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_heliograph_client_proto_rawDesc), len(file_heliograph_client_proto_rawDesc)),
-			NumEnums:      0,
-			NumMessages:   14,
+			NumEnums:      1,
+			NumMessages:   16,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
 		GoTypes:           file_heliograph_client_proto_goTypes,
 		DependencyIndexes: file_heliograph_client_proto_depIdxs,
+		EnumInfos:         file_heliograph_client_proto_enumTypes,
 		MessageInfos:      file_heliograph_client_proto_msgTypes,
 	}.Build()
 	File_heliograph_client_proto = out.File

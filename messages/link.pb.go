@@ -281,7 +281,9 @@ type FeedPage struct {
 	Trimmed bool       `protobuf:"varint,4,opt,name=trimmed,proto3" json:"trimmed,omitempty"`
 	Rows    []*FeedRow `protobuf:"bytes,5,rep,name=rows,proto3" json:"rows,omitempty"`
 	// It is a history tree, which has no feed.
-	IsHistory     bool `protobuf:"varint,6,opt,name=is_history,json=isHistory,proto3" json:"is_history,omitempty"`
+	IsHistory bool `protobuf:"varint,6,opt,name=is_history,json=isHistory,proto3" json:"is_history,omitempty"`
+	// The first position that the feed still has; 0 if it has none of this tree.
+	First         uint64 `protobuf:"varint,7,opt,name=first,proto3" json:"first,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -356,6 +358,13 @@ func (x *FeedPage) GetIsHistory() bool {
 		return x.IsHistory
 	}
 	return false
+}
+
+func (x *FeedPage) GetFirst() uint64 {
+	if x != nil {
+		return x.First
+	}
+	return 0
 }
 
 // Changed says what applying some entries has changed, for watches and links.
@@ -1911,8 +1920,12 @@ type Shipping struct {
 	Downgraded  bool            `protobuf:"varint,15,opt,name=downgraded,proto3" json:"downgraded,omitempty"`
 	PeerRound   uint64          `protobuf:"fixed64,16,opt,name=peer_round,json=peerRound,proto3" json:"peer_round,omitempty"`
 	// The site that writes a one-way tree.
-	Writer        string `protobuf:"bytes,17,opt,name=writer,proto3" json:"writer,omitempty"`
-	Conflicts     uint64 `protobuf:"varint,18,opt,name=conflicts,proto3" json:"conflicts,omitempty"`
+	Writer    string `protobuf:"bytes,17,opt,name=writer,proto3" json:"writer,omitempty"`
+	Conflicts uint64 `protobuf:"varint,18,opt,name=conflicts,proto3" json:"conflicts,omitempty"`
+	// It is not the primary's row, so nothing is known of the link.
+	Unreported bool `protobuf:"varint,19,opt,name=unreported,proto3" json:"unreported,omitempty"`
+	// The link is up, so any trouble is the tree's own.
+	Connected     bool `protobuf:"varint,20,opt,name=connected,proto3" json:"connected,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2071,6 +2084,20 @@ func (x *Shipping) GetConflicts() uint64 {
 		return x.Conflicts
 	}
 	return 0
+}
+
+func (x *Shipping) GetUnreported() bool {
+	if x != nil {
+		return x.Unreported
+	}
+	return false
+}
+
+func (x *Shipping) GetConnected() bool {
+	if x != nil {
+		return x.Connected
+	}
+	return false
 }
 
 // ShippingCounts are totals since this node became primary.
@@ -2555,7 +2582,7 @@ const file_heliograph_link_proto_rawDesc = "" +
 	"\x06sender\x18\x02 \x01(\x06R\x06sender\x12\x18\n" +
 	"\arecords\x18\x03 \x03(\fR\arecords\x12\x19\n" +
 	"\bbatch_id\x18\x04 \x01(\x06R\abatchId\x12\x1a\n" +
-	"\brestated\x18\x05 \x01(\bR\brestated\"\xc8\x01\n" +
+	"\brestated\x18\x05 \x01(\bR\brestated\"\xde\x01\n" +
 	"\bFeedPage\x12 \n" +
 	"\vincarnation\x18\x01 \x01(\x06R\vincarnation\x12$\n" +
 	"\x04mode\x18\x02 \x01(\x0e2\x10.heliograph.ModeR\x04mode\x12\x12\n" +
@@ -2563,7 +2590,8 @@ const file_heliograph_link_proto_rawDesc = "" +
 	"\atrimmed\x18\x04 \x01(\bR\atrimmed\x12'\n" +
 	"\x04rows\x18\x05 \x03(\v2\x13.heliograph.FeedRowR\x04rows\x12\x1d\n" +
 	"\n" +
-	"is_history\x18\x06 \x01(\bR\tisHistory\"Y\n" +
+	"is_history\x18\x06 \x01(\bR\tisHistory\x12\x14\n" +
+	"\x05first\x18\a \x01(\x04R\x05first\"Y\n" +
 	"\aChanged\x12\x14\n" +
 	"\x05trees\x18\x01 \x03(\tR\x05trees\x12\x14\n" +
 	"\x05links\x18\x02 \x01(\bR\x05links\x12\"\n" +
@@ -2684,7 +2712,7 @@ const file_heliograph_link_proto_rawDesc = "" +
 	"\adrained\x18\x03 \x01(\bR\adrained\x12\x1c\n" +
 	"\tunshipped\x18\x04 \x03(\tR\tunshipped\x12\x1a\n" +
 	"\bwarnings\x18\x05 \x03(\tR\bwarnings\x122\n" +
-	"\thistories\x18\x06 \x03(\v2\x14.heliograph.ShippingR\thistories\"\xe5\x04\n" +
+	"\thistories\x18\x06 \x03(\v2\x14.heliograph.ShippingR\thistories\"\xa3\x05\n" +
 	"\bShipping\x12\x12\n" +
 	"\x04site\x18\x01 \x01(\tR\x04site\x12\x12\n" +
 	"\x04tree\x18\x02 \x01(\tR\x04tree\x12+\n" +
@@ -2710,7 +2738,11 @@ const file_heliograph_link_proto_rawDesc = "" +
 	"\n" +
 	"peer_round\x18\x10 \x01(\x06R\tpeerRound\x12\x16\n" +
 	"\x06writer\x18\x11 \x01(\tR\x06writer\x12\x1c\n" +
-	"\tconflicts\x18\x12 \x01(\x04R\tconflictsB\r\n" +
+	"\tconflicts\x18\x12 \x01(\x04R\tconflicts\x12\x1e\n" +
+	"\n" +
+	"unreported\x18\x13 \x01(\bR\n" +
+	"unreported\x12\x1c\n" +
+	"\tconnected\x18\x14 \x01(\bR\tconnectedB\r\n" +
 	"\v_lag_writesB\t\n" +
 	"\a_lag_ms\"\x99\x04\n" +
 	"\x0eShippingCounts\x12\x18\n" +

@@ -885,8 +885,10 @@ type Verdict struct {
 	ReadyBoot uint64 `protobuf:"fixed64,5,opt,name=ready_boot,json=readyBoot,proto3" json:"ready_boot,omitempty"`
 	// The level that the primary asks consent to, or 0. The round rises within a
 	// term each time that this changes.
-	RaiseTo       uint32 `protobuf:"varint,6,opt,name=raise_to,json=raiseTo,proto3" json:"raise_to,omitempty"`
-	Round         uint64 `protobuf:"varint,7,opt,name=round,proto3" json:"round,omitempty"`
+	RaiseTo uint32 `protobuf:"varint,6,opt,name=raise_to,json=raiseTo,proto3" json:"raise_to,omitempty"`
+	Round   uint64 `protobuf:"varint,7,opt,name=round,proto3" json:"round,omitempty"`
+	// What to do about the reason. Release 1 gives none.
+	Advice        string `protobuf:"bytes,8,opt,name=advice,proto3" json:"advice,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -968,6 +970,13 @@ func (x *Verdict) GetRound() uint64 {
 		return x.Round
 	}
 	return 0
+}
+
+func (x *Verdict) GetAdvice() string {
+	if x != nil {
+		return x.Advice
+	}
+	return ""
 }
 
 // Standing is how one member keeps up. A lag that is not known is absent.
@@ -1321,7 +1330,7 @@ const file_heliograph_peer_proto_rawDesc = "" +
 	"\x05level\x18\x1c \x01(\rR\x05level\x12\x18\n" +
 	"\aconsent\x18\x1d \x01(\x04R\aconsent\x12\x12\n" +
 	"\x04etcd\x18\x1e \x01(\tR\x04etcd\x12\x1b\n" +
-	"\tetcd_tree\x18\x1f \x01(\aR\betcdTree\"\xe9\x01\n" +
+	"\tetcd_tree\x18\x1f \x01(\aR\betcdTree\"\x81\x02\n" +
 	"\aVerdict\x12*\n" +
 	"\x06health\x18\x01 \x01(\x0e2\x12.heliograph.HealthR\x06health\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\x122\n" +
@@ -1330,7 +1339,8 @@ const file_heliograph_peer_proto_rawDesc = "" +
 	"\n" +
 	"ready_boot\x18\x05 \x01(\x06R\treadyBoot\x12\x19\n" +
 	"\braise_to\x18\x06 \x01(\rR\araiseTo\x12\x14\n" +
-	"\x05round\x18\a \x01(\x04R\x05round\"\xfb\x01\n" +
+	"\x05round\x18\a \x01(\x04R\x05round\x12\x16\n" +
+	"\x06advice\x18\b \x01(\tR\x06advice\"\xfb\x01\n" +
 	"\bStanding\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x06R\x02id\x12-\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x17.heliograph.MemberStateR\x05state\x12\"\n" +

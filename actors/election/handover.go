@@ -73,7 +73,7 @@ func (c *Core) failover(name string) *messages.Reply {
 		case to.failed():
 			return refuse(messages.Code_REFUSED, "%s has failed", to.Name)
 		case !c.couldLead(to):
-			return refuse(messages.Code_REFUSED, "%s", c.trouble(to))
+			return refuse(messages.Code_REFUSED, "%s", c.troubleWith(to).reason)
 		}
 	}
 	if to == nil {

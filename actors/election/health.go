@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/heliograph-kv/heliograph/messages"
 )
@@ -18,7 +17,7 @@ func (c *Core) servingPeer() *peer {
 }
 
 // assess returns the site's health as this node sees it.
-func (c *Core) assess() (messages.Health, string) {
+func (c *Core) assess() (messages.Health, trouble) {
 	if c.serving() {
 		return c.assessAsPrimary()
 	}
@@ -29,16 +28,19 @@ func (c *Core) assess() (messages.Health, string) {
 	verdict := lead.beat.Verdict
 	if verdict.Health == messages.Health_HEALTH_PROTECTED {
 		if lost := c.namesOf(func(p *peer) bool { return p.Voter && p.suspected }); c.self.Voter && len(lost) > 0 {
-			return messages.Health_HEALTH_DEGRADED, fmt.Sprintf("%s cannot reach %s", c.cfg.Name, listNames(lost))
+			return messages.Health_HEALTH_DEGRADED, troubled(adviceToStart, "%s cannot reach %s", c.cfg.Name, listNames(lost))
 		}
 	}
-	return verdict.Health, verdict.Reason
+	if verdict.Reason == "" {
+		return verdict.Health, trouble{}
+	}
+	return verdict.Health, trouble{verdict.Reason, cmp.Or(verdict.Advice, adviceFromRelease1)}
 }
 
-func (c *Core) assessAsPrimary() (messages.Health, string) {
+func (c *Core) assessAsPrimary() (messages.Health, trouble) {
 	pri := c.primary
 	voters, promised, copies := Voters(c.agreed), majority(c.agreed), c.inSyncCopies()
-	var troubles []string
+	var troubles []trouble
 	inSync, holders := 1, 1
 	for _, p := range c.peers {
 		if !p.Voter {
@@ -52,60 +54,66 @@ func (c *Core) assessAsPrimary() (messages.Health, string) {
 		}
 		// While the gate is open the barrier moves with each write, which is no news.
 		if !p.inSync || p.beat.GetRetiring() || (!pri.gate.open && p.match < pri.barrier()) {
-			troubles = append(troubles, c.trouble(p))
+			troubles = append(troubles, c.troubleWith(p))
 		}
 	}
-	because := func(consequence string) string { return strings.Join(append(troubles, consequence), "; ") }
+	so := func(advice, consequence string, args ...any) trouble {
+		return together(append(troubles, troubled(advice, consequence, args...))...)
+	}
 
 	switch noSpace := c.noSpace(); {
 	case c.stalled():
-		return messages.Health_HEALTH_UNAVAILABLE, fmt.Sprintf("the disk of %s has stalled", c.cfg.Name)
+		return messages.Health_HEALTH_UNAVAILABLE, stallOf(c.cfg.Name)
 	case inSync < promised:
-		return messages.Health_HEALTH_UNAVAILABLE, because("writes wait for a majority")
+		return messages.Health_HEALTH_UNAVAILABLE, so("", "writes wait for a majority")
 	case copies < int(c.cfg.MinCopies):
-		return messages.Health_HEALTH_UNAVAILABLE, because(fmt.Sprintf("writes need %d copies (min-copies) and can get %d", c.cfg.MinCopies, copies))
+		return messages.Health_HEALTH_UNAVAILABLE, so(adviceForMinCopies, "writes need %d copies (min-copies) and can get %d", c.cfg.MinCopies, copies)
 	case noSpace != "":
-		return messages.Health_HEALTH_UNAVAILABLE, noSpace
+		return messages.Health_HEALTH_UNAVAILABLE, trouble{noSpace, adviceForSpace}
 	case voters == 1:
-		return messages.Health_HEALTH_SINGLE, ""
+		return messages.Health_HEALTH_SINGLE, trouble{}
 	case pri.gate.open:
-		return messages.Health_HEALTH_EXPOSED, because(fmt.Sprintf("writes get %d of %d copies", copies, promised))
+		return messages.Health_HEALTH_EXPOSED, so("", "writes get %d of %d copies", copies, promised)
 	case holders < promised:
-		return messages.Health_HEALTH_EXPOSED, because(fmt.Sprintf("some writes still have fewer than %d copies", promised))
+		return messages.Health_HEALTH_EXPOSED, so("", "some writes still have fewer than %d copies", promised)
 	case len(troubles) > 0:
-		return messages.Health_HEALTH_DEGRADED, strings.Join(troubles, "; ")
+		return messages.Health_HEALTH_DEGRADED, together(troubles...)
 	case voters == 2:
-		return messages.Health_HEALTH_DEGRADED, "with two voters, losing either stops the site: add a witness"
+		return messages.Health_HEALTH_DEGRADED, trouble{"with two voters, losing either stops the site: add a witness", adviceForTwoVoters}
 	case pri.change.at != 0:
-		return messages.Health_HEALTH_DEGRADED, "a change of membership is under way"
+		return messages.Health_HEALTH_DEGRADED, trouble{"a change of membership is under way", adviceToWait}
 	}
 	if cut := c.cutLink(); cut != "" {
-		return messages.Health_HEALTH_DEGRADED, cut
+		return messages.Health_HEALTH_DEGRADED, trouble{cut, adviceForCut}
 	}
-	return messages.Health_HEALTH_PROTECTED, ""
+	return messages.Health_HEALTH_PROTECTED, trouble{}
 }
 
-// trouble says why a follower is not to be counted on.
-func (c *Core) trouble(p *peer) string {
+func stallOf(name string) trouble {
+	return troubled(adviceForStall, "the disk of %s has stalled", name)
+}
+
+// troubleWith says why a follower is not to be counted on.
+func (c *Core) troubleWith(p *peer) trouble {
 	switch {
 	case p.beat.GetDamaged() && !p.failed():
-		return fmt.Sprintf("the directory of %s is damaged", p.Name)
+		return troubled(adviceForDamage, "the directory of %s is damaged", p.Name)
 	case c.silenceOf(p) == messages.Silence_SILENCE_CUT_OFF:
-		return fmt.Sprintf("%s is unreachable from %s, though other members reach it", p.Name, c.cfg.Name)
+		return troubled(adviceForCut, "%s is unreachable from %s, though other members reach it", p.Name, c.cfg.Name)
 	case p.suspected:
-		return p.Name + " is unreachable"
+		return troubled(adviceToStart, "%s is unreachable", p.Name)
 	case p.beat != nil && messages.Level(p.beat.MaxLevel) < c.level():
-		return fmt.Sprintf("%s does not support level %d: upgrade it", p.Name, c.level())
+		return troubled(adviceForLevel, "%s does not support level %d: upgrade it", p.Name, c.level())
 	case p.beat.GetDiskStalled():
-		return fmt.Sprintf("the disk of %s has stalled", p.Name)
+		return stallOf(p.Name)
 	case !c.responsive(p):
-		return fmt.Sprintf("%s cannot hear %s", p.Name, c.cfg.Name)
+		return troubled(adviceForCut, "%s cannot hear %s", p.Name, c.cfg.Name)
 	case p.beat.GetRetiring():
-		return p.Name + " is shutting down"
+		return troubled(adviceForShutdown, "%s is shutting down", p.Name)
 	case p.seeding.id != 0:
-		return p.Name + " is being seeded"
+		return troubled(adviceForCatchUp, "%s is being seeded", p.Name)
 	default:
-		return p.Name + " is catching up"
+		return troubled(adviceForCatchUp, "%s is catching up", p.Name)
 	}
 }
 
@@ -135,42 +143,42 @@ func (c *Core) noSpace() string {
 }
 
 // whyNoPrimary says whom the site waits for.
-func (c *Core) whyNoPrimary() string {
+func (c *Core) whyNoPrimary() trouble {
 	if !c.removedAt.IsZero() {
-		return c.removed()
+		return trouble{c.removed(), adviceForRemoved}
 	}
 	if c.stalled() {
-		return fmt.Sprintf("the disk of %s has stalled", c.cfg.Name)
+		return stallOf(c.cfg.Name)
 	}
 	if c.primary != nil {
-		return c.cfg.Name + " has been elected, and waits for a majority to sync its first entry"
+		return troubled(adviceToWait, "%s has been elected, and waits for a majority to sync its first entry", c.cfg.Name)
 	}
 	if lead := c.peer(c.lead); lead != nil {
-		return lead.Name + " has been elected, and is about to serve"
+		return troubled(adviceToWait, "%s has been elected, and is about to serve", lead.Name)
 	}
 	for _, p := range c.peers {
 		if lead := c.peer(p.beat.GetPrimary().GetId()); !p.suspected && lead != nil && lead.suspected {
-			return fmt.Sprintf("%s cannot reach the primary, %s, which %s still follows", c.cfg.Name, lead.Name, p.Name)
+			return troubled(adviceForCut, "%s cannot reach the primary, %s, which %s still follows", c.cfg.Name, lead.Name, p.Name)
 		}
 	}
 	for _, p := range c.peers {
 		if !p.suspected && p.beat.GetVerdict() != nil && p.beat.Term >= c.term {
-			return fmt.Sprintf("%s waits to be called on by the primary, %s", c.cfg.Name, p.Name)
+			return troubled(adviceToWait, "%s waits to be called on by the primary, %s", c.cfg.Name, p.Name)
 		}
 	}
 	if unheard := c.namesOf(func(p *peer) bool { return p.Voter && p.beat == nil && !p.suspected }); len(unheard) > 0 {
-		return fmt.Sprintf("%s has just started, and has yet to hear from %s", c.cfg.Name, listNames(unheard))
+		return troubled(adviceToWait, "%s has just started, and has yet to hear from %s", c.cfg.Name, listNames(unheard))
 	}
 
 	absent := func(p *peer) bool { return p.Voter && (p.suspected || p.beat.DiskStalled) }
 	lost := c.namesOf(absent)
 	if Voters(c.roster)-len(lost) < majority(c.roster) {
-		return fmt.Sprintf("no majority: waiting for %s", listNames(lost))
+		return troubled(adviceToRecover, "no majority: waiting for %s", listNames(lost))
 	}
 	if lostData := c.namesOf(func(p *peer) bool { return absent(p) && !p.Witness }); len(lostData) > 0 && c.electable(absent) == 0 {
-		return fmt.Sprintf("waiting for %s: electing another node could lose acknowledged writes", listNames(lostData))
+		return troubled(adviceToRecover, "waiting for %s: electing another node could lose acknowledged writes", listNames(lostData))
 	}
-	return "an election is under way"
+	return trouble{"an election is under way", adviceToWait}
 }
 
 // electable counts the present data voters that a majority could vote for.

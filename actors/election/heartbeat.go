@@ -45,7 +45,7 @@ func (c *Core) sendHeartbeats(standings []*messages.Standing) {
 		beat.YourName = p.Name
 		if c.serving() {
 			beat.Verdict = &messages.Verdict{
-				Health: c.outlook.health, Reason: c.outlook.reason,
+				Health: c.outlook.health, Reason: c.outlook.reason, Advice: c.outlook.advice,
 				Standings: standings, Commit: c.disk.hard.commit,
 			}
 			if w := c.levels.word; w.term == c.term {

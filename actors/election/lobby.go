@@ -41,7 +41,7 @@ type Lobby struct {
 	since, nextHeartbeat time.Time
 	halted               bool
 	notices              notices
-	reason               string
+	trouble              trouble
 	queries              []uint64
 
 	// founders holds the latest heartbeat of each other founder that is empty.
@@ -71,7 +71,7 @@ func (l *Lobby) Step(now time.Time, message proto.Message) {
 			l.notices.untrusted(now, m)
 		}
 	case *messages.Call:
-		l.out.Answer(0, l.cfg.ID, m, refuse(messages.Code_NO_PRIMARY, "%s", l.waitingFor()))
+		l.out.Answer(0, l.cfg.ID, m, refuse(messages.Code_NO_PRIMARY, "%s", l.waitingFor().reason))
 	case *messages.StatusQuery:
 		l.queries = append(l.queries, m.Id)
 	case *messages.Retire:
@@ -85,9 +85,9 @@ func (l *Lobby) Flush(now time.Time) []rules.Effect {
 		return l.out.Take()
 	}
 	l.now = now
-	if reason := l.waitingFor(); reason != l.reason {
-		l.reason = reason
-		announcement := &messages.Announcement{Reason: reason}
+	if waiting := l.waitingFor(); waiting != l.trouble {
+		l.trouble = waiting
+		announcement := &messages.Announcement{Reason: waiting.reason}
 		l.out.Tell(rules.Role, announcement)
 		l.out.Tell(rules.Host, announcement)
 	}
@@ -198,23 +198,23 @@ func (l *Lobby) meetMember(m *messages.PeerMessage, beat *messages.Heartbeat) {
 
 func (l *Lobby) siteIsNear() bool { return l.now.Sub(l.siteAt) < l.cfg.Timeout }
 
-func (l *Lobby) waitingFor() string {
+func (l *Lobby) waitingFor() trouble {
 	switch {
 	case l.Damage != "":
-		return l.Damage + "; waiting for a primary to be seeded from"
+		return troubled(adviceForDamage, "%s; waiting for a primary to be seeded from", l.Damage)
 	case l.siteIsNear():
-		return fmt.Sprintf("%s is empty, and waits for the site's primary to admit it", l.cfg.Name)
+		return troubled(adviceForJoining, "%s is empty, and waits for the site's primary to admit it", l.cfg.Name)
 	case l.mayFound() && len(l.missingFounders()) == 0:
-		return "the site is being founded"
+		return trouble{"the site is being founded", adviceToWait}
 	case l.mayFound():
-		return fmt.Sprintf("waiting for %s: a site is founded only when every founder is present and empty", listNames(l.missingFounders()))
+		return troubled(adviceForFounders, "waiting for %s: a site is founded only when every founder is present and empty", listNames(l.missingFounders()))
 	default:
-		return fmt.Sprintf("%s is empty, and waits to join a site through %s", l.cfg.Name, listNames(l.contacts()))
+		return troubled(adviceForJoining, "%s is empty, and waits to join a site through %s", l.cfg.Name, listNames(l.contacts()))
 	}
 }
 
 func (l *Lobby) report(query uint64) *messages.Report {
-	return &messages.Report{Query: query, Name: l.cfg.Name, Site: l.Site, Reason: l.reason, Warnings: l.notices.texts(l.now)}
+	return &messages.Report{Query: query, Name: l.cfg.Name, Site: l.Site, Reason: l.trouble.reason, Advice: l.trouble.advice, Warnings: l.notices.texts(l.now)}
 }
 
 func (l *Lobby) stop(format string, args ...any) {

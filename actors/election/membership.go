@@ -135,7 +135,7 @@ func (c *Core) objection(id uint64, m *messages.Member) string {
 	case m.GetVoter() && m.Witness && countMembers(next, isDataVoter) < 2:
 		return "a witness needs two voting data nodes to decide between"
 	case m.GetVoter() && !keepsUp(m):
-		return c.trouble(c.peer(id))
+		return c.troubleWith(c.peer(id)).reason
 	case countMembers(next, func(m *messages.Member) bool { return keepsUp(m) && !m.Witness }) == 0:
 		return fmt.Sprintf("%s holds the last in-sync copy among the voters", old.Name)
 	case inSync < majority(next):

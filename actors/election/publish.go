@@ -13,6 +13,8 @@ import (
 // lateExpiry is how overdue a key may be before that is a warning.
 const lateExpiry = 2 * time.Second
 
+const diskLowWarning = "the disk of %s is nearly full: delete keys, free other space or grow the disk"
+
 // outlook is what this node last told its peers, its role actor and its monitor.
 type outlook struct {
 	summary
@@ -27,10 +29,10 @@ type outlook struct {
 
 // summary is the news that does not wait for the next heartbeat.
 type summary struct {
-	term, lead       uint64
-	role             messages.Role
-	health           messages.Health
-	reason           string
+	term, lead uint64
+	role       messages.Role
+	health     messages.Health
+	trouble
 	stalled, diskLow bool
 	readyPeers       int
 }
@@ -47,7 +49,7 @@ type announcement struct {
 func (c *Core) publish(beat bool) {
 	o := &c.outlook
 	now := summary{term: c.term, lead: c.lead, role: c.role(), stalled: c.stalled(), diskLow: c.disk.usage.GetDiskLow()}
-	now.health, now.reason = c.assess()
+	now.health, now.trouble = c.assess()
 	for _, p := range c.peers {
 		if p.ready {
 			now.readyPeers++
@@ -123,7 +125,7 @@ func (c *Core) announce() bool {
 func (c *Core) report(standings []*messages.Standing) *messages.Report {
 	o := &c.outlook
 	r := &messages.Report{
-		Name: c.cfg.Name, Site: c.roster.Site, Role: o.role, Term: c.term, Health: o.health, Reason: o.reason,
+		Name: c.cfg.Name, Site: c.roster.Site, Role: o.role, Term: c.term, Health: o.health, Reason: o.reason, Advice: o.advice,
 		Level: c.level(), Warnings: c.warnings(), LogBytes: c.disk.usage.GetBytes(), BytesPerSecond: o.announced.bytesPerSecond,
 	}
 	var primary uint64
@@ -153,7 +155,7 @@ func (c *Core) report(standings []*messages.Standing) *messages.Report {
 			row.Etcd = p.beat.Etcd
 		}
 		if i := slices.IndexFunc(standings, func(s *messages.Standing) bool { return s.Id == m.Id }); i >= 0 {
-			row.Standing = standings[i]
+			row.Standing = unlessStale(standings[i])
 		}
 		if m.Id == primary {
 			row.Role, row.Standing.LagWrites, row.Standing.LagMs = messages.Role_ROLE_PRIMARY, new(uint64(0)), new(uint64(0))
@@ -164,6 +166,14 @@ func (c *Core) report(standings []*messages.Standing) *messages.Report {
 	return r
 }
 
+// unlessStale keeps a silent member from reading as up to date. Nobody knows what it still has.
+func unlessStale(s *messages.Standing) *messages.Standing {
+	if silent := s.State == messages.MemberState_STATE_SUSPECTED || s.State == messages.MemberState_STATE_FAILED; silent && s.GetLagWrites() == 0 {
+		return &messages.Standing{Id: s.Id, State: s.State}
+	}
+	return s
+}
+
 func (c *Core) warnings() []string {
 	warnings := c.notices.texts(c.now)
 	warn := func(format string, args ...any) { warnings = append(warnings, fmt.Sprintf(format, args...)) }
@@ -172,20 +182,20 @@ func (c *Core) warnings() []string {
 		warn("%s", c.outlook.levelHeld)
 	}
 	if c.outlook.diskLow {
-		warn("the disk of %s is nearly full", c.cfg.Name)
+		warn(diskLowWarning, c.cfg.Name)
 	}
 	if c.serving() && c.applier.meta.ExpiryLateness(c.now) > lateExpiry {
-		warn("keys are expiring more than %v late: very many have come due at once", lateExpiry)
+		warn("keys are expiring more than %v late: very many have come due at once; wait, and spread their TTLs if it recurs", lateExpiry)
 	}
 	for _, p := range c.peers {
 		if p.suspected || p.beat == nil {
 			continue
 		}
 		if p.beat.DiskLow {
-			warn("the disk of %s is nearly full", p.Name)
+			warn(diskLowWarning, p.Name)
 		}
 		if !p.Witness && !c.cfg.Witness && p.beat.MinCopies != c.cfg.MinCopies {
-			warn("min-copies is %d on %s but %d on %s; the primary's counts", c.cfg.MinCopies, c.cfg.Name, p.beat.MinCopies, p.Name)
+			warn("min-copies is %d on %s but %d on %s; the primary's counts, so give both the same --min-copies", c.cfg.MinCopies, c.cfg.Name, p.beat.MinCopies, p.Name)
 		}
 		if url, tree := c.cfg.etcd(); url != "" && p.beat.Etcd != "" && p.beat.EtcdTree != tree {
 			warn("%s and %s serve different trees to etcd's clients, which so see two stores; give both the same --etcd-tree", c.cfg.Name, p.Name)
@@ -200,7 +210,7 @@ func (c *Core) warnings() []string {
 	}
 	if c.outlook.announced.bytesPerSecond != 0 {
 		behind := c.namesOf(func(p *peer) bool { return !p.Witness && !p.inSync && c.responsive(p) })
-		warn("writes are slowed so that %s can catch up", cmp.Or(listNames(behind), "a member"))
+		warn("writes are slowed so that %s can catch up: wait, or give it a faster disk or network", cmp.Or(listNames(behind), "a member"))
 	}
 	return warnings
 }

@@ -42,7 +42,7 @@ func (c *Core) askReads() {
 	calls := r.waiting
 	r.waiting = nil
 	if !available {
-		c.refuseReads(calls, c.whyNoPrimary())
+		c.refuseReads(calls, c.whyNoPrimary().reason)
 		return
 	}
 	// The boot keeps an answer meant for this node's last life from counting.

@@ -37,6 +37,8 @@ type Manager struct {
 	// steps says what to do with the outcome of each step that is in the log.
 	steps map[uint64]func(*messages.Reply)
 	calls uint64
+	// queries wait for the next flush.
+	queries []*messages.Call
 }
 
 // NewManager returns the rules of a node that is not primary yet.
@@ -120,6 +122,7 @@ func (m *Manager) Flush(now time.Time) []rules.Effect {
 		link.releaseIfDue()
 	}
 	m.children.restartDue(now)
+	m.answerQueries()
 	return m.out.Take()
 }
 

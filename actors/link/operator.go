@@ -12,6 +12,8 @@ import (
 
 const maxAddresses = 32
 
+const notPrimary = "the node is no longer primary"
+
 func refuse(code messages.Code, format string, args ...any) *messages.Reply {
 	return &messages.Reply{Code: code, Reason: fmt.Sprintf(format, args...)}
 }
@@ -20,12 +22,12 @@ func refuse(code messages.Code, format string, args ...any) *messages.Reply {
 func (m *Manager) call(call *messages.Call) {
 	answer := func(reply *messages.Reply) { m.out.Answer(m.cfg.SiteID, m.cfg.Self, call, reply) }
 	change := call.GetLinkChange()
-	if !m.news.Serving {
-		answer(refuse(messages.Code_NO_PRIMARY, "the node is no longer primary"))
+	if change == nil {
+		m.queries = append(m.queries, call)
 		return
 	}
-	if change == nil {
-		answer(&messages.Reply{Links: m.report()})
+	if !m.news.Serving {
+		answer(refuse(messages.Code_NO_PRIMARY, notPrimary))
 		return
 	}
 	change, refusal := m.vet(change)

@@ -14,6 +14,10 @@ import (
 	"github.com/heliograph-kv/heliograph/messages"
 )
 
+// downAfter is how long a link may be without a connection before that is a warning. A start or
+// a failover at either site takes less.
+const downAfter = 2 * time.Second
+
 // outbound is this site's half of a link.
 type outbound struct {
 	*messages.LinkSettings
@@ -36,8 +40,13 @@ type outbound struct {
 	// reason says why there is no connection, and refused that waiting will not help.
 	reason    string
 	refused   bool
-	logged    string
 	downSince time.Time
+	// These two are what the log was last told of that.
+	logged      string
+	loggedLevel slog.Level
+
+	// gaps is by tree.
+	gaps map[string]gap
 
 	handover handover
 	// peersTurns are the other site's, as of the latest welcome.
@@ -47,7 +56,10 @@ type outbound struct {
 }
 
 func newOutbound(m *Manager, settings *messages.LinkSettings) *outbound {
-	o := &outbound{LinkSettings: settings, m: m, window: newWindow(settings), dialAt: m.now, downSince: m.now, pauses: newBackoff(), reason: "dialling " + settings.Site}
+	o := &outbound{
+		LinkSettings: settings, m: m, window: newWindow(settings), gaps: map[string]gap{},
+		dialAt: m.now, downSince: m.now, pauses: newBackoff(), reason: "dialling " + settings.Site,
+	}
 	if settings.Dormant {
 		o.refused, o.reason = true, fmt.Sprintf("this site was restored or recovered, so it waits for %s to call on it: if it is no rehearsal, run 'link add' again", o.Site)
 	}
@@ -106,24 +118,29 @@ func (o *outbound) hangUp() {
 	o.connection, o.welcomed = 0, false
 }
 
+func (o *outbound) isDown() bool { return !o.welcomed && o.m.now.Sub(o.downSince) >= downAfter }
+
 // lost follows the end of the connection, or a failure to make one.
 func (o *outbound) lost(reason string, refused bool) {
 	// A refusal says more than the other addresses' silence does.
 	if refused || o.welcomed || !o.refused {
 		o.reason, o.refused = reason, refused
 	}
+	o.hangUp()
 	// Each address fails in its own words, which are not news.
-	news := "unreachable"
+	news, level := "unreachable", slog.LevelInfo
 	if refused {
 		news = strings.ReplaceAll(reason, o.address, "")
 	} else if o.refused {
 		news = o.logged
 	}
-	if news != o.logged {
-		o.logged = news
-		o.m.out.Add(note(slog.LevelWarn, "link down", o.Site, "", o.reason))
+	if o.isDown() {
+		level = slog.LevelWarn
 	}
-	o.hangUp()
+	if news != o.logged || level != o.loggedLevel {
+		o.logged, o.loggedLevel = news, level
+		o.m.out.Add(note(level, "link down", o.Site, "", o.reason))
+	}
 	// Each address gets its turn before the pause.
 	if o.dialAt = o.m.now; o.hint == "" && o.turn%len(o.Addresses) == 0 {
 		o.dialAt = o.m.now.Add(o.pauses.Next())

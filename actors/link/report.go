@@ -2,9 +2,7 @@ package link
 
 import (
 	"fmt"
-	"maps"
 	"slices"
-	"time"
 
 	"google.golang.org/protobuf/proto"
 
@@ -14,35 +12,57 @@ import (
 // report is the state of the links now. Shippers keep the router up to date, so it asks none of them.
 func (m *Manager) report() *messages.LinkReport {
 	report := &messages.LinkReport{Drained: m.cfg.Source.Meta().Drained}
-	listed := must(m.cfg.Source.TreeNames())
-	names, histories := slices.Sorted(maps.Keys(listed)), map[string]bool{}
-	for _, name := range names {
-		covered := slices.ContainsFunc(m.links, func(link *outbound) bool { return link.Covers(name) })
-		if histories[name] = covered && must(m.cfg.Source.TreeState(name, "", false)).IsHistory; listed[name] && (!covered || histories[name]) {
+	shipped, readBytes := map[string]bool{}, 0
+	for _, link := range m.links {
+		report.Links, report.Warnings = append(report.Links, link.reported()), append(report.Warnings, link.warnings()...)
+		before := len(report.Trees)
+		for _, s := range m.router.standings(link.window) {
+			// A history tree's shipper sees an empty tree, and has nothing to tell.
+			if state := must(m.cfg.Source.TreeState(s.tree, link.Site, false)); state.IsHistory {
+				report.Histories = append(report.Histories, &messages.Shipping{Site: link.Site, Tree: s.tree})
+			} else {
+				report.Trees, shipped[s.tree] = append(report.Trees, link.row(s, state, &readBytes)), true
+			}
+		}
+		if len(report.Trees) == before {
+			report.Trees = append(report.Trees, link.idleRow())
+		}
+	}
+	for name, listed := range must(m.cfg.Source.TreeNames()) {
+		if listed && !shipped[name] {
 			report.Unshipped = append(report.Unshipped, name)
 		}
 	}
-	for _, link := range m.links {
-		report.Links = append(report.Links, link.reported())
-		report.Warnings = append(report.Warnings, link.warnings()...)
-		for _, name := range names {
-			if histories[name] && link.Covers(name) {
-				report.Histories = append(report.Histories, &messages.Shipping{Site: link.Site, Tree: name})
-			}
-		}
-		// A history tree's shipper sees an empty tree, and has nothing to tell.
-		standings := slices.DeleteFunc(m.router.standings(link.window), func(s standing) bool { return histories[s.tree] })
-		if len(standings) == 0 {
-			report.Trees = append(report.Trees, link.idleRow())
-		}
-		for _, s := range standings {
-			report.Trees = append(report.Trees, link.row(s))
-		}
-	}
+	slices.Sort(report.Unshipped)
 	return report
 }
 
+// answerQueries makes one report for all that have come together, since it reads every linked tree.
+func (m *Manager) answerQueries() {
+	var report *messages.LinkReport
+	for _, query := range m.queries {
+		reply := refuse(messages.Code_NO_PRIMARY, notPrimary)
+		if m.news.Serving {
+			if report == nil {
+				report = m.report()
+			}
+			reply = &messages.Reply{Links: report}
+		}
+		m.out.Answer(m.cfg.SiteID, m.cfg.Self, query, reply)
+	}
+	m.queries = nil
+}
+
+// warnings are about the link as a whole, since a caller may be allowed to see only some trees.
 func (o *outbound) warnings() (all []string) {
+	switch {
+	case o.Dormant:
+		all = append(all, fmt.Sprintf("the link to %s is down: %s", o.Site, o.reason))
+	case o.isDown() && o.refused:
+		all = append(all, fmt.Sprintf("the link to %s is refused (%s): see that each site has added the other, and that they share a link secret", o.Site, o.reason))
+	case o.isDown():
+		all = append(all, fmt.Sprintf("the link to %s is down (%s), so new writes are kept for it: start that site or mend the network; if it is gone for good, run 'link remove'", o.Site, o.reason))
+	}
 	if o.peersRival.sounds(o.m.now) {
 		all = append(all, o.peersRivalWarning())
 	}
@@ -66,26 +86,17 @@ func (o *outbound) idleRow() *messages.Shipping {
 	return row
 }
 
-func (o *outbound) row(s standing) *messages.Shipping {
+func (o *outbound) row(s standing, state *messages.TreeState, readBytes *int) *messages.Shipping {
 	row := new(messages.Shipping)
 	if !o.welcomed {
 		row = o.idleRow()
 	} else if s.latest != nil {
 		row = proto.CloneOf(s.latest.Shipping)
 	}
-	state := must(o.m.cfg.Source.TreeState(s.tree, o.Site, false))
+	row.Connected = o.welcomed
 	row.Site, row.Tree, row.Counts, row.Writer = o.Site, s.tree, s.counts, o.writerOf(s.tree)
 	row.Head, row.WaitingTombstones, row.Conflicts = state.Head, state.WaitingTombstones, state.Pairing.GetConflicts()
 
-	streaming := row.State == messages.LinkState_LINK_STREAMING
-	lacked := state.Head - min(state.Head, s.acknowledged)
-	if streaming || (lacked > 0 && s.acknowledged > 0 && row.State != messages.LinkState_LINK_SEEDING) {
-		row.LagWrites = &lacked
-	}
-	if stamp := s.latest.GetOldestStamp(); streaming && stamp != 0 {
-		row.LagMs = new(uint64(max(0, o.m.now.Sub(time.Unix(0, int64(stamp))).Milliseconds())))
-	} else if !streaming {
-		row.LagMs = nil
-	}
+	o.measureLag(row, s, state, readBytes)
 	return row
 }

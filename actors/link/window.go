@@ -123,7 +123,7 @@ func (w *window) reported(report *messages.ShipperReport, deliver func(rules.Eff
 	w.inFlightBytes += report.InFlightBytes - s.latest.GetInFlightBytes()
 	s.latest = report
 	addCounts(s.counts, shipping.Counts)
-	if shipping.State == messages.LinkState_LINK_STREAMING {
+	if shipping.State == messages.LinkState_LINK_STREAMING || shipping.State == messages.LinkState_LINK_SEEDING {
 		s.acknowledged = shipping.Acknowledged
 	}
 	w.logChange(s, deliver)

@@ -12,6 +12,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/heliograph-kv/heliograph/cluster/internal/service"
+	"google.golang.org/grpc/status"
 )
 
 const (
@@ -60,8 +61,13 @@ func (s *Server) newCall(ctx context.Context, w wire, credentials service.Creden
 func bareToken(header string) string { return strings.TrimPrefix(header, "Bearer ") }
 
 // serve returns an error in etcd's words.
-func (c *call) serve(m method) error {
+func (c *call) serve(m method) (err error) {
+	began := time.Now()
 	defer func() {
+		calls := c.server.host.Calls
+		if calls.EtcdCall(m.name, status.Code(err).String()); !m.streams {
+			calls.EtcdCallTook(m.name, time.Since(began))
+		}
 		c.last.afterward(func() {
 			c.caller.Close()
 			c.uncount()
@@ -76,7 +82,7 @@ func (c *call) serve(m method) error {
 			defer time.AfterFunc(strangersStreamLife, func() { cancel(rpctypes.ErrGRPCUserEmpty) }).Stop()
 		}
 	}
-	err := c.admit(m)
+	err = c.admit(m)
 	if err == nil && c.prepare != nil {
 		err = c.prepare(c)
 	}

@@ -3,6 +3,7 @@ package etcdapi
 import (
 	"fmt"
 	"iter"
+	"path"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"google.golang.org/grpc/codes"
@@ -15,6 +16,8 @@ import (
 
 // method is one call of the protocol.
 type method struct {
+	// name is its own, such as Range, without its service's.
+	name string
 	// operation is the least that it needs. What it then asks of the service may need more.
 	operation service.Operation
 	serve     func(*call) error
@@ -23,7 +26,7 @@ type method struct {
 }
 
 // methods has every one that etcd's module describes.
-var methods = map[string]method{
+var methods = named(map[string]method{
 	pb.KV_Range_FullMethodName:       unary(service.Read, (*call).getRange),
 	pb.KV_RangeStream_FullMethodName: {operation: service.Read, serve: (*call).streamRange},
 	pb.KV_Put_FullMethodName:         unary(service.Write, (*call).put),
@@ -72,6 +75,14 @@ var methods = map[string]method{
 	pb.Auth_RoleDelete_FullMethodName:           inTokenFile,
 	pb.Auth_RoleGrantPermission_FullMethodName:  inTokenFile,
 	pb.Auth_RoleRevokePermission_FullMethodName: inTokenFile,
+})
+
+func named(methods map[string]method) map[string]method {
+	for fullName, m := range methods {
+		m.name = path.Base(fullName)
+		methods[fullName] = m
+	}
+	return methods
 }
 
 var inTokenFile = elsewhere("there are no users or roles; who may do what is in the file of 'heliograph serve --token-file'")

@@ -120,7 +120,11 @@ func (l *Leases) Get(ctx context.Context, lease LeaseID) (LeaseInfo, error) {
 	if err != nil || info == nil {
 		return LeaseInfo{}, fmt.Errorf("get a lease: %w", cmp.Or(err, ErrNoSuchLease))
 	}
-	return LeaseInfo{TTL: time.Duration(info.Ttl), Remaining: time.Duration(info.Remaining), Keys: int(info.Keys)}, nil
+	return newLeaseInfo(info), nil
+}
+
+func newLeaseInfo(info *messages.LeaseInfo) LeaseInfo {
+	return LeaseInfo{TTL: time.Duration(info.GetTtl()), Remaining: time.Duration(info.GetRemaining()), Keys: int(info.GetKeys())}
 }
 
 func (l *Leases) write(ctx context.Context, verb string, op *messages.Op, options []WriteOption) (model.Result, error) {

@@ -16,6 +16,8 @@ type Status struct {
 	Health  Health `json:"health"`
 	// Reason says why Health is not HealthProtected or HealthSingle.
 	Reason string `json:"reason"`
+	// Advice says what to do about the Reason.
+	Advice string `json:"advice"`
 	// Ready is true when the node is caught up and in touch with a primary, so
 	// that a rolling restart may go on to the next node.
 	Ready bool `json:"ready"`
@@ -28,6 +30,8 @@ type Status struct {
 	Members []Member `json:"members"`
 	// Links has a row for each tree that is shipped to each site, by site and tree.
 	Links []LinkStatus `json:"links"`
+	// LinkedSites sums those rows up by site. It is empty if the node that answered runs release 1.
+	LinkedSites []LinkedSite `json:"linked_sites"`
 	// Drained is true while the site refuses its clients' writes.
 	Drained bool `json:"drained"`
 	// Writes counts all that the primary has applied; 0 while there is none.
@@ -86,7 +90,8 @@ type Member struct {
 	// MaxLevel is the highest level that the member supports. It is 0 if the member has
 	// not been heard from, or if the node that answered runs release 1.
 	MaxLevel uint32 `json:"max_level"`
-	// LagWrites counts the writes that the member lacks. It is nil if unknown.
+	// LagWrites counts the writes that the member lacks. It is nil if unknown, and in place
+	// of 0 for a member that is not heard from.
 	LagWrites *uint64 `json:"lag_writes"`
 	// LagMillis is the age of the oldest write that the member lacks, or else
 	// how long its last one took to reach it. It is nil if unknown.
@@ -105,6 +110,25 @@ type Seeding struct {
 	Percent int `json:"percent"`
 }
 
+// LinkedSite is how the shipping of all trees to one site stands.
+type LinkedSite struct {
+	Site string `json:"site"`
+	// State and Reason are those of the tree that stands worst.
+	State  LinkState `json:"state"`
+	Reason string    `json:"reason"`
+	// Trees counts those that the link covers, by their state.
+	Trees map[LinkState]int `json:"trees"`
+	// LagWrites counts the records that the site has not confirmed, and LagMillis is the age of the
+	// oldest. They are known while the link is down too, and are nil only if the primary gave no report.
+	LagWrites *uint64 `json:"lag_writes"`
+	LagMillis *uint64 `json:"lag_ms"`
+	// These two are the sums of a [LinkStatus]'s.
+	WaitingTombstones uint64 `json:"waiting_tombstones"`
+	Conflicts         uint64 `json:"conflicts"`
+	// Worst has the rows of up to 20 trees, worst first: by their state, and then their lag.
+	Worst []LinkStatus `json:"worst"`
+}
+
 // LinkStatus is how the shipping of one tree to one site stands.
 type LinkStatus struct {
 	Site string `json:"site"`
@@ -115,7 +139,8 @@ type LinkStatus struct {
 	Writer string `json:"writer"`
 	// Reason says why State is not LinkStreaming.
 	Reason string `json:"reason"`
-	// LagWrites counts the records that the other site lacks. It is nil if unknown.
+	// LagWrites counts the records that the other site has not confirmed. Only a tree that is
+	// streaming is known to be up to date, so for any other it is nil in place of 0.
 	LagWrites *uint64 `json:"lag_writes"`
 	// LagMillis is the age of the oldest of them. It is nil if unknown.
 	LagMillis *uint64 `json:"lag_ms"`

@@ -46,7 +46,7 @@ func readKeys[Key any](flag, path, wanted string, parse func(io.Reader) ([]Key, 
 	defer file.Close()
 	keys, err := parse(file)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %s must hold only %s, one on each line", flag, path, wanted)
+		return nil, fmt.Errorf("%s: %s must hold only %s, one on each line and with no spaces", flag, path, wanted)
 	}
 	return keys, nil
 }

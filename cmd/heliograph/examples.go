@@ -39,6 +39,7 @@ var examples = map[string][]string{
 	"lease renew":  {"heliograph lease renew 4f1c29d07a6be385"},
 	"lease keep":   {"heliograph lease keep 4f1c29d07a6be385"},
 	"lease get":    {"heliograph lease get 4f1c29d07a6be385"},
+	"lease list":   {"heliograph lease list"},
 	"lease revoke": {"heliograph lease revoke 4f1c29d07a6be385"},
 	"lock":         {"heliograph lock jobs report -- ./report.sh --daily", "heliograph lock jobs report --wait 0 -- ./report.sh"},
 	"holder":       {"heliograph holder jobs report"},

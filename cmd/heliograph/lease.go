@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/heliograph-kv/heliograph/cluster/kv"
@@ -13,6 +14,7 @@ type leaseCommand struct {
 	Renew  leaseRenewCommand  `cmd:"" help:"Have a lease last for its TTL from now."`
 	Keep   leaseKeepCommand   `cmd:"" help:"Renew a lease until Ctrl-C."`
 	Get    leaseGetCommand    `cmd:"" help:"Print a lease's TTL, what is left of it, and how many keys it has."`
+	List   leaseListCommand   `cmd:"" help:"List the leases, with the first few keys and locks of each."`
 	Revoke leaseRevokeCommand `cmd:"" help:"End a lease, and delete its keys."`
 }
 
@@ -68,6 +70,44 @@ func (c *leaseGetCommand) Run(ctx context.Context) error {
 		}
 		return err
 	})
+}
+
+type leaseListCommand struct {
+	Site connection `embed:""`
+}
+
+func (c *leaseListCommand) Run(ctx context.Context) error {
+	return c.Site.call(ctx, longWait, func(ctx context.Context, client *kv.Client) error {
+		table := newTable("ID", "TTL", "LEFT", "KEYS", "HOLDS")
+		for after := (kv.LeaseID{}); ; {
+			leases, err := client.Leases().List(ctx, after, kv.MaxListedLeases)
+			if err != nil {
+				return err
+			}
+			for _, lease := range leases {
+				after = lease.ID
+				table.row(lease.ID.String(), lease.TTL.String(), lease.Remaining.Round(time.Millisecond).String(), fmt.Sprint(lease.Keys), describeHolds(lease.Holds))
+			}
+			if len(leases) < kv.MaxListedLeases {
+				return table.Flush()
+			}
+		}
+	})
+}
+
+func describeHolds(holds []kv.Hold) string {
+	var all []string
+	for _, hold := range holds {
+		text := fmt.Sprintf("%s %s/%s", hold.Kind, hold.Tree, hold.Key)
+		if hold.Holder != "" {
+			text += " as " + hold.Holder
+		}
+		if hold.Waiters > 0 {
+			text += fmt.Sprintf(" (%d waiting)", hold.Waiters)
+		}
+		all = append(all, text)
+	}
+	return strings.Join(all, ", ")
 }
 
 type leaseRevokeCommand struct{ leaseArguments }

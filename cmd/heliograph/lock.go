@@ -25,6 +25,9 @@ type exitStatus int
 
 func (s exitStatus) Error() string { return fmt.Sprint("exit status ", int(s)) }
 
+// fenceVariable gives the command that holds a lock its fence.
+const fenceVariable = variablePrefix + "LOCK_FENCE"
+
 type lockCommand struct {
 	treeArgument
 	Key     string         `arg:"" help:"The lock's key."`
@@ -116,7 +119,7 @@ func (c *lockCommand) checkHolder(ctx context.Context, client *kv.Client, fence 
 func (c *lockCommand) runCommand(held context.Context, fence kv.Fence) error {
 	command := exec.CommandContext(held, c.Command[0], c.Command[1:]...)
 	command.Stdin, command.Stdout, command.Stderr = os.Stdin, os.Stdout, os.Stderr
-	command.Env = append(os.Environ(), "HELIOGRAPH_LOCK_FENCE="+fence.String())
+	command.Env = append(os.Environ(), fenceVariable+"="+fence.String())
 	command.Cancel = func() error { return command.Process.Signal(syscall.SIGTERM) }
 	command.WaitDelay = c.TTL/stopShare - c.TTL/killShare
 	// No signal may end this process before the command, which would run on without the lock.

@@ -7,7 +7,6 @@ import (
 	"os"
 	"os/signal"
 	"reflect"
-	"strings"
 	"syscall"
 
 	"github.com/alecthomas/kong"
@@ -75,12 +74,20 @@ func run(args []string) int {
 	if len(args) == 0 {
 		args = []string{"--help"}
 	}
-	unsetEmptyVariables()
+	restoreVariables := hideUnmeantVariables()
 	parser := newParser(&commandLine{})
 	kongplete.Complete(parser)
 	command, err := parser.Parse(allowNegativeAmount(args))
 	if err == nil {
 		err = checkFilled(command)
+	}
+	restoreVariables()
+	unknown := findUnknownVariables(parser)
+	// A node has a log for them.
+	if err != nil || command.Command() != "serve" {
+		for _, warning := range unknown {
+			fmt.Fprintln(os.Stderr, "heliograph: warning:", warning)
+		}
 	}
 	if err != nil {
 		help := "heliograph"
@@ -91,7 +98,7 @@ func run(args []string) int {
 		return exitUsage
 	}
 	command.BindTo(ctx, (*context.Context)(nil))
-	if err := command.Run(); err != nil {
+	if err := command.Run(unknown); err != nil {
 		if status, ok := errors.AsType[exitStatus](err); ok {
 			return int(status)
 		}
@@ -99,15 +106,6 @@ func run(args []string) int {
 		return exitFailure
 	}
 	return 0
-}
-
-// unsetEmptyVariables keeps kong from taking an empty variable for a flag that was given.
-func unsetEmptyVariables() {
-	for _, variable := range os.Environ() {
-		if name, value, _ := strings.Cut(variable, "="); value == "" && strings.HasPrefix(name, "HELIOGRAPH_") {
-			_ = os.Unsetenv(name) // It fails only for a name that no variable has.
-		}
-	}
 }
 
 // checkFilled refuses an empty value for a flag whose absence would do harm, as from a script's unset variable.

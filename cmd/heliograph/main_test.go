@@ -55,13 +55,14 @@ func TestServeFlagsFillTheWholeConfig(t *testing.T) {
 		--history-age 2h --check-every 3h --restore-at 2026-05-04T09:30:00Z --tls-client-ca authority --audit-trees orders,stock-*
 		--feed-size 2MiB --link-secret-file link-secrets --tombstone-age 5s --clock-bound 6s --wire-version 5 --wire-floor 4
 		--wire-minimum 3 --no-wire-negotiation --encoder json --compression none --compression-level 9 --min-compress-size 100
-		--min-dictionary-compress-size 10 --max-inflated-size 8MiB --train-dictionaries --max-level 1 --advertise-api h:8`)...).Serve.Node.config()
+		--min-dictionary-compress-size 10 --max-inflated-size 8MiB --train-dictionaries --max-level 1 --advertise-api h:8
+		--slow-request 7s`)...).Serve.Node.config()
 	if err != nil || got.Links.Codec.Dictionaries.Lookup(7) == nil {
 		t.Fatalf("the dictionary is not loaded: %v", err)
 	}
 
 	want := cluster.Config{
-		Dir: "d", Name: "a", Role: cluster.RoleReplica,
+		Dir: "d", Name: "a", Role: cluster.RoleReplica, SlowRequest: 7 * time.Second,
 		Site: cluster.SiteConfig{
 			Name: "east", Founders: map[string]string{"a": "h:1", "b": "h:2"}, Join: []string{"h:3", "h:4"},
 			Priority: 5, MinCopies: 2, RestoreFrom: "backup", MaxLevel: 1,

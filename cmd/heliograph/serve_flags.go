@@ -20,10 +20,13 @@ import (
 // nodeFlags mirrors cluster.Config. A flag that is not given stays zero, so
 // that the defaults and the checks live in one place: package cluster.
 type nodeFlags struct {
-	Dir      string       `group:"Node" default:"data" help:"The node's data directory. It is made if it is missing."`
-	Name     string       `group:"Node" help:"The node's name in its site. Default: the directory's own, or n0."`
-	Role     cluster.Role `group:"Node" enum:"data,witness,replica" default:"data" help:"What an empty node asks to be: ${enum}."`
-	LogLevel slog.Level   `group:"Node" default:"info" help:"The least level to log: debug, info, warn or error."`
+	Dir  string       `group:"Node" default:"data" help:"The node's data directory. It is made if it is missing."`
+	Name string       `group:"Node" help:"The node's name in its site. Default: the directory's own, or n0."`
+	Role cluster.Role `group:"Node" enum:"data,witness,replica" default:"data" help:"What an empty node asks to be: ${enum}."`
+
+	LogLevel    slog.Level     `group:"Logging" default:"info" help:"The least level to log: debug, info, warn or error."`
+	LogFormat   string         `group:"Logging" enum:"text,json" default:"text" help:"How to write each line: ${enum}."`
+	SlowRequest *time.Duration `group:"Logging" placeholder:"DURATION" help:"Log each read or write that takes this long; 0 logs none. Default: 1s."`
 
 	Site            string   `group:"Site" placeholder:"NAME" help:"The site's name. Default: \"default\", or that of the site joined."`
 	Founders        founders `group:"Site" placeholder:"NAME=HOST:PORT,..." help:"The first members and their peer addresses. Give every founder the same list."`
@@ -72,7 +75,7 @@ func (f *nodeFlags) config() (cluster.Config, error) {
 	links, err := f.Links.config()
 	identities, identitiesErr := f.restoreIdentities()
 	return cluster.Config{
-		Dir: f.Dir, Name: f.Name, Role: f.Role,
+		Dir: f.Dir, Name: f.Name, Role: f.Role, SlowRequest: neverIfZero(f.SlowRequest),
 		Site: cluster.SiteConfig{
 			Name: f.Site, Founders: f.Founders, Join: f.Join,
 			Priority: f.Priority, MinCopies: f.MinCopies, MaxLevel: f.MaxLevel,

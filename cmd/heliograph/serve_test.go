@@ -5,10 +5,15 @@ package main
 import (
 	"errors"
 	"fmt"
+	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 
+	"github.com/heliograph-kv/heliograph/actors/eventually"
+	"github.com/heliograph-kv/heliograph/cluster"
 	"github.com/heliograph-kv/heliograph/cmd/heliograph/internal/localsite"
 )
 
@@ -40,5 +45,32 @@ func TestFoundersWhoDisagreeStopAndSayWhy(t *testing.T) {
 	}
 	if exit.ExitCode() != exitFailure || !strings.Contains(string(exit.Stderr), "heliograph: the node stopped: the founders disagree") {
 		t.Errorf("%v: %s", exit, exit.Stderr)
+	}
+}
+
+func logOf(t *testing.T, node *localsite.Node) string {
+	t.Helper()
+	log, err := os.ReadFile(node.LogFile)
+	check(t, err)
+	return string(log)
+}
+
+func TestAHealthyStartWarnsOfNothingAndSIGHUPReloads(t *testing.T) {
+	long(t)
+	secret := filepath.Join(t.TempDir(), "secret")
+	check(t, os.WriteFile(secret, []byte(cluster.NewSecret()), 0o600))
+	// No busy machine makes one node suspect another within this.
+	site := startSite(t, 3, "--secret-file", secret, "--heartbeat-timeout", patience.String(), "--election-timeout", patience.String())
+	for _, node := range site.Nodes {
+		if log := logOf(t, node); strings.Contains(log, "level=WARN") {
+			t.Errorf("%s warned:\n%s", node.Name, log)
+		}
+	}
+
+	node := site.Nodes[0]
+	for _, step := range []struct{ content, line string }{{"short", "not every file was reloaded"}, {cluster.NewSecret(), "reloaded the files"}} {
+		check(t, os.WriteFile(secret, []byte(step.content), 0o600))
+		check(t, node.Process().Signal(syscall.SIGHUP))
+		eventually.Holds(t, "the log says "+step.line, func() bool { return strings.Contains(logOf(t, node), step.line) })
 	}
 }

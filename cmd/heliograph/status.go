@@ -72,6 +72,9 @@ func (c *statusCommand) print(status kv.Status) error {
 	}
 	fmt.Printf("Site:     %s, as %s sees it\n", printable(cmp.Or(status.Site, "none yet")), printable(status.Name))
 	fmt.Printf("Health:   %s\n", describeHealth(status))
+	if status.Advice != "" {
+		fmt.Printf("To do:    %s\n", printable(status.Advice))
+	}
 	fmt.Printf("Primary:  %s, in term %d\n", printable(cmp.Or(status.Primary, "none")), status.Term)
 	if status.Level != 0 {
 		fmt.Printf("Level:    %d\n", status.Level)
@@ -90,6 +93,9 @@ func (c *statusCommand) print(status kv.Status) error {
 		}
 		fmt.Printf("Check:    %s: %s\n", describeTime(check.Began), strings.Join(copies, ", "))
 	}
+	for _, site := range status.LinkedSites {
+		fmt.Printf("Link:     %s\n", describeLinkedSite(site))
+	}
 	if status.Drained {
 		fmt.Println(`Drained:  writes are refused until "heliograph undrain"`)
 	}
@@ -97,7 +103,7 @@ func (c *statusCommand) print(status kv.Status) error {
 		fmt.Printf("Warning:  %s\n", printable(warning))
 	}
 	fmt.Println()
-	return errors.Join(printMembers(status.Members), printLinks(status.Links))
+	return errors.Join(printMembers(status.Members), printWorstLinks(status))
 }
 
 func describeHealth(status kv.Status) string {
@@ -119,32 +125,6 @@ func printMembers(members []kv.Member) error {
 		table.row(m.Name, string(m.Role), describeState(m), describeLag(m.LagWrites, m.LagMillis), string(m.Alert), m.Address, m.ID, m.Version, unlessZero(m.MaxLevel))
 	}
 	return table.Flush()
-}
-
-// printLinks follows another table, and prints nothing for a site with no link.
-func printLinks(links []kv.LinkStatus) error {
-	if len(links) == 0 {
-		return nil
-	}
-	fmt.Println()
-	table := newTable("LINK", "TREE", "STATE", "LAG", "WIRE", "DICTIONARY", "TOMBSTONES", "REASON")
-	for _, l := range links {
-		table.row(l.Site, l.Tree, string(l.State), describeLag(l.LagWrites, l.LagMillis),
-			unlessZero(l.WireVersion), unlessZero(l.Dictionary), fmt.Sprint(l.WaitingTombstones), describeTree(l))
-	}
-	return table.Flush()
-}
-
-// describeTree gives the reason, and then what else an operator should know.
-func describeTree(l kv.LinkStatus) string {
-	notes := []string{l.Reason}
-	if l.Writer != "" {
-		notes = append(notes, "one-way from "+l.Writer)
-	}
-	if l.Conflicts > 0 {
-		notes = append(notes, count(l.Conflicts, "conflict")+" so far")
-	}
-	return strings.TrimPrefix(strings.Join(notes, "; "), "; ")
 }
 
 func unlessZero(n uint32) string {

@@ -35,6 +35,16 @@ groups:
         annotations:
           summary: No node of the site can be scraped.
 
+      # A target that discovery no longer lists has no "up" at all. A site that was retired fires for a day.
+      - alert: HeliographTargetsGone
+        expr: >
+          max by (job, site) (present_over_time(up{job=~"heliograph.*"}[1d])) unless max by (job, site) (up{job=~"heliograph.*"})
+          or absent_over_time(up{job=~"heliograph.*"}[1d])
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: Prometheus has no node of the site to scrape. Check its discovery, and that the nodes exist.
+
       # Critical counts too, or a lag that swung between the two would never fire.
       - alert: HeliographLagWarning
         expr: max by (job, site, member) (heliograph_member_alert{alert=~"warning|critical"}) == 1
@@ -66,11 +76,25 @@ groups:
           summary: '{{ $labels.tree }} is not shipped to {{ $labels.peer }}. "heliograph status" says why.'
 
       - alert: HeliographLinkDown
-        expr: max by (job, site, peer) (heliograph_link_state{state="connecting"}) == 1
+        expr: max by (job, site, peer) (heliograph_link_state{state="connecting"} or heliograph_linked_site_state{state="connecting"}) == 1
         for: 10m
         labels: {severity: warning}
         annotations:
           summary: '{{ $labels.peer }} cannot be reached.'
+
+      - alert: HeliographLinkBehind
+        expr: max by (job, site, peer) (heliograph_linked_site_lag_seconds) > 60
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: 'Writes have waited over a minute for {{ $labels.peer }}. "heliograph status" says why.'
+
+      - alert: HeliographWarning
+        expr: max by (job, site, instance) (heliograph_warnings) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: '{{ $labels.instance }} has a warning, such as a token file that failed to reload. Its status says what to do.'
 
       - alert: HeliographDiskFilling
         expr: predict_linear(heliograph_disk_free_bytes[1h], 6 * 3600) < heliograph_disk_reserve_bytes

@@ -164,3 +164,48 @@ tests:
         exp_alerts:
           - exp_labels: {site: east, severity: critical}
             exp_annotations: {summary: 'The copies differ, with no damage to explain it. "heliograph status" names the trees.'}
+
+  - name: one site's targets vanish, and another's stay
+    interval: 1m
+    input_series:
+      - {series: 'up{job="heliograph",site="east",instance="n0"}', values: 1 1 stale}
+      - {series: 'up{job="heliograph",site="west",instance="n0"}', values: 1 1 stale}
+      - {series: 'up{job="heliograph",site="west",instance="n1"}', values: 0x10}
+    alert_rule_test:
+      - {alertname: HeliographTargetsGone, eval_time: 6m}
+      - alertname: HeliographTargetsGone
+        eval_time: 7m
+        exp_alerts:
+          - exp_labels: {job: heliograph, site: east, severity: critical}
+            exp_annotations: {summary: 'Prometheus has no node of the site to scrape. Check its discovery, and that the nodes exist.'}
+
+  - name: no target at all
+    interval: 1m
+    input_series:
+      - {series: 'up{job="other"}', values: 1x5}
+    alert_rule_test:
+      - alertname: HeliographTargetsGone
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations: {summary: 'Prometheus has no node of the site to scrape. Check its discovery, and that the nodes exist.'}
+
+  - name: a linked site that falls behind through a failover, and a warning that lasts
+    interval: 1m
+    input_series:
+      - {series: 'heliograph_linked_site_lag_seconds{instance="n0",peer="west"}', values: 0+60x3 stale}
+      - {series: 'heliograph_linked_site_lag_seconds{instance="n1",peer="west"}', values: _x4 240+60x3}
+      - {series: 'heliograph_warnings{instance="n0"}', values: 1x15}
+      - {series: 'heliograph_warnings{instance="n1"}', values: 1 0x14}
+    alert_rule_test:
+      - {alertname: HeliographLinkBehind, eval_time: 6m}
+      - alertname: HeliographLinkBehind
+        eval_time: 7m
+        exp_alerts:
+          - exp_labels: {peer: west, severity: warning}
+            exp_annotations: {summary: 'Writes have waited over a minute for west. "heliograph status" says why.'}
+      - alertname: HeliographWarning
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {instance: n0, severity: warning}
+            exp_annotations: {summary: 'n0 has a warning, such as a token file that failed to reload. Its status says what to do.'}

@@ -29,7 +29,7 @@ func TestKubernetesStorageTests(t *testing.T) {
 
 	// With -trimpath, the next run's copy finds this one's build in the cache.
 	command := exec.CommandContext(t.Context(), "go", "test", "-C", scratch, "-mod=mod", "-trimpath", "-vet=off", "-count=1", "-timeout=30m", "-json", "./pkg/storage/etcd3")
-	command.Env, command.Stderr = append(os.Environ(), "HELIOGRAPH_BINARY="+heliograph), os.Stderr
+	command.Env, command.Stderr = append(os.Environ(), "SUITE_BINARY="+heliograph), os.Stderr
 	out, err := command.Output()
 
 	passed, subtests, logs := 0, 0, map[string]string{}

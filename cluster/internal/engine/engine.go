@@ -43,6 +43,7 @@ type Settings struct {
 	Listener             net.Listener
 	Dial                 func(ctx context.Context, address string) (net.Conn, error)
 	Secrets, LinkSecrets *trust.Secrets
+	Files                *trust.Files
 
 	Metrics *metrics.Metrics
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"net"
 	"sync"
+	"time"
 
 	"github.com/heliograph-kv/heliograph/actors/link"
 	"github.com/heliograph-kv/heliograph/actors/rules"
@@ -82,8 +83,11 @@ func (l *life) acceptLink(conn net.Conn) {
 	}
 }
 
+// reportWait is enough for a busy primary to read ten thousand trees.
+const reportWait = 2 * time.Second
+
 // LinkReport returns the primary's report on the site's links. If none answers
-// within a heartbeat timeout, it says so for each link that this node knows of.
+// in time, it says so for each link that this node knows of.
 // A witness knows of none.
 func (e *Engine) LinkReport(ctx context.Context) *messages.LinkReport {
 	state, err := e.life.Load().readableState()
@@ -94,14 +98,17 @@ func (e *Engine) LinkReport(ctx context.Context) *messages.LinkReport {
 	if report.Links, _ = state.Links(); len(report.Links) == 0 { // A state that cannot be read stops the node.
 		return report
 	}
-	ctx, cancel := context.WithTimeout(ctx, e.Rules.Timeout)
+	ctx, cancel := context.WithTimeout(ctx, max(e.Rules.Timeout, reportWait))
 	defer cancel()
 	reply := e.Call(ctx, messages.LinkQueryCall())
 	if reply.Links != nil {
 		return reply.Links
 	}
 	for _, settings := range report.Links {
-		report.Trees = append(report.Trees, &messages.Shipping{Site: settings.Site, Reason: "this site's primary runs its links, and gave no report: " + reply.Reason})
+		report.Trees = append(report.Trees, &messages.Shipping{Site: settings.Site, Unreported: true, Reason: "this site's primary runs its links, and gave no report: " + reply.Reason})
+	}
+	if e.Route().KnowsPrimary {
+		report.Warnings = []string{"the primary gave no report on the links, so their lag is not known: ask again, and if that lasts, see whether it is overloaded"}
 	}
 	return report
 }

@@ -167,11 +167,14 @@ func (e *Engine) Report(ctx context.Context) (*messages.Report, error) {
 	case report := <-answer:
 		return report, nil
 	case <-l.ctx.Done():
-		return &messages.Report{Name: e.Rules.Name, Site: e.Site, Reason: context.Cause(l.ctx).Error()}, nil
+		return &messages.Report{Name: e.Rules.Name, Site: e.Site, Reason: context.Cause(l.ctx).Error(), Advice: "Read this node's log, and start the node again if it has stopped."}, nil
 	case <-ctx.Done():
 		return nil, context.Cause(ctx)
 	}
 }
+
+// FileWarnings implements metrics.Node.
+func (e *Engine) FileWarnings() []string { return e.Files.Warnings() }
 
 // Disk implements metrics.Node.
 func (e *Engine) Disk() metrics.Disk {

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/heliograph-kv/heliograph/cluster/internal/metrics"
 	"github.com/heliograph-kv/heliograph/cluster/internal/service"
 )
 
@@ -17,6 +18,7 @@ type Host struct {
 	// TLS is the API's, or nil.
 	TLS    *tls.Config
 	Logger *slog.Logger
+	Calls  *metrics.Calls
 	// Listen returns the given listener, or else one on the address, if the API could use it.
 	Listen func(ctx context.Context, what string, given net.Listener, address string) (net.Listener, error)
 	// URLOf returns where clients are likely to find a listener, unless an address says so.

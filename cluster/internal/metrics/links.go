@@ -3,7 +3,15 @@ package metrics
 import (
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/heliograph-kv/heliograph/cluster/internal/model"
 	"github.com/heliograph-kv/heliograph/messages"
+)
+
+const (
+	// maxLinkRows is how many pairs of a tree and a site get series of their own. Each takes about 1 KiB.
+	maxLinkRows = 1000
+	// Beyond that, only the worst do, if they are in trouble. Less lag than this would make new series at each scrape.
+	troubledAfterMs = 5000
 )
 
 // linkSeries has a series for each tree and linked site, on the primary alone.
@@ -20,7 +28,7 @@ func (m *Metrics) describeLinks() linkSeries {
 	return linkSeries{
 		state:        series("link_state", "1 for the state of a tree's shipping to a linked site.", "state"),
 		lagWrites:    series("link_lag_writes", "Writes that a linked site lacks; absent if unknown."),
-		lagSeconds:   series("link_lag_seconds", "Age of the oldest write that a linked site lacks, or how long its last took; absent unless streaming."),
+		lagSeconds:   series("link_lag_seconds", "Age of the oldest write that a linked site lacks, or how long its last took; absent if unknown."),
 		tombstones:   series("link_waiting_tombstones", "Tombstones that are kept until a linked site has seen them."),
 		conflicts:    series("link_conflicts_total", "Conflicts that a linked site's records have shown, since the tree was first linked."),
 		version:      series("wire_version_negotiated", "The wire version that is sent to a linked site."),
@@ -35,18 +43,40 @@ func (m *Metrics) describeLinks() linkSeries {
 	}
 }
 
-func (l *linkSeries) collect(s scrape, row *messages.Shipping) {
-	tree, peer, counts := row.Tree, row.Site, row.Counts
-	for value := range messages.LinkState_name {
-		state := messages.LinkState(value)
-		s.flag(l.state, state == row.State, tree, peer, messages.Word(state))
+// collectLinks returns how many warnings the rows add to the status.
+func (m *Metrics) collectLinks(s scrape, rows []*messages.Shipping) (warnings int) {
+	for _, total := range model.LinkTotals(rows) {
+		if m.linkedSites.collect(s, total); total.Warning() != "" {
+			warnings++
+		}
+		for _, row := range total.Worst {
+			if len(rows) > maxLinkRows && (row.State != messages.LinkState_LINK_STREAMING || model.WaitedMs(row) > troubledAfterMs) {
+				m.links.collectStanding(s, row)
+			}
+		}
 	}
+	if len(rows) <= maxLinkRows {
+		for _, row := range rows {
+			m.links.collectStanding(s, row)
+			m.links.collectDetails(s, row)
+		}
+	}
+	return warnings
+}
+
+func (l *linkSeries) collectStanding(s scrape, row *messages.Shipping) {
+	tree, peer := row.Tree, row.Site
+	oneOf(s, l.state, messages.LinkState_name, row.State, tree, peer)
 	if row.LagWrites != nil {
 		s.gauge(l.lagWrites, float64(*row.LagWrites), tree, peer)
 	}
 	if row.LagMs != nil {
 		s.gauge(l.lagSeconds, float64(*row.LagMs)/1000, tree, peer)
 	}
+}
+
+func (l *linkSeries) collectDetails(s scrape, row *messages.Shipping) {
+	tree, peer, counts := row.Tree, row.Site, row.Counts
 	if row.WireVersion != 0 {
 		s.gauge(l.version, float64(row.WireVersion), tree, peer)
 		s.flag(l.downgraded, row.Downgraded, tree, peer)

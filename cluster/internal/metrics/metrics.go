@@ -16,6 +16,9 @@ import (
 
 const prefix = "heliograph_"
 
+// latency is the buckets of a duration, from 0.1 ms to 6.5 s.
+var latency = prometheus.ExponentialBuckets(0.0001, 2, 17)
+
 // Node is what is asked at each scrape.
 type Node interface {
 	Disk() Disk
@@ -26,6 +29,8 @@ type Node interface {
 	// LastBackup is zero, and LatestCheck nil, if the node knows of none.
 	LastBackup() time.Time
 	LatestCheck() *messages.StoredCheck
+	// FileWarnings has one for each file of secrets, tokens or certificates that failed to reload.
+	FileWarnings() []string
 }
 
 // Disk is a node's use of its disk.
@@ -38,6 +43,8 @@ type Disk struct {
 
 // Metrics is a prometheus.Collector.
 type Metrics struct {
+	Calls *Calls
+
 	report  atomic.Pointer[messages.Report]
 	node    atomic.Pointer[Node]
 	history electionHistory
@@ -53,12 +60,12 @@ type Metrics struct {
 	memberState, memberAlert, lagWrites, lagSeconds            *prometheus.Desc
 	seeding                                                    *prometheus.Desc
 	links                                                      linkSeries
+	linkedSites                                                linkedSiteSeries
 	upkeep                                                     upkeepSeries
 }
 
 // New returns metrics that have yet to be registered.
 func New() *Metrics {
-	latency := prometheus.ExponentialBuckets(0.0001, 2, 17)
 	histogram := func(name, help string, buckets []float64) prometheus.Histogram {
 		return prometheus.NewHistogram(prometheus.HistogramOpts{Name: prefix + name, Help: help, Buckets: buckets})
 	}
@@ -66,6 +73,7 @@ func New() *Metrics {
 		return prometheus.CounterOpts{Name: prefix + name, Help: help}
 	}
 	m := &Metrics{
+		Calls:        newCalls(),
 		elections:    prometheus.NewCounter(counter("elections_total", "Primaries that this node has seen take office.")),
 		writes:       prometheus.NewCounter(counter("writes_total", "Writes answered through this node.")),
 		snapshots:    prometheus.NewCounterVec(counter("snapshots_total", "Snapshots that were sent, were installed, or failed."), []string{"outcome"}),
@@ -96,7 +104,7 @@ func New() *Metrics {
 	m.lagWrites = m.describe("member_lag_writes", "Writes that a member lacks; absent if unknown.", "member")
 	m.lagSeconds = m.describe("member_lag_seconds", "Age of the oldest write that a member lacks, or how long its last took; absent if unknown.", "member")
 	m.seeding = m.describe("member_seeding_ratio", "Estimated share of a member's snapshot that has been sent; absent if none travels.", "member")
-	m.links, m.upkeep = m.describeLinks(), m.describeUpkeep()
+	m.links, m.linkedSites, m.upkeep = m.describeLinks(), m.describeLinkedSites(), m.describeUpkeep()
 	return m
 }
 
@@ -131,7 +139,7 @@ func (m *Metrics) Synced(took time.Duration) { m.syncSeconds.Observe(took.Second
 func (m *Metrics) Snapshot(outcome string) { m.snapshots.WithLabelValues(outcome).Inc() }
 
 func (m *Metrics) collectors() []prometheus.Collector {
-	return []prometheus.Collector{m.elections, m.writes, m.snapshots, m.writeSeconds, m.syncSeconds, m.batchWrites}
+	return append(m.Calls.collectors(), m.elections, m.writes, m.snapshots, m.writeSeconds, m.syncSeconds, m.batchWrites)
 }
 
 // Describe implements prometheus.Collector.
@@ -173,10 +181,8 @@ func (m *Metrics) Collect(out chan<- prometheus.Metric) {
 			s.gauge(m.reserveBytes, float64(disk.ReserveBytes))
 		}
 		links := (*node).OwnLinkReport()
-		for _, row := range links.GetTrees() {
-			m.links.collect(s, row)
-		}
-		warnings += len(links.GetWarnings()) + m.upkeep.collect(s, *node, report)
+		warnings += m.collectLinks(s, links.GetTrees())
+		warnings += len(links.GetWarnings()) + len((*node).FileWarnings()) + m.upkeep.collect(s, *node, report)
 	}
 	s.gauge(m.warnings, float64(warnings))
 

@@ -2,6 +2,7 @@ package metrics_test
 
 import (
 	"context"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -44,7 +45,7 @@ func must(t *testing.T, err error) {
 	}
 }
 
-// scrape returns the metrics of a primary that has shipped a write to another site.
+// scrape returns the metrics of a primary that has shipped a write to another site, and has been backed up and checked.
 func scrape(t *testing.T) string {
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
@@ -62,6 +63,9 @@ func scrape(t *testing.T) string {
 	_, err := east.Tree("users").Put(ctx, "ada", []byte("hello"))
 	must(t, err)
 	must(t, east.WaitLink(ctx, "west"))
+	must(t, east.Backup(ctx, io.Discard))
+	_, err = east.Verify(ctx)
+	must(t, err)
 
 	// The figures for links and the disk are gathered in the background.
 	for ; ; time.Sleep(20 * time.Millisecond) {

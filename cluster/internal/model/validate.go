@@ -35,6 +35,9 @@ func ValidateLookup(request *messages.LookupRequest) error {
 	if err := ValidateGlobs(request.Conflicts.GetTrees()); err != nil {
 		return fmt.Errorf("%w: %w", ErrInvalid, err)
 	}
+	if limit := request.Leases.GetLimit(); limit > MaxListedLeases {
+		return fmt.Errorf("%w: a listing has at most %d leases, not %d", ErrInvalid, MaxListedLeases, limit)
+	}
 	if len(request.Keys) > MaxReadKeys {
 		return fmt.Errorf("%w: the read has %d keys; the limit is %d", ErrTooLarge, len(request.Keys), MaxReadKeys)
 	}

@@ -27,6 +27,8 @@ const (
 	Backup
 	// Administer changes the primary, the members or the links.
 	Administer
+	// Profile asks where the process spends its time and memory.
+	Profile
 )
 
 // requirements says what each operation needs.
@@ -42,6 +44,7 @@ var requirements = [...]struct {
 	Write:      {"write", trust.Write, false},
 	Backup:     {"backup", trust.Backup, false},
 	Administer: {"administer", trust.Admin, false},
+	Profile:    {"profile", trust.Admin, true},
 }
 
 // Access returns the least access that the operation needs.

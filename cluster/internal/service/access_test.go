@@ -31,7 +31,7 @@ var (
 // needs has every method of Caller and Once, so that a new one cannot go unchecked.
 var needs = map[string]need{
 	"Status": observing, "OwnStatus": observing, "Metrics": observing, "Endpoints": greeting,
-	"Get": reading, "Lookup": reading, "Read": reading, "Scan": reading, "Watch": reading, "Follow": reading, "Trees": reading, "Links": reading,
+	"Get": reading, "Lookup": reading, "Read": reading, "Scan": reading, "Watch": reading, "Follow": reading, "Trees": reading, "StaleTrees": reading, "Links": reading,
 	"Write": writing, "Sweep": writing, "DeleteSet": writing, "Lock": writing, "TryLock": writing, "Acquire": writing,
 	"Backup": copying, "Failover": administering, "ChangeMember": administering,
 	"ChangeLinks": administering, "WaitLink": administering, "Drain": administering, "BeginCheck": administering,

@@ -57,6 +57,6 @@ func (b *backend) awaitSharedBarrier(ctx context.Context, by time.Time, stale bo
 }
 
 func (b *backend) Leadership(ctx context.Context, _ time.Time) (session.Leadership, error) {
-	status, err := b.service.config.Probe(ctx)
+	status, err := b.service.config.Status(ctx)
 	return session.Leadership{Primary: status.Primary, Available: status.Health != kv.HealthUnavailable, Reason: status.Reason}, err
 }

@@ -38,7 +38,7 @@ func serve(t *testing.T, n *node) *service.Service {
 		t.Fatal(err)
 	}
 	status := func(context.Context) (kv.Status, error) { return kv.Status{Primary: "n0", Reason: "n1 is behind"}, nil }
-	served := service.New(service.Config{Node: n, Status: status, Probe: status, Metrics: prometheus.NewRegistry(), Tokens: tokens})
+	served := service.New(service.Config{Node: n, Status: status, Metrics: prometheus.NewRegistry(), Tokens: tokens})
 	t.Cleanup(served.Close)
 	return served
 }

@@ -18,7 +18,7 @@ func (c *Caller) Route() model.Route { return c.service.config.Node.Route() }
 // Ready reports whether the node is caught up and in touch with a primary. It needs no
 // access. The site's reason names members, so only a caller that may observe gets it.
 func (c *Caller) Ready(ctx context.Context) (ready bool, reason string, err error) {
-	status, err := c.service.config.Probe(ctx)
+	status, err := c.service.config.Status(ctx)
 	if c.Lacks(Observe) {
 		return status.Ready, "", err
 	}
@@ -27,12 +27,11 @@ func (c *Caller) Ready(ctx context.Context) (ready bool, reason string, err erro
 
 // Status returns the node's view of its site.
 func (c *Caller) Status(ctx context.Context) (kv.Status, error) {
-	if err := c.Admit(Observe); err != nil {
-		return kv.Status{}, err
+	status, err := c.OwnStatus(ctx)
+	if links := c.service.config.Links; err == nil && links != nil {
+		addLinks(&status, c.visibleLinks(links(ctx)))
 	}
-	status, err := c.service.config.Status(ctx)
-	status.Links = slices.DeleteFunc(status.Links, func(row kv.LinkStatus) bool { return c.hides(row.Tree) })
-	return c.withVisibleDifferences(status), err
+	return status, err
 }
 
 // withVisibleDifferences leaves the caller to learn that copies differ, but not in which other trees.
@@ -51,7 +50,7 @@ func (c *Caller) OwnStatus(ctx context.Context) (kv.Status, error) {
 	if err := c.Admit(Observe); err != nil {
 		return kv.Status{}, err
 	}
-	status, err := c.service.config.Probe(ctx)
+	status, err := c.service.config.Status(ctx)
 	return c.withVisibleDifferences(status), err
 }
 

@@ -7,6 +7,7 @@ import (
 	"io"
 	"time"
 
+	"github.com/heliograph-kv/heliograph/cluster/internal/metrics"
 	"github.com/heliograph-kv/heliograph/cluster/internal/model"
 	"github.com/heliograph-kv/heliograph/messages"
 )
@@ -47,6 +48,7 @@ func (o Once) Call(ctx context.Context, call *messages.Call) (*messages.Reply, e
 			return nil, err
 		}
 		call = &messages.Call{Request: &messages.Call_Batch{Batch: batch}}
+		defer o.caller.timeWrites(time.Now(), batch.Writes...)
 	}
 	// The site keeps a write whose client has gone, so its budget must be kept too.
 	if o.caller.held.ops > 0 {
@@ -94,6 +96,7 @@ func (o Once) Read(ctx context.Context, request *messages.ReadRequest, found fun
 			return err
 		}
 	}
+	defer o.caller.timeRead(time.Now(), metrics.Get, firstTree(request.Keys), len(request.Keys))
 	return o.caller.service.direct.getEach(o.caller.charged(ctx), attemptDeadline(), request.Keys, request.Stale, o.caller.checkKey, found)
 }
 
@@ -112,6 +115,7 @@ func (o Once) Trees(ctx context.Context) ([]*messages.TreeInfo, error) {
 	if err := o.caller.Admit(Read); err != nil {
 		return nil, err
 	}
+	defer o.caller.timeRead(time.Now(), metrics.Trees, "", 1)
 	return o.caller.visibleTrees(o.caller.service.direct.Trees(o.caller.charged(ctx), attemptDeadline()))
 }
 
@@ -123,7 +127,9 @@ func (o Once) Scan(ctx context.Context, request *messages.ScanRequest, page func
 	if err := o.caller.admitStream(ctx, Read); err != nil {
 		return err
 	}
-	return o.caller.service.direct.Scan(o.caller.charged(ctx), attemptDeadline(), request, page)
+	return o.caller.timeScan(request, page, func(page func([]*messages.KeyValue) bool) error {
+		return o.caller.service.direct.Scan(o.caller.charged(ctx), attemptDeadline(), request, page)
+	})
 }
 
 // Watch is one attempt at [Caller.Watch]. It ends when the node stops serving.

@@ -108,8 +108,12 @@ func (r reader) Trees(ctx context.Context, by time.Time) ([]*messages.TreeInfo, 
 	if err := r.await(ctx, by, false); err != nil {
 		return nil, err
 	}
-	return buildReply(ctx, r.service.budgets.censuses, func() ([]*messages.TreeInfo, int, error) {
-		trees, err := r.service.config.Node.Trees()
+	return r.service.ownTrees(ctx)
+}
+
+func (s *Service) ownTrees(ctx context.Context) ([]*messages.TreeInfo, error) {
+	return buildReply(ctx, s.budgets.censuses, func() ([]*messages.TreeInfo, int, error) {
+		trees, err := s.config.Node.Trees()
 		return trees, (&messages.ClientAnswer{Trees: trees}).SizeVT(), nodeError(err)
 	})
 }

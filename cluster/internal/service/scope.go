@@ -3,11 +3,14 @@ package service
 import (
 	"cmp"
 	"slices"
+	"strings"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	dto "github.com/prometheus/client_model/go"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/heliograph-kv/heliograph/cluster/internal/metrics"
 	"github.com/heliograph-kv/heliograph/cluster/internal/model"
 	"github.com/heliograph-kv/heliograph/messages"
 )
@@ -149,12 +152,17 @@ func (c *Caller) lookUp(request *messages.LookupRequest, run func() (*messages.L
 	if request.Conflicts != nil {
 		request.Conflicts.Within = c.grant.Trees
 	}
+	defer c.timeRead(time.Now(), metrics.Lookup, cmp.Or(request.History.GetTree(), firstTree(request.Keys)), 1)
 	found, err := run()
 	if lease := found.GetLease(); lease != nil {
 		if c.grant.Confined() && lease.Owner != c.grant.Owner {
 			return nil, c.refuse(Read, errForeignLease)
 		}
 		lease.Owner = ""
+	}
+	for _, listed := range found.GetListedLeases() {
+		listed.Info.Owner = ""
+		listed.Holds = slices.DeleteFunc(listed.Holds, func(hold *messages.LeaseHold) bool { return c.hides(hold.Tree) })
 	}
 	return found, err
 }
@@ -186,11 +194,14 @@ func (c *Caller) visibleLinks(report *messages.LinkReport) *messages.LinkReport 
 	return report
 }
 
-// visibleMetrics leaves out the series of other trees.
+// visibleMetrics leaves out the series of other trees, and those that sum up a link's.
 func (c *Caller) visibleMetrics(all prometheus.Gatherer) prometheus.Gatherer {
 	return prometheus.GathererFunc(func() ([]*dto.MetricFamily, error) {
 		families, err := all.Gather()
 		return slices.DeleteFunc(families, func(family *dto.MetricFamily) bool {
+			if c.grant.Confined() && strings.HasPrefix(family.GetName(), metrics.LinkedSitePrefix) {
+				return true
+			}
 			family.Metric = slices.DeleteFunc(family.Metric, func(series *dto.Metric) bool {
 				return slices.ContainsFunc(series.Label, func(label *dto.LabelPair) bool { return label.GetName() == "tree" && c.hides(label.GetValue()) })
 			})

@@ -4,21 +4,28 @@ import (
 	"context"
 	"log/slog"
 	"sync/atomic"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/heliograph-kv/heliograph/cluster/internal/metrics"
 	"github.com/heliograph-kv/heliograph/cluster/internal/session"
 	"github.com/heliograph-kv/heliograph/cluster/internal/trust"
 	"github.com/heliograph-kv/heliograph/cluster/kv"
+	"github.com/heliograph-kv/heliograph/messages"
 )
 
 // Config is what a service is made of.
 type Config struct {
-	Node   Node
+	Node Node
+	// Status leaves out the links, and so asks no other node. Links may be nil.
 	Status func(context.Context) (kv.Status, error)
-	// Probe is Status without the links, and so asks no other node.
-	Probe   func(context.Context) (kv.Status, error)
+	Links  func(context.Context) *messages.LinkReport
+	// Metrics is what a scrape gets. Calls, which may be nil, has those that the service counts.
 	Metrics prometheus.Gatherer
+	Calls   *metrics.Calls
+	// SlowRequest is how long a request may take before it is logged; 0 for never.
+	SlowRequest time.Duration
 	// Tokens is nil if the node asks for none.
 	Tokens *trust.Tokens
 	// Authority is nil unless clients may show a certificate.

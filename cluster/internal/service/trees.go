@@ -4,8 +4,11 @@ import (
 	"context"
 	"time"
 
+	"github.com/heliograph-kv/heliograph/cluster/internal/binding"
+	"github.com/heliograph-kv/heliograph/cluster/internal/metrics"
 	"github.com/heliograph-kv/heliograph/cluster/internal/model"
 	"github.com/heliograph-kv/heliograph/cluster/internal/session"
+	"github.com/heliograph-kv/heliograph/cluster/kv"
 	"github.com/heliograph-kv/heliograph/messages"
 )
 
@@ -14,6 +17,7 @@ func (c *Caller) Get(ctx context.Context, key *messages.ReadKey, stale bool) (*m
 	if err := c.AdmitTo(Read, key.Tree); err != nil {
 		return nil, err
 	}
+	defer c.timeRead(time.Now(), metrics.Get, key.Tree, 1)
 	return c.service.session.Get(c.charged(ctx), key, stale)
 }
 
@@ -31,7 +35,9 @@ func (c *Caller) Scan(ctx context.Context, request *messages.ScanRequest, page f
 	if err := c.admitStream(ctx, Read); err != nil {
 		return err
 	}
-	return c.service.session.Scan(c.charged(ctx), request, page)
+	return c.timeScan(request, page, func(page func([]*messages.KeyValue) bool) error {
+		return c.service.session.Scan(c.charged(ctx), request, page)
+	})
 }
 
 // Watch passes on pages, through any outage, until page returns false or ctx ends.
@@ -44,7 +50,24 @@ func (c *Caller) Trees(ctx context.Context) ([]*messages.TreeInfo, error) {
 	if err := c.Admit(Read); err != nil {
 		return nil, err
 	}
+	defer c.timeRead(time.Now(), metrics.Trees, "", 1)
 	return c.visibleTrees(c.service.session.Trees(c.charged(ctx)))
+}
+
+// StaleTrees lists the trees in the node's own copy, which takes no primary.
+func (c *Caller) StaleTrees(ctx context.Context) ([]kv.TreeInfo, error) {
+	var client kv.Client
+	binding.Bind[binding.Site[kv.Status]](&client, ownCopy{c})
+	return client.Trees(ctx)
+}
+
+type ownCopy struct{ *Caller }
+
+func (c ownCopy) Trees(ctx context.Context) ([]*messages.TreeInfo, error) {
+	if err := c.Admit(Read); err != nil {
+		return nil, err
+	}
+	return c.visibleTrees(c.service.ownTrees(c.charged(ctx)))
 }
 
 // Write applies a write at most once, as [session.Session.Write] does.
@@ -53,6 +76,7 @@ func (c *Caller) Write(ctx context.Context, write *messages.Write, minCopies int
 		return result, err
 	}
 	c.keepOps(len(write.Ops))
+	defer c.timeWrites(time.Now(), write)
 	result, err = c.service.session.Write(ctx, write, minCopies)
 	c.recordWrite(write, result.More.GetBranches(), err)
 	return result, err

@@ -39,7 +39,7 @@ type received struct {
 func script(t *testing.T, maxPendingBytes int64, test func(*testing.T, *scripted)) {
 	synctest.Test(t, func(t *testing.T) {
 		s := &scripted{t: t, calls: make(chan *received), pages: make(chan *messages.WatchPage), route: model.Route{Clock: 100}}
-		s.service = service.New(service.Config{Node: site{s}, PendingBytes: maxPendingBytes, Probe: func(context.Context) (kv.Status, error) {
+		s.service = service.New(service.Config{Node: site{s}, PendingBytes: maxPendingBytes, Status: func(context.Context) (kv.Status, error) {
 			s.mu.Lock()
 			defer s.mu.Unlock()
 			return s.status, nil

@@ -24,6 +24,9 @@ func (s *State) ReadFeed(name string, after uint64, maxBytes int) (*messages.Fee
 				return err
 			}
 			page.Incarnation, page.Head, page.Mode, page.IsHistory = meta.Incarnation(), t.Head, t.Mode, isHistory(t)
+			if i := slices.IndexFunc(t.Feed, func(start *messages.FeedStart) bool { return start.Generation >= meta.FeedGeneration }); i >= 0 {
+				page.First = t.Feed[i].Position
+			}
 			if after == t.Head {
 				return nil
 			}

@@ -2,7 +2,6 @@ package state
 
 import (
 	"cmp"
-	"encoding/binary"
 	"fmt"
 
 	"github.com/heliograph-kv/heliograph/cluster/internal/model"
@@ -27,7 +26,9 @@ func (s *State) Lookup(request *messages.LookupRequest) (*messages.Lookup, error
 			if err == nil && found.Lease != nil && request.LeaseTree != "" {
 				found.LeaseKeys, err = historyKeysOf(v, request.Lease, request.LeaseTree)
 			}
-			if err == nil && request.Leases != nil {
+			if err == nil && request.Leases.GetLimit() > 0 {
+				found.ListedLeases, err = s.describeLeases(v, meta.Leases, request.Leases)
+			} else if err == nil && request.Leases != nil {
 				found.Leases, err = listLeases(v, request.Leases.Owner)
 			}
 			if err == nil && request.Conflicts != nil {
@@ -56,24 +57,4 @@ func (s *State) lookUpKeys(v store.View, keys []*messages.ReadKey, entries []*me
 		}
 	}
 	return nil, nil
-}
-
-// describeLease returns nil if there is no such lease.
-func describeLease(v store.View, clock *messages.LeaseClock, id uint64) (*messages.LeaseInfo, error) {
-	lease, err := readLease(v.Reader, id)
-	if lease == nil || clock == nil {
-		return nil, err
-	}
-	end := restore(lease, clock)
-	return &messages.LeaseInfo{Ttl: lease.Ttl, Remaining: end - min(end, clock.Now), Keys: lease.Members + lease.HistoryKeys, Owner: lease.Owner}, nil
-}
-
-// listLeases returns the ids of an owner's leases, or of all.
-func listLeases(v store.View, owner string) (ids []uint64, err error) {
-	err = readAll(v.Reader, spaceLeases, func(id string, lease *messages.StoredLease) {
-		if len(id) == 8 && (owner == "" || owner == lease.Owner) {
-			ids = append(ids, binary.BigEndian.Uint64([]byte(id)))
-		}
-	})
-	return ids, err
 }

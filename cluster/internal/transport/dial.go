@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"os"
 	"slices"
 	"strings"
 	"syscall"
@@ -120,6 +121,22 @@ func explainTLS(err error) error {
 	}
 	if errors.Is(err, trust.ErrWrongSecret) {
 		return fmt.Errorf("%w: give both the same secret file", err)
+	}
+	return err
+}
+
+// explainDial puts a failure to reach an address in an operator's terms.
+func explainDial(address string, err error) error {
+	if lookup, ok := errors.AsType[*net.DNSError](err); ok {
+		return fmt.Errorf("the name %s cannot be resolved: %s", lookup.Name, lookup.Err)
+	}
+	switch {
+	case isAny(err, context.DeadlineExceeded, os.ErrDeadlineExceeded, syscall.ETIMEDOUT):
+		return fmt.Errorf("%s does not answer", address)
+	case isAny(err, syscall.EHOSTUNREACH, syscall.ENETUNREACH):
+		return fmt.Errorf("there is no route to %s", address)
+	case isRefused(err):
+		return fmt.Errorf("no node is running at %s", address)
 	}
 	return err
 }

@@ -116,7 +116,7 @@ func TestSecretsRotateWithNoMessageLost(t *testing.T) {
 		path := filepath.Join(t.TempDir(), "secret")
 		rewrite(path, old)
 		paths = append(paths, path)
-		nodes = append(nodes, start(t, Config{ID: id + 1, Secrets: must(trust.SecretsFromFile(path, nil)), Timeout: 4 * quick}))
+		nodes = append(nodes, start(t, Config{ID: id + 1, Secrets: must(trust.SecretsFromFile(path, trust.NewFiles(nil))), Timeout: 4 * quick}))
 	}
 	sent := 0
 	sendUntil := func(what string, condition func() bool) {

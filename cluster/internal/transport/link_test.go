@@ -105,7 +105,7 @@ func TestLinkSecretsRotate(t *testing.T) {
 		}
 	}
 	rewrite(next, old)
-	b := start(t, Config{Secrets: secretsOf(trust.NewSecret()), LinkSecrets: must(trust.SecretsFromFile(path, nil)), Timeout: quick})
+	b := start(t, Config{Secrets: secretsOf(trust.NewSecret()), LinkSecrets: must(trust.SecretsFromFile(path, trust.NewFiles(nil))), Timeout: quick})
 	behind, ahead := start(t, Config{LinkSecrets: secretsOf(old, next)}), start(t, Config{LinkSecrets: secretsOf(next)})
 	oldLink, nextLink := must(behind.Open(t.Context(), b.address, 0, KindLink)), must(ahead.Open(t.Context(), b.address, 0, KindLink))
 

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"os"
 	"sync"
@@ -78,7 +77,7 @@ func (t *Transport) DialPipe(p *Pipe, address string, sites Sites, deliver func(
 	stream, err := t.open(ctx, address, 0, KindLink, sites)
 	if err != nil {
 		p.end(err)
-		return isUntrusted(err) || isAboutLinkSecrets(err), err
+		return isUntrusted(err) || isAboutLinkSecrets(err), explainDial(address, err)
 	}
 	return false, fmt.Errorf("the connection to %s ended: %w", address, t.ServePipe(p, stream, deliver))
 }
@@ -94,6 +93,9 @@ func (t *Transport) ServePipe(p *Pipe, stream net.Conn, deliver func(*messages.L
 	<-p.ctx.Done()
 	stream.Close()
 	halves.Wait()
+	if isRefused(context.Cause(p.ctx)) {
+		return errors.New("the other site hung up")
+	}
 	return context.Cause(p.ctx)
 }
 
@@ -143,8 +145,6 @@ func read(stream net.Conn, silence time.Duration, deliver func(*messages.LinkMes
 		switch err := frames.next(m); {
 		case errors.Is(err, os.ErrDeadlineExceeded):
 			return fmt.Errorf("the other site has been silent for %v", silence)
-		case errors.Is(err, io.EOF):
-			return errors.New("the other site hung up")
 		case err != nil:
 			return err
 		case m.SizeVT() > 0:

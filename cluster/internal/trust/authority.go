@@ -5,7 +5,6 @@ import (
 	"crypto/x509"
 	"encoding/pem"
 	"fmt"
-	"log/slog"
 	"slices"
 	"time"
 )
@@ -19,8 +18,8 @@ type roots struct {
 }
 
 // AuthorityFromFile follows a PEM file.
-func AuthorityFromFile(path string, logger *slog.Logger) (*Authority, error) {
-	source, err := follow("client CA file", []string{path}, logger, func(contents [][]byte) (*roots, error) {
+func AuthorityFromFile(path string, files *Files) (*Authority, error) {
+	source, err := follow("client CA file", []string{path}, files, func(contents [][]byte) (*roots, error) {
 		trusted := &roots{pool: x509.NewCertPool()}
 		for block, rest := pem.Decode(contents[0]); block != nil; block, rest = pem.Decode(rest) {
 			root, err := x509.ParseCertificate(block.Bytes)

@@ -3,13 +3,12 @@ package trust
 import (
 	"crypto/tls"
 	"fmt"
-	"log/slog"
 )
 
 // TLSFromFiles returns a server's configuration that follows a PEM certificate
 // and its key. While only one of the two has been replaced, the old pair serves.
-func TLSFromFiles(cert, key string, logger *slog.Logger) (*tls.Config, error) {
-	source, err := follow("TLS certificate", []string{cert, key}, logger, func(contents [][]byte) (*tls.Certificate, error) {
+func TLSFromFiles(cert, key string, files *Files) (*tls.Config, error) {
+	source, err := follow("TLS certificate", []string{cert, key}, files, func(contents [][]byte) (*tls.Certificate, error) {
 		pair, err := tls.X509KeyPair(contents[0], contents[1])
 		if err != nil {
 			return nil, fmt.Errorf("TLS certificate %q with key %q: %w", cert, key, err)

@@ -11,7 +11,6 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
-	"log/slog"
 	"regexp"
 	"slices"
 	"strings"
@@ -70,16 +69,16 @@ type keyring struct {
 }
 
 // SecretsFromFile follows a file that has one secret on each line.
-func SecretsFromFile(path string, logger *slog.Logger) (*Secrets, error) {
-	return followSecrets(path, logger, func(line string) (secret, site string, bound bool) { return line, "", false })
+func SecretsFromFile(path string, files *Files) (*Secrets, error) {
+	return followSecrets(path, files, func(line string) (secret, site string, bound bool) { return line, "", false })
 }
 
 // boundLine also fits near misses, so that they are refused and not taken for shared secrets.
 var boundLine = regexp.MustCompile(`^(?:(.*\S)\s+)?(sites?\s*=.*)$`)
 
 // LinkSecretsFromFile is SecretsFromFile for a file whose lines may end with "site=NAME".
-func LinkSecretsFromFile(path string, logger *slog.Logger) (*Secrets, error) {
-	return followSecrets(path, logger, func(line string) (secret, site string, bound bool) {
+func LinkSecretsFromFile(path string, files *Files) (*Secrets, error) {
+	return followSecrets(path, files, func(line string) (secret, site string, bound bool) {
 		if parts := boundLine.FindStringSubmatch(line); parts != nil {
 			return parts[1], strings.TrimPrefix(parts[2], "site="), true
 		}
@@ -87,8 +86,8 @@ func LinkSecretsFromFile(path string, logger *slog.Logger) (*Secrets, error) {
 	})
 }
 
-func followSecrets(path string, logger *slog.Logger, split func(line string) (secret, site string, bound bool)) (*Secrets, error) {
-	source, err := follow("secret file", []string{path}, logger, func(contents [][]byte) (_ *keyrings, err error) {
+func followSecrets(path string, files *Files, split func(line string) (secret, site string, bound bool)) (*Secrets, error) {
+	source, err := follow("secret file", []string{path}, files, func(contents [][]byte) (_ *keyrings, err error) {
 		rings := &keyrings{bound: map[string]*keyring{}}
 		for number, line := range lines(contents[0]) {
 			if secret, site, bound := split(line); bound {

@@ -28,10 +28,11 @@ type source[T any] struct {
 	parse  func(contents [][]byte) (*T, error)
 	logger *slog.Logger
 
-	mu        sync.Mutex
-	readAt    time.Time
-	contents  [][]byte
-	complaint string
+	mu       sync.Mutex
+	readAt   time.Time
+	contents [][]byte
+	// complaint is why the last reading failed, or nil.
+	complaint atomic.Pointer[string]
 }
 
 func fixed[T any](value *T) *source[T] {
@@ -40,14 +41,12 @@ func fixed[T any](value *T) *source[T] {
 	return s
 }
 
-func follow[T any](what string, paths []string, logger *slog.Logger, parse func([][]byte) (*T, error)) (*source[T], error) {
-	if logger == nil {
-		logger = slog.New(slog.DiscardHandler)
-	}
-	s := &source[T]{what: what, paths: paths, parse: parse, logger: logger}
+func follow[T any](what string, paths []string, files *Files, parse func([][]byte) (*T, error)) (*source[T], error) {
+	s := &source[T]{what: what, paths: paths, parse: parse, logger: files.logger}
 	if _, err := s.load(); err != nil {
 		return nil, err
 	}
+	files.followed = append(files.followed, s)
 	return s, nil
 }
 
@@ -63,17 +62,28 @@ func (s *source[T]) current() *T {
 	return s.value.Load()
 }
 
+func (s *source[T]) check(now bool) error {
+	if now {
+		s.mu.Lock()
+		s.reload()
+		s.mu.Unlock()
+	}
+	s.current()
+	if complaint := s.complaint.Load(); complaint != nil {
+		return fmt.Errorf("the %s failed to reload, so all that it held before is still in force, even what has been removed: mend it (%s)", s.what, *complaint)
+	}
+	return nil
+}
+
 func (s *source[T]) reload() {
 	changed, err := s.load()
 	if err != nil {
-		if err.Error() != s.complaint {
-			s.complaint = err.Error()
+		if last := s.complaint.Swap(new(err.Error())); last == nil || *last != err.Error() {
 			s.logger.Warn("keeping the previous "+s.what, "error", err)
 		}
 		return
 	}
-	s.complaint = ""
-	if changed {
+	if mended := s.complaint.Swap(nil) != nil; changed || mended {
 		s.logger.Info("reloaded the "+s.what, "path", s.paths[0])
 	}
 }

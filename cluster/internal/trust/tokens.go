@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"log/slog"
 	"slices"
 	"strings"
 
@@ -38,8 +37,8 @@ func newGrants(hasAuthority bool) *grants {
 }
 
 // TokensFromFile follows a file that has a listing on each line.
-func TokensFromFile(path string, hasAuthority bool, logger *slog.Logger) (*Tokens, error) {
-	source, err := follow("token file", []string{path}, logger, func(contents [][]byte) (*grants, error) {
+func TokensFromFile(path string, hasAuthority bool, files *Files) (*Tokens, error) {
+	source, err := follow("token file", []string{path}, files, func(contents [][]byte) (*grants, error) {
 		granted := newGrants(hasAuthority)
 		for number, line := range lines(contents[0]) {
 			listing, err := parseListing(strings.Fields(line))

@@ -122,11 +122,11 @@ func TestTheKeyOfASecretNeverChanges(t *testing.T) {
 
 func TestUntidyFilesReadLikeCleanOnes(t *testing.T) {
 	a, b := NewSecret(), NewSecret()
-	secrets := must(SecretsFromFile(newFile(t, "\uFEFF"+a+"\r\n\r\n# the old one\r\n  "+b+" "), nil))
+	secrets := must(SecretsFromFile(newFile(t, "\uFEFF"+a+"\r\n\r\n# the old one\r\n  "+b+" "), NewFiles(nil)))
 	if secrets.Own() != secretsOf(a).Own() || !secrets.Accepts(secretsOf(b).Own()) {
 		t.Error("the secrets differ from the file's")
 	}
-	tokens := must(TokensFromFile(newFile(t, "\uFEFF# staff\r\nread r\r\n\r\n write\tw \r\nadmin a"), false, nil))
+	tokens := must(TokensFromFile(newFile(t, "\uFEFF# staff\r\nread r\r\n\r\n write\tw \r\nadmin a"), false, NewFiles(nil)))
 	for token, want := range map[string]Access{"r": Read, "w": Write, "a": Admin, "": None, "admin": None, "staff": None} {
 		if got := accessOf(tokens.ForToken(token)); got != want {
 			t.Errorf("token %q allows %v, want %v", token, got, want)
@@ -141,38 +141,38 @@ func TestBadInputIsExplainedAndNeverQuoted(t *testing.T) {
 		want string
 		err  error
 	}{
-		{"no such file", errorOf(SecretsFromFile(filepath.Join(t.TempDir(), "absent"), nil))},
-		{"is a directory", errorOf(SecretsFromFile(t.TempDir(), nil))},
-		{"holds no secret", errorOf(SecretsFromFile(newFile(t, "# none\n"), nil))},
-		{"line 2: a secret needs at least 16 bytes", errorOf(SecretsFromFile(newFile(t, "\n"+private), nil))},
-		{"larger than 1 MiB", errorOf(SecretsFromFile(newFile(t, strings.Repeat(private, 1<<18)), nil))},
+		{"no such file", errorOf(SecretsFromFile(filepath.Join(t.TempDir(), "absent"), NewFiles(nil)))},
+		{"is a directory", errorOf(SecretsFromFile(t.TempDir(), NewFiles(nil)))},
+		{"holds no secret", errorOf(SecretsFromFile(newFile(t, "# none\n"), NewFiles(nil)))},
+		{"line 2: a secret needs at least 16 bytes", errorOf(SecretsFromFile(newFile(t, "\n"+private), NewFiles(nil)))},
+		{"larger than 1 MiB", errorOf(SecretsFromFile(newFile(t, strings.Repeat(private, 1<<18)), NewFiles(nil)))},
 		{"no secret was given", errorOf(SecretsFromBytes(nil, nil))},
 		{"secret 1: a secret needs", errorOf(SecretsFromBytes([][]byte{[]byte(private)}, nil))},
-		{"holds no token", errorOf(TokensFromFile(newFile(t, ""), false, nil))},
-		{"line 1: want", errorOf(TokensFromFile(newFile(t, private), false, nil))},
-		{"line 1: the level must be", errorOf(TokensFromFile(newFile(t, private+" admin"), false, nil))},
-		{`line 2: the token is already listed as "read"`, errorOf(TokensFromFile(newFile(t, "read "+private+"\nadmin "+private), false, nil))},
-		{"line 1: word 3: want name=", errorOf(TokensFromFile(newFile(t, "read a "+private), false, nil))},
-		{"word 4: want name=", errorOf(TokensFromFile(newFile(t, "read a trees=b, "+private), false, nil))},
-		{"word 4: want name=", errorOf(TokensFromFile(newFile(t, "read a trees=b trees=c"), false, nil))},
-		{"word 3: want name=", errorOf(TokensFromFile(newFile(t, "write a trees="), false, nil))},
-		{"the trees are up to 256", errorOf(TokensFromFile(newFile(t, "write a trees=b,,c"), false, nil))},
-		{"the trees are up to 256", errorOf(TokensFromFile(newFile(t, "write a trees=b"+strings.Repeat(",b", 256)), false, nil))},
-		{"a name is", errorOf(TokensFromFile(newFile(t, "write a name=/"+private), false, nil))},
-		{"can be held to some trees", errorOf(TokensFromFile(newFile(t, "admin a trees=b"), false, nil))},
-		{"can be held to some trees", errorOf(TokensFromFile(newFile(t, "backup a trees=b"), false, nil))},
-		{"another name or other trees", errorOf(TokensFromFile(newFile(t, "read a trees=b\nread a"), false, nil))},
-		{"give --tls-client-ca", errorOf(TokensFromFile(newFile(t, "read cert web"), false, nil))},
-		{"followed by the certificate's", errorOf(TokensFromFile(newFile(t, "read cert trees=b"), true, nil))},
-		{"the token is missing", errorOf(TokensFromFile(newFile(t, "write trees=b"), false, nil))},
-		{"at least 16 bytes", errorOf(LinkSecretsFromFile(newFile(t, "site=west-europe-1"), nil))},
-		{"want site=NAME", errorOf(LinkSecretsFromFile(newFile(t, private+" sites=west"), nil))},
-		{"want site=NAME", errorOf(LinkSecretsFromFile(newFile(t, private+" site = west"), nil))},
+		{"holds no token", errorOf(TokensFromFile(newFile(t, ""), false, NewFiles(nil)))},
+		{"line 1: want", errorOf(TokensFromFile(newFile(t, private), false, NewFiles(nil)))},
+		{"line 1: the level must be", errorOf(TokensFromFile(newFile(t, private+" admin"), false, NewFiles(nil)))},
+		{`line 2: the token is already listed as "read"`, errorOf(TokensFromFile(newFile(t, "read "+private+"\nadmin "+private), false, NewFiles(nil)))},
+		{"line 1: word 3: want name=", errorOf(TokensFromFile(newFile(t, "read a "+private), false, NewFiles(nil)))},
+		{"word 4: want name=", errorOf(TokensFromFile(newFile(t, "read a trees=b, "+private), false, NewFiles(nil)))},
+		{"word 4: want name=", errorOf(TokensFromFile(newFile(t, "read a trees=b trees=c"), false, NewFiles(nil)))},
+		{"word 3: want name=", errorOf(TokensFromFile(newFile(t, "write a trees="), false, NewFiles(nil)))},
+		{"the trees are up to 256", errorOf(TokensFromFile(newFile(t, "write a trees=b,,c"), false, NewFiles(nil)))},
+		{"the trees are up to 256", errorOf(TokensFromFile(newFile(t, "write a trees=b"+strings.Repeat(",b", 256)), false, NewFiles(nil)))},
+		{"a name is", errorOf(TokensFromFile(newFile(t, "write a name=/"+private), false, NewFiles(nil)))},
+		{"can be held to some trees", errorOf(TokensFromFile(newFile(t, "admin a trees=b"), false, NewFiles(nil)))},
+		{"can be held to some trees", errorOf(TokensFromFile(newFile(t, "backup a trees=b"), false, NewFiles(nil)))},
+		{"another name or other trees", errorOf(TokensFromFile(newFile(t, "read a trees=b\nread a"), false, NewFiles(nil)))},
+		{"give --tls-client-ca", errorOf(TokensFromFile(newFile(t, "read cert web"), false, NewFiles(nil)))},
+		{"followed by the certificate's", errorOf(TokensFromFile(newFile(t, "read cert trees=b"), true, NewFiles(nil)))},
+		{"the token is missing", errorOf(TokensFromFile(newFile(t, "write trees=b"), false, NewFiles(nil)))},
+		{"at least 16 bytes", errorOf(LinkSecretsFromFile(newFile(t, "site=west-europe-1"), NewFiles(nil)))},
+		{"want site=NAME", errorOf(LinkSecretsFromFile(newFile(t, private+" sites=west"), NewFiles(nil)))},
+		{"want site=NAME", errorOf(LinkSecretsFromFile(newFile(t, private+" site = west"), NewFiles(nil)))},
 		{"no token was given", errorOf(TokensFrom(nil, false))},
 		{"the level must be", errorOf(TokensFrom([]Listing{{Token: "admin", Access: private}}, false))},
 		{"printable ASCII", errorOf(TokensFrom([]Listing{{Token: "", Access: "admin"}}, false))},
 		{"printable ASCII", errorOf(TokensFrom([]Listing{{Token: private + "\n", Access: "admin"}}, false))},
-		{"TLS certificate", errorOf(TLSFromFiles(newFile(t, private), newFile(t, private), nil))},
+		{"TLS certificate", errorOf(TLSFromFiles(newFile(t, private), newFile(t, private), NewFiles(nil)))},
 	} {
 		if test.err == nil || !strings.Contains(test.err.Error(), test.want) || strings.Contains(test.err.Error(), private) {
 			t.Errorf("got %v, want an error with %q that quotes nothing private", test.err, test.want)
@@ -183,7 +183,7 @@ func TestBadInputIsExplainedAndNeverQuoted(t *testing.T) {
 func TestTokensFollowTheirFileAndOutlastABrokenOne(t *testing.T) {
 	var log bytes.Buffer
 	path := newFile(t, "admin token-one")
-	tokens := must(TokensFromFile(path, false, slog.New(slog.NewTextHandler(&log, nil))))
+	tokens := must(TokensFromFile(path, false, NewFiles(slog.New(slog.NewTextHandler(&log, nil)))))
 
 	write(t, path, "token-two admin")
 	for range 3 {
@@ -213,7 +213,7 @@ func TestSecretsOutlastTheirFile(t *testing.T) {
 	var log bytes.Buffer
 	old, next := NewSecret(), NewSecret()
 	path := newFile(t, old)
-	secrets := must(SecretsFromFile(path, slog.New(slog.NewTextHandler(&log, nil))))
+	secrets := must(SecretsFromFile(path, NewFiles(slog.New(slog.NewTextHandler(&log, nil)))))
 	oldKey := secrets.Own()
 	if err := os.Remove(path); err != nil {
 		t.Fatal(err)
@@ -239,7 +239,7 @@ func TestTheCertificateRotatesOneFileAtATime(t *testing.T) {
 	var log bytes.Buffer
 	cert, key := issue(1)
 	certPath, keyPath := newFile(t, cert), newFile(t, key)
-	server := must(TLSFromFiles(certPath, keyPath, slog.New(slog.NewTextHandler(&log, nil))))
+	server := must(TLSFromFiles(certPath, keyPath, NewFiles(slog.New(slog.NewTextHandler(&log, nil)))))
 	served := func() int64 {
 		state, clientErr, serverErr := shake(t, &tls.Config{RootCAs: roots, ServerName: "localhost"}, server)
 		if err := errors.Join(clientErr, serverErr); err != nil {
@@ -258,7 +258,7 @@ func TestTheCertificateRotatesOneFileAtATime(t *testing.T) {
 func accessOf(grant *Grant) Access { return cmp.Or(grant, new(Grant)).Access }
 
 func TestALineMayNameItsHolderAndItsTrees(t *testing.T) {
-	tokens := must(TokensFromFile(newFile(t, "write a trees=orders,stock-* name=billing\nread cert\nbackup cert night:1\nwrite b trees=x\nwrite c trees=x"), true, nil))
+	tokens := must(TokensFromFile(newFile(t, "write a trees=orders,stock-* name=billing\nread cert\nbackup cert night:1\nwrite b trees=x\nwrite c trees=x"), true, NewFiles(nil)))
 	for got, want := range map[*Grant]Grant{
 		tokens.ForToken("a"):            {Write, []string{"orders", "stock-*"}, "billing", "billing"},
 		tokens.ForToken("cert"):         {Read, nil, "line 2", ""},

@@ -53,6 +53,7 @@ var rules = map[string]rule{
 	"POST /v1/txn":               {tokens: fronttest.Unconfined, body: `{"ops":[{"op":"delete","tree":"ours","key":"k"},{"op":"check","tree":"theirs","key":"k","if_absent":true}]}`},
 	"POST /v1/read":              {tokens: "read " + fronttest.Unconfined, body: `{"keys":[{"tree":"ours","key":"k"},{"tree":"theirs","key":"k"}]}`},
 	"POST /v1/leases":            {tokens: fronttest.Writers, body: `{"ttl":"1h"}`},
+	"GET /v1/leases":             {tokens: fronttest.Readers},
 	"GET /v1/leases/{id}":        {tokens: fronttest.OurReaders},
 	"DELETE /v1/leases/{id}":     {tokens: fronttest.OurWriters},
 	"POST /v1/leases/{id}/renew": {tokens: fronttest.OurWriters},
@@ -64,8 +65,8 @@ var rules = map[string]rule{
 
 	"POST /v1/backup":   {tokens: fronttest.BackupOrAdmins},
 	"POST /v1/failover": {tokens: fronttest.Admins}, "POST /v1/members": {tokens: fronttest.Admins}, "POST /v1/links": {tokens: fronttest.Admins},
-	"POST /v1/verify": {tokens: fronttest.Admins},
-	"POST /v1/drain":  {tokens: fronttest.Admins, query: "?timeout=never"}, "DELETE /v1/drain": {tokens: fronttest.Admins},
+	"POST /v1/verify": {tokens: fronttest.Admins}, "GET /debug/pprof/{profile}": {tokens: fronttest.Admins},
+	"POST /v1/drain": {tokens: fronttest.Admins, query: "?timeout=never"}, "DELETE /v1/drain": {tokens: fronttest.Admins},
 }
 
 func grant(a fronttest.API, token string, headers ...string) string {
@@ -85,7 +86,7 @@ func TestEveryRouteAgainstEveryKindOfToken(t *testing.T) {
 				t.Errorf("say who may use %s %s", method, pattern)
 				continue
 			}
-			fill := strings.NewReplacer("{tree}", "ours", "{key}", "k", "{id}", grant(a, "ours-write"), "{file}", "main.js", "{fence}", held.Fence)
+			fill := strings.NewReplacer("{tree}", "ours", "{key}", "k", "{id}", grant(a, "ours-write"), "{file}", "main.js", "{profile}", "heap", "{fence}", held.Fence)
 			a.Allows(rule.tokens, fill.Replace(method+" "+pattern+rule.query), fill.Replace(rule.body))
 		}
 	}

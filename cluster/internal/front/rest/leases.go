@@ -1,6 +1,7 @@
 package rest
 
 import (
+	"cmp"
 	"net/http"
 	"time"
 
@@ -60,7 +61,51 @@ type jsonLeaseInfo struct {
 
 func getLease(r *front.Request, leases *kv.Leases, lease kv.LeaseID) (jsonLeaseInfo, error) {
 	info, err := leases.Get(r.Context(), lease)
-	return jsonLeaseInfo{jsonLease{lease, info.TTL.String()}, info.Remaining.Round(time.Millisecond).String(), info.Keys}, err
+	return leaseInfoJSON(lease, info), err
+}
+
+func leaseInfoJSON(lease kv.LeaseID, info kv.LeaseInfo) jsonLeaseInfo {
+	return jsonLeaseInfo{jsonLease{lease, info.TTL.String()}, info.Remaining.Round(time.Millisecond).String(), info.Keys}
+}
+
+type jsonListedLease struct {
+	jsonLeaseInfo
+	Holds []jsonHold `json:"holds"`
+}
+
+type jsonHold struct {
+	Kind kv.HoldKind `json:"kind"`
+	Tree string      `json:"tree"`
+	front.JSONKey
+	Holder  string `json:"holder,omitzero"`
+	Waiters int    `json:"waiters,omitzero"`
+}
+
+func listLeases(w http.ResponseWriter, r *front.Request) error {
+	options, optionsErr := readOptions(r)
+	limit, err := r.Query.Count("limit", kv.MaxListedLeases)
+	var after kv.LeaseID
+	if err = cmp.Or(err, optionsErr); err == nil && r.Query.Get("start_after") != "" {
+		after, err = kv.ParseLeaseID(r.Query.Get("start_after"))
+	}
+	if err != nil {
+		return err
+	}
+	leases, err := r.Caller.Client().Leases().List(r.Context(), after, cmp.Or(limit, kv.MaxListedLeases), options...)
+	if err != nil {
+		return err
+	}
+	page := []jsonListedLease{}
+	for _, lease := range leases {
+		listed := jsonListedLease{leaseInfoJSON(lease.ID, lease.LeaseInfo), []jsonHold{}}
+		for _, h := range lease.Holds {
+			listed.Holds = append(listed.Holds, jsonHold{h.Kind, h.Tree, front.KeyJSON(h.Key), h.Holder, h.Waiters})
+		}
+		page = append(page, listed)
+	}
+	return sendJSON(w, r, struct {
+		Leases []jsonListedLease `json:"leases"`
+	}{page})
 }
 
 func renewLease(r *front.Request, leases *kv.Leases, lease kv.LeaseID) (jsonLease, error) {

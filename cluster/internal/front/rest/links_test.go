@@ -14,7 +14,7 @@ func TestLinksAndDraining(t *testing.T) {
 	a.Do("GET /v1/links", "").Equals(`{"links":[],"status":[],"drained":false}`)
 	a.Do("PUT "+keys+"/k", "v").OK()
 	a.Do("POST /v1/links", `{"action":"add","site":"west","addresses":["`+silent.Addr().String()+`"],"trees":["*"]}`).OK()
-	a.Do("GET /v1/links", "").OK().Has(`"trees":["*"]`).Has(`"site":"west","tree":"t","state":"connecting"`).Has(`"lag_writes":null`)
+	a.Do("GET /v1/links", "").OK().Has(`"trees":["*"]`).Has(`"site":"west","tree":"t","state":"connecting"`).Has(`"lag_writes":1`)
 	a.Do("POST /v1/links?timeout=500ms", `{"action":"wait","site":"west"}`).Problem(503, "unavailable").Has("connecting")
 	a.Do("POST /v1/links", `{"action":"resolve","site":"north","how":"merge"}`).Problem(404, "no_such_link")
 	for _, body := range []string{

@@ -161,7 +161,15 @@ func sendEntries(w http.ResponseWriter, r *front.Request, scan func(context.Cont
 }
 
 func listTrees(w http.ResponseWriter, r *front.Request) error {
-	trees, err := r.Caller.Client().Trees(r.Context())
+	stale, err := r.Query.Flag("stale")
+	if err != nil {
+		return err
+	}
+	list := r.Caller.Client().Trees
+	if stale {
+		list = r.Caller.StaleTrees
+	}
+	trees, err := list(r.Context())
 	if err != nil {
 		return err
 	}

@@ -528,6 +528,21 @@ paths:
         default: {$ref: '#/components/responses/Problem'}
 
   /v1/leases:
+    get:
+      operationId: listLeases
+      tags: [leases]
+      summary: List the leases, in the order of their ids
+      description: A page has at most 100. For the next, give the last one's id as `start_after`.
+      x-access: read
+      parameters:
+        - $ref: '#/components/parameters/start_after'
+        - $ref: '#/components/parameters/limit'
+        - $ref: '#/components/parameters/stale'
+      responses:
+        '200':
+          description: The leases that the token may use.
+          content: {application/json: {schema: {$ref: '#/components/schemas/Leases'}}}
+        default: {$ref: '#/components/responses/Problem'}
     post:
       operationId: grantLease
       tags: [leases]
@@ -670,6 +685,8 @@ paths:
       tags: [trees]
       summary: List the trees
       x-access: read
+      parameters:
+        - $ref: '#/components/parameters/stale'
       responses:
         '200':
           description: Each tree that has been written to.
@@ -833,6 +850,8 @@ paths:
       tags: [node]
       summary: Read this node's view of its site
       x-access: read
+      parameters:
+        - $ref: '#/components/parameters/brief'
       responses:
         '200':
           description: The status, whatever the health.
@@ -849,6 +868,26 @@ paths:
         '200':
           description: The metrics.
           content: {text/plain: {schema: {type: string}}}
+        default: {$ref: '#/components/responses/Problem'}
+
+  /debug/pprof/{profile}:
+    parameters:
+      - $ref: '#/components/parameters/profile'
+    get:
+      operationId: profile
+      tags: [node]
+      summary: Take a profile of the node's process, for `go tool pprof`
+      description: One is taken at a time; another meanwhile gets 429.
+      x-access: admin
+      parameters:
+        - $ref: '#/components/parameters/seconds'
+        - $ref: '#/components/parameters/debug'
+      responses:
+        '200':
+          description: The profile.
+          content:
+            application/octet-stream: {schema: {type: string, format: binary}}
+            text/plain: {schema: {type: string}}
         default: {$ref: '#/components/responses/Problem'}
 
   /healthz:
@@ -913,6 +952,27 @@ components:
       description: Needed if the node has tokens. An admin token may also write, and a write token may also read.
 
   parameters:
+    brief:
+      name: brief
+      in: query
+      description: Leave `links` empty. `linked_sites` still sums them up, and has the worst.
+      schema: {type: boolean}
+    profile:
+      name: profile
+      in: path
+      required: true
+      description: '`profile` is that of the CPU.'
+      schema: {type: string, enum: [profile, heap, allocs, goroutine, threadcreate, block, mutex]}
+    seconds:
+      name: seconds
+      in: query
+      description: How long to profile the CPU.
+      schema: {type: integer, minimum: 1, maximum: 300, default: 30}
+    debug:
+      name: debug
+      in: query
+      description: Asks for text. With 2, `goroutine` gives every stack.
+      schema: {type: integer, minimum: 1, maximum: 2}
     tree:
       name: tree
       in: path
@@ -1290,6 +1350,30 @@ components:
         ttl: {$ref: '#/components/schemas/Duration'}
         remaining: {$ref: '#/components/schemas/Duration'}
         keys: {type: integer}
+    Leases:
+      type: object
+      required: [leases]
+      properties:
+        leases:
+          type: array
+          items:
+            allOf:
+              - $ref: '#/components/schemas/Lease'
+              - type: object
+                required: [holds]
+                properties:
+                  holds: {type: array, items: {$ref: '#/components/schemas/Hold'}, description: Up to five.}
+    Hold:
+      type: object
+      description: A key that has a lease, or a lock that a lease holds or waits for.
+      required: [kind, tree]
+      properties:
+        kind: {type: string, enum: [key, lock, wait]}
+        tree: {type: string}
+        key: {type: string}
+        key_base64: {type: string, format: byte, description: In place of a key that is not UTF-8.}
+        holder: {type: string}
+        waiters: {type: integer}
     Revoked:
       type: object
       required: [revoked]
@@ -1362,7 +1446,7 @@ components:
 
     Status:
       type: object
-      required: [name, site, role, term, primary, health, reason, ready, level, warnings, members, links, drained, writes, elections, disk, last_backup, check]
+      required: [name, site, role, term, primary, health, reason, advice, ready, level, warnings, members, links, linked_sites, drained, writes, elections, disk, last_backup, check]
       properties:
         name: {type: string, description: The node that answered.}
         site: {type: string}
@@ -1371,11 +1455,13 @@ components:
         primary: {type: string, description: Empty while the node is in touch with none.}
         health: {type: string, enum: [unavailable, single, exposed, degraded, protected]}
         reason: {type: string, description: Why the health is not `protected` or `single`.}
+        advice: {type: string, description: What to do about the reason.}
         ready: {type: boolean}
         level: {type: integer, description: 'The rules that the site runs by: 1 for release 1''s, and 2 once every member supports them. 0 while the node is joining.'}
         warnings: {type: array, items: {type: string}}
         members: {type: array, items: {$ref: '#/components/schemas/Member'}}
         links: {type: array, items: {$ref: '#/components/schemas/LinkStatus'}}
+        linked_sites: {type: array, items: {$ref: '#/components/schemas/LinkedSite'}}
         drained: {type: boolean}
         writes: {type: integer, format: int64, description: 'All that the primary has applied; 0 while there is none.'}
         elections: {type: array, items: {$ref: '#/components/schemas/Election'}, description: 'The latest that this node saw, newest first.'}
@@ -1530,6 +1616,20 @@ components:
         time: {type: string, format: date-time}
         version: {type: string}
         deleted: {type: boolean}
+    LinkedSite:
+      type: object
+      description: How the shipping of all trees to one site stands.
+      required: [site, state, reason, trees, lag_writes, lag_ms, waiting_tombstones, conflicts, worst]
+      properties:
+        site: {type: string}
+        state: {type: string, enum: [connecting, seeding, streaming, blocked], description: That of the tree which stands worst.}
+        reason: {type: string}
+        trees: {type: object, additionalProperties: {type: integer}, description: How many trees are in each state.}
+        lag_writes: {type: integer, format: int64, nullable: true, description: 'The records that the site has not confirmed, also while the link is down. Null if the primary gave no report.'}
+        lag_ms: {type: integer, format: int64, nullable: true, description: The age of the oldest of them.}
+        waiting_tombstones: {type: integer, format: int64}
+        conflicts: {type: integer, format: int64}
+        worst: {type: array, items: {$ref: '#/components/schemas/LinkStatus'}, description: 'Up to 20 trees, worst first.'}
     LinkStatus:
       type: object
       description: How the shipping of one tree to one site stands. What is not known is null.

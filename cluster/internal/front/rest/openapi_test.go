@@ -124,7 +124,7 @@ func TestTheDescriptionHasExactlyTheFields(t *testing.T) {
 	for name, value := range map[string]any{
 		"Status": kv.Status{}, "Member": kv.Member{}, "Seeding": kv.Seeding{}, "Disk": kv.Disk{}, "Check": kv.Check{}, "Copy": kv.Copy{},
 		"Reversal": kv.Reversal{}, "ConflictingWrite": kv.ConflictingWrite{},
-		"Link": kv.Link{}, "LinkStatus": kv.LinkStatus{}, "LinkChange": jsonLinkAction{}, "Drain": jsonDrain{},
+		"Link": kv.Link{}, "LinkStatus": kv.LinkStatus{}, "LinkedSite": kv.LinkedSite{}, "Hold": jsonHold{}, "LinkChange": jsonLinkAction{}, "Drain": jsonDrain{},
 		"Tree": kv.TreeInfo{}, "Page": jsonNext{}, "Problem": front.Problem{},
 	} {
 		if diff := cmp.Diff(jsonFields(reflect.TypeOf(value)), d.fields(d.Components.Schemas[name]), inAnyOrder); diff != "" {

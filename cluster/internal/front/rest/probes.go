@@ -46,9 +46,16 @@ func sendOK(w http.ResponseWriter, r *front.Request) error {
 }
 
 func sendStatus(w http.ResponseWriter, r *front.Request) error {
+	brief, err := r.Query.Flag("brief")
+	if err != nil {
+		return err
+	}
 	status, err := r.Caller.Status(r.Context())
 	if err != nil {
 		return unavailable(err)
+	}
+	if brief {
+		status.Links = []kv.LinkStatus{}
 	}
 	return sendJSON(w, r, status)
 }

@@ -14,6 +14,7 @@ const (
 	treesPrefix     = "/v1/trees/"
 	leasesPrefix    = "/v1/leases/"
 	dashboardPrefix = "/dashboard/"
+	profilesPrefix  = "/debug/pprof/"
 
 	get  = http.MethodGet
 	put  = http.MethodPut
@@ -88,11 +89,14 @@ var routes = map[string]front.Methods{
 	"/v1/trees/{tree}/batch": {post: {Serve: applyBatch, Operation: service.Write, Parameters: ofWrites}},
 	"/v1/trees/{tree}/watch": {get: {Serve: watch, Operation: service.Read, Parameters: []string{"prefix", "initial", "revision"}}},
 	"/v1/trees/{tree}":       {del: {Serve: dropTree, Operation: service.Write}},
-	"/v1/trees":              {get: {Serve: listTrees, Operation: service.Read}},
+	"/v1/trees":              {get: {Serve: listTrees, Operation: service.Read, Parameters: ofReads}},
 
-	"/v1/txn":    {post: {Serve: commitTxn, Operation: service.Write, Parameters: ofWrites}},
-	"/v1/read":   {post: {Serve: readKeys, Operation: service.Read, Parameters: ofReads}},
-	"/v1/leases": {post: {Serve: grantLease, Operation: service.Write, Parameters: ofWrites}},
+	"/v1/txn":  {post: {Serve: commitTxn, Operation: service.Write, Parameters: ofWrites}},
+	"/v1/read": {post: {Serve: readKeys, Operation: service.Read, Parameters: ofReads}},
+	"/v1/leases": {
+		get:  {Serve: listLeases, Operation: service.Read, Parameters: []string{"start_after", "limit", "stale"}},
+		post: {Serve: grantLease, Operation: service.Write, Parameters: ofWrites},
+	},
 	"/v1/leases/{id}": {
 		get: {Serve: onLease(getLease), Operation: service.Read},
 		del: {Serve: onLease(revokeLease), Operation: service.Write, Parameters: ofWrites},
@@ -102,7 +106,9 @@ var routes = map[string]front.Methods{
 	"/healthz":   {get: {Serve: alive, Operation: service.Probe}},
 	"/readyz":    {get: {Serve: ready, Operation: service.Probe, Parameters: []string{"role"}}},
 	"/metrics":   {get: {Serve: sendMetrics, Operation: service.Observe}},
-	"/v1/status": {get: {Serve: sendStatus, Operation: service.Observe}},
+	"/v1/status": {get: {Serve: sendStatus, Operation: service.Observe, Parameters: []string{"brief"}}},
+
+	"/debug/pprof/{profile}": {get: {Serve: sendProfile, Operation: service.Profile, Parameters: []string{"seconds", "debug"}}},
 
 	"/":                 {get: {Serve: dashboardPage, Operation: service.Probe}},
 	"/dashboard/{file}": {get: {Serve: dashboardFile, Operation: service.Probe}},
@@ -149,6 +155,9 @@ func Router(path string, r *front.Request) front.Methods {
 	}
 	if name, ok := strings.CutPrefix(pattern, dashboardPrefix); ok && dashboard.Has(name) {
 		pattern, r.File = dashboardPrefix+"{file}", name
+	}
+	if name, ok := strings.CutPrefix(pattern, profilesPrefix); ok {
+		pattern, r.File = profilesPrefix+"{profile}", name
 	}
 	return routes[pattern]
 }

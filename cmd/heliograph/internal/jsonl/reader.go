@@ -72,6 +72,9 @@ func (r *Reader) Line() int { return r.line }
 
 func (r *Reader) parse(text []byte) (Entry, error) {
 	fields, err := parseObject(text)
+	if err != nil && r.mode == "" {
+		err = cmp.Or(foreign(text), err)
+	}
 	if err != nil {
 		return Entry{}, err
 	}

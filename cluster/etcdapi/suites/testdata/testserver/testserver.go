@@ -26,7 +26,7 @@ func RunEtcd(t testing.TB, config *embed.Config) *kubernetes.Client {
 	if config != nil && config.WatchProgressNotifyInterval > 0 {
 		progress = config.WatchProgressNotifyInterval
 	}
-	_, mirror := site.Start(t, site.Config{Binary: os.Getenv("HELIOGRAPH_BINARY"), DataFlags: []string{"--etcd-progress-interval", progress.String()}}).Settle()
+	_, mirror := site.Start(t, site.Config{Binary: os.Getenv("SUITE_BINARY"), DataFlags: []string{"--etcd-progress-interval", progress.String()}}).Settle()
 	client, err := kubernetes.New(clientv3.Config{Endpoints: []string{mirror.Etcd}, Logger: zap.NewNop()})
 	if err != nil {
 		t.Fatal(err)

@@ -84,6 +84,14 @@ func (p page) click(selector string) { p.t.Helper(); run(p, chromedp.Click(chrom
 func (p page) press(keys string)     { p.t.Helper(); run(p, chromedp.KeyEvent(keys)) }
 func (p page) desktop()              { p.t.Helper(); run(p, chromedp.EmulateViewport(1200, 800)) }
 
+// retype replaces a field's text, and presses Enter.
+func (p page) retype(selector, text string) {
+	p.t.Helper()
+	p.click(selector)
+	p.is(`document.activeElement.select()`)
+	p.press(text + kb.Enter)
+}
+
 func (p page) is(condition string) bool {
 	p.t.Helper()
 	return run(p, chromedp.Evaluate[bool]("Boolean("+condition+")"))

@@ -10,6 +10,7 @@ import (
 	"net/http/httptest"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -76,7 +77,7 @@ func TestThePageFollowsASiteThroughItsTroubles(t *testing.T) {
 	p.shows(card("west"), "site streaming")
 	p.until("a wire to each of three cards", func() bool { return p.is(`document.querySelectorAll("#wires .good").length === 3`) })
 	p.shows("#links th", "Wire version\nDictionary\nCompression")
-	p.shows("#links tbody", `^west users streaming .* 5 7 [2-9]\.\d× `)
+	p.shows("#links tbody", `^users streaming .* 5 7 [2-9]\.\d× `)
 
 	p.click("#failover-open")
 	p.shows("#failover", first.Name()+" will catch a mirror up")
@@ -102,7 +103,7 @@ func TestThePageFollowsASiteThroughItsTroubles(t *testing.T) {
 	p.fits("protected")
 
 	first.Kill()
-	p.shows("#verdict", "short of copies exposed .*"+first.Name())
+	p.shows("#verdict", "short of copies exposed .*"+first.Name()+".* What to do: Start the missing node")
 	p.shows(card(first.Name()), "mirror (suspected|failed)")
 	p.shows(card(first.Name()), "a majority cannot reach it")
 	p.fits("exposed")
@@ -110,10 +111,53 @@ func TestThePageFollowsASiteThroughItsTroubles(t *testing.T) {
 	witness.Kill()
 	p.shows("#verdict", "Writes are stopped unavailable .*majority")
 	p.fits("unavailable")
+	run(p, chromedp.Reload())
+	p.shows("#entries .key", "^user/0\n")
+	p.shows("#page-note", "from this node's own copy")
 
 	first.Restart()
 	witness.Restart()
 	p.shows("#health", "protected")
+
+	for _, node := range sites[1].Nodes() {
+		node.Kill()
+	}
+	p.shows("#verdict.warn", `needs attention protected .* west is [\d,]+ writes behind, [\d.]+ s\. .*start that site`)
+	p.shows(card("west"), `connecting [\d,]+ writes behind`)
+	p.shows("#lag dd", `\n[\d.]+ s$`)
+	p.fits("link-down")
+}
+
+func TestAFailoverThatHasBegunCannotBeCancelled(t *testing.T) {
+	p := newPage(t)
+	node := clustertest.NewSite(t, clustertest.Configure(func(c *cluster.Config) { c.Timing = calm })).Primary().Embedded()
+	var revoked atomic.Bool
+	refuse := make(chan struct{})
+	p.open(serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		switch {
+		case revoked.Load():
+			w.WriteHeader(http.StatusUnauthorized)
+		case r.Method == http.MethodPost:
+			select {
+			case <-refuse:
+			case <-t.Context().Done():
+			}
+			w.WriteHeader(http.StatusBadGateway)
+		default:
+			node.Handler().ServeHTTP(w, r)
+		}
+	})))
+	p.shows("#health", "protected")
+	p.click("#failover-open")
+	p.click("#failover-confirm")
+	p.shows("#failover", "can no longer be cancelled. Close Fail over$")
+	p.click("#failover-cancel")
+	p.shows("#failover", "^$")
+	close(refuse)
+	p.shows("#failover", "HTTP 502 Cancel")
+
+	revoked.Store(true)
+	p.until("the title to change", func() bool { return p.is(`document.title === "token needed · Heliograph"`) })
 }
 
 func TestABlockedLinkIsInTheVerdict(t *testing.T) {
@@ -128,7 +172,7 @@ func TestABlockedLinkIsInTheVerdict(t *testing.T) {
 
 	p.open(serve(t, east.Handler()))
 	p.shows("#verdict", "rests on one node single .* The link to west is blocked for 1 tree: .*counter")
-	p.shows("#links tbody", "^west hits blocked .*counter")
+	p.shows("#links tbody", "^hits blocked .*counter")
 	p.shows("#failover-open", "^$")
 	p.fits("blocked")
 }
@@ -145,7 +189,7 @@ func TestAConflictShowsAsText(t *testing.T) {
 		must(t, site.Client().WaitLink(t.Context(), sites[1-i].Name()))
 	}
 	p.open(serve(t, sites[0].Primary().Embedded().Handler()))
-	p.shows("#links tbody", "^west stock streaming")
+	p.shows("#links tbody", "^stock streaming")
 	p.shows("#conflicts-panel", "^$")
 	sites[0].CutFrom(sites[1])
 	put(0, "<i>apples", "<b>"+strings.Repeat("49", 500))

@@ -41,7 +41,7 @@ function chart(id, samples, { title, note, format, series }) {
 
   render(byId(id),
     html("h2", {}, title, html("span", { class: "quiet" }, note)),
-    html("dl", {}, fields.map((field, i) =>
+    html("dl", { class: "figures" }, fields.map((field, i) =>
       html("div", { class: `series-${i}` }, html("dt", {}, series[field]), html("dd", {}, format(last[field]))))),
     html("p", { class: "axis" }, html("span", {}, format(top)), elections.length > 0 && html("span", { class: "election" }, "election")),
     svg("svg", { viewBox: `0 0 ${side} ${side}`, preserveAspectRatio: "none", role: "img", "aria-label": `${title}, at most ${format(top)}` },
@@ -63,6 +63,6 @@ export function showCharts(samples, status) {
   });
   chart("lag", samples, {
     title: "Lag", note: "of the furthest behind", format: duration,
-    series: { memberLag: "member", ...(status.links.length > 0 && { linkLag: "link" }) },
+    series: { memberLag: "member", ...(status.linked_sites.length > 0 && { linkLag: "link" }) },
   });
 }

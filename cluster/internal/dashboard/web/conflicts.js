@@ -24,10 +24,10 @@ const columns = {
 let asked = { total: null, at: 0 };
 let busy = false;
 
-export async function showConflicts({ links, role }) {
-  const total = links.reduce((sum, row) => sum + (row.conflicts ?? 0), 0);
+export async function showConflicts({ linked_sites, primary, role }) {
+  const total = linked_sites.reduce((sum, site) => sum + site.conflicts, 0);
   const holdsData = role !== "witness" && role !== "standby";
-  if (busy || !holdsData || (total === asked.total && Date.now() - asked.at < refreshMs)) return;
+  if (busy || !holdsData || !primary || (total === asked.total && Date.now() - asked.at < refreshMs)) return;
   busy = true;
   try {
     const { conflicts } = await callJSON(`v1/conflicts?limit=${maxRows}`);

@@ -24,6 +24,7 @@ export function offerFailover(status) {
 
 byId("failover-open").addEventListener("click", ({ target }) => {
   if (target.ariaDisabled === "true") return;
+  if (underWay) return dialog.showModal();
   byId("failover-question").textContent =
     `${primary} will catch a mirror up and hand over to it. Writes pause for a moment, and none that was acknowledged is lost.`;
   byId("failover-to").replaceChildren(
@@ -35,14 +36,23 @@ byId("failover-open").addEventListener("click", ({ target }) => {
 
 byId("failover-cancel").addEventListener("click", () => dialog.close());
 
+// Once the node has been asked, the dialog can be closed, but nothing can be cancelled.
+function setUnderWay(is) {
+  confirm.ariaDisabled = byId("failover-to").disabled = underWay = is;
+  byId("failover-progress").hidden = !is;
+  byId("failover-cancel").textContent = is ? "Close" : "Cancel";
+}
+
 confirm.addEventListener("click", async () => {
   if (underWay) return;
-  confirm.ariaDisabled = underWay = true;
+  setUnderWay(true);
+  byId("failover-error").textContent = "";
   try {
     await call("v1/failover", { method: "POST", body: JSON.stringify({ to: byId("failover-to").value }), timeoutMs: 60_000 });
     dialog.close();
   } catch (error) {
     byId("failover-error").textContent = error.status ? error.message : "The node did not answer, so the failover may or may not have happened.";
+    if (!dialog.open) dialog.showModal();
   }
-  confirm.ariaDisabled = underWay = false;
+  setUnderWay(false);
 });

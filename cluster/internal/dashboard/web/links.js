@@ -1,17 +1,14 @@
-// The table of what each link does for each tree.
+// What each link does, in all and for the trees that stand worst.
 
 import { badge, byId, html, render, table } from "./dom.js";
-import { lag, plural, size, unknown } from "./format.js";
+import { count, lag, plural, size, unknown } from "./format.js";
 
-const maxRows = 50;
+export const linkTones = { blocked: "bad", connecting: "warn", seeding: "warn", streaming: "good" };
 
-// From the worst state to the best.
-export const linkTones = { blocked: "bad", connecting: "warn", seeding: "warn", streaming: "good", local: "good" };
+export const treesOf = (site) => Object.keys(linkTones).reduce((sum, state) => sum + (site.trees[state] ?? 0), 0);
 
-export function worstFirst(rows) {
-  const rank = (row) => Object.keys(linkTones).indexOf(row.state);
-  return rows.toSorted((a, b) => rank(a) - rank(b));
-}
+// A site has no lag only if its primary gave no report.
+export const siteLag = (site) => (site.lag_writes == null ? "lag not known" : lag(site));
 
 function compression({ raw_bytes, wire_bytes }) {
   if (!wire_bytes) return unknown;
@@ -19,8 +16,7 @@ function compression({ raw_bytes, wire_bytes }) {
 }
 
 const columns = {
-  Site: (row) => html("b", {}, row.site),
-  Tree: (row) => [row.tree || unknown, Boolean(row.writer) && html("p", { class: "quiet" }, `only ${row.writer} writes`)],
+  Tree: (row) => [row.tree, Boolean(row.writer) && html("p", { class: "quiet" }, `only ${row.writer} writes`)],
   State: (row) => [badge(linkTones[row.state], row.state), row.reason !== "" && html("p", { class: "quiet" }, row.reason)],
   Lag: lag,
   "Wire version": (row) => row.wire_version || unknown,
@@ -28,9 +24,23 @@ const columns = {
   Compression: compression,
 };
 
-export function showLinks({ links }) {
-  byId("links-panel").hidden = links.length === 0;
-  render(byId("links"),
-    table(columns, worstFirst(links).slice(0, maxRows)),
-    links.length > maxRows && html("p", { class: "quiet" }, `And ${plural(links.length - maxRows, "more row")}, in no worse a state.`));
+function siteSection(site) {
+  const states = Object.keys(linkTones).filter((state) => site.trees[state]).map((state) => `${plural(site.trees[state], "tree")} ${state}`);
+  const facts = [
+    ...states,
+    siteLag(site),
+    site.trees.local && `${plural(site.trees.local, "history tree")} not shipped`,
+    site.conflicts && plural(site.conflicts, "conflict"),
+    site.waiting_tombstones && `${plural(site.waiting_tombstones, "tombstone")} kept for it`,
+  ];
+  return html("section", {},
+    html("h3", {}, site.site, " ", badge(linkTones[site.state], site.state)),
+    html("p", {}, facts.filter(Boolean).join(" · ")),
+    site.worst.length === 0 ? html("p", { class: "quiet" }, site.reason) : table(columns, site.worst),
+    treesOf(site) > site.worst.length && html("p", { class: "quiet" }, `And ${count(treesOf(site) - site.worst.length)} more, in no worse a state.`));
+}
+
+export function showLinks({ linked_sites }) {
+  byId("links-panel").hidden = linked_sites.length === 0;
+  render(byId("links"), linked_sites.map(siteSection));
 }

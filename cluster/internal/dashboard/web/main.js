@@ -7,8 +7,10 @@ import { showData } from "./data.js";
 import { byId, html, render } from "./dom.js";
 import { showElections } from "./elections.js";
 import { offerFailover } from "./failover.js";
+import { showLeases } from "./leases.js";
 import { showLinks } from "./links.js";
 import { record } from "./samples.js";
+import { showStorage } from "./storage.js";
 import { showTopology } from "./topology.js";
 import { showSilence, showVerdict } from "./verdict.js";
 
@@ -28,19 +30,24 @@ function show(status, metrics) {
   showTopology(status);
   showElections(status);
   showCharts(record(status, metrics), status);
-  showLinks(status);
-  showConflicts(status);
+  showStorage(status);
   showData(status);
+  showLinks(status);
+  showLeases(status);
+  showConflicts(status);
 }
 
 function askForToken() {
+  document.title = "token needed · Heliograph";
+  render(byId("viewpoint"));
+  byId("failover").close();
   byId("sign-in-error").textContent = token.get() ? "This node does not know that token." : "";
   token.forget();
   byId("token").focus();
 }
 
 async function poll() {
-  const [status, metrics] = await Promise.allSettled([callJSON("v1/status", patience), call("metrics", patience)]);
+  const [status, metrics] = await Promise.allSettled([callJSON("v1/status?brief=true", patience), call("metrics", patience)]);
   const locked = status.reason?.status === 401;
   byId("sign-in").hidden = !locked;
   byId("forget-token").hidden = locked || !token.get();

@@ -50,7 +50,7 @@ export function record(status, metrics) {
       p99: quantile(0.99, now.write, before.write),
       sync: quantile(0.5, now.sync, before.sync),
       memberLag: worstLag(status.members.filter((m) => m.role !== "primary")),
-      linkLag: worstLag(status.links),
+      linkLag: worstLag(status.linked_sites),
     });
   }
   before = now;

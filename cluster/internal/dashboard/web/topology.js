@@ -1,15 +1,18 @@
 // The picture: the primary, wired to the site's other members and to linked sites.
 
 import { badge, byId, html, render, svg } from "./dom.js";
-import { lag, plural } from "./format.js";
-import { linkTones, worstFirst } from "./links.js";
+import { clock, lag, plural } from "./format.js";
+import { linkTones, siteLag, treesOf } from "./links.js";
 
 const memberTones = { active: "good", recovering: "warn", suspected: "warn", failed: "bad" };
 
 const silences = { dead: "a majority cannot reach it", cut_off: "cut off from this node; others reach it" };
 
 function progress(member) {
-  if (silences[member.silence]) return silences[member.silence];
+  if (member.state === "suspected" || member.state === "failed") {
+    const heard = member.last_update ? `last heard at ${clock(member.last_update)}` : "not heard from";
+    return [silences[member.silence] ?? heard, member.lag_writes && lag(member)].filter(Boolean).join("; ");
+  }
   if (member.seeding) return `being seeded, ${member.seeding.percent}%`;
   if (member.role === "witness") return "votes, holds no data";
   if (member.role === "standby") return "a spare witness";
@@ -37,21 +40,18 @@ function memberCard(member) {
     member.name, member.role, badge(tone, member.state), progress(member), member.address || "no peer port");
 }
 
-function siteCard([site, rows]) {
-  const [worst] = worstFirst(rows);
-  const known = rows.every((row) => row.lag_writes != null);
-  const tone = linkTones[worst.state];
+function siteCard(site) {
+  const tone = linkTones[site.state];
   return card(
-    { class: "node remote", "data-name": site, "data-wire": `${tone} data` },
-    site, "linked site", badge(tone, worst.state),
-    lag({ lag_writes: known ? rows.reduce((sum, row) => sum + row.lag_writes, 0) : null }),
-    worst.tree ? `${plural(rows.length, "tree")} shared` : "no tree is being shipped");
+    { class: "node remote", "data-name": site.site, "data-wire": `${tone} data` },
+    site.site, "linked site", badge(tone, site.state), siteLag(site),
+    site.lag_writes == null ? "the primary gave no report" : `${plural(treesOf(site), "tree")} shared`);
 }
 
 export function showTopology(status) {
   const primary = status.members.find((m) => m.role === "primary" && m.name === status.primary);
   const others = status.members.filter((m) => m !== primary);
-  const linked = [...Map.groupBy(status.links, (row) => row.site)];
+  const linked = status.linked_sites;
   render(byId("topology"),
     html("div", { class: "site" },
       html("h3", {}, status.site || "Not yet in a site"),

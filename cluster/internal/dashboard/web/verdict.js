@@ -1,7 +1,7 @@
 // The answer to "is my data safe right now?".
 
 import { byId, html, render, svg } from "./dom.js";
-import { clock, plural } from "./format.js";
+import { clock, lag, plural } from "./format.js";
 
 // A shape for each tone, for those who cannot tell the colours apart.
 const icons = {
@@ -30,14 +30,16 @@ function meaning(status) {
   }
 }
 
-function notices(status) {
-  const blocked = Map.groupBy(status.links.filter((row) => row.state === "blocked"), (row) => row.site);
-  return [
-    ...(status.drained ? ["The site is drained: it refuses its clients' writes."] : []),
-    ...[...blocked].map(([site, rows]) => `The link to ${site} is blocked for ${plural(rows.length, "tree")}: ${rows[0].reason}`),
-    ...status.warnings,
-  ];
+function linkNotice(site) {
+  if (site.trees.blocked) return `The link to ${site.site} is blocked for ${plural(site.trees.blocked, "tree")}: ${site.reason}`;
+  return site.state === "connecting" && site.lag_writes > 0 && `${site.site} is ${lag(site)}.`;
 }
+
+const notices = (status) => [
+  status.drained && "The site is drained: it refuses its clients' writes until 'undrain' is run.",
+  ...status.linked_sites.map(linkNotice),
+  ...status.warnings,
+].filter(Boolean);
 
 function show(tone, word, headline, ...details) {
   byId("verdict").className = tone;
@@ -47,12 +49,16 @@ function show(tone, word, headline, ...details) {
 }
 
 export function showVerdict(status) {
-  const [tone, headline, explanation] = meaning(status);
+  let [tone, headline, explanation] = meaning(status);
   const others = notices(status);
-  document.title = `${status.health} · ${status.site || status.name} · Heliograph`;
+  if (others.length > 0 && status.health === "protected") headline = "Safe in this site, but it needs attention";
+  if (others.length > 0 && tone !== "bad") tone = "warn";
+  document.title = `${status.health}${others.length > 0 ? ", with warnings" : ""} · ${status.site || status.name} · Heliograph`;
   show(tone, status.health, headline,
     status.reason !== "" && html("p", { id: "reason" }, status.reason),
     html("p", {}, explanation),
+    status.advice !== "" && html("p", { id: "advice" }, html("b", {}, "What to do: "), status.advice),
+    ["witness", "standby"].includes(status.role) && html("p", { class: "quiet" }, "A witness knows nothing of links, backups or checks. A data node's page shows them."),
     others.length > 0 && html("ul", {}, others.map((text) => html("li", {}, text))));
 }
 
@@ -64,5 +70,6 @@ export function showSilence(heard, error) {
   show("plain", "no answer", `Lost touch with ${name}`,
     error.status && html("p", { id: "reason" }, error.message),
     html("p", {}, "The rest of the site may be well. This page keeps trying", heard ? `; what is below is from ${clock(heard.at)}.` : "."),
+    html("p", {}, html("b", {}, "What to do: "), `See that ${name} is running and can be reached, or look from another node.`),
     others.length > 0 && html("p", { class: "elsewhere" }, others.map((m) => html("a", { href: m.api }, `Look from ${m.name}`))));
 }

@@ -38,13 +38,15 @@ spec:
   replicas: 3
   # The default would wait for the first founder to be ready, which it cannot be alone.
   podManagementPolicy: Parallel
+  # A rolling update ignores the disruption budget, and would take a pod while another is down. Use rollout.sh.
+  updateStrategy: {type: OnDelete}
   selector:
     matchLabels: {app: heliograph}
   template:
     metadata:
       labels: {app: heliograph}
     spec:
-      # Or the Services would add HELIOGRAPH_* variables, and those are read as flags.
+      # Or the Services would add HELIOGRAPH_* variables, which release 1 reads as flags.
       enableServiceLinks: false
       automountServiceAccountToken: false
       securityContext:

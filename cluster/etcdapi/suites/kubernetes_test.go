@@ -64,10 +64,14 @@ func (k *kubernetes) startServer(etcdFlags ...string) {
 }
 
 func (k *kubernetes) startControllers() *process {
+	return start(k.t, exec.Command("kube-controller-manager", "--kubeconfig", k.kubeconfig(), "--secure-port", "0"))
+}
+
+func (k *kubernetes) kubeconfig() (path string) {
 	config := fmt.Sprintf(`{"apiVersion": "v1", "kind": "Config", "current-context": "c", "contexts": [{"name": "c", "context": {"cluster": "c", "user": "u"}}],
 		"clusters": [{"name": "c", "cluster": {"server": "https://%s:6443", "certificate-authority": %q}}], "users": [{"name": "u", "user": {"token": %q}}]}`,
 		k.host, k.authority.file, adminToken)
-	return start(k.t, exec.Command("kube-controller-manager", "--kubeconfig", writeFile(k.t, "kubeconfig", config), "--secure-port", "0"))
+	return writeFile(k.t, "kubeconfig", config)
 }
 
 func (k *kubernetes) open(ctx context.Context, method, path, body string) (io.ReadCloser, error) {

@@ -9,6 +9,8 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+
+	"github.com/heliograph-kv/heliograph/cmd/heliograph/internal/builds"
 )
 
 var apiFlag = flag.Bool("api", false, "compare the Go API with release 1's, which fetches and builds apidiff")
@@ -22,13 +24,13 @@ func TestGoAPIRemains(t *testing.T) {
 	if !*apiFlag {
 		t.Skip("needs -api")
 	}
-	source, err := unpackRelease1()
+	source, err := builds.Release1(checkout)
 	check(t, err)
 	in := func(dir, program string, args ...string) string {
 		t.Helper()
 		cmd := exec.Command(program, args...)
 		cmd.Dir = dir
-		text, err := output(cmd)
+		text, err := builds.Output(cmd)
 		check(t, err)
 		return text
 	}

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/heliograph-kv/heliograph/cmd/heliograph/internal/builds"
 	"github.com/rogpeppe/go-internal/testscript"
 )
 
@@ -108,7 +109,7 @@ func TestEachClientGetsABackupThatItReads(t *testing.T) {
 			readers := []*release{current, release1}
 			if test.format > 1 {
 				readers = readers[:1]
-				_, err := output(command(t, release1.heliograph(), "backup", "--verify", file))
+				_, err := builds.Output(command(t, release1.heliograph(), "backup", "--verify", file))
 				if err == nil || !strings.Contains(err.Error(), "has format 2, and this release reads up to 1") {
 					t.Errorf("release 1 verified format 2: %v", err)
 				}

@@ -6,7 +6,7 @@
 //
 // Release 1's source is unpacked once into the user's cache directory, so that Go's
 // build cache serves later runs. Where git, tar or the commit is missing, as in a
-// source archive or a shallow clone, the tests skip. With HELIOGRAPH_REQUIRE_RELEASE_1
+// source archive or a shallow clone, the tests skip. With REQUIRE_RELEASE_1
 // set, they fail instead.
 //
 // # Checks

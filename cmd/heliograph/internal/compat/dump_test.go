@@ -5,11 +5,8 @@ package compat
 import (
 	"bytes"
 	"encoding/binary"
-	"encoding/json"
-	"errors"
 	"fmt"
 	"net/http"
-	"os"
 	"path/filepath"
 	"testing"
 
@@ -17,6 +14,7 @@ import (
 	"google.golang.org/protobuf/testing/protocmp"
 
 	"github.com/heliograph-kv/heliograph/actors/eventually"
+	"github.com/heliograph-kv/heliograph/cmd/heliograph/internal/builds"
 	"github.com/heliograph-kv/heliograph/cmd/heliograph/internal/localsite"
 	"github.com/heliograph-kv/heliograph/messages"
 )
@@ -51,18 +49,8 @@ const everyRow = 1000
 // overlayForEveryRow returns the file that tells the compiler of that.
 func overlayForEveryRow(dir string) (string, error) {
 	const line = "dump, err := l.storage.Backup()\n"
-	original, err := filepath.Abs(filepath.Join(checkout, "cluster/internal/engine/backup.go"))
-	if err != nil {
-		return "", err
-	}
-	source, err := os.ReadFile(original)
-	if err != nil || !bytes.Contains(source, []byte(line)) {
-		return "", errors.Join(err, fmt.Errorf("found no line %q in %s", line, original))
-	}
 	added := fmt.Sprintf("take := l.storage.Backup; if request.NewestFormat == %d { take, request.NewestFormat = l.storage.Dump, 1 }; dump, err := take()\n", everyRow)
-	patched, overlay := filepath.Join(dir, "backup.go"), filepath.Join(dir, "overlay.json")
-	listing, err := json.Marshal(map[string]map[string]string{"Replace": {original: patched}})
-	return overlay, errors.Join(err, os.WriteFile(patched, bytes.Replace(source, []byte(line), []byte(added), 1), 0o600), os.WriteFile(overlay, listing, 0o600))
+	return builds.Overlay(dir, builds.Patch{File: filepath.Join(checkout, "cluster/internal/engine/backup.go"), Old: line, New: added})
 }
 
 // dump returns all of one node's own copy, in format 1.

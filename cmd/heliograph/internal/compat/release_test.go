@@ -3,7 +3,6 @@
 package compat
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -11,10 +10,11 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strings"
 	"sync"
 	"testing"
 	"time"
+
+	"github.com/heliograph-kv/heliograph/cmd/heliograph/internal/builds"
 )
 
 // patience bounds each wait. It is there to end a hang, not to judge speed.
@@ -22,10 +22,6 @@ const patience = 45 * time.Second
 
 // checkout is the root of the repository.
 const checkout = "../../../.."
-
-const release1Commit = "108e1e4e9f6c84b99d4247bc1481df35d09ef994"
-
-var errNoHistory = errors.New("release 1 is not tested: it is built from the history, which needs git, tar and a full clone")
 
 // release is one release's programs, which are in one directory.
 type release struct{ name, dir string }
@@ -49,7 +45,7 @@ func begin(t *testing.T) {
 		t.Skip("builds two releases")
 	}
 	err := buildReleases()
-	if errors.Is(err, errNoHistory) && os.Getenv("HELIOGRAPH_REQUIRE_RELEASE_1") == "" {
+	if errors.Is(err, builds.ErrNoHistory) && os.Getenv("REQUIRE_RELEASE_1") == "" {
 		t.Skip(err)
 	}
 	check(t, err)
@@ -57,7 +53,7 @@ func begin(t *testing.T) {
 }
 
 var buildReleases = sync.OnceValue(func() error {
-	source, err := unpackRelease1()
+	source, err := builds.Release1(checkout)
 	if err != nil {
 		return err
 	}
@@ -67,41 +63,6 @@ var buildReleases = sync.OnceValue(func() error {
 	}
 	return errors.Join(release1.build(source, ""), current.build(checkout, overlay), dependOnSource())
 })
-
-// unpackRelease1 returns a directory with its source. Go's build cache is keyed by
-// that path, so it is the same in every run.
-func unpackRelease1() (string, error) {
-	archive, err := output(exec.Command("git", "-C", checkout, "archive", "--format=tar", release1Commit))
-	if err == nil {
-		_, err = exec.LookPath("tar")
-	}
-	if err != nil {
-		return "", fmt.Errorf("%w: %w", errNoHistory, err)
-	}
-	cache, err := os.UserCacheDir()
-	if err != nil {
-		return "", err
-	}
-	source := filepath.Join(cache, "heliograph-compat", release1Commit)
-	if _, err := os.Stat(source); err == nil {
-		return source, nil
-	}
-	// The directory gets its name only once it is whole, since another run may be looking.
-	partial := fmt.Sprint(source, ".", os.Getpid())
-	if err := os.MkdirAll(partial, 0o700); err != nil {
-		return "", err
-	}
-	defer os.RemoveAll(partial)
-	tar := exec.Command("tar", "-x", "-f", "-", "-C", partial)
-	tar.Stdin = strings.NewReader(archive)
-	if _, err := output(tar); err != nil {
-		return "", err
-	}
-	if err := os.Rename(partial, source); err != nil && !errors.Is(err, fs.ErrExist) {
-		return "", err
-	}
-	return source, nil
-}
 
 // build compiles the command and testdata/client against a release's source.
 func (r *release) build(source, overlay string) error {
@@ -115,9 +76,7 @@ func (r *release) build(source, overlay string) error {
 		}
 	}
 	for program, inputs := range map[string][]string{r.heliograph(): {"./cmd/heliograph"}, r.client(): clientFiles} {
-		// Linking takes half as long with no debugging information.
-		build := exec.Command("go", append([]string{"build", "-C", source, "-buildvcs=false", "-ldflags=-w", "-overlay=" + overlay, "-o", program}, inputs...)...)
-		if _, err := output(build); err != nil {
+		if err := builds.Build(source, overlay, program, inputs...); err != nil {
 			return fmt.Errorf("build %s: %w", r.name, err)
 		}
 	}
@@ -163,20 +122,9 @@ func command(t *testing.T, program string, args ...string) *exec.Cmd {
 
 func run(t *testing.T, program string, args ...string) string {
 	t.Helper()
-	text, err := output(command(t, program, args...))
+	text, err := builds.Output(command(t, program, args...))
 	check(t, err)
 	return text
-}
-
-// output runs a command. If it fails, the error has what it wrote to standard error.
-func output(cmd *exec.Cmd) (string, error) {
-	var complaint bytes.Buffer
-	cmd.Stderr = &complaint
-	text, err := cmd.Output()
-	if err != nil {
-		err = fmt.Errorf("%s: %w: %s", cmd, err, &complaint)
-	}
-	return string(text), err
 }
 
 func patiently(t *testing.T) context.Context {

@@ -96,6 +96,9 @@ func (l *load) noteMoment(random *rand.Rand) error {
 
 // checkArchive restores one of the round's moments, and adds what that holds to the history as reads.
 func (l *load) checkArchive(random *rand.Rand) {
+	if !l.hasRisen {
+		return
+	}
 	var kept []moment
 	now := time.Now()
 	l.await("the archive of "+l.name+" catches up", func(context.Context) error {
@@ -105,7 +108,7 @@ func (l *load) checkArchive(random *rand.Rand) {
 		}
 		kept = slices.DeleteFunc(slices.Clone(l.moments), func(m moment) bool {
 			// The oldest may be pruned while they are being restored.
-			return time.Since(m.at) > patience/2 || !slices.ContainsFunc(info.Spans, func(span cluster.Span) bool { return m.at.After(span.From) && m.at.Before(span.Through) })
+			return time.Since(m.at) > patience/2 || !l.showedTrueTime(m.at) || !slices.ContainsFunc(info.Spans, func(span cluster.Span) bool { return m.at.After(span.From) && m.at.Before(span.Through) })
 		})
 		return nil
 	})
@@ -178,6 +181,9 @@ func (l *load) compareKeys(ctx context.Context, restored *kv.Client, m moment) e
 
 // checkFiles has the site's own check pass. A node that has just been seeded may miss one.
 func (s *site) checkFiles() {
+	if !s.hasRisen {
+		return
+	}
 	s.await("the copies of "+s.name+" pass a check", func(ctx context.Context) error {
 		check, err := s.client.Verify(ctx)
 		if err == nil && !check.Passed() {

@@ -5,6 +5,10 @@
 //	go test ./cmd/heliograph/internal/torture -v                           # each kind of fault once
 //	go test ./cmd/heliograph/internal/torture -v -timeout 0 -duration 30m  # and on for that long
 //
+// A run with -duration begins at level 1, where each start of a node picks this release or release 1.
+// One site is upgraded after an eighth of the time, and the other after a quarter. Such a run also
+// sets clocks, for which it builds the command with a patch to package time.
+//
 // The flag -pause sets the clients' pace, -binary runs another build (with a
 // planted bug, or the race detector), and -seed deals the same faults again. The
 // seed does not fix the system's scheduling, so a failure keeps its evidence: a
@@ -12,7 +16,7 @@
 //
 // # Rounds
 //
-// In each round fifteen clients start at each site, using the Go client and plain
+// In each round up to fifteen clients start at each site, using the Go client and plain
 // HTTP. A fault strikes each site, and perhaps the link. All is then healed, both
 // sites must read protected, every client must succeed again, and the clients stop
 // for the checks. The short run ends once each fault has occurred. Later rounds also
@@ -26,6 +30,8 @@
 //   - SIGSTOP, also of a primary that is replaced and then thawed while it is cut off.
 //   - A node cut off, both ways or one; a cut between two nodes; a slow node.
 //   - A link that is cut, both ways or one; that is slow; or that breaks in mid-frame.
+//   - Planned failovers, and SIGTERM.
+//   - The clocks of one or two nodes set by up to 25 s, either way, and then set right.
 //   - A wiped directory, once the other two nodes have every write.
 //   - A write torn by a limit on file size; a disk below its reserve; a full disk.
 //
@@ -58,9 +64,9 @@
 //
 // # Not covered
 //
-// SIGKILL keeps the page cache, so a missing sync goes unseen. There is no power loss,
-// damaged or stalled disk, or clock jump. Nor are there
-// planned failovers, mixed releases, secrets within a site, or more nodes or sites.
+// SIGKILL keeps the page cache, so a missing sync goes unseen. There is no power loss, and no
+// damaged or stalled disk. Nor are there secrets within a site, or more nodes or sites.
+// Release 1's own clock is never set, and no moment within 25 s of a clock's jump is restored.
 // Clients are never cut off from a node. Writes to the same keys at two sites are
 // checked to converge, not for which one wins, and no reader looks for half a batch
 // while the faults last. Speed is not judged.

@@ -25,6 +25,7 @@ type fault struct {
 	overlaps       bool
 	sparesWitness  bool
 	needsSmallDisk bool
+	needsClocks    bool
 }
 
 var siteFaults = [...]*fault{
@@ -43,6 +44,9 @@ var siteFaults = [...]*fault{
 	{name: "slow node", survivable: true, overlaps: true, inject: func(s *site, victim *node, random *rand.Rand) {
 		s.harmBothWays(slowness(random), victim, s.without(victim)...)
 	}},
+	{name: "planned failovers", survivable: true, overlaps: true, inject: failOver},
+	{name: "SIGTERM", survivable: true, inject: func(_ *site, victim *node, _ *rand.Rand) { victim.shutDown() }},
+	{name: "clock jump", survivable: true, overlaps: true, needsClocks: true, inject: jumpClocks},
 	{name: "wiped directory", inject: wipe},
 	{name: "file size limit", survivable: true, sparesWitness: true, inject: limitFiles},
 	{name: "disk below its reserve", needsSmallDisk: true, sparesWitness: true, inject: fillToReserve},
@@ -122,6 +126,20 @@ func killAll(s *site, _ *node, _ *rand.Rand) {
 	}
 	for _, n := range s.nodes {
 		n.kill()
+	}
+}
+
+// failOver asks a few times in a row. Beside another fault, the site may well refuse.
+func failOver(s *site, _ *node, random *rand.Rand) {
+	for range 1 + random.IntN(3) {
+		ctx, cancel := context.WithTimeout(s.ctx, 2*time.Second)
+		if _, err := s.client.Failover(ctx, ""); err == nil {
+			s.tally.add(effects, "planned failovers that were made", 1)
+		} else {
+			s.journal.Printf("%s: %v", s.name, err)
+		}
+		cancel()
+		s.sleep(between(random, 0, 300*time.Millisecond))
 	}
 }
 

@@ -68,14 +68,16 @@ func (s *site) startLoad(round int, random *rand.Rand) *load {
 		start("keys by HTTP on "+n.name, l.history.client(httpKeys{n}))
 		start("the lock on "+n.name, s.workUnderLock(n.client))
 	}
-	start("moments to restore", l.noteMoment)
 	start("the ledger", s.extendLedger)
 	start("waits for the link", s.auditLink)
 	start("adds by the Go client", s.addOnce)
 	start("adds by HTTP", s.addOverHTTP)
-	start("transactions", s.trade)
-	start("leases", s.outliveLease)
 	start("contested writes", s.contest)
+	if s.hasRisen {
+		start("moments to restore", l.noteMoment)
+		start("transactions", s.trade)
+		start("leases", s.outliveLease)
+	}
 	return l
 }
 
@@ -147,7 +149,11 @@ func (s *site) contest(random *rand.Rand) (err error) {
 	value := fmt.Append(nil, s.name, random.Uint32())
 	tree, sets, registers := s.client.Tree(contestedTree), s.client.Sets(setTree), s.client.Registers(registerTree)
 	counters := s.client.Counters(counterTree)
-	switch random.IntN(15) {
+	kinds := 14
+	if s.hasRisen && s.other.hasRisen {
+		kinds++ // A touch needs both.
+	}
+	switch random.IntN(kinds) {
 	case 0:
 		_, err = tree.Put(ctx, key, value)
 	case 1:

@@ -17,6 +17,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"syscall"
+	"time"
 
 	"github.com/heliograph-kv/heliograph/cluster/kv"
 	"github.com/heliograph-kv/heliograph/cmd/heliograph/internal/localsite"
@@ -48,6 +49,8 @@ type node struct {
 	process *process
 	// client talks to this node alone. A witness has none.
 	client *kv.Client
+	// mayRise is set if its process is of this release, and not held at level 1.
+	mayRise, clockIsWrong bool
 }
 
 // process is one life of a node.
@@ -85,15 +88,16 @@ func (n *node) launch(diskFails bool, wrapper ...string) {
 	for _, founder := range n.site.nodes {
 		founders = append(founders, founder.name+"="+founder.advertised)
 	}
+	binary, flags := n.program()
 	// The sizes and the age are small, so that an outage of seconds outlasts them.
 	command := slices.Concat(n.site.enter, wrapper, []string{
-		n.binary, "serve", "--stop-with-stdin", "--site", n.site.name, "--name", n.name, "--role", n.role, "--dir", filepath.Join(n.dir, n.name, "data"),
+		binary, "serve", "--stop-with-stdin", "--site", n.site.name, "--name", n.name, "--role", n.role, "--dir", filepath.Join(n.dir, n.name, "data"),
 		"--api", n.api, "--listen", n.listen, "--founders", strings.Join(founders, ","), "--link-secret-file", n.linkSecretFile(),
-		"--log-size=1MiB", "--feed-size=1MiB", "--cache-size=8MiB", "--tombstone-age=2s", "--check-every=2s", fmt.Sprint("--reserve-size=", reserveBytes),
-	})
+		"--log-size=1MiB", "--feed-size=1MiB", "--cache-size=8MiB", "--tombstone-age=2s", fmt.Sprint("--reserve-size=", reserveBytes),
+	}, flags)
 	p := &process{Cmd: exec.Command(command[0], command[1:]...), exited: make(chan struct{})}
 	p.diskFails.Store(diskFails)
-	p.Env = []string{"GOTRACEBACK=all"} // And none of the user's own settings.
+	p.Env = []string{"GOTRACEBACK=all", clockVariable + "=" + n.clockFile()} // And none of the user's own settings.
 	// The system wakes a frozen process in a group of its own when its parent dies.
 	p.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	output, err := p.StderrPipe()
@@ -147,6 +151,21 @@ func (n *node) kill() {
 		n.process.killed.Store(true)
 		n.signal(syscall.SIGKILL)
 		<-n.process.exited
+	}
+}
+
+// shutDown requires the node to end cleanly.
+func (n *node) shutDown() {
+	if !n.running() {
+		return
+	}
+	n.process.stopped.Store(true)
+	n.signal(syscall.SIGTERM)
+	select {
+	case <-n.process.exited:
+	case <-time.After(patience):
+		n.failf("%s did not shut down", n.name)
+		n.kill()
 	}
 }
 

@@ -32,14 +32,17 @@ type ordeal struct {
 }
 
 // deal plans a pass, in which each kind of fault occurs. Only the second site may have small disks.
-func deal(random *rand.Rand, harsh, smallDisks bool) []plan {
+func deal(random *rand.Rand, harsh bool, canInject func(*fault) bool) []plan {
 	var hands [2][]*fault
 	var anywhere, overlapping []*fault
 	for _, f := range siteFaults {
-		if !f.needsSmallDisk {
-			anywhere = append(anywhere, f)
-		} else if smallDisks {
+		switch {
+		case !canInject(f):
+			continue
+		case f.needsSmallDisk:
 			hands[1] = append(hands[1], f)
+		default:
+			anywhere = append(anywhere, f)
 		}
 		if f.overlaps {
 			overlapping = append(overlapping, f)

@@ -41,10 +41,14 @@ type site struct {
 	archiver   *exec.Cmd
 	// marks counts those that have been written after moments.
 	marks int
+	// A site that is mixed starts each node on either release. It has risen once its clients use level 2.
+	isMixed, hasRisen bool
+	// clocksSet is when a node's clock was last set.
+	clocksSet time.Time
 }
 
 func newSite(t *testing.T, r *run, name string, port int) *site {
-	s := &site{run: r, name: name, ledger: ledger{prefix: name + "/"}}
+	s := &site{run: r, name: name, isMixed: r.release1 != "", ledger: ledger{prefix: name + "/"}}
 	for i, role := range []string{"data", "data", "witness"} {
 		first := port + i*portsPerNode
 		n := &node{
@@ -95,6 +99,7 @@ func (s *site) heal() {
 	s.network.mend(func(p path) bool { return p.from != nil && p.to.site == s })
 	for _, n := range s.nodes {
 		n.mendDisk()
+		n.setClock(0)
 		n.signal(syscall.SIGCONT)
 		if !n.running() {
 			n.start()
@@ -159,16 +164,6 @@ func (s *site) stop() {
 		}
 	}
 	for _, n := range []*node{s.mirror, s.primary, s.nodes[2]} {
-		if !n.running() {
-			continue
-		}
-		n.process.stopped.Store(true)
-		n.process.lifeline.Close()
-		select {
-		case <-n.process.exited:
-		case <-time.After(patience):
-			s.failf("%s did not shut down", n.name)
-			n.kill()
-		}
+		n.shutDown()
 	}
 }

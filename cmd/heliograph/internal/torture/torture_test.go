@@ -40,9 +40,12 @@ type run struct {
 	cancel context.CancelCauseFunc
 
 	dir, binary string
-	journal     *log.Logger
-	sites       [2]*site
-	network     network
+	// release1 is "" in a run that has only this release.
+	release1  string
+	hasClocks bool
+	journal   *log.Logger
+	sites     [2]*site
+	network   network
 	// noSmallDisks says why no disk can be filled here, if that is so.
 	noSmallDisks error
 
@@ -67,12 +70,13 @@ func TestTorture(t *testing.T) {
 	r.found()
 	rounds := 0
 	for pass := 0; r.ctx.Err() == nil && (pass == 0 || time.Since(began) < *durationFlag); pass++ {
-		for _, plan := range deal(random, pass > 0, r.noSmallDisks == nil) {
+		for _, plan := range deal(random, pass > 0, r.canInject) {
 			if r.ctx.Err() != nil || pass > 0 && time.Since(began) >= *durationFlag {
 				break
 			}
 			rounds++
 			t.Logf("%4.0fs round %d: %s", time.Since(began).Seconds(), rounds, plan)
+			r.upgradeIfDue(time.Since(began))
 			r.play(rounds, plan, random)
 		}
 	}
@@ -93,7 +97,7 @@ func TestTorture(t *testing.T) {
 	})
 	t.Run("every fault occurred", func(t *testing.T) {
 		for _, f := range append(siteFaults[:], linkFaults[:]...) {
-			if r.tally.get(faults, f.name) == 0 && (!f.needsSmallDisk || r.noSmallDisks == nil) {
+			if r.tally.get(faults, f.name) == 0 && r.canInject(f) {
 				t.Errorf("no %s", f.name)
 			}
 		}
@@ -119,12 +123,7 @@ func newRun(t *testing.T) *run {
 
 	r := &run{dir: dir, binary: *binaryFlag, journal: log.New(journal, "", log.Ltime|log.Lmicroseconds)}
 	r.ctx, r.cancel = context.WithCancelCause(t.Context())
-	if r.binary == "" {
-		r.binary = filepath.Join(dir, "heliograph")
-		if output, err := exec.Command("go", "build", "-buildvcs=false", "-o", r.binary, "../..").CombinedOutput(); err != nil {
-			t.Fatalf("go build: %v\n%s", err, output)
-		}
-	}
+	r.build(t)
 	secret, err := exec.Command(r.binary, "secret").Output()
 	check(t, err)
 	check(t, os.WriteFile(r.linkSecretFile(), secret, 0o600))
@@ -139,6 +138,10 @@ func newRun(t *testing.T) *run {
 	return r
 }
 
+func (r *run) canInject(f *fault) bool {
+	return (!f.needsSmallDisk || r.noSmallDisks == nil) && (!f.needsClocks || r.hasClocks)
+}
+
 func (r *run) linkSecretFile() string { return filepath.Join(r.dir, "link-secret") }
 
 // found starts the sites and links them.
@@ -147,7 +150,7 @@ func (r *run) found() {
 		s.heal()
 		s.settle()
 		s.connect()
-		s.startArchive()
+		s.noteRise()
 		// With one data node left out, the link must follow a hint whenever that one is primary.
 		link := kv.Link{Site: s.other.name, Trees: []string{"*"}, Addresses: []string{s.other.nodes[0].advertised, s.other.nodes[2].advertised}}
 		r.await(s.name+" adds its link", func(ctx context.Context) error { return s.client.AddLink(ctx, link) })
@@ -174,6 +177,7 @@ func (r *run) play(round int, plan plan, random *rand.Rand) {
 	r.network.mend(func(p path) bool { return p.from == nil })
 
 	r.atEachSite(func(i int, s *site) {
+		s.finishUpgrade(plan.random(len(r.sites) + 1 + i))
 		s.settle()
 		loads[i].awaitProgress()
 	})
@@ -188,7 +192,10 @@ func (r *run) play(round int, plan plan, random *rand.Rand) {
 	r.checkCounters()
 	r.checkCopies()
 	r.checkExports()
-	r.atEachSite(func(i int, _ *site) { loads[i].history.forget() })
+	r.atEachSite(func(i int, s *site) {
+		loads[i].history.forget()
+		s.noteRise()
+	})
 }
 
 func (r *run) stop() {

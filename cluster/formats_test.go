@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"filippo.io/age"
 	"github.com/heliograph-kv/heliograph/cluster/kv"
 )
 
@@ -31,11 +32,13 @@ func fixtureHoldings() holdings {
 	return all
 }
 
-// writeFixture saves a site that has every mode of tree, a link and a tombstone.
+// writeFixture saves a site that has every mode of tree, a link, a tombstone, and what level 2 adds.
 func writeFixture(t *testing.T, root string) {
 	must(t, os.Mkdir(root, 0o750))
-	east, west := newLinkedPair(t, "a", smallLog)
+	east, west := linkForFixture(t)
 	a, ctx := east.lone(), east.ctx()
+	kept := east.keepArchive(fixtureKey(t, age.NewScryptRecipient))
+	writeLevel2(east, west)
 	a.put("deleted", "v")
 	for key, value := range fixtureValues() {
 		a.put(key, value)
@@ -53,11 +56,19 @@ func writeFixture(t *testing.T, root string) {
 		a.start().put("é", fixtureValues()["é"])
 	}
 	a.start().delete("deleted")
+	defer addWaiter(a)()
+	kept.catchUp()
+	kept.stop()
+	must(t, os.CopyFS(filepath.Join(root, "archive"), os.DirFS(kept.config.Dir)))
 	backup, err := os.Create(filepath.Join(root, "backup"))
 	must(t, err)
 	must(t, a.node().Backup(ctx, backup))
 	must(t, backup.Close())
 	must(t, os.CopyFS(filepath.Join(root, "directory"), os.DirFS(a.config.Dir)))
+
+	_, _, _, w := newTrio(t, smallLog)
+	w.close()
+	must(t, os.CopyFS(filepath.Join(root, "witness"), os.DirFS(w.config.Dir)))
 }
 
 func hasFileOfValues(t *testing.T, dir string) bool {
@@ -70,6 +81,7 @@ func TestEveryReleasedFormatOpens(t *testing.T) {
 	if *newFixture != "" {
 		writeFixture(t, filepath.Join("testdata", "formats", *newFixture))
 	}
+	t.Parallel()
 	roots, err := filepath.Glob("testdata/formats/*")
 	if must(t, err); len(roots) == 0 {
 		t.Fatal("there are no fixtures")
@@ -78,11 +90,22 @@ func TestEveryReleasedFormatOpens(t *testing.T) {
 		for name, from := range map[string]option{
 			"directory": func(m *member) { must(t, os.CopyFS(m.config.Dir, os.DirFS(filepath.Join(root, "directory")))) },
 			"backup":    func(m *member) { m.config.Site.RestoreFrom = filepath.Join(root, "backup") },
+			"archive": func(m *member) {
+				m.config.Site.RestoreFrom, m.config.Site.RestoreIdentities = filepath.Join(root, "archive"), []age.Identity{fixtureKey(t, age.NewScryptIdentity)}
+			},
 		} {
+			isFirst := filepath.Base(root) == "1"
+			if isFirst && name == "archive" {
+				continue
+			}
 			t.Run(filepath.Base(root)+" "+name, func(t *testing.T) {
-				east := newNetwork().newSite(t, "east", "a", from)
+				east := newNetwork().newSite(t, "east", "a", from, neverAgeing)
 				a := east.lone()
-				awaitHoldings(fixtureHoldings(), east)
+				if isFirst {
+					awaitHoldings(fixtureHoldings(), east)
+				} else {
+					wantLevel2(east, name == "directory")
+				}
 				links, err := a.node().Links(east.ctx())
 				if must(t, err); len(links) != 1 || links[0].Site != "west" || a.contents()["expires"].Expires.IsZero() {
 					t.Fatalf("the link or the deadline is gone: %+v", links)

@@ -6,7 +6,10 @@ import (
 )
 
 // A listing has so many leases at most, and so many of the keys of each.
-const MaxListedLeases, MaxListedHolds = 100, 5
+const (
+	MaxListedLeases = 100
+	MaxListedHolds  = 5
+)
 
 // leasedLock is how the value of a lock that is held by a lease begins: a session's name, and a token.
 var leasedLock = regexp.MustCompile(`^[A-Z2-7]{39} `)

@@ -46,7 +46,7 @@ func TestRollingUpgradeOfTheWireVersion(t *testing.T) {
 	if east.shipping(west, "t").WireVersion != 5 || east.linkMetric("wire_version_downgrade_active", west) != 0 {
 		t.Fatal("the link is still at the older version")
 	}
-	if blocked := regexp.MustCompile(`"tree blocked".* tree=(\w+)`).FindAllStringSubmatch(east.log.String()+west.log.String(), -1); len(blocked) == 0 ||
+	if blocked := regexp.MustCompile(`"tree blocked".* tree=(\w+).*`).FindAllStringSubmatch(east.log.String()+west.log.String(), -1); len(blocked) == 0 ||
 		slices.ContainsFunc(blocked, func(line []string) bool { return line[1] != "counters" }) {
 		t.Fatalf("the counters alone should have paused: %q", blocked)
 	}

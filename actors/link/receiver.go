@@ -153,7 +153,8 @@ func (r *Receiver) committed(m *messages.LinkMessage, outcome *messages.Reply) {
 	var refusal error
 	switch code, reason := outcomeOf(outcome); code {
 	case messages.Code_OK:
-	case messages.Code_WRONG_CURSOR, messages.Code_DEPOSED, messages.Code_NO_PRIMARY:
+	case messages.Code_WRONG_CURSOR, messages.Code_DEPOSED, messages.Code_NO_PRIMARY, messages.Code_UNKNOWN_OUTCOME:
+		// Nothing is wrong with the tree, and the answer to the next hello says what has landed.
 		refusal = codec.ErrWrongCursor
 	case messages.Code_VALUE_CHANGED:
 		refusal = codec.ErrValueChanged

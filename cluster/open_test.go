@@ -2,6 +2,7 @@ package cluster_test
 
 import (
 	"errors"
+	"fmt"
 	"net"
 	"os"
 	"path/filepath"
@@ -136,7 +137,9 @@ func TestMetrics(t *testing.T) {
 		`heliograph_member_lag_writes{member="` + m.name + `"}`:           3,
 		`heliograph_member_state{member="` + m.name + `",state="failed"}`: 1,
 	} {
-		s.await(series, func() bool { return p.metric(series) == want })
+		// A silent member's lag is absent until the primary knows that it lacks something.
+		line := fmt.Sprintf("\n%s %v\n", series, want)
+		s.await(series, func() bool { return strings.Contains(p.request("GET", "/metrics").Body.String(), line) })
 	}
 	problems, err := testutil.GatherAndLint(registry)
 	if must(t, err); len(problems) > 0 {

@@ -86,7 +86,7 @@ func TestAnEntryAddsOneFeedRowForEachTree(t *testing.T) {
 	wantEqual(t, s.story("t", 0), "put:a delete:a* put:b* commit put:c")
 	wantEqual(t, s.story("t", 4), "put:c")
 	wantEqual(t, s.feed("u", 0), []*messages.Record{{Key: []byte("x"), Value: []byte{}, Time: start + 1, Origin: incarnation}})
-	wantEqual(t, s.feedPage("t", 5), &messages.FeedPage{Incarnation: incarnation, Head: 5})
+	wantEqual(t, s.feedPage("t", 5), &messages.FeedPage{Incarnation: incarnation, First: 1, Head: 5})
 	wantEqual(t, s.feedPage("t", 6).Trimmed, true)
 	wantEqual(t, s.feedPage("unwritten", 0), &messages.FeedPage{Incarnation: incarnation})
 }

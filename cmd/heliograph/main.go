@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/signal"
 	"reflect"
+	"strings"
 	"syscall"
 
 	"github.com/alecthomas/kong"
@@ -93,6 +94,8 @@ func run(args []string) int {
 		help := "heliograph"
 		if usage, ok := errors.AsType[*kong.ParseError](err); ok && usage.Context != nil && usage.Context.Selected() != nil {
 			help = "heliograph " + commandName(usage.Context.Selected())
+		} else if strings.HasPrefix(args[0], "-") {
+			err = fmt.Errorf("%w; flags go after the command, as in \"heliograph status -e HOST:PORT\"", err)
 		}
 		fmt.Fprintf(os.Stderr, "heliograph: %v\nRun \"%s --help\" for usage.\n", err, help)
 		return exitUsage

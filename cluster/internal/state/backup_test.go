@@ -144,7 +144,7 @@ func TestACheckSeesTheStateOfItsOrderAndItsVerdictIsBounded(t *testing.T) {
 
 	for member := range uint64(2 * maxFindings) {
 		own := &messages.TreeDigests{Trees: []*messages.TreeDigest{{Tree: fmt.Sprint("tree", member), Digest: 1}}}
-		s.send(start, upkeep(&messages.Upkeep{Step: &messages.Upkeep_Report{Report: &messages.CheckReport{Finding: &messages.CopyFinding{Member: member, Check: 1, Digest: 1}, Digests: own}}}))
+		s.send(start, upkeep(&messages.Upkeep{Step: &messages.Upkeep_Report{Report: &messages.CheckReport{Finding: &messages.CopyFinding{Member: member, Check: 1, Digest: member + 1}, Digests: own}}}))
 	}
 	wantEqual(t, []int{len(s.Meta().Check.Findings), len(s.Meta().Check.Differing)}, []int{maxFindings, maxDiffering})
 	s.send(start, order)

@@ -434,6 +434,8 @@ type ReceiverReport struct {
 	Tree       string                 `protobuf:"bytes,2,opt,name=tree,proto3" json:"tree,omitempty"`
 	// The size of the messages that it has finished with since its last report.
 	FinishedBytes uint64 `protobuf:"varint,3,opt,name=finished_bytes,json=finishedBytes,proto3" json:"finished_bytes,omitempty"`
+	// It has refused a hello until an operator decides. The tree's shipper gets such a report too.
+	Undecided     bool `protobuf:"varint,4,opt,name=undecided,proto3" json:"undecided,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -487,6 +489,13 @@ func (x *ReceiverReport) GetFinishedBytes() uint64 {
 		return x.FinishedBytes
 	}
 	return 0
+}
+
+func (x *ReceiverReport) GetUndecided() bool {
+	if x != nil {
+		return x.Undecided
+	}
+	return false
 }
 
 // ChildFailed tells the links actor that a shipper or a receiver has panicked.
@@ -671,13 +680,14 @@ const file_heliograph_link_actors_proto_rawDesc = "" +
 	"\n" +
 	"connection\x18\x01 \x01(\x04R\n" +
 	"connection\x12\x12\n" +
-	"\x04tree\x18\x02 \x01(\tR\x04tree\"k\n" +
+	"\x04tree\x18\x02 \x01(\tR\x04tree\"\x89\x01\n" +
 	"\x0eReceiverReport\x12\x1e\n" +
 	"\n" +
 	"connection\x18\x01 \x01(\x04R\n" +
 	"connection\x12\x12\n" +
 	"\x04tree\x18\x02 \x01(\tR\x04tree\x12%\n" +
-	"\x0efinished_bytes\x18\x03 \x01(\x04R\rfinishedBytes\"O\n" +
+	"\x0efinished_bytes\x18\x03 \x01(\x04R\rfinishedBytes\x12\x1c\n" +
+	"\tundecided\x18\x04 \x01(\bR\tundecided\"O\n" +
 	"\vChildFailed\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\x12\x14\n" +

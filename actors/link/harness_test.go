@@ -57,6 +57,7 @@ type site struct {
 }
 
 type tree struct {
+	mode messages.Mode
 	feed [][]byte
 	// cursor is in the other site's feed, from which so many records have been applied.
 	cursor  *messages.Cursor
@@ -308,7 +309,7 @@ func (s *site) Links() ([]*messages.LinkSettings, error) {
 func (s *site) TreeState(name, _ string, _ bool) (*messages.TreeState, error) {
 	t := s.tree(name)
 	pairing := &messages.Pairing{OwnIncarnation: s.incarnation, PeerIncarnation: s.other.incarnation, Cursor: t.cursor}
-	return &messages.TreeState{Incarnation: s.incarnation, Head: uint64(len(t.feed)), HeadTime: 1, Pairing: pairing}, nil
+	return &messages.TreeState{Incarnation: s.incarnation, Mode: t.mode, Head: uint64(len(t.feed)), HeadTime: 1, Pairing: pairing}, nil
 }
 
 func (s *site) ReadFeed(name string, after uint64, _ int) (*messages.FeedPage, error) {

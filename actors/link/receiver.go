@@ -38,6 +38,7 @@ type Receiver struct {
 	// waiting until a report includes it in finishedBytes.
 	hasReported   bool
 	finishedBytes int
+	undecided     bool
 }
 
 func newReceiver(c child, encoder codec.Encoder) *Receiver {
@@ -78,8 +79,8 @@ func (r *Receiver) Flush(now time.Time) []rules.Effect {
 		r.take(m)
 	}
 	if !r.hasReported || r.finishedBytes > 0 {
-		r.out.Tell(rules.Links, &messages.ReceiverReport{Connection: r.connection, Tree: r.tree, FinishedBytes: uint64(r.finishedBytes)})
-		r.hasReported, r.finishedBytes = true, 0
+		r.out.Tell(rules.Links, &messages.ReceiverReport{Connection: r.connection, Tree: r.tree, FinishedBytes: uint64(r.finishedBytes), Undecided: r.undecided})
+		r.hasReported, r.finishedBytes, r.undecided = true, 0, false
 	}
 	return r.out.Take()
 }
@@ -137,7 +138,7 @@ func (r *Receiver) greet(hello *messages.LinkMessage, mayPair bool) {
 		r.reply(hello, r.acknowledge(nil, errors.New(accord.mismatch)))
 		return
 	case accord.conflict != "":
-		refusal = errors.New(accord.conflict)
+		refusal, r.undecided = errors.New(accord.conflict), true
 	case accord.pair != nil && mayPair:
 		r.commit(hello, &messages.LinkStep{Step: &messages.LinkStep_Pair{Pair: accord.pair}})
 		return

@@ -21,3 +21,16 @@ func TestAFailoverAtTheOtherSiteBlocksNoTree(t *testing.T) {
 		}
 	}
 }
+
+func TestAnIdleSiteLearnsThatATreeWaitsForADecision(t *testing.T) {
+	p := newPair(t, "*")
+	name := p.east.startTrees(1)[0]
+	p.west.tree(name).mode, p.east.outcome = messages.Mode_MODE_COUNTER, messages.Code_WRONG_MODE
+	p.west.write(name, 1, 1)
+	p.runFor(time.Second)
+	for _, s := range []*site{p.east, p.west} {
+		if row := s.row(name); row.State != messages.LinkState_LINK_BLOCKED || !row.ModesDiffer {
+			t.Errorf("%s shows %v", s.name, row)
+		}
+	}
+}

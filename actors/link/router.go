@@ -42,7 +42,7 @@ func (r *router) route(message proto.Message, deliver func(rules.Effect)) (done 
 		return done
 	case *messages.LinkTraffic:
 		if w := r.dialled[m.Connection]; w != nil && !m.Message.HasRival {
-			w.receive(m, deliver)
+			w.tell(m.Message.Tree, m, deliver)
 		} else if in := r.accepted[m.Connection]; in != nil {
 			in.receive(m, deliver)
 		} else {
@@ -54,7 +54,9 @@ func (r *router) route(message proto.Message, deliver func(rules.Effect)) (done 
 		}
 	case *messages.ReceiverReport:
 		if in := r.accepted[m.Connection]; in != nil {
-			in.reported(m, deliver)
+			if in.reported(m, deliver); m.Undecided {
+				r.tellShipper(in.link.Site, m, deliver)
+			}
 		}
 	case *messages.Call:
 		// A renewal ends every connection, so its shipper is gone before the outcome.
@@ -68,6 +70,14 @@ func (r *router) route(message proto.Message, deliver func(rules.Effect)) (done 
 		return false
 	}
 	return true
+}
+
+func (r *router) tellShipper(site string, report *messages.ReceiverReport, deliver func(rules.Effect)) {
+	for _, w := range r.windows {
+		if w.link.Site == site {
+			w.tell(report.Tree, report, deliver)
+		}
+	}
 }
 
 // The methods from here on are the manager's.

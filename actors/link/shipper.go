@@ -88,6 +88,11 @@ func (s *Shipper) Step(now time.Time, message proto.Message) {
 		} else {
 			s.retry(reason)
 		}
+	case *messages.ReceiverReport:
+		// An idle shipper would never learn of the conflict, so nobody could decide it at this site.
+		if s.stage == accepted {
+			s.retry("")
+		}
 	case *messages.LinkTraffic:
 		if attempt := m.Message.Attempt; attempt == s.attempts || attempt == 0 {
 			s.receive(m.Message)

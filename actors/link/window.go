@@ -5,6 +5,8 @@ import (
 	"maps"
 	"slices"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/heliograph-kv/heliograph/actors/rules"
 	"github.com/heliograph-kv/heliograph/messages"
 )
@@ -93,9 +95,9 @@ func (w *window) treesChanged(trees []string, deliver func(rules.Effect)) (allKn
 	return allKnown
 }
 
-func (w *window) receive(traffic *messages.LinkTraffic, deliver func(rules.Effect)) {
-	if s := w.slots[traffic.Message.Tree]; s != nil && s.turn != absent {
-		deliver(rules.Effect{To: rules.Child, Address: s.shipper, Message: traffic})
+func (w *window) tell(tree string, message proto.Message, deliver func(rules.Effect)) {
+	if s := w.slots[tree]; s != nil && s.turn != absent {
+		deliver(rules.Effect{To: rules.Child, Address: s.shipper, Message: message})
 	}
 }
 

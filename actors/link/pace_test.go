@@ -43,3 +43,38 @@ func TestShipperObeysAReceiverWhoseCommitsAreSlow(t *testing.T) {
 		t.Fatalf("after a quick commit it got %d, and not all the rest", records)
 	}
 }
+
+func TestALinkKeepsUpWithSmallWritesThoughItsReceiverCommitsSlowly(t *testing.T) {
+	const rounds, writesInARound = 5, 2 * maxInFlight
+	p := newPair(t, "*")
+	p.east.startTrees(1)
+	p.west.delay = isStep
+	for range rounds {
+		for range writesInARound {
+			p.east.write("t0", 1, 1)
+			p.settle()
+		}
+		if len(p.west.delayed) > maxInFlight {
+			t.Fatalf("%d shipments are being committed", len(p.west.delayed))
+		}
+		steps := p.west.delayed
+		p.west.delayed = nil
+		for _, step := range steps {
+			p.west.perform(step)
+		}
+		p.settle()
+	}
+	if behind := 1 + rounds*writesInARound - p.west.tree("t0").applied; behind > writesInARound {
+		t.Fatalf("the link is %d writes behind", behind)
+	}
+}
+
+func TestAReceiverCommitsFewLargeShipmentsAtOnce(t *testing.T) {
+	p := newPair(t, "*")
+	p.east.startTrees(1)
+	p.west.delay = isStep
+	p.east.write("t0", 10*frameBytes/1000, 1000)
+	if p.settle(); len(p.west.delayed) != 3 {
+		t.Fatalf("%d shipments are being committed", len(p.west.delayed))
+	}
+}

@@ -14,8 +14,9 @@ import (
 )
 
 const (
-	// maxCommitting keeps a link's backlog from queueing ahead of the site's own writers.
-	maxCommitting = 3
+	// maxCommittingBytes keeps a link's backlog from queueing ahead of the site's own writers.
+	// It lets in three full frames, or many small ones, which then share an entry of the log.
+	maxCommittingBytes = 5 * frameBytes / 2
 	// A receiver whose commits take this long asks for less.
 	loadedAfter        = 250 * time.Millisecond
 	loadedBatchRecords = 256
@@ -28,8 +29,9 @@ type Receiver struct {
 	encoder codec.Encoder
 
 	// waiting is bounded by the shipper's window, and still compressed.
-	waiting    []*messages.LinkMessage
-	committing map[uint64]commit
+	waiting         []*messages.LinkMessage
+	committing      map[uint64]commit
+	committingBytes int
 	// refused is an attempt that has failed, whose later shipments are of no use.
 	refused uint64
 	loaded  bool
@@ -49,6 +51,7 @@ func newReceiver(c child, encoder codec.Encoder) *Receiver {
 type commit struct {
 	*messages.LinkMessage
 	since time.Time
+	bytes int
 }
 
 // Step implements rules.Machine.
@@ -60,6 +63,7 @@ func (r *Receiver) Step(now time.Time, message proto.Message) {
 	case *messages.Reply:
 		if done, ok := r.committing[m.Id]; ok {
 			delete(r.committing, m.Id)
+			r.committingBytes -= done.bytes
 			r.loaded = now.Sub(done.since) >= loadedAfter
 			r.committed(done.LinkMessage, m)
 		}
@@ -69,7 +73,7 @@ func (r *Receiver) Step(now time.Time, message proto.Message) {
 // Flush implements rules.Machine.
 func (r *Receiver) Flush(now time.Time) []rules.Effect {
 	r.now = now
-	for len(r.waiting) > 0 && len(r.committing) < maxCommitting {
+	for len(r.waiting) > 0 && len(r.committing) < maxInFlight && r.committingBytes < maxCommittingBytes {
 		m := r.waiting[0]
 		// The answer to a hello must have the cursor that all before it lead to.
 		if m.GetTreeHello() != nil && len(r.committing) > 0 {
@@ -126,7 +130,9 @@ func (r *Receiver) lookUp(key []byte) ([]byte, bool, error) {
 }
 
 func (r *Receiver) commit(m *messages.LinkMessage, step *messages.LinkStep) {
-	r.committing[r.submit(step)] = commit{m, r.now}
+	bytes := step.SizeVT()
+	r.committing[r.submit(step)] = commit{m, r.now, bytes}
+	r.committingBytes += bytes
 }
 
 func (r *Receiver) greet(hello *messages.LinkMessage, mayPair bool) {

@@ -12,6 +12,9 @@ const (
 	// A frame is full at either; one record more may take it past the bytes.
 	frameBytes   = 256 << 10
 	frameRecords = 4096
+	// With so many shipments unanswered, writes wait in the feed and go together. Otherwise
+	// small ones could fill the window at a receiver that is slow to commit.
+	maxInFlight = 256
 	// A shipment with no records only moves the cursor or brings a mark, and costs
 	// the other site a commit. It waits this long, or for this much to skip.
 	lazyEvery = 200 * time.Millisecond
@@ -33,7 +36,9 @@ func (s *Shipper) ship() {
 	if st.pace == holding || st.restIfWithin(s.terms.pause, s.now) {
 		return
 	}
-	st.proceed()
+	if st.proceed(); st.isFull() {
+		return
+	}
 	if len(st.backlog) == 0 {
 		switch page := must(s.Source.ReadFeed(s.tree, st.position, frameBytes)); {
 		case page.Mode != st.own.Mode:

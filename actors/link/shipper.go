@@ -252,7 +252,7 @@ func (s *Shipper) report() {
 		if shipping.Acknowledged, report.OldestStamp = st.progress(); !st.seeded() {
 			shipping.State, shipping.Acknowledged = messages.LinkState_LINK_SEEDING, 0
 		}
-		report.InFlightBytes, report.WantsPermit = st.inFlightBytes(), st.pace == ready
+		report.InFlightBytes, report.WantsPermit = st.inFlightBytes(), st.pace == ready && !st.isFull()
 	}
 	if s.blocked != "" {
 		shipping.State = messages.LinkState_LINK_BLOCKED

@@ -121,6 +121,8 @@ func (st *stream) reachHead() { st.phase, st.scanKey, st.pace = following, nil, 
 
 func (st *stream) proceed() { st.pace = ready }
 
+func (st *stream) isFull() bool { return len(st.inFlight) >= maxInFlight }
+
 // restIfWithin rests for what is left of a gap after the last shipment, and reports whether any is.
 func (st *stream) restIfWithin(gap time.Duration, now time.Time) bool {
 	if st.sequence == 0 || now.Sub(st.sentAt) >= gap {

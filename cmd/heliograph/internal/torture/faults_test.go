@@ -106,7 +106,10 @@ func (s *site) awaitService(victim *node) (serves bool) {
 // awaitShipping requires the link to find its way around a victim, which may be silent and not gone.
 func (s *site) awaitShipping(victim *node) {
 	for _, from := range []*site{s, s.other} {
-		s.await("the link from "+from.name+" works in spite of "+victim.name, func(ctx context.Context) error {
+		s.await("the link from "+from.name+" works in spite of "+victim.name, func(context.Context) error {
+			// A slow node may carry less than the clients write, so a later attempt would only have more to wait for.
+			ctx, cancel := context.WithTimeout(s.ctx, patience)
+			defer cancel()
 			return from.client.WaitLink(ctx, from.other.name)
 		})
 	}

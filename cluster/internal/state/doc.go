@@ -42,7 +42,7 @@
 //	05 site               LinkSettings
 //	06 id                 StoredDictionary
 //	07 name name number   an encoded Record of a tree, prepared by a site
-//	08 deadline name key  empty: a key that may expire then
+//	08 deadline name key  a key that may expire then: empty, or the last pause as a varint if it was put off
 //	09 name position row  StoredGrave
 //	0a lease              StoredLease
 //	0b lease 00 name key  empty: a key that goes with the lease

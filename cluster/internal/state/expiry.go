@@ -18,6 +18,8 @@ type listing struct {
 	deadline uint64
 	tree     string
 	key      []byte
+	// pause is how long an overdue key of a received tree was last put off, or 0.
+	pause uint64
 }
 
 func appendListing(dst []byte, deadline uint64, tree string, key []byte) []byte {
@@ -36,13 +38,14 @@ func (a *applier) eachListing(from, before []byte, visit func(listing) (more boo
 	if before == nil {
 		rows.Upper = []byte{spaceExpiry + 1}
 	}
-	return a.batch.Each(rows, func(row, _ []byte) (bool, error) {
+	return a.batch.Each(rows, func(row, value []byte) (bool, error) {
 		row = bytes.Clone(row)
 		name, key, ok := cutName(row[min(9, len(row)):])
 		if !ok {
 			return false, store.Malformed(errors.New("an expiry has no tree"))
 		}
-		return visit(listing{row, deadlineOf(row), name, key})
+		pause, _ := binary.Uvarint(value)
+		return visit(listing{row, deadlineOf(row), name, key, pause})
 	})
 }
 
@@ -51,7 +54,7 @@ func (a *applier) scheduleExpiry(t *tree, key []byte, deadline uint64, valueByte
 	if a.level == messages.FirstLevel {
 		a.meta.Expiry = nil
 	} else {
-		a.noteListing(t, listing{a.key, deadline, t.name, key}, valueBytes)
+		a.noteListing(t, listing{row: a.key, deadline: deadline, tree: t.name, key: key}, valueBytes)
 	}
 	if a.meta.NextExpiry == 0 || deadline < a.meta.NextExpiry {
 		a.meta.NextExpiry = deadline
@@ -98,7 +101,7 @@ func (a *applier) expireListed(l listing) (valueBytes int, err error) {
 	switch due := deadline == l.deadline || (a.level > messages.FirstLevel && deadline != 0 && deadline < l.deadline); {
 	case err != nil || !due:
 	case a.isReceived(l.tree) && !stored.Doomed:
-		err = a.awaitExpiry(l, deadline)
+		err = a.awaitExpiry(l)
 	default:
 		err = a.expireValue(t, l.key, stored, valueBytes)
 	}

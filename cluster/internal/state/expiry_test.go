@@ -119,3 +119,23 @@ func TestASmallBacklogAmongALargeOneTakesFewRounds(t *testing.T) {
 		t.Errorf("%d keys are left", left)
 	}
 }
+
+func TestANewWriterSoonExpiresAKeyThatOnlyItsClockMadeLongOverdue(t *testing.T) {
+	if messages.Level(roster.Level) == messages.FirstLevel {
+		t.Skip("no one-way tree is ever stored in format 1")
+	}
+	east, west := linkedPair(t)
+	east.level, west.level = 2, 2
+	setLink := func(link *messages.LinkSettings) {
+		change := &messages.LinkChange{Change: &messages.LinkChange_Add{Add: link}}
+		wantEqual(t, west.step(&messages.LinkStep{Step: &messages.LinkStep_Change{Change: change}}), messages.Code_OK)
+	}
+	setLink(&messages.LinkSettings{Site: "east", Receive: []string{"t"}})
+	east.write(start, in("t", brief("k", minute)))
+	east.ship(west, everything)
+	west.doChores(start + 60*minute)
+	wantEqual(t, west.value("k") != "absent", true)
+	setLink(&messages.LinkSettings{Site: "east", Trees: []string{"t"}})
+	west.doChores(start + 60*minute + 2*lookAheadNanos)
+	wantEqual(t, west.value("k"), "absent")
+}

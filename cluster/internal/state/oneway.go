@@ -1,6 +1,7 @@
 package state
 
 import (
+	"encoding/binary"
 	"fmt"
 	"slices"
 	"strings"
@@ -138,11 +139,12 @@ func (a *applier) noteDelivered(t *tree, p *messages.Pairing, before uint64) {
 
 // awaitExpiry lists an overdue key of a received tree again, in case this site comes to write the
 // tree before the other's expiry arrives. It looks ever less often, since the link may be down.
-func (a *applier) awaitExpiry(l listing, deadline uint64) error {
-	now := a.entry.Stamp
-	again := now + min(max((now-deadline)/4, lookAheadNanos), maxExpiryPauseNanos)
+// The pause grows with each look and not with the deadline's age, which a wrong clock would inflate.
+func (a *applier) awaitExpiry(l listing) error {
+	pause := min(max(l.pause+l.pause/4, lookAheadNanos), maxExpiryPauseNanos)
+	again := a.entry.Stamp + pause
 	if progress := a.expiryProgress(); len(progress.Front) == 0 || again <= deadlineOf(progress.Front) {
 		progress.Front = listingsFrom(again)
 	}
-	return a.batch.Set(appendListing(nil, again, l.tree, l.key), nil)
+	return a.batch.Set(appendListing(nil, again, l.tree, l.key), binary.AppendUvarint(nil, pause))
 }

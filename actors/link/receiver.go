@@ -50,8 +50,8 @@ func newReceiver(c child, encoder codec.Encoder) *Receiver {
 // commit is a message whose step is in the log.
 type commit struct {
 	*messages.LinkMessage
-	since time.Time
-	bytes int
+	since  time.Time
+	weight int
 }
 
 // Step implements rules.Machine.
@@ -63,7 +63,7 @@ func (r *Receiver) Step(now time.Time, message proto.Message) {
 	case *messages.Reply:
 		if done, ok := r.committing[m.Id]; ok {
 			delete(r.committing, m.Id)
-			r.committingBytes -= done.bytes
+			r.committingBytes -= done.weight
 			r.loaded = now.Sub(done.since) >= loadedAfter
 			r.committed(done.LinkMessage, m)
 		}
@@ -101,10 +101,10 @@ func (r *Receiver) take(m *messages.LinkMessage) {
 	case *messages.LinkMessage_TreeHello:
 		r.greet(m, true)
 	case *messages.LinkMessage_Shipment:
-		if delivery, err := r.unpack(m); err != nil {
+		if delivery, weight, err := r.unpack(m); err != nil {
 			r.refuse(m, err)
 		} else {
-			r.commit(m, &messages.LinkStep{Step: &messages.LinkStep_Delivery{Delivery: delivery}})
+			r.commit(m, &messages.LinkStep{Step: &messages.LinkStep_Delivery{Delivery: delivery}}, weight)
 		}
 	case *messages.LinkMessage_Manifest:
 		if held, err := codec.AnswerManifest(body.Manifest, r.lookUp); err != nil {
@@ -116,7 +116,7 @@ func (r *Receiver) take(m *messages.LinkMessage) {
 		if _, err := codec.AcceptOffer(body.Offer); err != nil {
 			r.reply(m, r.acknowledge(nil, err))
 		} else {
-			r.commit(m, &messages.LinkStep{Step: &messages.LinkStep_Dictionary{Dictionary: &messages.StoredDictionary{Id: body.Offer.Id, Data: body.Offer.Data}}})
+			r.commit(m, &messages.LinkStep{Step: &messages.LinkStep_Dictionary{Dictionary: &messages.StoredDictionary{Id: body.Offer.Id, Data: body.Offer.Data}}}, len(body.Offer.Data))
 		}
 	default:
 		r.refuse(m, fmt.Errorf("%w: %s does not know this message", codec.ErrUnsupported, r.Site))
@@ -129,10 +129,9 @@ func (r *Receiver) lookUp(key []byte) ([]byte, bool, error) {
 	return found.GetValue(), found != nil, nil
 }
 
-func (r *Receiver) commit(m *messages.LinkMessage, step *messages.LinkStep) {
-	bytes := step.SizeVT()
-	r.committing[r.submit(step)] = commit{m, r.now, bytes}
-	r.committingBytes += bytes
+func (r *Receiver) commit(m *messages.LinkMessage, step *messages.LinkStep, weight int) {
+	r.committing[r.submit(step)] = commit{m, r.now, weight}
+	r.committingBytes += weight
 }
 
 func (r *Receiver) greet(hello *messages.LinkMessage, mayPair bool) {
@@ -146,7 +145,7 @@ func (r *Receiver) greet(hello *messages.LinkMessage, mayPair bool) {
 	case accord.conflict != "":
 		refusal, r.undecided = errors.New(accord.conflict), true
 	case accord.pair != nil && mayPair:
-		r.commit(hello, &messages.LinkStep{Step: &messages.LinkStep_Pair{Pair: accord.pair}})
+		r.commit(hello, &messages.LinkStep{Step: &messages.LinkStep_Pair{Pair: accord.pair}}, 0)
 		return
 	case accord.pair != nil:
 		refusal = codec.ErrWrongCursor

@@ -2,6 +2,7 @@ package actors
 
 import (
 	"log/slog"
+	"slices"
 	"sync"
 	"time"
 
@@ -49,6 +50,9 @@ func Start(life *Life, network Network, host Host) *Node {
 	// Each dead letter's throttle starts a goroutine that lives this long.
 	config.DeadLetterThrottleInterval = time.Microsecond
 	n := &Node{system: actor.NewActorSystemWithConfig(config), host: host, stop: make(chan struct{})}
+	// The registry begins with 32,768 maps, which take 4 MiB and which every collection must scan. 32 are enough.
+	registry := n.system.ProcessRegistry.LocalPIDs
+	registry.LocalPIDs = slices.Clone(registry.LocalPIDs[:1])
 	n.links, n.deliver = life.Machines[rules.Links].(rules.Router), n.deliverRouted
 	n.system.ProcessRegistry.RegisterAddressResolver(func(*actor.PID) (actor.Process, bool) {
 		return remote{network}, true

@@ -9,10 +9,10 @@ import (
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/heliograph-kv/heliograph/cluster/internal/service"
-	"google.golang.org/grpc/status"
 )
 
 const (

@@ -11,7 +11,10 @@ const (
 	MaxListedHolds  = 5
 )
 
-// leasedLock is how the value of a lock that is held by a lease begins: a session's name, and a token.
+// WithHolder returns the value of a lock that is held by a lease.
+func WithHolder(token []byte, holder string) []byte { return append(token, " "+holder...) }
+
+// leasedLock is how such a value begins: a session's name and a random text, which make the token.
 var leasedLock = regexp.MustCompile(`^[A-Z2-7]{39} `)
 
 // HolderOf returns the name in a lock's value, if that is what the value is.

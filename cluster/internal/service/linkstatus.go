@@ -23,8 +23,9 @@ func addLinks(status *kv.Status, report *messages.LinkReport) {
 		if trees := local[site.Site]; trees > 0 {
 			site.Trees[kv.LinkLocal] = trees
 		}
-		if status.LinkedSites = append(status.LinkedSites, site); total.Warning() != "" {
-			status.Warnings = append(status.Warnings, total.Warning())
+		status.LinkedSites = append(status.LinkedSites, site)
+		if warning := total.Warning(); warning != "" {
+			status.Warnings = append(status.Warnings, warning)
 		}
 	}
 }

@@ -97,7 +97,7 @@ func (s *Session) Acquire(ctx context.Context, tree string, key []byte, lease ui
 		return model.Result{}, fmt.Errorf("%w: the wait is %v; it cannot be negative", model.ErrInvalid, wait)
 	}
 	l := s.newLock(tree, key, 0)
-	l.Token, l.lease = append(l.Token, " "+holder...), lease
+	l.Token, l.lease = model.WithHolder(l.Token, holder), lease
 	err := l.try(ctx)
 	if err = s.unlessEnded(ctx, lease, err); wait > 0 && errors.Is(err, model.ErrLocked) {
 		waiting, cancel := context.WithTimeout(ctx, wait)

@@ -24,27 +24,33 @@ func infoOf(lease *messages.StoredLease, clock *messages.LeaseClock) *messages.L
 	return &messages.LeaseInfo{Ttl: lease.Ttl, Remaining: end - min(end, clock.Now), Keys: lease.Members + lease.HistoryKeys, Owner: lease.Owner}
 }
 
-// listLeases returns the ids of an owner's leases, or of all.
-func listLeases(v store.View, owner string) (ids []uint64, err error) {
-	err = readAll(v.Reader, spaceLeases, func(id string, lease *messages.StoredLease) {
-		if len(id) == 8 && (owner == "" || owner == lease.Owner) {
-			ids = append(ids, binary.BigEndian.Uint64([]byte(id)))
-		}
-	})
-	return ids, err
-}
-
-// describeLeases returns a page of leases, in the order of their ids.
-func (s *State) describeLeases(v store.View, clock *messages.LeaseClock, query *messages.LeaseQuery) (page []*messages.ListedLease, err error) {
+// eachLease passes on the leases that a query asks for, in the order of their ids, while more are wanted.
+func eachLease(v store.View, query *messages.LeaseQuery, take func(id uint64, lease *messages.StoredLease) (more bool)) error {
 	leases := store.Prefixed([]byte{spaceLeases})
 	leases.Lower = append(leaseKey(query.After), 0)
-	err = v.Each(leases, func(id, row []byte) (bool, error) {
+	return v.Each(leases, func(id, row []byte) (bool, error) {
 		lease := new(messages.StoredLease)
 		if err := lease.UnmarshalVT(row); err != nil || len(id) != 8 || (query.Owner != "" && query.Owner != lease.Owner) {
 			return true, store.Malformed(err)
 		}
-		page = append(page, &messages.ListedLease{Id: binary.BigEndian.Uint64(id), Info: infoOf(lease, clock)})
-		return len(page) < int(query.Limit), nil
+		return take(binary.BigEndian.Uint64(id), lease), nil
+	})
+}
+
+// listLeases returns only the ids, and so needs no pages.
+func listLeases(v store.View, query *messages.LeaseQuery) (ids []uint64, err error) {
+	err = eachLease(v, query, func(id uint64, _ *messages.StoredLease) bool {
+		ids = append(ids, id)
+		return true
+	})
+	return ids, err
+}
+
+// describeLeases returns a page of leases.
+func (s *State) describeLeases(v store.View, clock *messages.LeaseClock, query *messages.LeaseQuery) (page []*messages.ListedLease, err error) {
+	err = eachLease(v, query, func(id uint64, lease *messages.StoredLease) bool {
+		page = append(page, &messages.ListedLease{Id: id, Info: infoOf(lease, clock)})
+		return len(page) < int(query.Limit)
 	})
 	for _, listed := range page {
 		if err == nil {

@@ -29,7 +29,7 @@ func (s *State) Lookup(request *messages.LookupRequest) (*messages.Lookup, error
 			if err == nil && request.Leases.GetLimit() > 0 {
 				found.ListedLeases, err = s.describeLeases(v, meta.Leases, request.Leases)
 			} else if err == nil && request.Leases != nil {
-				found.Leases, err = listLeases(v, request.Leases.Owner)
+				found.Leases, err = listLeases(v, request.Leases)
 			}
 			if err == nil && request.Conflicts != nil {
 				found.Conflicts, err = findConflicts(v.Reader, request.Conflicts)

@@ -3,6 +3,7 @@ package sim
 import (
 	"crypto/sha256"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/heliograph-kv/heliograph/messages"
@@ -87,15 +88,22 @@ func (s *site) unlink() {
 
 // resolve decides for one link that waits for an operator, if there is any.
 func (s *site) resolve() {
-	if p := s.primary(); p != nil {
-		decision := &messages.Resolution{Site: s.otherSite().name, Discard: s.chance(40)}
-		change := &messages.LinkChange{Change: &messages.LinkChange_Resolve{Resolve: decision}}
-		p.call(&messages.Call{Request: &messages.Call_LinkChange{LinkChange: change}}, time.Second, func(reply *messages.Reply) {
-			if reply.Code == messages.Code_OK {
-				s.strike(s.name, "conflict resolved", decision)
-			}
-		})
+	if s.primary() != nil {
+		s.decide(&messages.Resolution{Site: s.otherSite().name, Discard: s.chance(40)})
 	}
+}
+
+func (s *site) decide(decision *messages.Resolution) {
+	change := &messages.LinkChange{Change: &messages.LinkChange_Resolve{Resolve: decision}}
+	s.primary().call(&messages.Call{Request: &messages.Call_LinkChange{LinkChange: change}}, time.Second, func(reply *messages.Reply) {
+		switch {
+		case reply.Code == messages.Code_OK:
+			s.strike(s.name, "conflict resolved", decision)
+		case strings.Contains(reply.Reason, "discard one copy") && s.primary() != nil:
+			// An operator would do as told. Left to chance, a rare run never discards the right copy.
+			s.decide(&messages.Resolution{Site: decision.Site, Discard: true})
+		}
+	})
 }
 
 // beginAftermath takes what the sites have agreed on as the truth, and starts the

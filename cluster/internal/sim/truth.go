@@ -19,6 +19,8 @@ type truth struct {
 	members map[place]bool
 	// scanned has the twins' values that a seed has shipped one by one.
 	scanned map[string]bool
+	// goneEarly has the values that some site deleted or replaced before every link was added.
+	goneEarly map[string]bool
 }
 
 type place struct{ tree, key, member string }
@@ -30,7 +32,10 @@ type version struct {
 }
 
 func newTruth() truth {
-	return truth{latest: map[place]version{}, sums: map[place]int64{}, members: map[place]bool{}, scanned: map[string]bool{}}
+	return truth{
+		latest: map[place]version{}, sums: map[place]int64{}, members: map[place]bool{},
+		scanned: map[string]bool{}, goneEarly: map[string]bool{},
+	}
 }
 
 func isLoose(key []byte) bool { return strings.HasPrefix(string(key), looseKey) }
@@ -173,10 +178,16 @@ func (n *node) checkShared(changed []string) {
 				n.fail("%s counts %d under %s, which is more than was added", n.name, row.Count, row.Key)
 			}
 			for _, value := range uniqueValues(t.mode, row) {
-				if was, seen := before.present[value]; seen && !was {
+				if was, seen := before.present[value]; seen && !was && !n.truth.goneEarly[value] {
 					n.fail("%s has come back in %s at %s, after it was deleted or replaced", value, t.name, n.site.name)
 				}
 				now.present[value] = true
+			}
+		}
+		// The late link may bring such a value back to this site, which then ships it to the others.
+		for value := range before.present {
+			if _, kept := now.present[value]; !kept {
+				n.truth.goneEarly[value] = true
 			}
 		}
 		n.sightings[t.name] = now

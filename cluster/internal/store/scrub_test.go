@@ -2,11 +2,24 @@ package store
 
 import (
 	"errors"
+	"slices"
 	"strings"
 	"testing"
 
+	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"github.com/heliograph-kv/heliograph/actors/eventually"
 )
+
+// awaitTableStats waits until Pebble has read its new tables, since damage that it meets there fails the store.
+func (s *subject) awaitTableStats() {
+	eventually.Holds(s.t, "each table has its statistics", func() bool {
+		levels, err := s.db.SSTables()
+		check(s.t, err)
+		return !slices.ContainsFunc(slices.Concat(levels...), func(table pebble.SSTableInfo) bool { return table.TableStats.NumEntries == 0 })
+	})
+}
 
 func TestACheckFindsAFlippedBitAnywhereAndFailsNothing(t *testing.T) {
 	inEachFormat(t, func(t *testing.T) {
@@ -14,6 +27,9 @@ func TestACheckFindsAFlippedBitAnywhereAndFailsNothing(t *testing.T) {
 		s := open(t, fs)
 		s.write(noise(rng, 300, 400))
 		check(t, s.tryCompact())
+		// A store reads its meta back after each flush, and one that has just opened has made none.
+		s.restart()
+		s.awaitTableStats()
 		unpaced := func(int) error { return nil }
 		check(t, s.CheckFiles(unpaced))
 		names, err := s.liveFiles()

@@ -148,7 +148,7 @@ func TestALongTransactionWaitsForTheBudgetOfOperations(t *testing.T) {
 	must(0, comparing(t.Context(), service.FewOps))
 	brief, cancel := context.WithTimeout(t.Context(), 300*time.Millisecond)
 	defer cancel()
-	wantError(t, comparing(brief, service.FewOps+1), "DeadlineExceeded")
+	wantTimeout(t, comparing(brief, service.FewOps+1))
 	for i := range others {
 		others[i].Close()
 	}

@@ -34,6 +34,14 @@ func wantError(t *testing.T, err error, text string) {
 	}
 }
 
+// wantTimeout takes either end's word for it, since the node is told the call's deadline and may notice it first.
+func wantTimeout(t *testing.T, err error) {
+	t.Helper()
+	if !strings.Contains(fmt.Sprint(err), "request timed out") {
+		wantError(t, err, "DeadlineExceeded")
+	}
+}
+
 // client has a connection of its own.
 type client struct {
 	t    *testing.T

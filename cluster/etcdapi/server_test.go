@@ -196,7 +196,7 @@ func TestANodeThatHasJustStartedShowsNoRevisionUntilItHasCaughtUp(t *testing.T) 
 	brief, cancel := context.WithTimeout(t.Context(), 300*time.Millisecond)
 	defer cancel()
 	_, err := pb.NewMaintenanceClient(c.conn).Status(brief, new(pb.StatusRequest))
-	wantError(t, err, "DeadlineExceeded")
+	wantTimeout(t, err)
 
 	for _, node := range site.Nodes() {
 		if node != mirror {

@@ -108,7 +108,8 @@ func TestTreeWithTwoModesBlocksOnlyItself(t *testing.T) {
 	if w.metric(`heliograph_link_state{peer="east",state="blocked",tree="counters"}`) != 1 || strings.Count(west.log.String(), "tree blocked") != 1 {
 		t.Fatal("the block lacks its metric, or its one line in the log")
 	}
-	if err := w.node().ResolveLink(west.ctx(), "east", kv.Merge); !errors.Is(err, kv.ErrRefused) {
+	// The simulator's operator acts on these words.
+	if err := w.node().ResolveLink(west.ctx(), "east", kv.Merge); !errors.Is(err, kv.ErrRefused) || !strings.Contains(err.Error(), "discard one copy") {
 		t.Fatalf("merging two modes got %v", err)
 	}
 	must(t, w.node().ResolveLink(west.ctx(), "east", kv.DiscardLocal, "counters"))

@@ -146,9 +146,7 @@ func TestALongTransactionWaitsForTheBudgetOfOperations(t *testing.T) {
 		return err
 	}
 	must(0, comparing(t.Context(), service.FewOps))
-	brief, cancel := context.WithTimeout(t.Context(), 300*time.Millisecond)
-	defer cancel()
-	wantTimeout(t, comparing(brief, service.FewOps+1))
+	wantTimeout(t, func(brief context.Context) error { return comparing(brief, service.FewOps+1) })
 	for i := range others {
 		others[i].Close()
 	}

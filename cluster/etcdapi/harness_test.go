@@ -1,11 +1,15 @@
 package etcdapi
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	"go.uber.org/goleak"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
@@ -34,10 +38,17 @@ func wantError(t *testing.T, err error, text string) {
 	}
 }
 
-// wantTimeout takes either end's word for it, since the node is told the call's deadline and may notice it first.
-func wantTimeout(t *testing.T, err error) {
+// wantTimeout checks that a call waits out its deadline. The node is told the deadline too, and may notice it first.
+func wantTimeout(t *testing.T, call func(context.Context) error) {
 	t.Helper()
-	if !strings.Contains(fmt.Sprint(err), "request timed out") {
+	deadline := time.Now().Add(300 * time.Millisecond)
+	brief, cancel := context.WithDeadline(t.Context(), deadline)
+	defer cancel()
+	err := call(brief)
+	if left := time.Until(deadline); left > 0 {
+		t.Errorf("got %v with %v left, want the call to wait", err, left)
+	}
+	if !errors.Is(err, rpctypes.ErrGRPCTimeout) {
 		wantError(t, err, "DeadlineExceeded")
 	}
 }

@@ -193,10 +193,10 @@ func TestANodeThatHasJustStartedShowsNoRevisionUntilItHasCaughtUp(t *testing.T) 
 	}
 	mirror.Restart()
 	c := dial(t, serve(t, mirror.Embedded()))
-	brief, cancel := context.WithTimeout(t.Context(), 300*time.Millisecond)
-	defer cancel()
-	_, err := pb.NewMaintenanceClient(c.conn).Status(brief, new(pb.StatusRequest))
-	wantTimeout(t, err)
+	wantTimeout(t, func(brief context.Context) error {
+		_, err := pb.NewMaintenanceClient(c.conn).Status(brief, new(pb.StatusRequest))
+		return err
+	})
 
 	for _, node := range site.Nodes() {
 		if node != mirror {

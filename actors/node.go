@@ -51,6 +51,7 @@ func Start(life *Life, network Network, host Host) *Node {
 	config.DeadLetterThrottleInterval = time.Microsecond
 	n := &Node{system: actor.NewActorSystemWithConfig(config), host: host, stop: make(chan struct{})}
 	// The registry begins with 32,768 maps, which take 4 MiB and which every collection must scan. 32 are enough.
+	// That unlists the dead letters and the event stream, which the system holds itself and nothing here calls by name.
 	registry := n.system.ProcessRegistry.LocalPIDs
 	registry.LocalPIDs = slices.Clone(registry.LocalPIDs[:1])
 	n.links, n.deliver = life.Machines[rules.Links].(rules.Router), n.deliverRouted

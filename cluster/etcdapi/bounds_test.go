@@ -52,6 +52,30 @@ func TestStalledReadersLoseTheirConnectionWhenOthersNeedTheMemory(t *testing.T) 
 	wantError(t, err, "Unavailable")
 }
 
+func TestAWatchThatWaitsForMemoryMissesNothing(t *testing.T) {
+	server := serveAlone(t)
+	c := dial(t, server)
+	const keys, valueBytes, budget = 20, 100 << 10, 64 << 20
+	c.fill(keys, valueBytes)
+	c.fill(keys, valueBytes)
+	other := server.service.Identify(service.Credentials{})
+	defer other.Close()
+	must(0, other.HoldReply(budget))
+	stream := c.watchAll(&pb.WatchCreateRequest{StartRevision: 2, PrevKv: true})
+	eventually.Holds(t, "the watch to wait", server.service.RepliesAreAwaited)
+
+	// That leaves room for one page at a time.
+	must(0, other.HoldReply(budget-1<<20))
+	for next := int64(2); next < 2+2*keys; {
+		for _, event := range must(stream.Recv()).Events {
+			if event.Kv.ModRevision != next || len(event.Kv.Value) != valueBytes || (len(event.PrevKv.GetValue()) == valueBytes) != (next >= 2+keys) {
+				t.Fatalf("for revision %d came %d, with %d bytes and %d before", next, event.Kv.ModRevision, len(event.Kv.Value), len(event.PrevKv.GetValue()))
+			}
+			next++
+		}
+	}
+}
+
 func TestAReplyIsBounded(t *testing.T) {
 	if testing.Short() {
 		t.Skip("it reads over 256 MiB")

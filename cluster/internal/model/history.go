@@ -120,6 +120,8 @@ type ChangeQuery struct {
 	Before Moment
 	// KeysOnly leaves out all but the keys and the moments. Previous asks what each key had before the revision.
 	KeysOnly, Previous bool
+	// RoomBytes is where values stop being read, unless it is zero.
+	RoomBytes int
 }
 
 // Change is one change to a history tree. A delete's entry has only the key and the revision.
@@ -136,7 +138,9 @@ type ChangePage struct {
 	Next      Moment
 	Revisions *messages.Revisions
 	// Gone is set if the changes at the query's moment are no longer kept.
-	Gone      bool
+	Gone bool
+	// Unread is set if the page would not fit the query's room. It is then empty, and its size is the room that it needs.
+	Unread    bool
 	SizeBytes int
 }
 

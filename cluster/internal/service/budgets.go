@@ -187,6 +187,15 @@ func (c *Caller) HoldReply(sizeBytes int64) error {
 	return c.service.budgets.replies.resize(&c.held.replyBytes, sizeBytes)
 }
 
+// roomForReply is the most that [Caller.HoldReply] would allow now, or 0 if it would allow any size.
+func (c *Caller) roomForReply() int {
+	if c.host || c.held.gathers {
+		return 0
+	}
+	b := &c.service.budgets.replies
+	return int(max(SmallMessageBytes, c.held.replyBytes+max(0, b.limit-b.used.Load())))
+}
+
 // admitStream is Admit for a scan or a backup. The caller keeps its slot until it is
 // closed, because the front may still be sending what was read.
 func (c *Caller) admitStream(ctx context.Context, operation Operation) error {

@@ -6,6 +6,9 @@ import (
 	"github.com/heliograph-kv/heliograph/cluster/internal/model"
 )
 
+// copiesOfAPage wait for a client: the page itself, and its encoding.
+const copiesOfAPage = 2
+
 // Following is a caller's watch on a history tree, in which the caller reads the changes that it
 // wants at its own pace. It reads the node's own copy, and takes one of the node's slots for watches.
 type Following struct {
@@ -41,11 +44,16 @@ func (f *Following) Changes(ctx context.Context, query model.ChangeQuery) (*mode
 		return nil, err
 	}
 	return buildReply(c.charged(ctx), c.service.budgets.changes.all, func() (*model.ChangePage, int, error) {
+		// Thousands of watches that each read a page only to drop it would outrun the collector.
+		query.RoomBytes = c.roomForReply() / copiesOfAPage
 		page, err := c.service.config.Node.Changes(query)
 		if err != nil {
 			return nil, 0, nodeError(err)
 		}
-		return page, 2 * page.SizeBytes, nil // The page and its encoding both wait for the client.
+		if page.Unread {
+			return nil, copiesOfAPage * page.SizeBytes, errBusy
+		}
+		return page, copiesOfAPage * page.SizeBytes, nil
 	})
 }
 

@@ -30,6 +30,9 @@ func (s *State) ReadChanges(query model.ChangeQuery) (*model.ChangePage, error) 
 	if err != nil {
 		return nil, err
 	}
+	if page.Unread {
+		page.Changes, page.Next = nil, query.From
+	}
 	return page, nil
 }
 
@@ -82,11 +85,15 @@ func (r changeReader) add(at model.Moment, c *messages.JournalChange) (err error
 	return err
 }
 
-// latestThrough returns what a key had just after a change, or nil if it was absent.
+// latestThrough returns what a key had just after a change, or nil if it was absent. A value with no room is only counted.
 func (r changeReader) latestThrough(key []byte, at model.Moment) (*messages.KeyValue, error) {
 	suffix := versionSuffix(nil, key, at)
 	if !r.versions.From(suffix) || !bytes.HasPrefix(r.versions.Suffix(), suffix[:len(suffix)-momentBytes]) || r.versions.RowBytes() == 0 {
 		return nil, nil
+	}
+	if sizeBytes := r.page.SizeBytes + r.versions.RowBytes(); r.RoomBytes > 0 && sizeBytes > r.RoomBytes {
+		r.page.Unread, r.page.SizeBytes = true, sizeBytes
+		return &messages.KeyValue{Key: key, Time: uint64(at.Revision)}, nil
 	}
 	return versionAt(r.versions)
 }

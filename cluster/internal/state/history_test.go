@@ -233,3 +233,29 @@ func TestLevel1KnowsNoHistory(t *testing.T) {
 	wantEqual(t, s.outcome(as(history, put("k", "1"))).Code, messages.Code_INVALID)
 	wantEqual(t, s.Meta().Histories == nil, true)
 }
+
+func TestAPageOfChangesWithNoRoomOnlyGivesItsSize(t *testing.T) {
+	s := openHistory(t)
+	const valueBytes = 50 << 10
+	put := as(history, &messages.Op{Key: []byte("k"), Value: make([]byte, valueBytes)})
+	first := s.outcome(put).Revision
+	s.outcome(put)
+	s.outcome(as(history, deleteFrom("k")))
+	read := func(roomBytes int) *model.ChangePage {
+		page, err := s.ReadChanges(model.ChangeQuery{Tree: "t", Keys: model.Spans{{}}, From: model.Moment{Revision: first}, Previous: true, RoomBytes: roomBytes})
+		check(t, err)
+		return page
+	}
+	whole := read(0)
+	wantEqual(t, len(whole.Changes), 3)
+	// The room runs out at each of the four values in turn.
+	for values := range 4 {
+		page := read(values*valueBytes + valueBytes/2)
+		if !page.Unread || len(page.Changes) > 0 || page.Next.Revision != first || page.SizeBytes < whole.SizeBytes || page.SizeBytes > whole.SizeBytes+1<<10 {
+			t.Fatalf("with room for %d values: unread %v, %d changes, next %v, %d bytes", values, page.Unread, len(page.Changes), page.Next, page.SizeBytes)
+		}
+		if again := read(page.SizeBytes); again.Unread || again.SizeBytes != whole.SizeBytes || again.Next != whole.Next {
+			t.Errorf("with the room that it asked for: unread %v, next %v, %d bytes", again.Unread, again.Next, again.SizeBytes)
+		}
+	}
+}

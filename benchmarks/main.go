@@ -34,8 +34,8 @@ type settings struct {
 	Values   []string      `enum:"random,records" default:"records" help:"What to write, where a benchmark has the choice: ${enum}."`
 	Only     string        `placeholder:"TEXT" help:"Run only the rows whose label has this text."`
 
-	Profile string   `type:"path" xor:"build" placeholder:"DIR" help:"Write Heliograph's CPU and allocation profiles here. This slows it."`
-	Binary  string   `type:"existingfile" xor:"build" placeholder:"FILE" help:"The heliograph command to run, instead of building it."`
+	Profile string   `type:"path" placeholder:"DIR" help:"Write Heliograph's CPU and allocation profiles here. This slows it."`
+	Binary  string   `type:"existingfile" placeholder:"FILE" help:"The heliograph command to run, instead of building it."`
 	Flag    []string `sep:"none" help:"A flag for each Heliograph server, to measure other settings than the defaults: --flag=--preset=lan."`
 	Dir     string   `type:"existingdir" help:"Where the stores keep their data meanwhile. It should be a real disk: syncs to a tmpfs are free. Default: the temporary directory."`
 }
@@ -71,7 +71,7 @@ func execute(ctx context.Context, args []string, results, progress io.Writer) er
 	}
 	defer os.RemoveAll(b.scratch)
 	if b.Binary == "" {
-		if b.Binary, err = heliograph.Build(ctx, b.scratch, b.Profile != ""); err != nil {
+		if b.Binary, err = heliograph.Build(ctx, b.scratch); err != nil {
 			return err
 		}
 	}

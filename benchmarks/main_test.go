@@ -1,6 +1,7 @@
 package main
 
 import (
+	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
@@ -11,10 +12,29 @@ import (
 // Each benchmark also fails by itself if it loses a write. etcd, NATS and release 1
 // are left out, since their servers take minutes to build.
 func TestEachBenchmarkRunsBriefly(t *testing.T) {
-	binary, err := heliograph.Build(t.Context(), t.TempDir(), true)
+	binary, err := heliograph.Build(t.Context(), t.TempDir())
 	if err != nil {
 		t.Fatal(err)
 	}
+	brief := func(t *testing.T, args ...string) string {
+		t.Helper()
+		args = append(args, "--peers=none", "--values=records", "--rounds=1", "--duration=100ms", "--scale=0.002", "--binary", binary, "--dir", t.TempDir())
+		var results strings.Builder
+		if err := execute(t.Context(), args, &results, t.Output()); err != nil {
+			t.Fatal(err)
+		}
+		return results.String()
+	}
+	t.Run("profiles", func(t *testing.T) {
+		t.Parallel()
+		dir := t.TempDir()
+		brief(t, "overwrite", "--profile", dir)
+		for _, name := range []string{"*.primary.cpu", "*.primary.allocs-before", "*.primary.allocs", "*.client.cpu"} {
+			if found, _ := filepath.Glob(filepath.Join(dir, name)); len(found) == 0 {
+				t.Errorf("no %s was written", name)
+			}
+		}
+	})
 	const figure = ` \| [\d.]*[1-9]`
 	for args, want := range map[string]string{
 		"writes --peers=dragonboat":   `(?s)HTTP` + figure + `.*embedded ÷ dragonboat, \w+ log` + figure + `.*Witness's disk, MiB \| \d`,
@@ -54,13 +74,8 @@ func TestEachBenchmarkRunsBriefly(t *testing.T) {
 		words := strings.Fields(args)
 		t.Run(words[0], func(t *testing.T) {
 			t.Parallel()
-			brief := []string{"--peers=none", "--values=records", "--rounds=1", "--duration=100ms", "--scale=0.002", "--binary", binary, "--dir", t.TempDir()}
-			var results strings.Builder
-			if err := execute(t.Context(), append(words, brief...), &results, t.Output()); err != nil {
-				t.Fatal(err)
-			}
-			if !regexp.MustCompile(want).MatchString(results.String()) {
-				t.Errorf("no match for %s in:\n%s", want, &results)
+			if results := brief(t, words...); !regexp.MustCompile(want).MatchString(results) {
+				t.Errorf("no match for %s in:\n%s", want, results)
 			}
 		})
 	}

@@ -12,11 +12,15 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/heliograph-kv/heliograph/benchmarks/internal/heliograph"
 )
+
+// longestProfile is a node's limit.
+const longestProfile = 5 * time.Minute
 
 // serveProfiles lets this program be profiled in the same way as a server.
 func (b *bench) serveProfiles() (stop func(), err error) {
@@ -45,19 +49,27 @@ func (r *run) profile(ctx context.Context, store system) (wait func() error) {
 	}
 	profilers := map[string]string{"embedded": r.ownProfiler}
 	if site, servers := store.(ourServers); servers {
-		profilers = map[string]string{"client": r.ownProfiler, "primary": site.Primary().Profiler}
+		profilers = map[string]string{"client": r.ownProfiler, "primary": site.Primary().API}
 	}
 	if pair, linked := store.(*heliograph.Pair); linked {
-		profilers["receiver"] = pair.Far.Primary().Profiler
+		profilers["receiver"] = pair.Far.Primary().API
 	}
 	stem := notAWord.ReplaceAllString(strings.ToLower(fmt.Sprint(r.name, " ", r.label, " ", r.round)), "-")
 	for who, address := range profilers {
-		for kind, route := range map[string]string{"cpu": "profile", "allocs": "allocs"} {
-			url := fmt.Sprintf("http://%s/debug/pprof/%s?seconds=%.0f", address, route, math.Ceil(r.Duration.Seconds()))
-			fetching.Go(func() error { return download(ctx, url, filepath.Join(r.Profile, stem+"."+who+"."+kind)) })
-		}
+		fetching.Go(func() error { return takeProfiles(ctx, address, filepath.Join(r.Profile, stem+"."+who), r.Duration) })
 	}
 	return fetching.Wait
+}
+
+// takeProfiles asks for one after another, since a node takes one at a time.
+func takeProfiles(ctx context.Context, address, stem string, duration time.Duration) error {
+	cpu := fmt.Sprintf("profile?seconds=%.0f", math.Ceil(min(duration, longestProfile).Seconds()))
+	for _, step := range []struct{ route, suffix string }{{"allocs", ".allocs-before"}, {cpu, ".cpu"}, {"allocs", ".allocs"}} {
+		if err := download(ctx, "http://"+address+"/debug/pprof/"+step.route, stem+step.suffix); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func download(ctx context.Context, url, path string) error {

@@ -4,9 +4,7 @@ package heliograph
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
-	"os"
 	"os/exec"
 	"path/filepath"
 
@@ -16,25 +14,14 @@ import (
 const release1Commit = "108e1e4e9f6c84b99d4247bc1481df35d09ef994"
 
 // Build compiles the command into dir, from the source that this module's
-// client comes from, and returns its path. With profiler, it serves pprof too.
-func Build(ctx context.Context, dir string, profiler bool) (string, error) {
+// client comes from, and returns its path.
+func Build(ctx context.Context, dir string) (string, error) {
 	source, err := findSource(ctx)
 	if err != nil {
 		return "", err
 	}
-	added := map[string]string{}
-	if profiler {
-		added["cmd/heliograph/profiler.go"] = "benchmarks/internal/heliograph/testdata/profiler.go"
-	}
-	overlay, err := json.Marshal(struct{ Replace map[string]string }{added})
-	if err != nil {
-		return "", err
-	}
-	binary, overlayFile := filepath.Join(dir, "heliograph"), filepath.Join(dir, "overlay.json")
-	if err := os.WriteFile(overlayFile, overlay, 0o600); err != nil {
-		return "", err
-	}
-	_, err = process.Go(ctx, source, "build", "-overlay", overlayFile, "-o", binary, "./cmd/heliograph")
+	binary := filepath.Join(dir, "heliograph")
+	_, err = process.Go(ctx, source, "build", "-o", binary, "./cmd/heliograph")
 	return binary, err
 }
 

@@ -22,11 +22,10 @@ const (
 type Node struct {
 	process.Process
 	Dir string
-	// Peer is where other nodes connect. Profiler is where it serves pprof, if it was built to.
-	Peer, Profiler string
+	// API is where clients connect, and Peer is where other nodes do.
+	API, Peer string
 	// Etcd is where it speaks etcd's protocol, if it was started to.
 	Etcd string
-	api  string
 }
 
 // Wipe kills the node and removes its data.
@@ -61,22 +60,22 @@ func Start(ctx context.Context, binary, dir, name string, flags ...string) (*Sit
 
 // plan returns a site whose nodes have not started.
 func plan(binary, dir, name string, flags []string) (*Site, error) {
-	addresses, err := process.FreeAddresses(4 * nodes)
+	addresses, err := process.FreeAddresses(3 * nodes)
 	if err != nil {
 		return nil, err
 	}
 	site := &Site{Name: name}
 	var founders []string
 	for i := range nodes {
-		node := &Node{api: addresses[4*i], Peer: addresses[4*i+1], Profiler: addresses[4*i+2], Etcd: addresses[4*i+3]}
+		node := &Node{API: addresses[3*i], Peer: addresses[3*i+1], Etcd: addresses[3*i+2]}
 		node.Name = fmt.Sprint(name, i)
 		node.Dir = filepath.Join(dir, node.Name)
-		node.LogFile, node.Env = node.Dir+".log", []string{"PROFILER_ADDRESS=" + node.Profiler}
+		node.LogFile = node.Dir + ".log"
 		site.Nodes, founders = append(site.Nodes, node), append(founders, node.Name+"="+node.Peer)
 	}
 	for _, node := range site.Nodes {
 		node.Command = append([]string{
-			binary, "serve", "--site", name, "--name", node.Name, "--dir", node.Dir, "--api", node.api, "--founders", strings.Join(founders, ","),
+			binary, "serve", "--site", name, "--name", node.Name, "--dir", node.Dir, "--api", node.API, "--founders", strings.Join(founders, ","),
 		}, flags...)
 	}
 	site.Witness().Command = append(site.Witness().Command, "--role", "witness")
@@ -105,7 +104,7 @@ func (s *Site) Dial(ctx context.Context) (*kv.Client, error) {
 
 func (s *Site) endpoints() (all []string) {
 	for _, node := range s.Nodes {
-		all = append(all, node.api)
+		all = append(all, node.API)
 	}
 	return all
 }
@@ -179,7 +178,7 @@ type HTTPSite struct {
 }
 
 // OverHTTP takes the site over.
-func (s *Site) OverHTTP() *HTTPSite { return &HTTPSite{s, plainhttp.Client{Address: s.primary.api}} }
+func (s *Site) OverHTTP() *HTTPSite { return &HTTPSite{s, plainhttp.Client{Address: s.primary.API}} }
 
 // Put writes one key, which must need no escaping.
 func (h *HTTPSite) Put(_ context.Context, key string, value []byte) error {

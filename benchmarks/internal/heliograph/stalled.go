@@ -13,13 +13,13 @@ type Stalled struct{ net.Conn }
 
 // Stall sends a GET to the node, and reads nothing.
 func (n *Node) Stall(path string) (Stalled, error) {
-	conn, err := net.Dial("tcp", n.api)
+	conn, err := net.Dial("tcp", n.API)
 	if err != nil {
 		return Stalled{}, err
 	}
 	// Or the kernel would take megabytes of each reply off the node's hands.
 	if err = conn.(*net.TCPConn).SetReadBuffer(64 << 10); err == nil {
-		_, err = fmt.Fprintf(conn, "GET %s HTTP/1.1\r\nHost: %s\r\n\r\n", path, n.api)
+		_, err = fmt.Fprintf(conn, "GET %s HTTP/1.1\r\nHost: %s\r\n\r\n", path, n.API)
 	}
 	return Stalled{conn}, err
 }

@@ -17,7 +17,7 @@ func (n *Node) Status(ctx context.Context) (kv.Status, error) {
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()
 	var status kv.Status
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+n.api+"/v1/status", nil)
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+n.API+"/v1/status", nil)
 	if err != nil {
 		return status, err
 	}

@@ -17,6 +17,8 @@ import (
 	"github.com/heliograph-kv/heliograph/cluster/internal/service"
 )
 
+const replyBudget = 64 << 20
+
 func (o *outbox) unsentBytes() (total int) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
@@ -29,14 +31,14 @@ func (o *outbox) unsentBytes() (total int) {
 func TestStalledReadersLoseTheirConnectionWhenOthersNeedTheMemory(t *testing.T) {
 	server := serveAlone(t)
 	healthy, stalled := dial(t, server), dial(t, server, grpc.WithStaticStreamWindowSize(64<<10))
-	const valueBytes, readers, budget = 1 << 20, 100, 64 << 20
+	const valueBytes, readers = 1 << 20, 100
 	healthy.fill(2, valueBytes)
 	streams := make([]pb.Watch_WatchClient, readers)
 	for i := range streams {
 		streams[i] = stalled.watchAll(&pb.WatchCreateRequest{StartRevision: 2})
 	}
 	eventually.Holds(t, "the budget to be spent", func() bool {
-		if held := server.outbox.unsentBytes(); held > budget {
+		if held := server.outbox.unsentBytes(); held > replyBudget {
 			t.Fatalf("%d bytes wait for their readers", held)
 		}
 		return server.service.RepliesAreAwaited()
@@ -55,17 +57,17 @@ func TestStalledReadersLoseTheirConnectionWhenOthersNeedTheMemory(t *testing.T) 
 func TestAWatchThatWaitsForMemoryMissesNothing(t *testing.T) {
 	server := serveAlone(t)
 	c := dial(t, server)
-	const keys, valueBytes, budget = 20, 100 << 10, 64 << 20
+	const keys, valueBytes = 20, 100 << 10
 	c.fill(keys, valueBytes)
 	c.fill(keys, valueBytes)
 	other := server.service.Identify(service.Credentials{})
 	defer other.Close()
-	must(0, other.HoldReply(budget))
+	must(0, other.HoldReply(replyBudget))
 	stream := c.watchAll(&pb.WatchCreateRequest{StartRevision: 2, PrevKv: true})
 	eventually.Holds(t, "the watch to wait", server.service.RepliesAreAwaited)
 
 	// That leaves room for one page at a time.
-	must(0, other.HoldReply(budget-1<<20))
+	must(0, other.HoldReply(replyBudget-1<<20))
 	for next := int64(2); next < 2+2*keys; {
 		for _, event := range must(stream.Recv()).Events {
 			if event.Kv.ModRevision != next || len(event.Kv.Value) != valueBytes || (len(event.PrevKv.GetValue()) == valueBytes) != (next >= 2+keys) {

@@ -39,7 +39,7 @@ type parcel struct {
 }
 
 func (o *outbox) post(sizeBytes int, hangUp func(), lost *atomic.Bool) *parcel {
-	p := &parcel{outbox: o, large: sizeBytes > service.SmallMessageBytes/2, hangUp: hangUp, lost: lost, unsentBytes: sizeBytes, movedAt: time.Now()}
+	p := &parcel{outbox: o, large: service.CopiesOfAPage*sizeBytes > service.SmallMessageBytes, hangUp: hangUp, lost: lost, unsentBytes: sizeBytes, movedAt: time.Now()}
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if o.parcels == nil {

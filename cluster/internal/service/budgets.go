@@ -178,10 +178,13 @@ func (c *Caller) keepOps(count int) {
 	}
 }
 
+// repliesFreely says that the caller's reply is outside the budget.
+func (c *Caller) repliesFreely() bool { return c.host || c.held.gathers }
+
 // HoldReply is HoldRequest for the reply. It is not for the reply to a change that
 // took effect, since a refusal would tell the client that nothing was changed.
 func (c *Caller) HoldReply(sizeBytes int64) error {
-	if c.host || c.held.gathers {
+	if c.repliesFreely() {
 		return nil
 	}
 	return c.service.budgets.replies.resize(&c.held.replyBytes, sizeBytes)
@@ -189,7 +192,7 @@ func (c *Caller) HoldReply(sizeBytes int64) error {
 
 // roomForReply is the most that [Caller.HoldReply] would allow now, or 0 if it would allow any size.
 func (c *Caller) roomForReply() int {
-	if c.host || c.held.gathers {
+	if c.repliesFreely() {
 		return 0
 	}
 	b := &c.service.budgets.replies

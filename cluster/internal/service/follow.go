@@ -6,8 +6,8 @@ import (
 	"github.com/heliograph-kv/heliograph/cluster/internal/model"
 )
 
-// copiesOfAPage wait for a client: the page itself, and its encoding.
-const copiesOfAPage = 2
+// CopiesOfAPage wait for a client: the page itself, and its encoding.
+const CopiesOfAPage = 2
 
 // Following is a caller's watch on a history tree, in which the caller reads the changes that it
 // wants at its own pace. It reads the node's own copy, and takes one of the node's slots for watches.
@@ -45,15 +45,15 @@ func (f *Following) Changes(ctx context.Context, query model.ChangeQuery) (*mode
 	}
 	return buildReply(c.charged(ctx), c.service.budgets.changes.all, func() (*model.ChangePage, int, error) {
 		// Thousands of watches that each read a page only to drop it would outrun the collector.
-		query.RoomBytes = c.roomForReply() / copiesOfAPage
+		query.RoomBytes = c.roomForReply() / CopiesOfAPage
 		page, err := c.service.config.Node.Changes(query)
 		if err != nil {
 			return nil, 0, nodeError(err)
 		}
 		if page.Unread {
-			return nil, copiesOfAPage * page.SizeBytes, errBusy
+			return nil, CopiesOfAPage * page.SizeBytes, errBusy
 		}
-		return page, copiesOfAPage * page.SizeBytes, nil
+		return page, CopiesOfAPage * page.SizeBytes, nil
 	})
 }
 

@@ -23,6 +23,15 @@ func (m *member) backUp() (restore func()) {
 	}
 }
 
+// awaitOldData asks the restored site first. It connects anew as its dormant link wakes, so the
+// other's tree may be blocked once before that, and then be connecting again.
+func (s *site) awaitOldData(other *site, tree string) {
+	s.t.Helper()
+	reason := s.domain + " has returned with old data"
+	s.awaitShipping(other, tree, kv.LinkBlocked, reason)
+	other.awaitShipping(s, tree, kv.LinkBlocked, reason)
+}
+
 func TestRestoredSiteWaitsForAnOperator(t *testing.T) {
 	t.Parallel()
 	old, current := holdings{"t/deleted since": "v", "t/kept": "v"}, holdings{"t/kept": "v", "t/written since": "v"}
@@ -49,8 +58,7 @@ func TestRestoredSiteWaitsForAnOperator(t *testing.T) {
 			east.flush(west)
 
 			restore()
-			east.awaitShipping(west, "t", kv.LinkBlocked, "east has returned with old data")
-			west.awaitShipping(east, "t", kv.LinkBlocked, "east has returned with old data")
+			east.awaitOldData(west, "t")
 			awaitHoldings(old, east)
 			awaitHoldings(current, west)
 
@@ -122,7 +130,7 @@ func TestAddAfterADiscardKeepsTheSitesEarlierShare(t *testing.T) {
 	east.lone().count(100)
 	east.flush(west)
 	west.lone().backUp()()
-	east.awaitShipping(west, "counters", kv.LinkBlocked, "old data")
+	west.awaitOldData(east, "counters")
 	part(east, west)
 	must(t, east.lone().node().ResolveLink(east.ctx(), "west", kv.DiscardLocal))
 	east.lone().count(1)
@@ -145,7 +153,7 @@ func TestDiscardedDataReturnsOverALinkThatWasRemovedMeanwhile(t *testing.T) {
 	z.flush(x)
 	must(t, x.lone().node().RemoveLink(x.ctx(), "z"))
 	restore()
-	x.awaitShipping(y, "t", kv.LinkBlocked, "old data")
+	y.awaitOldData(x, "t")
 	must(t, x.lone().node().ResolveLink(x.ctx(), "y", kv.DiscardLocal))
 	x.addLink(x.linkTo(z, "*"))
 	awaitHoldings(holdings{"t/old": "v", "t/z's": "v"}, x, y, z)

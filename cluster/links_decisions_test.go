@@ -23,8 +23,7 @@ func (m *member) backUp() (restore func()) {
 	}
 }
 
-// awaitOldData asks the restored site first. It connects anew as its dormant link wakes, so the
-// other's tree may be blocked once before that, and then be connecting again.
+// awaitOldData waits until both sites have blocked a tree because this one has gone back in time.
 func (s *site) awaitOldData(other *site, tree string) {
 	s.t.Helper()
 	reason := s.domain + " has returned with old data"
@@ -172,8 +171,7 @@ func TestRolledBackSiteRenewsItsIncarnation(t *testing.T) {
 	e.close()
 	e.config.Dir = copied
 	e.start()
-	west.awaitShipping(east, "counters", kv.LinkBlocked, "east has returned with old data")
-	east.awaitShipping(west, "counters", kv.LinkBlocked, "east has returned with old data")
+	east.awaitOldData(west, "counters")
 	e.count(100)
 	must(t, e.node().ResolveLink(east.ctx(), "west", kv.Merge))
 	awaitHoldings(holdings{"counters/n": "111"}, east, west)

@@ -50,7 +50,7 @@ func (o *outbound) vetReversal(order *messages.Reversal) *messages.Reply {
 	case order.Force:
 		return nil
 	case !up && o.m.now.Sub(o.downSince) >= reconnectGrace:
-		return refuse(messages.Code_REFUSED, "the link is down, so nothing was changed: %s", down)
+		return refuseAsDown(down)
 	case !up:
 		return refuse(messages.Code_NO_PRIMARY, "the link is not up yet: %s", down)
 	}

@@ -34,6 +34,7 @@ type site struct {
 	incarnation uint64
 	other       *site
 	globs       []string
+	dormant     bool
 	trees       map[string]*tree
 
 	manager  *Manager
@@ -303,7 +304,7 @@ func (*site) DictionaryFor(string) (*codec.Dictionary, bool) { return nil, false
 func (*site) TreeNames() (map[string]bool, error) { return nil, nil }
 
 func (s *site) Links() ([]*messages.LinkSettings, error) {
-	return []*messages.LinkSettings{{Site: s.other.name, Addresses: []string{s.other.name}, Trees: s.globs}}, nil
+	return []*messages.LinkSettings{{Site: s.other.name, Addresses: []string{s.other.name}, Trees: s.globs, Dormant: s.dormant}}, nil
 }
 
 func (s *site) TreeState(name, _ string, _ bool) (*messages.TreeState, error) {

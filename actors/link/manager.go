@@ -180,7 +180,8 @@ func (m *Manager) loadLinks() {
 		links = append(links, link)
 	}
 	for _, old := range m.links {
-		if !slices.Contains(links, old) {
+		// A link that only wakes has dialled nothing, and what it told its caller still holds.
+		if !slices.Contains(links, old) && !slices.ContainsFunc(links, old.wakesAs) {
 			m.disconnect(old)
 		}
 	}

@@ -18,6 +18,10 @@ func refuse(code messages.Code, format string, args ...any) *messages.Reply {
 	return &messages.Reply{Code: code, Reason: fmt.Sprintf(format, args...)}
 }
 
+func refuseAsDown(reason string) *messages.Reply {
+	return refuse(messages.Code_REFUSED, "the link is down, so nothing was changed: %s", reason)
+}
+
 // call answers an operator.
 func (m *Manager) call(call *messages.Call) {
 	answer := func(reply *messages.Reply) { m.out.Answer(m.cfg.SiteID, m.cfg.Self, call, reply) }
@@ -114,6 +118,10 @@ func (m *Manager) vetGlobs(globs []string) *messages.Reply {
 
 // decide turns an operator's order into one for the trees that wait for it.
 func (o *outbound) decide(order *messages.Resolution) (*messages.Resolution, *messages.Reply) {
+	// Only the other site's answers show which trees wait.
+	if !o.welcomed {
+		return nil, refuseAsDown(o.reason)
+	}
 	decision := &messages.Resolution{Site: o.Site, Discard: order.Discard}
 	for _, s := range o.m.router.standings(o.window) {
 		blocked := s.latest.GetShipping()

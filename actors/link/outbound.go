@@ -100,11 +100,22 @@ func (o *outbound) wakeIfCalled() {
 	}
 	// It tries until the link has changed. With a step under way, these settings may be outdated.
 	if o.dialAt = o.m.now.Add(o.pauses.Next()); len(o.m.steps) == 0 {
-		awake := proto.CloneOf(o.LinkSettings)
-		awake.Dormant, awake.Turns = false, nil
+		awake := o.awake()
+		awake.Turns = nil
 		change := &messages.LinkChange{Change: &messages.LinkChange_Add{Add: awake}}
 		o.m.submit(&messages.LinkStep{Step: &messages.LinkStep_Change{Change: change}}, func(*messages.Reply) {})
 	}
+}
+
+func (o *outbound) awake() *messages.LinkSettings {
+	settings := proto.CloneOf(o.LinkSettings)
+	settings.Dormant = false
+	return settings
+}
+
+// wakesAs reports whether next is this link awake, and otherwise unchanged.
+func (o *outbound) wakesAs(next *outbound) bool {
+	return o.Dormant && proto.Equal(o.awake(), next.LinkSettings)
 }
 
 func (o *outbound) hangUp() {

@@ -34,7 +34,9 @@ type host struct {
 
 // link is one direction between two nodes.
 type link struct {
-	cut            atomic.Bool
+	cut atomic.Bool
+	// barred refuses dials, and leaves alone the connections that the other node made.
+	barred         atomic.Bool
 	bytesPerSecond atomic.Int64
 	turn           sync.Mutex
 	// spoilAt is the offset in a connection at which one bit is to be flipped, once.
@@ -76,7 +78,7 @@ func (n *network) dial(ctx context.Context, from *host, address string) (net.Con
 	to := n.hosts[address]
 	gone := to == nil || to.dead || from.dead
 	n.mu.Unlock()
-	if gone {
+	if gone || n.link(from.member, to.member).barred.Load() {
 		return nil, refused
 	}
 	conn, err := new(net.Dialer).DialContext(ctx, "tcp", to.listener.Addr().String())

@@ -176,3 +176,32 @@ func TestRolledBackSiteRenewsItsIncarnation(t *testing.T) {
 	must(t, e.node().ResolveLink(east.ctx(), "west", kv.Merge))
 	awaitHoldings(holdings{"counters/n": "111"}, east, west)
 }
+
+// The other site's seed brings the last lost write back to the very position that it had in the feed.
+func TestRollbackIsNoticedThoughTheFeedEndsAsItDid(t *testing.T) {
+	t.Parallel()
+	n := newNetwork()
+	east, west := n.newSite(t, "east", "a"), n.newSite(t, "west", "a")
+	e, copied := east.lone(), t.TempDir()
+	eastward, westward := n.link(west.lone(), e), n.link(e, west.lone())
+	eastward.barred.Store(true)
+	linkBoth(east, west)
+	e.put("kept", "v")
+	east.flush(west)
+	e.close()
+	must(t, os.CopyFS(copied, os.DirFS(e.config.Dir)))
+	e.start().put("lost", "first")
+	e.put("lost", "second")
+	east.flush(west)
+	e.close()
+
+	westward.barred.Store(true)
+	e.config.Dir = copied
+	e.start().put("new", "v")
+	eastward.barred.Store(false)
+	west.flush(east)
+	westward.barred.Store(false)
+	east.awaitOldData(west, "t")
+	must(t, e.node().ResolveLink(east.ctx(), "west", kv.Merge))
+	awaitHoldings(holdings{"t/kept": "v", "t/lost": "second", "t/new": "v"}, east, west)
+}

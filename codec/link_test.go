@@ -120,6 +120,7 @@ func TestAShipmentMustStartAtTheCursor(t *testing.T) {
 		"position 19":                  func(c *messages.Cursor) { c.Position = 19 },
 		"(301,":                        func(c *messages.Cursor) { c.Time = 301 },
 		"0000000000000005)":            func(c *messages.Cursor) { c.Origin = 5 },
+		"stamp 7":                      func(c *messages.Cursor) { c.Stamp = 7 },
 		"re-seed":                      func(c *messages.Cursor) { c.ScanKey = nil },
 		"how far":                      func(c *messages.Cursor) { c.ScanKey = []byte("k") },
 	} {

@@ -23,6 +23,8 @@ func CheckShipment(s *messages.Shipment, at *messages.Cursor) error {
 	case before.Time != at.Time || before.Origin != at.Origin:
 		return refuse(ErrWrongCursor, "the shipment has the timestamp (%d, %016x) at position %d, and the receiver (%d, %016x)",
 			before.Time, before.Origin, at.Position, at.Time, at.Origin)
+	case before.Stamp != at.Stamp:
+		return refuse(ErrWrongCursor, "the shipment has the stamp %d at position %d, and the receiver %d", before.Stamp, at.Position, at.Stamp)
 	case (before.ScanKey == nil) != (at.ScanKey == nil) || !bytes.Equal(before.ScanKey, at.ScanKey):
 		return refuse(ErrWrongCursor, "at position %d the shipment and the receiver differ on how far a re-seed has come", at.Position)
 	case s.GetAfter() == nil:

@@ -465,7 +465,10 @@ type Cursor struct {
 	Time   uint64 `protobuf:"fixed64,3,opt,name=time,proto3" json:"time,omitempty"`
 	Origin uint64 `protobuf:"fixed64,4,opt,name=origin,proto3" json:"origin,omitempty"`
 	// Present during a re-seed: the key that its scan has reached, empty at first.
-	ScanKey       []byte `protobuf:"bytes,5,opt,name=scan_key,json=scanKey,proto3,oneof" json:"scan_key,omitempty"`
+	ScanKey []byte `protobuf:"bytes,5,opt,name=scan_key,json=scanKey,proto3,oneof" json:"scan_key,omitempty"`
+	// When that record entered the sender's feed; 0 if unknown. A record that the sender
+	// lost can return to its position with the same timestamp, but not with the same stamp.
+	Stamp         uint64 `protobuf:"fixed64,6,opt,name=stamp,proto3" json:"stamp,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -533,6 +536,13 @@ func (x *Cursor) GetScanKey() []byte {
 		return x.ScanKey
 	}
 	return nil
+}
+
+func (x *Cursor) GetStamp() uint64 {
+	if x != nil {
+		return x.Stamp
+	}
+	return 0
 }
 
 // Mark says that the shipper has reached the end of its feed.
@@ -1066,13 +1076,14 @@ const file_heliograph_wire_proto_rawDesc = "" +
 	"\rminor_version\x18\x02 \x01(\rR\fminorVersion\x12\x12\n" +
 	"\x04tree\x18\x03 \x01(\tR\x04tree\x12\x16\n" +
 	"\x06origin\x18\x04 \x01(\tR\x06origin\x12,\n" +
-	"\arecords\x18\x05 \x03(\v2\x12.heliograph.RecordR\arecords\"\x9f\x01\n" +
+	"\arecords\x18\x05 \x03(\v2\x12.heliograph.RecordR\arecords\"\xb5\x01\n" +
 	"\x06Cursor\x12 \n" +
 	"\vincarnation\x18\x01 \x01(\x06R\vincarnation\x12\x1a\n" +
 	"\bposition\x18\x02 \x01(\x04R\bposition\x12\x12\n" +
 	"\x04time\x18\x03 \x01(\x06R\x04time\x12\x16\n" +
 	"\x06origin\x18\x04 \x01(\x06R\x06origin\x12\x1e\n" +
-	"\bscan_key\x18\x05 \x01(\fH\x00R\ascanKey\x88\x01\x01B\v\n" +
+	"\bscan_key\x18\x05 \x01(\fH\x00R\ascanKey\x88\x01\x01\x12\x14\n" +
+	"\x05stamp\x18\x06 \x01(\x06R\x05stampB\v\n" +
 	"\t_scan_key\"2\n" +
 	"\x04Mark\x12*\n" +
 	"\x06cursor\x18\x01 \x01(\v2\x12.heliograph.CursorR\x06cursor\"\xa0\x01\n" +

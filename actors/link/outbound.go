@@ -202,7 +202,7 @@ func (o *outbound) startShipper(tree string) {
 	o.m.children.adopt(o.m.now, &ward{
 		connection: o.connection, site: o.Site, tree: tree, title: "the shipper",
 		build: func(failure string) rules.Machine {
-			return newShipper(o.m.newChild(o.connection, o.Site, tree), o.Elide, o.peerLevel, failure, o.m.now)
+			return newShipper(o.m.newChild(o.connection, o.Site, tree), o.Elide, messages.Level(o.m.news.Level), o.peerLevel, failure, o.m.now)
 		},
 	})
 }

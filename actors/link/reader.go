@@ -12,8 +12,8 @@ const maxRewrittenBytes = 4 << 20
 
 // reader is a shipper's place in the feed.
 type reader struct {
-	// position is the last record taken, or skipped, and time its timestamp.
-	position, time uint64
+	// position is the last record taken, or skipped. time is its timestamp, and stamp when it entered the feed.
+	position, time, stamp uint64
 	// backlog has been read from disk, and follows position.
 	backlog []messages.FeedItem
 	// head is where the feed ended when it was last read.
@@ -89,7 +89,7 @@ func (r *reader) take(to peer, maxRecords, maxBytes int) (taken load, skippedByt
 		taken.records, taken.bytes = append(taken.records, next.Encoded), taken.bytes+len(next.Encoded)
 	}
 	if n > 0 {
-		r.position, r.time = r.position+uint64(n), timeOf(r.backlog[n-1].Encoded)
+		r.position, r.time, r.stamp = r.position+uint64(n), timeOf(r.backlog[n-1].Encoded), r.backlog[n-1].Stamp
 		if r.backlog = r.backlog[n:]; len(r.backlog) == 0 {
 			r.backlog = nil // An idle shipper holds no page.
 		}

@@ -3,6 +3,7 @@ package link
 import (
 	"testing"
 
+	"github.com/heliograph-kv/heliograph/actors/rules"
 	"github.com/heliograph-kv/heliograph/messages"
 )
 
@@ -20,6 +21,21 @@ func TestRollbackIsLoggedOnlyOnceTheRenewalIsCommitted(t *testing.T) {
 		p.settle()
 		if notes := p.east.logged("rolled back"); notes != want {
 			t.Errorf("a renewal that ended with %v was logged %d times", outcome, notes)
+		}
+	}
+}
+
+func TestCursorsHaveStampsOnlyIfBothSitesKnowThem(t *testing.T) {
+	for levels, want := range map[[2]uint32]uint64{{1, 1}: 0, {1, 2}: 0, {2, 1}: 0, {2, 2}: 1} {
+		p := newPair(t, "*")
+		for i, s := range []*site{p.east, p.west} {
+			// This plain state never records the other site's level, so that step would be repeated.
+			s.delay = func(effect rules.Effect) bool { return isStep(effect) && effect.Message.(*messages.Call).ForLinks }
+			s.tell(&messages.Announcement{Serving: true, Term: 1, Level: levels[i]})
+		}
+		p.east.checkShipped(p.east.startTrees(1)...)
+		if stamp := p.west.tree("t0").cursor.Stamp; stamp != want {
+			t.Errorf("at the levels %v, the cursor has the stamp %d", levels, stamp)
 		}
 	}
 }

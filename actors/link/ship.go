@@ -51,7 +51,8 @@ func (s *Shipper) ship() {
 	}
 	switch maxRecords := min(cmp.Or(s.terms.batchRecords, frameRecords), frameRecords); {
 	case st.phase == unseeded:
-		st.beginSeed(tree)
+		head, _ := s.feedItem(tree.Head)
+		st.beginSeed(tree, head.Stamp)
 		first := &shipment{beginsSeed: true, after: st.cursor()}
 		first.see(tree.Heard)
 		s.dispatch(first)

@@ -14,8 +14,8 @@ import (
 // Shipper sends one tree to one site.
 type Shipper struct {
 	child
-	elide     bool
-	peerLevel uint32
+	elide            bool
+	level, peerLevel uint32
 
 	// attempts numbers the hellos, and stage says how far the latest has come.
 	attempts uint64
@@ -64,9 +64,9 @@ type undecided struct {
 
 // newShipper is told why its predecessor failed, if it did. The status goes on
 // saying so until a shipment is acknowledged.
-func newShipper(c child, elide bool, peerLevel uint32, failure string, now time.Time) *Shipper {
+func newShipper(c child, elide bool, level, peerLevel uint32, failure string, now time.Time) *Shipper {
 	return &Shipper{
-		child: c, elide: elide, peerLevel: peerLevel, helloAt: now, pauses: newBackoff(), counts: new(messages.ShippingCounts),
+		child: c, elide: elide, level: level, peerLevel: peerLevel, helloAt: now, pauses: newBackoff(), counts: new(messages.ShippingCounts),
 		blocked: failure, stuck: failure != "",
 		// The receiver must not take an attempt of this shipper for one of its predecessor's.
 		attempts: c.calls,
@@ -214,7 +214,7 @@ func (s *Shipper) welcomed(ack *messages.Ack, peer *messages.TreeState) {
 		renewal := &messages.Renewal{From: own.Incarnation, To: (own.Incarnation*0x9e3779b97f4a7c15 + uint64(s.now.UnixNano())) | 1}
 		s.await(&messages.LinkStep{Step: &messages.LinkStep_Renewal{Renewal: renewal}})
 	default:
-		s.stage, s.stream = accepted, newStream(own, peer.Pairing.Cursor)
+		s.stage, s.stream = accepted, newStream(own, peer.Pairing.Cursor, min(s.level, s.peerLevel) > messages.FirstLevel)
 		if !s.stuck {
 			s.blocked = ""
 		}
@@ -227,13 +227,22 @@ func (s *Shipper) contradicts(cursor *messages.Cursor, own *messages.TreeState) 
 	switch {
 	case cursor.GetPosition() == 0:
 		return false
-	case cursor.Position >= own.Head:
-		return cursor.Position > own.Head || cursor.Time != own.HeadTime
+	case cursor.Position > own.Head, cursor.Position == own.Head && cursor.Time != own.HeadTime:
+		return true
 	}
-	// Of a position that has left the feed, nothing can be said.
-	read := reader{position: cursor.Position - 1}
-	read.fill(must(s.Source.ReadFeed(s.tree, read.position, 1)))
-	return len(read.backlog) > 0 && timeOf(read.backlog[0].Encoded) != cursor.Time
+	// Of a position that has left the feed, no more can be said.
+	item, kept := s.feedItem(cursor.Position)
+	return kept && (timeOf(item.Encoded) != cursor.Time || (cursor.Stamp != 0 && item.Stamp != cursor.Stamp))
+}
+
+// feedItem returns the record at a position, if the feed still has it.
+func (s *Shipper) feedItem(position uint64) (item messages.FeedItem, kept bool) {
+	if position > 0 {
+		for item := range must(s.Source.ReadFeed(s.tree, position-1, 1)).After(position - 1) {
+			return item, true
+		}
+	}
+	return item, false
 }
 
 // report tells the router how the tree stands, and gives back the permit.

@@ -49,6 +49,8 @@ type stream struct {
 	// own is the tree as it was when the attempt was accepted.
 	own *messages.TreeState
 	reader
+	// stamped is set if its cursors have stamps, which release 1 does not know.
+	stamped bool
 
 	phase phase
 	// scanKey is the last row that the seed has shipped. It is nil outside a seed.
@@ -91,8 +93,9 @@ type shipment struct {
 	manifest   *messages.Manifest
 }
 
-func newStream(own *messages.TreeState, cursor *messages.Cursor) *stream {
-	st := &stream{own: own, sent: cursor, confirmed: cursor, reader: reader{position: cursor.GetPosition(), time: cursor.GetTime()}}
+func newStream(own *messages.TreeState, cursor *messages.Cursor, stamped bool) *stream {
+	st := &stream{own: own, stamped: stamped, sent: cursor, confirmed: cursor}
+	st.position, st.time, st.stamp = cursor.GetPosition(), cursor.GetTime(), cursor.GetStamp()
 	switch {
 	case cursor == nil:
 		st.phase = unseeded
@@ -108,8 +111,8 @@ func newStream(own *messages.TreeState, cursor *messages.Cursor) *stream {
 func (st *stream) loseFeed() { st.phase = unseeded }
 
 // beginSeed starts a scan, and leaves to the feed whatever changes from now on.
-func (st *stream) beginSeed(tree *messages.TreeState) {
-	st.phase, st.scanKey, st.reader = scanning, []byte{}, reader{position: tree.Head, time: tree.HeadTime}
+func (st *stream) beginSeed(tree *messages.TreeState, headStamp uint64) {
+	st.phase, st.scanKey, st.reader = scanning, []byte{}, reader{position: tree.Head, time: tree.HeadTime, stamp: headStamp}
 }
 
 func (st *stream) scannedThrough(row []byte) { st.scanKey, st.feedFrames = row, 0 }
@@ -183,7 +186,11 @@ func (st *stream) seeded() bool {
 }
 
 func (st *stream) cursor() *messages.Cursor {
-	return &messages.Cursor{Incarnation: st.own.Incarnation, Position: st.position, Time: st.time, ScanKey: st.scanKey}
+	cursor := &messages.Cursor{Incarnation: st.own.Incarnation, Position: st.position, Time: st.time, ScanKey: st.scanKey}
+	if st.stamped {
+		cursor.Stamp = st.stamp
+	}
+	return cursor
 }
 
 func (st *stream) inFlightBytes() (bytes uint64) {

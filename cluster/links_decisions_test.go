@@ -180,28 +180,42 @@ func TestRolledBackSiteRenewsItsIncarnation(t *testing.T) {
 // The other site's seed brings the last lost write back to the very position that it had in the feed.
 func TestRollbackIsNoticedThoughTheFeedEndsAsItDid(t *testing.T) {
 	t.Parallel()
-	n := newNetwork()
-	east, west := n.newSite(t, "east", "a"), n.newSite(t, "west", "a")
-	e, copied := east.lone(), t.TempDir()
-	eastward, westward := n.link(west.lone(), e), n.link(e, west.lone())
-	eastward.barred.Store(true)
-	linkBoth(east, west)
-	e.put("kept", "v")
-	east.flush(west)
-	e.close()
-	must(t, os.CopyFS(copied, os.DirFS(e.config.Dir)))
-	e.start().put("lost", "first")
-	e.put("lost", "second")
-	east.flush(west)
-	e.close()
+	for _, trimmed := range []string{"never", "before shipping", "after returning"} {
+		t.Run("trimmed "+trimmed, func(t *testing.T) {
+			n := newNetwork()
+			east, west := n.newSite(t, "east", "a", smallFeed), n.newSite(t, "west", "a")
+			e, copied := east.lone(), t.TempDir()
+			eastward, westward := n.link(west.lone(), e), n.link(e, west.lone())
+			reachWest := func(moment string) {
+				for i := 0; moment == trimmed && i < 20; i++ {
+					east.succeeds(e.node().Tree("unlinked").Put(east.ctx(), "k", make([]byte, 256<<10)))
+				}
+				westward.barred.Store(false)
+			}
+			eastward.barred.Store(true)
+			east.addLink(east.linkTo(west, "t"))
+			west.addLink(west.linkTo(east, "t"))
+			e.put("kept", "v")
+			east.flush(west)
+			e.close()
+			must(t, os.CopyFS(copied, os.DirFS(e.config.Dir)))
 
-	westward.barred.Store(true)
-	e.config.Dir = copied
-	e.start().put("new", "v")
-	eastward.barred.Store(false)
-	west.flush(east)
-	westward.barred.Store(false)
-	east.awaitOldData(west, "t")
-	must(t, e.node().ResolveLink(east.ctx(), "west", kv.Merge))
-	awaitHoldings(holdings{"t/kept": "v", "t/lost": "second", "t/new": "v"}, east, west)
+			westward.barred.Store(true)
+			e.start().put("lost", "first")
+			e.put("lost", "second")
+			reachWest("before shipping")
+			east.flush(west)
+			e.close()
+
+			westward.barred.Store(true)
+			e.config.Dir = copied
+			e.start().put("new", "v")
+			eastward.barred.Store(false)
+			west.flush(east)
+			reachWest("after returning")
+			east.awaitOldData(west, "t")
+			must(t, e.node().ResolveLink(east.ctx(), "west", kv.Merge))
+			awaitHoldings(holdings{"t/kept": "v", "t/lost": "second", "t/new": "v"}, west)
+		})
+	}
 }

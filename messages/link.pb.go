@@ -916,8 +916,10 @@ type TreeState struct {
 	Flow   Flow `protobuf:"varint,9,opt,name=flow,proto3,enum=heliograph.Flow" json:"flow,omitempty"`
 	Turned bool `protobuf:"varint,10,opt,name=turned,proto3" json:"turned,omitempty"`
 	// No write of the peer's that has arrived is later than this.
-	Heard         uint64 `protobuf:"fixed64,11,opt,name=heard,proto3" json:"heard,omitempty"`
-	IsHistory     bool   `protobuf:"varint,12,opt,name=is_history,json=isHistory,proto3" json:"is_history,omitempty"`
+	Heard     uint64 `protobuf:"fixed64,11,opt,name=heard,proto3" json:"heard,omitempty"`
+	IsHistory bool   `protobuf:"varint,12,opt,name=is_history,json=isHistory,proto3" json:"is_history,omitempty"`
+	// When the record at the head entered the feed; 0 if unknown.
+	HeadStamp     uint64 `protobuf:"fixed64,13,opt,name=head_stamp,json=headStamp,proto3" json:"head_stamp,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1034,6 +1036,13 @@ func (x *TreeState) GetIsHistory() bool {
 		return x.IsHistory
 	}
 	return false
+}
+
+func (x *TreeState) GetHeadStamp() uint64 {
+	if x != nil {
+		return x.HeadStamp
+	}
+	return 0
 }
 
 // LinkChange is an operator's order, answered once it is committed.
@@ -2634,7 +2643,7 @@ const file_heliograph_link_proto_rawDesc = "" +
 	"\rapart_through\x18\r \x01(\x04R\fapartThrough\x12+\n" +
 	"\x11delivered_through\x18\x0e \x01(\x04R\x10deliveredThrough\x12\x12\n" +
 	"\x04seen\x18\x0f \x01(\x06R\x04seen\x12\x1c\n" +
-	"\tconflicts\x18\x10 \x01(\x04R\tconflicts\"\x89\x03\n" +
+	"\tconflicts\x18\x10 \x01(\x04R\tconflicts\"\xa8\x03\n" +
 	"\tTreeState\x12 \n" +
 	"\vincarnation\x18\x01 \x01(\x06R\vincarnation\x12$\n" +
 	"\x04mode\x18\x02 \x01(\x0e2\x10.heliograph.ModeR\x04mode\x12\x14\n" +
@@ -2649,7 +2658,9 @@ const file_heliograph_link_proto_rawDesc = "" +
 	" \x01(\bR\x06turned\x12\x14\n" +
 	"\x05heard\x18\v \x01(\x06R\x05heard\x12\x1d\n" +
 	"\n" +
-	"is_history\x18\f \x01(\bR\tisHistory\"\xdc\x01\n" +
+	"is_history\x18\f \x01(\bR\tisHistory\x12\x1d\n" +
+	"\n" +
+	"head_stamp\x18\r \x01(\x06R\theadStamp\"\xdc\x01\n" +
 	"\n" +
 	"LinkChange\x12,\n" +
 	"\x03add\x18\x01 \x01(\v2\x18.heliograph.LinkSettingsH\x00R\x03add\x12\x18\n" +

@@ -746,6 +746,12 @@ func (m *TreeState) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
+	if m.HeadStamp != 0 {
+		i -= 8
+		binary.LittleEndian.PutUint64(dAtA[i:], uint64(m.HeadStamp))
+		i--
+		dAtA[i] = 0x69
+	}
 	if m.IsHistory {
 		i--
 		if m.IsHistory {
@@ -2613,6 +2619,9 @@ func (m *TreeState) SizeVT() (n int) {
 	}
 	if m.IsHistory {
 		n += 2
+	}
+	if m.HeadStamp != 0 {
+		n += 9
 	}
 	n += len(m.unknownFields)
 	return n
@@ -5108,6 +5117,16 @@ func (m *TreeState) UnmarshalVT(dAtA []byte) error {
 				}
 			}
 			m.IsHistory = bool(v != 0)
+		case 13:
+			if wireType != 1 {
+				return fmt.Errorf("proto: wrong wireType = %d for field HeadStamp", wireType)
+			}
+			m.HeadStamp = 0
+			if (iNdEx + 8) > l {
+				return io.ErrUnexpectedEOF
+			}
+			m.HeadStamp = uint64(binary.LittleEndian.Uint64(dAtA[iNdEx:]))
+			iNdEx += 8
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])
@@ -10409,6 +10428,16 @@ func (m *TreeState) UnmarshalVTUnsafe(dAtA []byte) error {
 				}
 			}
 			m.IsHistory = bool(v != 0)
+		case 13:
+			if wireType != 1 {
+				return fmt.Errorf("proto: wrong wireType = %d for field HeadStamp", wireType)
+			}
+			m.HeadStamp = 0
+			if (iNdEx + 8) > l {
+				return io.ErrUnexpectedEOF
+			}
+			m.HeadStamp = uint64(binary.LittleEndian.Uint64(dAtA[iNdEx:]))
+			iNdEx += 8
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])

@@ -1202,7 +1202,11 @@ type StoredTree struct {
 	// The site's clock when `heard` began, if anything had arrived by then.
 	HeardBefore uint64 `protobuf:"fixed64,19,opt,name=heard_before,json=heardBefore,proto3" json:"heard_before,omitempty"`
 	// Present once it has been a history tree.
-	History       *StoredHistory `protobuf:"bytes,20,opt,name=history,proto3" json:"history,omitempty"`
+	History *StoredHistory `protobuf:"bytes,20,opt,name=history,proto3" json:"history,omitempty"`
+	// From level 2: a position, and when its record entered the feed. That is the head,
+	// unless the feed has a gap there or was last written at level 1.
+	Stamped       uint64 `protobuf:"varint,21,opt,name=stamped,proto3" json:"stamped,omitempty"`
+	Stamp         uint64 `protobuf:"fixed64,22,opt,name=stamp,proto3" json:"stamp,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1375,6 +1379,20 @@ func (x *StoredTree) GetHistory() *StoredHistory {
 		return x.History
 	}
 	return nil
+}
+
+func (x *StoredTree) GetStamped() uint64 {
+	if x != nil {
+		return x.Stamped
+	}
+	return 0
+}
+
+func (x *StoredTree) GetStamp() uint64 {
+	if x != nil {
+		return x.Stamp
+	}
+	return 0
 }
 
 // Heard is how far one incarnation's writes to a tree have arrived, by any way.
@@ -2620,7 +2638,7 @@ const file_heliograph_state_proto_rawDesc = "" +
 	"\x05cells\x18\x01 \x03(\v2\x10.heliograph.CellR\x05cells\x12\x16\n" +
 	"\x06buried\x18\x02 \x01(\x04R\x06buried\x12\x1a\n" +
 	"\bdeadline\x18\x03 \x01(\x06R\bdeadline\x12'\n" +
-	"\x0fexpiring_writer\x18\x04 \x01(\x06R\x0eexpiringWriter\"\xb6\x05\n" +
+	"\x0fexpiring_writer\x18\x04 \x01(\x06R\x0eexpiringWriter\"\xe6\x05\n" +
 	"\n" +
 	"StoredTree\x12$\n" +
 	"\x04mode\x18\x01 \x01(\x0e2\x10.heliograph.ModeR\x04mode\x12\x18\n" +
@@ -2644,7 +2662,9 @@ const file_heliograph_state_proto_rawDesc = "" +
 	"\x05heard\x18\x11 \x03(\v2\x11.heliograph.HeardR\x05heard\x12&\n" +
 	"\forphans_from\x18\x12 \x01(\fH\x00R\vorphansFrom\x88\x01\x01\x12!\n" +
 	"\fheard_before\x18\x13 \x01(\x06R\vheardBefore\x123\n" +
-	"\ahistory\x18\x14 \x01(\v2\x19.heliograph.StoredHistoryR\ahistoryB\x0f\n" +
+	"\ahistory\x18\x14 \x01(\v2\x19.heliograph.StoredHistoryR\ahistory\x12\x18\n" +
+	"\astamped\x18\x15 \x01(\x04R\astamped\x12\x14\n" +
+	"\x05stamp\x18\x16 \x01(\x06R\x05stampB\x0f\n" +
 	"\r_orphans_from\"t\n" +
 	"\x05Heard\x12\x16\n" +
 	"\x06origin\x18\x01 \x01(\x06R\x06origin\x12\x18\n" +

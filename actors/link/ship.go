@@ -51,8 +51,7 @@ func (s *Shipper) ship() {
 	}
 	switch maxRecords := min(cmp.Or(s.terms.batchRecords, frameRecords), frameRecords); {
 	case st.phase == unseeded:
-		head, _ := s.feedItem(tree.Head)
-		st.beginSeed(tree, head.Stamp)
+		st.beginSeed(tree)
 		first := &shipment{beginsSeed: true, after: st.cursor()}
 		first.see(tree.Heard)
 		s.dispatch(first)

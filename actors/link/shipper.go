@@ -227,22 +227,18 @@ func (s *Shipper) contradicts(cursor *messages.Cursor, own *messages.TreeState) 
 	switch {
 	case cursor.GetPosition() == 0:
 		return false
-	case cursor.Position > own.Head, cursor.Position == own.Head && cursor.Time != own.HeadTime:
-		return true
+	case cursor.Position >= own.Head:
+		return cursor.Position > own.Head || isOfAnother(cursor, own.HeadTime, own.HeadStamp)
 	}
-	// Of a position that has left the feed, no more can be said.
-	item, kept := s.feedItem(cursor.Position)
-	return kept && (timeOf(item.Encoded) != cursor.Time || (cursor.Stamp != 0 && item.Stamp != cursor.Stamp))
+	// Of a position that has left the feed, nothing can be said.
+	read := reader{position: cursor.Position - 1}
+	read.fill(must(s.Source.ReadFeed(s.tree, read.position, 1)))
+	return len(read.backlog) > 0 && isOfAnother(cursor, timeOf(read.backlog[0].Encoded), read.backlog[0].Stamp)
 }
 
-// feedItem returns the record at a position, if the feed still has it.
-func (s *Shipper) feedItem(position uint64) (item messages.FeedItem, kept bool) {
-	if position > 0 {
-		for item := range must(s.Source.ReadFeed(s.tree, position-1, 1)).After(position - 1) {
-			return item, true
-		}
-	}
-	return item, false
+// isOfAnother reports whether a cursor names some other record than the one at its position.
+func isOfAnother(cursor *messages.Cursor, timestamp, stamp uint64) bool {
+	return cursor.Time != timestamp || (cursor.Stamp != 0 && stamp != 0 && cursor.Stamp != stamp)
 }
 
 // report tells the router how the tree stands, and gives back the permit.

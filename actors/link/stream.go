@@ -111,8 +111,8 @@ func newStream(own *messages.TreeState, cursor *messages.Cursor, stamped bool) *
 func (st *stream) loseFeed() { st.phase = unseeded }
 
 // beginSeed starts a scan, and leaves to the feed whatever changes from now on.
-func (st *stream) beginSeed(tree *messages.TreeState, headStamp uint64) {
-	st.phase, st.scanKey, st.reader = scanning, []byte{}, reader{position: tree.Head, time: tree.HeadTime, stamp: headStamp}
+func (st *stream) beginSeed(tree *messages.TreeState) {
+	st.phase, st.scanKey, st.reader = scanning, []byte{}, reader{position: tree.Head, time: tree.HeadTime, stamp: tree.HeadStamp}
 }
 
 func (st *stream) scannedThrough(row []byte) { st.scanKey, st.feedFrames = row, 0 }

@@ -105,6 +105,9 @@ func (a *applier) closeEntry() error {
 		}
 		meta.FeedSizes[newest] += weight
 		t.runs = nil
+		if a.level > messages.FirstLevel {
+			t.Stamped, t.Stamp = t.Head, a.entry.Stamp
+		}
 	}
 	clear(a.touched)
 	if a.touched, a.arena = a.touched[:0], a.arena[:0]; cap(a.arena) > store.MaxKeptBufferBytes {

@@ -35,6 +35,9 @@ func (s *State) TreeState(name, site string, withEmpty bool) (state *messages.Tr
 			Incarnation: meta.Incarnation(), Inherited: t.Born != meta.Incarnation(), Mode: t.Mode,
 			Pairing: pairingOf(t, site), Head: t.Head, HeadTime: t.HeadTime, IsHistory: isHistory(t),
 		}
+		if t.Stamped == t.Head {
+			state.HeadStamp = t.Stamp
+		}
 		state.Heard = latestHeard(t, state.Pairing.GetPeerIncarnation(), meta.Clock)
 		if t.Graves > 0 && t.OldestGrave > markedBy(t, site, state.Incarnation) {
 			state.WaitingTombstones = t.Graves
